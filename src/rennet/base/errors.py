@@ -1,0 +1,45 @@
+"""The one error that users see, and how it is shown."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class RennetError(Exception):
+    """Something that the user can put right: `cause` says what is wrong, `fix` what to do."""
+
+    def __init__(self, cause: str, fix: str) -> None:
+        super().__init__(cause, fix)
+        self.cause = cause
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.fix}"
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """Show bad input and the system's refusals as a message with exit status 2, not a traceback."""
+    try:
+        yield
+    except (RennetError, OSError) as error:
+        print("error:", str(error).replace("\n", "\n       "), file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """Quote the first few names for a message.
+
+    >>> some("abc", most=2)
+    "'a', 'b' and 1 more"
+    """
+    listed = [repr(name) for name in names]
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def first_line(error: BaseException) -> str:
+    """A library's own account of a failure, short enough to quote."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,187 @@
+"""`params.yaml` as typed, validated objects. The defaults are those of a new project."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from rennet.base.errors import RennetError
+
+T = TypeVar("T")
+
+Arm = Literal["raw", "canonical"]
+LabelSpace = Literal["raw", "rescored", "retrained"]
+
+
+def _without_repeats(values: list[T]) -> list[T]:
+    if len(set(values)) < len(values):
+        raise ValueError("a value is repeated")
+    return values
+
+
+# Each description ends the sentence "It must be ..." of an error message.
+Unique = AfterValidator(_without_repeats)
+Count = Annotated[int, Field(ge=1, description="a whole number, 1 or more")]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, description="a number above 0")]
+Share = Annotated[float, Field(ge=0, le=1, description="a number from 0 to 1")]
+Part = Annotated[float, Field(gt=0, lt=1, description="a number above 0 and below 1")]
+Seed = Annotated[int, Field(ge=0, lt=2**32, description="a whole number from 0 to 2^32 - 1")]
+Words = Annotated[list[str], Field(description="a list of words, such as [gold, reserve]")]
+Arms = Annotated[
+    list[Arm], Unique, Field(description=f"a list of different arms: {', '.join(get_args(Arm))}")
+]
+Strengths = Annotated[
+    list[Positive], Field(min_length=1, description="a list of numbers above 0, such as [0.1, 1]")
+]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class Ingest(Section):
+    shard_mb: Count = 256
+
+
+class Fingerprint(Section):
+    decode: Literal["reduced", "full"] = "reduced"
+
+
+class Embed(Section):
+    model: str = Field(default="ViT-B-32-quickgelu", description="the name of an open_clip model")
+    pretrained: str = Field(
+        default="openai",
+        min_length=1,
+        description="an open_clip weights tag, or the path of a file",
+    )
+
+
+class Filter(Section):
+    threshold: Share = 0.5
+    c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
+    seed: Seed = 42
+
+
+class Group(Section):
+    method: Literal["hash"] = "hash"
+    radius: int = Field(default=2, ge=0, le=10, description="a whole number from 0 to 10")
+
+
+class Canonicalize(Section):
+    query_words: Words = []
+    stop_list: Words = []
+    equivalents: dict[str, str] = Field(
+        default={}, description="a map of words, such as {goats: goat}"
+    )
+    min_endings: Count = 8
+    name_columns: Words = ["name", "cheese"]
+    synonym_columns: Words = ["synonyms", "alt_spellings"]
+    type_columns: Words = ["type", "rind"]
+
+
+class Split(Section):
+    min_images: Count = 10
+    cap: int | None = Field(default=None, ge=3, description="null, or a whole number, 3 or more")
+    val: Part = 0.15
+    test: Part = 0.15
+    seed: Seed = 42
+
+    @model_validator(mode="after")
+    def _leaves_a_training_set(self) -> Self:
+        if self.val + self.test >= 1:
+            raise ValueError("split.val and split.test must add up to less than 1")
+        return self
+
+
+class Probe(Section):
+    arms: Arms = ["raw", "canonical"]
+    c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
+
+
+class Train(Section):
+    arms: Arms = ["raw", "canonical"]
+    backbones: Annotated[list[Annotated[str, Field(pattern=r"^\w[\w.-]*$")]], Unique] = Field(
+        default=[],
+        description="a list of different names, such as [resnet18, torchvision.convnext_tiny]",
+    )
+    seeds: Annotated[list[Seed], Unique] = Field(
+        default=[42], description="a list of different whole numbers, such as [42, 1, 2]"
+    )
+    pretrained: bool = Field(default=True, description="true or false")
+    image_size: int | None = Field(
+        default=None, ge=32, description="null, or a whole number, 32 or more"
+    )
+    epochs: Count = 25
+    batch_size: int = Field(default=64, ge=2, description="a whole number, 2 or more")
+    learning_rate: Positive = 3e-4
+    weight_decay: Share = 0.05
+    label_smoothing: Share = 0.1
+    min_crop_area: float = Field(
+        default=0.25, gt=0, le=1, description="a number above 0, at most 1"
+    )
+
+    @property
+    def has_cells(self) -> bool:
+        return bool(self.arms and self.backbones and self.seeds)
+
+
+class Params(Section):
+    archive: str = Field(min_length=1, description="the path of a folder or a zip, as text")
+    label_space: LabelSpace = "raw"
+    ingest: Ingest = Ingest()
+    fingerprint: Fingerprint = Fingerprint()
+    embed: Embed = Embed()
+    filter: Filter = Filter()
+    group: Group = Group()
+    canonicalize: Canonicalize = Canonicalize()
+    split: Split = Split()
+    probe: Probe = Probe()
+    train: Train = Train()
+
+    @model_validator(mode="after")
+    def _headline_has_its_arm(self) -> Self:
+        arm = "canonical" if self.label_space == "retrained" else "raw"
+        key = "train" if self.train.has_cells else "probe"
+        if arm not in getattr(self, key).arms:
+            raise ValueError(f"label_space is {self.label_space}, so {key}.arms must include {arm}")
+        return self
+
+
+def read_yaml(path: Path) -> Any:
+    """Read YAML 1.2, as DVC does, where `1e-4` is a number and `no` is a word."""
+    try:
+        return YAML(typ="safe").load(path)
+    except YAMLError as error:
+        raise RennetError(f"{path.name} is not valid YAML: {error}", "Mend that line.") from None
+
+
+def parse_params(values: object) -> Params:
+    """Validate the contents of `params.yaml`. The error names every bad key and what it allows."""
+    try:
+        return Params.model_validate(values)
+    except ValidationError as error:
+        problems = dict.fromkeys(_explain(problem, values) for problem in error.errors())
+        raise RennetError("\n".join(problems), "Change it in params.yaml, or with -S.") from None
+
+
+def _explain(problem: ErrorDetails, value: Any) -> str:
+    section: type[Section] = Params
+    keys: list[str] = []
+    for name in problem["loc"]:
+        keys.append(str(name))
+        key = ".".join(keys)
+        field = section.model_fields.get(str(name))
+        if field is None:
+            return f"{key} is not a param. The keys here are: {', '.join(section.model_fields)}."
+        value = value.get(name)
+        if not isinstance(field.default, Section):
+            allowed = field.description or f"one of: {', '.join(get_args(field.annotation))}"
+            return f"{key} is {'missing' if value is None else repr(value)}. It must be {allowed}."
+        section = type(field.default)
+    if problem["type"] == "value_error":
+        return f"{problem['ctx']['error']}."
+    where = ".".join(keys) or "params.yaml"
+    return f"{where} must hold the keys: {', '.join(section.model_fields)}."
