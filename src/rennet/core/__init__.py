@@ -1,0 +1,1 @@
+"""Arrays and tables in, values out. Nothing here opens a file."""

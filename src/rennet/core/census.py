@@ -1,0 +1,27 @@
+"""The ledger in a few counts."""
+
+import hashlib
+import json
+from typing import Any
+
+import polars as pl
+
+
+def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]:
+    """`test_digest` is equal for two runs exactly when they test the same images and raw labels."""
+    dropped = ledger.filter(fate="dropped").group_by("reason").len().sort("reason")
+    kept = ledger.filter(pl.col("fate") != "dropped")
+    test = kept.filter(fate="test").select("md5", "label").sort("md5", "label")
+    splits_of_class = kept.group_by("label").agg(pl.n_unique("fate"))["fate"]
+    classes = merge_map.filter(pl.col("raw").is_in(kept["label"].unique().to_list()))
+    return {
+        "files": len(ledger),
+        "dropped": dict(dropped.iter_rows()),
+        "images": {fate: len(kept.filter(fate=fate)) for fate in ("train", "val", "test")},
+        "classes": {"raw": len(classes), "canonical": classes["canonical"].n_unique()},
+        "classes_missing_a_split": int((splits_of_class < 3).sum()),
+        "unconfirmed_merges": classes.filter(
+            (pl.len().over("canonical") > 1) & (pl.col("origin") != "user")
+        )["canonical"].n_unique(),
+        "test_digest": hashlib.sha256(json.dumps(test.rows()).encode()).hexdigest()[:16],
+    }

@@ -1,0 +1,99 @@
+"""Drawing scenes into train, val and test: stratified, steady, and blind to the order of files."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+# The order in which a class with few scenes fills the splits.
+SPLITS = ("train", "test", "val")
+
+
+def lot(seed: int, *names: str) -> float:
+    """A number from 0 to 1 that depends on nothing but its arguments."""
+    digest = hashlib.blake2b(repr((seed, *names)).encode(), digest_size=6).digest()
+    return int.from_bytes(digest) / 2**48
+
+
+def draw_scenes(
+    images: Iterable[tuple[str, str]], shares: Mapping[str, float], seed: int
+) -> dict[str, str]:
+    """Give each scene a split. `images` holds (scene, label) pairs, one per image.
+
+    `shares` holds the share of `val`, of `test`, or of both. Each class lines its scenes up by
+    lot, with test at one end and val at the other. A new scene therefore moves only a scene that
+    stood at a boundary, and train lies between the two so that their boundaries move apart.
+    """
+    labels_of: dict[str, Counter[str]] = defaultdict(Counter)
+    for scene, label in images:
+        labels_of[scene][label] += 1
+    order = sorted(labels_of, key=lambda scene: lot(seed, scene))
+
+    # A scene under several labels stands in the line of just one of them.
+    lines = defaultdict(list)
+    for scene in order:
+        lines[min(labels_of[scene], key=lambda label: lot(seed, scene, label))].append(scene)
+
+    split_of = {}
+    for label, scenes in lines.items():
+        sizes = [labels_of[scene][label] for scene in scenes]
+        # Rounding at a point of the class's own keeps the shares right over many small classes.
+        point, total, before = lot(seed, "rounding", label), sum(sizes), 0
+        for scene, size in zip(scenes, sizes, strict=True):
+            position = (before + point * size) / total
+            before += size
+            if position < shares.get("test", 0):
+                split_of[scene] = "test"
+            else:
+                split_of[scene] = "val" if position >= 1 - shares.get("val", 0) else "train"
+
+    splits = [split for split in SPLITS if split == "train" or split in shares]
+    _fill_gaps(split_of, {scene: list(labels_of[scene]) for scene in order}, splits)
+    return split_of
+
+
+def _fill_gaps(
+    split_of: dict[str, str], labels_of: dict[str, list[str]], splits: list[str]
+) -> None:
+    """Move scenes until a class with n scenes is in the first n of `splits`.
+
+    A move may empty a split for another class only if that class can be mended in turn. Classes
+    that share nearly all of their few scenes can make this impossible, and then keep their gap.
+    """
+    scenes_of = defaultdict(list)
+    for scene, labels in labels_of.items():
+        for label in labels:
+            scenes_of[label].append(scene)
+    held = Counter((label, split_of[scene]) for scene in labels_of for label in labels_of[scene])
+
+    def gaps(label: str) -> list[str]:
+        return [split for split in splits[: len(scenes_of[label])] if not held[label, split]]
+
+    def move(scene: str, split: str) -> None:
+        for label in labels_of[scene]:
+            held[label, split_of[scene]] -= 1
+            held[label, split] += 1
+        split_of[scene] = split
+
+    def fill(label: str, split: str, moves: list[tuple[str, str]], depth: int) -> bool:
+        """Try each scene, those of train and of this class alone first. `moves` is the undo log."""
+        candidates = scenes_of[label][:: 1 if split == "test" else -1]
+        for scene in sorted(candidates, key=lambda s: (len(labels_of[s]), split_of[s] != "train")):
+            if any(scene == moved for moved, _ in moves):
+                continue
+            mark, source = len(moves), split_of[scene]
+            moves.append((scene, source))
+            move(scene, split)
+            if all(
+                source not in gaps(other) or (depth > 0 and fill(other, source, moves, depth - 1))
+                for other in labels_of[scene]
+            ):
+                return True
+            while len(moves) > mark:
+                move(*moves.pop())
+        return False
+
+    for depth in range(3):
+        for label in sorted(scenes_of):
+            for split in gaps(label):
+                if not held[label, split]:
+                    fill(label, split, [], depth)

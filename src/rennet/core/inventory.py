@@ -1,0 +1,56 @@
+"""Every file of the archive with its label, or the reason why it is no labelled image."""
+
+import polars as pl
+
+from rennet.base.errors import RennetError, some
+from rennet.core.labels import is_system_file, place_files
+
+
+def take_inventory(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFrame:
+    """Join the listing to its fingerprints, and add `label` and `given`, the archive's own split.
+
+    `reason` is null exactly for the readable images that have a label.
+    """
+    files = listing.select("path", "size", "md5", "problem").join(
+        fingerprints, on="md5", how="left", maintain_order="left"
+    )
+    system = pl.Series([is_system_file(path) for path in files["path"]], dtype=pl.Boolean)
+    files = files.with_columns(
+        reason=pl.when(system)
+        .then(pl.lit("system_file"))
+        .when(pl.col("problem").is_not_null())
+        .then(pl.lit("cannot_open"))
+        .otherwise("reason"),
+        detail=pl.when(~system).then(pl.coalesce("problem", "detail")),
+    )
+    places = place_files(files["path"].to_list(), files["reason"].is_null().to_list())
+    files = files.with_columns(
+        pl.Series("label", [place.label for place in places], dtype=pl.String),
+        pl.Series("given", [place.given for place in places], dtype=pl.String),
+    ).with_columns(
+        reason=pl.coalesce("reason", pl.when(pl.col("label").is_null()).then(pl.lit("no_label")))
+    )
+    _require_two_labels(files)
+    return files.select(
+        "path", "label", "given", "size", "md5", pl.col(fingerprints.columns).exclude("md5")
+    )
+
+
+def labelled_images(files: pl.DataFrame) -> pl.DataFrame:
+    return files.filter(pl.col("reason").is_null())
+
+
+def _require_two_labels(files: pl.DataFrame) -> None:
+    labels = labelled_images(files)["label"].unique().to_list()
+    if not labels:
+        reasons = files.group_by("reason").len().sort("len", "reason", descending=True)
+        found = ", ".join(f"{count:,} {reason}" for reason, count in reasons.iter_rows())
+        raise RennetError(
+            f"The archive has no readable image inside a class folder. Its files: {found}.",
+            "Put the images in one subfolder per label, such as brie/ and feta/.",
+        )
+    if len(labels) == 1:
+        raise RennetError(
+            f"The archive has a single class, {some(labels)}, and recognition needs two or more.",
+            "Point `archive` at the folder that holds one subfolder per label.",
+        )

@@ -1,0 +1,111 @@
+"""From a file's path to its label, and to the split that the archive gives it."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+
+# Made by systems and tools. Some hold real thumbnails and copies, which would become classes.
+SYSTEM_FOLDERS = frozenset(
+    {
+        "$recycle.bin",
+        ".appledouble",
+        ".dvc",
+        ".git",
+        ".ipynb_checkpoints",
+        ".thumbnails",
+        ".trash",
+        ".trashes",
+        "@eadir",
+        "__macosx",
+    }
+)
+SYSTEM_FILES = frozenset({".ds_store", "desktop.ini", "thumbs.db"})
+
+
+@dataclass(frozen=True)
+class Place:
+    """`label` is None outside every class folder, and `given` outside every split folder."""
+
+    label: str | None
+    given: str | None
+
+
+@dataclass(frozen=True)
+class _Folder:
+    parts: tuple[str, ...]
+    given: str | None = None
+
+
+def label_key(name: str) -> str:
+    """Equal for names that differ only in case, spacing or Unicode form."""
+    return _tidy(_tidy(name).casefold())
+
+
+def is_system_file(path: str) -> bool:
+    *folders, name = path.casefold().split("/")
+    return name in SYSTEM_FILES or name.startswith("._") or not SYSTEM_FOLDERS.isdisjoint(folders)
+
+
+def place_files(paths: Sequence[str], is_image: Sequence[bool]) -> list[Place]:
+    """Label each file by its folder, less any wrapper folder and any split level.
+
+    Only folders that hold images shape the layout, and only they have a label. A label that is
+    spelled several ways takes the spelling with most images.
+
+    >>> paths = ["scrape/train/Brie/1.jpg", "scrape/TEST/brie/2.jpg", "scrape/train/feta/3.jpg"]
+    >>> [(place.label, place.given) for place in place_files(paths, [True] * 3)]
+    [('Brie', 'train'), ('Brie', 'test'), ('feta', 'train')]
+    """
+    homes = [path.rpartition("/")[0] for path in paths]
+    counts = Counter(home for home, image in zip(homes, is_image, strict=True) if image)
+    folders = {home: _Folder(tuple(_tidy(p) for p in home.split("/") if p)) for home in counts}
+    while peeled := _without_wrapper(folders) or _without_split_level(folders):
+        folders = peeled
+
+    names = {home: "/".join(folder.parts) for home, folder in folders.items()}
+    spellings: Counter[str] = Counter()
+    for home, name in names.items():
+        spellings[name] += counts[home]
+    usual: dict[str, str] = {}
+    for name in sorted(spellings, key=lambda name: (-spellings[name], name)):
+        usual.setdefault(label_key(name), name)
+
+    places = {
+        home: Place(usual[label_key(name)] or None, folders[home].given)
+        for home, name in names.items()
+    }
+    return [places.get(home, Place(None, None)) for home in homes]
+
+
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def _without_wrapper(folders: dict[str, _Folder]) -> dict[str, _Folder] | None:
+    """Loose images beside a wrapper, such as a cover picture, don't stop it being one."""
+    tops = {label_key(folder.parts[0]) for folder in folders.values() if folder.parts}
+    if len(tops) != 1 or all(len(folder.parts) < 2 for folder in folders.values()):
+        return None
+    return {home: replace(folder, parts=folder.parts[1:]) for home, folder in folders.items()}
+
+
+def _without_split_level(folders: dict[str, _Folder]) -> dict[str, _Folder] | None:
+    """Find a level of split names alone: `train/brie/` or `brie/train/`, not `bus/ car/ train/`."""
+    paths = {tuple(map(label_key, folder.parts)) for folder in folders.values()}
+    for level in range(max(map(len, paths), default=0)):
+        deep = {path for path in paths if len(path) > level}
+        # In `bus/ car/ rail/train/` the second level is all split names, but it divides nothing.
+        divides_all = {path[:level] for path in paths if path} == {path[:level] for path in deep}
+        if divides_all and all(path[level] in SPLIT_NAMES for path in deep):
+            return {home: _take_split(folder, level) for home, folder in folders.items()}
+    return None
+
+
+def _take_split(folder: _Folder, level: int) -> _Folder:
+    if len(folder.parts) <= level:
+        return folder
+    split = SPLIT_NAMES[label_key(folder.parts[level])]
+    return _Folder(folder.parts[:level] + folder.parts[level + 1 :], folder.given or split)

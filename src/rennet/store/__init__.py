@@ -1,0 +1,1 @@
+"""Files: archives, snapshots, images, tables and the content cache."""

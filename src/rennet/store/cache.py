@@ -1,0 +1,79 @@
+"""Per-image results, kept between runs and projects. Deleting them changes no result."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+import platformdirs
+
+from rennet.base.errors import RennetError
+from rennet.base.progress import track
+
+T = TypeVar("T")
+V = TypeVar("V", bound=bytes | None)
+
+SECONDS_BETWEEN_WRITES = 5
+
+
+def cache_folder() -> Path:
+    """`RENNET_CACHE` when set, or else the user's cache folder."""
+    return Path(os.environ.get("RENNET_CACHE") or platformdirs.user_cache_dir("rennet"))
+
+
+def cached(
+    kind: str,
+    recipe: Mapping[str, object],
+    items: Mapping[str, T],
+    compute: Callable[[list[T]], Iterable[V]],
+    doing: str,
+) -> list[V]:
+    """One value for each of `items`, in order, computing only those that are not yet stored.
+
+    An item's key names its content. `recipe` holds all else that affects the values, and each
+    recipe has a database of its own. `compute` is not called when nothing is missing. Where it
+    gives None, the next call tries again.
+    """
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
+    path = cache_folder() / f"{kind}-{digest}.sqlite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        # SQLite's locks and transactions let queued experiments share the file.
+        with closing(sqlite3.connect(path, timeout=600)) as db:
+            db.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
+            query = "SELECT key, value FROM entries WHERE key IN (SELECT value FROM json_each(?))"
+            values = dict(db.execute(query, [json.dumps(list(items))]))
+            if missing := [key for key in items if values.get(key) is None]:
+                fresh = track(compute([items[key] for key in missing]), len(missing), doing)
+                values |= _store(db, zip(missing, fresh, strict=True))
+    except sqlite3.Error as error:
+        raise RennetError(
+            f"The cache file {path} can't be used: {error}.",
+            "Delete it, or point RENNET_CACHE at another folder. No result depends on the cache.",
+        ) from None
+    return [values[key] for key in items]
+
+
+def _store(db: sqlite3.Connection, entries: Iterable[tuple[str, V]]) -> dict[str, V]:
+    """Write as the work goes, so that an interrupted run keeps what it has done."""
+    done: list[tuple[str, V]] = []
+    written, last = 0, time.monotonic()
+
+    def write() -> None:
+        with db:
+            db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", done[written:])
+
+    try:
+        for entry in entries:
+            done.append(entry)
+            if time.monotonic() - last >= SECONDS_BETWEEN_WRITES:
+                write()
+                written, last = len(done), time.monotonic()
+    finally:
+        write()
+    return dict(done)

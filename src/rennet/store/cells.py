@@ -1,0 +1,51 @@
+"""A cell is one trained model: a folder with its weights, its description and its predictions."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from safetensors.numpy import save
+
+from rennet.base.arrays import Floats
+from rennet.base.errors import RennetError
+from rennet.store.formats import FORMAT, FORMAT_KEY, read_parquet, write_json, write_parquet
+
+WEIGHTS = "model.safetensors"
+DESCRIPTION = "model.json"
+PREDICTIONS = "predictions.parquet"
+
+
+def cell_name(model: str, arm: str, seed: int | None = None) -> str:
+    """The folder under `data/runs`, as `dvc.yaml` spells it."""
+    return f"{model}-{arm}" if seed is None else f"{model}-{arm}-{seed}"
+
+
+def write_cell(
+    folder: Path,
+    weights: Mapping[str, Floats],
+    description: dict[str, Any],
+    arm: pl.DataFrame,
+    probs: Mapping[str, Floats],
+) -> None:
+    """`probs` holds, for "val" and "test", a row for each of the arm's images with that fate."""
+    write_json(folder / DESCRIPTION, {FORMAT_KEY: FORMAT, **description})
+    (folder / WEIGHTS).write_bytes(save(dict(weights), metadata={FORMAT_KEY: str(FORMAT)}))
+    parts = [
+        arm.filter(fate=fate).with_columns(pl.Series("probs", rows.astype(np.float32)))
+        for fate, rows in probs.items()
+    ]
+    write_parquet(folder / PREDICTIONS, pl.concat(parts))
+
+
+def read_probs(folder: Path, arm: pl.DataFrame) -> dict[str, Floats]:
+    """What `write_cell` was given as `probs`, once it is clear that they belong to this `arm`."""
+    predictions = read_parquet(folder / PREDICTIONS)
+    parts = {fate: predictions.filter(fate=fate) for fate in ("val", "test")}
+    if not all(part.drop("probs").equals(arm.filter(fate=fate)) for fate, part in parts.items()):
+        raise RennetError(
+            f"The cell {folder.name} was trained on another split or other labels.",
+            "Run `dvc repro`, with no stage after `ingest` frozen.",
+        )
+    return {fate: part["probs"].to_numpy() for fate, part in parts.items()}

@@ -1,0 +1,94 @@
+"""What the user decided: filter labels, merges and a catalog. Rennet only reads these."""
+
+import hashlib
+import re
+import time
+from pathlib import Path
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.config import Canonicalize
+from rennet.core.filter_labels import FilterLabel
+from rennet.core.merges import MERGE_MAP, UserMerge
+from rennet.store.formats import require
+from rennet.store.tables import Row, column_key, read_table
+
+KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
+    ["no", "n", "false", "0", "0.0", "drop", "bad"], False
+)
+KINDS = ("alias", "coarsening")
+# How R and pandas write a missing value. In a catalog, unlike in a list of labels, it is no name.
+MISSING = ("", "NA", "NaN")
+
+
+def read_curation(path: Path) -> bytes:
+    if not path.is_file():
+        raise RennetError(f"{path} does not exist.", "Restore it, or make it: it may be empty.")
+    return path.read_bytes()
+
+
+def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
+    """A row with no verdict is skipped, so a list of files can be labelled bit by bit."""
+    labels = []
+    for row in read_table(data, name, [["path", "md5"], ["keep"]]):
+        if not row["keep"]:
+            continue
+        keep = KEEP_WORDS.get(row["keep"].casefold())
+        if keep is None:
+            raise RennetError(f"{row.where}: keep is {row['keep']!r}.", "Write yes or no.")
+        if not row["path"] and not row["md5"]:
+            raise RennetError(f"{row.where} names no image.", "Give its path in the archive.")
+        labels.append(FilterLabel(row["path"], row["md5"].casefold(), keep, row.where))
+    return labels
+
+
+def parse_merges(data: bytes, name: str) -> list[UserMerge]:
+    merges = []
+    for row in read_table(data, name, [["raw"], ["canonical"]]):
+        if not row["raw"] or not row["canonical"]:
+            raise RennetError(
+                f"{row.where} has no {'canonical' if row['raw'] else 'raw'} name.",
+                "Fill it in or delete the row. To keep a label by itself, give its name twice.",
+            )
+        kind = row["kind"].casefold()
+        if kind and kind not in KINDS:
+            raise RennetError(
+                f"{row.where}: kind is {row['kind']!r}.",
+                f"Write {' or '.join(KINDS)}, or leave it blank.",
+            )
+        merges.append(UserMerge(row["raw"], row["canonical"], kind or None, row.where))
+    return merges
+
+
+def read_merge_map(path: Path) -> pl.DataFrame:
+    """The `canonicalize` stage's output: the user's merges, and the rule's."""
+    rows = read_table(require(path).read_bytes(), str(path), [[column] for column in MERGE_MAP])
+    return pl.DataFrame([{c: row[c] or None for c in MERGE_MAP} for row in rows], schema=MERGE_MAP)
+
+
+def parse_catalog(data: bytes, name: str, params: Canonicalize) -> list[list[str]]:
+    """The names of each entry. Where the catalog has type columns, an entry needs one filled."""
+
+    def filled(row: Row, columns: list[str]) -> list[str]:
+        return [row[column_key(c)] for c in columns if row[column_key(c)] not in MISSING]
+
+    rows = read_table(data, name, [params.name_columns])
+    if any(filled(row, params.type_columns) for row in rows):
+        rows = [row for row in rows if filled(row, params.type_columns)]
+    return [
+        filled(row, params.name_columns)[:1]
+        + [s for cell in filled(row, params.synonym_columns) for s in re.split("[,;|]", cell)]
+        for row in rows
+    ]
+
+
+def keep_history(folder: Path, history: Path) -> None:
+    """Copy each new version of the curation files to where git and `dvc exp apply` leave it be."""
+    for file in sorted(folder.glob("*.csv")):
+        data = file.read_bytes()
+        digest = hashlib.sha256(data).hexdigest()[:8]
+        versions = history / file.stem
+        if not any(versions.glob(f"*-{digest}.csv")):
+            versions.mkdir(parents=True, exist_ok=True)
+            (versions / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest}.csv").write_bytes(data)

@@ -1,0 +1,55 @@
+"""Decode each distinct file once: is it a picture, how large, and with what hashes?"""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import imagehash
+import polars as pl
+
+from rennet.base.workers import thread_map
+from rennet.core.hashes import hash_image
+from rennet.store.cache import cached
+from rennet.store.images import READER, UnreadableImageError, read_image
+from rennet.store.snapshot import Stored
+
+# `reason` and `detail` are null for a picture, and the other columns for anything else.
+FINGERPRINTS = pl.Schema(
+    {
+        "reason": pl.String,
+        "detail": pl.String,
+        "width": pl.Int64,
+        "height": pl.Int64,
+        "dhash": pl.UInt64,
+        "ahash": pl.UInt64,
+    }
+)
+
+# Sixteen pixels for each of the eight that a hash looks at along a side.
+REDUCED_SIDE = 128
+# Above an uncompressed 16-bit photograph of 150 megapixels. It keeps stray videos out of memory.
+MOST_BYTES = 1 << 30
+
+
+def fingerprint_files(files: Sequence[Stored], reduced: bool) -> pl.DataFrame:
+    """One row of `md5` and `FINGERPRINTS` for each distinct file."""
+    at_least = REDUCED_SIDE if reduced else None
+
+    def measure_all(missing: list[Stored]) -> Iterator[bytes]:
+        return thread_map(lambda file: json.dumps(_measure(file, at_least)).encode(), missing)
+
+    recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least}
+    distinct = {file.md5: file for file in files}
+    values = cached("fingerprints", recipe, distinct, measure_all, "Decoding images")
+    table = pl.DataFrame([json.loads(value) for value in values], schema=FINGERPRINTS)
+    return table.insert_column(0, pl.Series("md5", list(distinct), dtype=pl.String))
+
+
+def _measure(file: Stored, at_least: int | None) -> dict[str, str | int]:
+    if file.size > MOST_BYTES:
+        return {"reason": "too_large", "detail": f"more than {MOST_BYTES:,} bytes"}
+    try:
+        picture = read_image(file.read_bytes(), at_least)
+    except UnreadableImageError as error:
+        return {"reason": error.reason, "detail": error.detail}
+    dhash, ahash = hash_image(picture.image)
+    return {"width": picture.width, "height": picture.height, "dhash": dhash, "ahash": ahash}

@@ -1,0 +1,62 @@
+"""Rennet's own Parquet and JSON files, and the format version that stored ones carry."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rennet.base.errors import RennetError, first_line
+
+FORMAT = 1
+FORMAT_KEY = "rennet_format"
+
+
+def write_parquet(path: Path, table: pl.DataFrame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Chunk boundaries depend on the number of threads, and would show in the bytes.
+    with path.open("wb") as file:
+        table.rechunk().write_parquet(file, metadata={FORMAT_KEY: str(FORMAT)})
+
+
+def read_parquet(path: Path) -> pl.DataFrame:
+    try:
+        # Opened here, since Polars would read brackets in a path as a pattern.
+        with require(path).open("rb") as file:
+            check_format(path, int(pl.read_parquet_metadata(file).get(FORMAT_KEY, FORMAT)))
+            file.seek(0)
+            return pl.read_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        raise RennetError(
+            f"{path} is damaged: {first_line(error)}",
+            "Delete it, then run `dvc pull` or `dvc repro`.",
+        ) from None
+
+
+def write_json(path: Path, values: dict[str, Any]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False)
+    path.write_text(text + "\n", encoding="utf-8", newline="\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    values: dict[str, Any] = json.loads(require(path).read_bytes())
+    check_format(path, values.pop(FORMAT_KEY, FORMAT))
+    return values
+
+
+def require(path: Path) -> Path:
+    """Return the path of a stage's output, or say how to get it."""
+    if not path.exists():
+        raise RennetError(
+            f"{path} does not exist.", "Make it with `dvc repro`, or fetch it with `dvc pull`."
+        )
+    return path
+
+
+def check_format(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise RennetError(
+            f"{path} is in format {version}, and this Rennet reads formats up to {FORMAT}.",
+            "Upgrade Rennet.",
+        )

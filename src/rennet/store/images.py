@@ -1,0 +1,152 @@
+"""The one function that turns a file's bytes into a picture."""
+
+import io
+import random
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import PIL
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from rennet.base.errors import RennetError, first_line
+
+pillow_heif.register_heif_opener()
+# Damaged metadata and large sizes are ordinary in a scrape, and the ledger records what matters.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+# Named, so that a downloaded file can never start an outside program, as Pillow's EPS reader does.
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM", "ICO")
+
+# All that decides the pixels. Raise `revision` with any change here that alters them.
+READER = {"revision": 1, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
+
+JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+
+
+class Source(Protocol):
+    """Anything that holds one file's bytes: a path, or a place in the snapshot."""
+
+    def read_bytes(self) -> bytes: ...
+
+
+class UnreadableImageError(Exception):
+    """The bytes are no whole picture. `reason` and `detail` go into the ledger."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An upright 8-bit RGB image, and its upright size before any reduction."""
+
+    image: Image.Image
+    width: int
+    height: int
+
+
+def read_image(data: bytes, at_least: int | None = None) -> Picture:
+    """Decode by content, whatever the file is named, as a person would see it in a browser.
+
+    EXIF orientation is applied, transparency is laid on white, deep greys are scaled to 8 bits and
+    an animation gives its first frame. With `at_least`, a JPEG may be decoded at a half, a quarter
+    or an eighth of its size, while both sides keep that many pixels.
+    """
+    if not data:
+        raise UnreadableImageError("empty_file", "0 bytes")
+    try:
+        if data.startswith(JPEG_START):
+            return _decode_jpeg(data, at_least)
+        return _decode(data, at_least)
+    except UnidentifiedImageError:
+        raise UnreadableImageError("not_an_image", _what_it_is(data)) from None
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError("too_large", first_line(error)) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Decoders raise every kind of exception on damaged input.
+        raise UnreadableImageError("damaged_image", first_line(error)) from None
+
+
+def open_image(source: Source, at_least: int | None = None) -> Image.Image:
+    """`read_image` for a file that has to be a picture: anything else is an error that names it."""
+    try:
+        return read_image(source.read_bytes(), at_least).image
+    except UnreadableImageError as error:
+        raise RennetError(
+            f"{source} is no readable image: {error.detail}.", "Replace it, or leave it out."
+        ) from None
+
+
+def _decode(data: bytes, at_least: int | None) -> Picture:
+    image = Image.open(io.BytesIO(data), formats=FORMATS)
+    stored = image.size
+    if at_least and image.format in ("JPEG", "MPO"):
+        image.draft(None, (at_least, at_least))
+    reduced = image.size != stored
+    image.load()
+    unturned = image.size
+    with suppress(Exception):  # Damaged EXIF must not cost a good picture.
+        ImageOps.exif_transpose(image, in_place=True)
+    if not reduced:
+        return Picture(_to_rgb(image), *image.size)
+    return Picture(_to_rgb(image), *(stored if image.size == unturned else stored[::-1]))
+
+
+def _decode_jpeg(data: bytes, at_least: int | None) -> Picture:
+    """Read a JPEG that lacks only its end marker, but none that lacks picture data."""
+    # A downloader that reserves the file's size leaves zeros where a cut-off file's rest would be.
+    data = data.rstrip(b"\0")
+    try:
+        return _decode(data, at_least)
+    except UnidentifiedImageError:
+        raise OSError("the JPEG's header is cut off or damaged") from None
+    except OSError:
+        if not Image.open(io.BytesIO(data), formats=FORMATS).info.get("progressive"):
+            # libjpeg reads up to eight bytes ahead, and asks for more if blocks are still missing.
+            return _decode(data + bytes(10), at_least)
+        # Progressive decoding needs the marker, and then fills any gap in silence. But bytes put
+        # before the marker change the picture only if the last scan was still reading.
+        whole = _decode(data + JPEG_END, None).image.tobytes()
+        noise = bytes(random.Random(0).choices(range(255), k=4096))
+        for filler in (noise, noise[::-1], bytes(4096)):
+            if _decode(data + filler + JPEG_END, None).image.tobytes() != whole:
+                raise
+        return _decode(data + JPEG_END, at_least)
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _to_8_bits(image)
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
+    if image.mode.startswith("I;16"):
+        white = 65535.0
+    else:  # 32-bit modes don't state their white level: take the least usual one that fits.
+        top = float(levels.max())
+        white = next((usual for usual in (1.0, 255.0, 65535.0) if top <= usual), top)
+    grey = np.rint(levels.clip(0) * (255 / white)).astype(np.uint8)
+    if "transparency" in image.info:
+        grey[levels == image.info["transparency"]] = 255
+    return Image.fromarray(grey)
+
+
+def _what_it_is(data: bytes) -> str:
+    start = data[:1024].lower()
+    if b"<html" in start or b"<!doctype html" in start:
+        return "a web page"
+    if b"<svg" in start:
+        return "an SVG drawing"
+    return "not in a known image format"

@@ -1,0 +1,82 @@
+"""A project's folder: its params, and where each stage's files lie."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.config import Params, parse_params, read_yaml
+from rennet.store.formats import read_json, read_parquet, write_json, write_parquet
+
+VERSION = "data/version.txt"
+LISTING = "data/listing.parquet"
+SNAPSHOT = "data/raw"
+FILES = "data/files.parquet"
+FEATURES = "data/features.parquet"
+FILTERED = "data/filtered.parquet"
+RETENTION = "data/retention.csv"
+GROUPS = "data/groups.parquet"
+MERGE_MAP = "data/merge_map.csv"
+LEDGER = "data/ledger.parquet"
+ARMS = "data/arms"
+RUNS = "data/runs"
+METRICS = "metrics"
+
+CURATION = "curation"
+FILTER_LABELS = "curation/filter_labels.csv"
+MERGES = "curation/merges.csv"
+CATALOG = "curation/catalog.csv"
+HISTORY = "curation/.history"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @staticmethod
+    def find(start: Path) -> "Project":
+        """The project that holds the folder `start`."""
+        start = start.resolve()
+        for folder in (start, *start.parents):
+            if (folder / "dvc.yaml").is_file() and (folder / "params.yaml").is_file():
+                return Project(folder)
+        raise RennetError(
+            f"{start} is not inside a Rennet project.",
+            "Change to a project's folder, or make one with `rennet init DIR --archive PATH`.",
+        )
+
+    @cached_property
+    def params(self) -> Params:
+        return parse_params(read_yaml(self.root / "params.yaml"))
+
+    @property
+    def checkout(self) -> Path:
+        """The user's own folder. Under `dvc exp run --temp` or `--queue`, `root` is a copy."""
+        return Path(os.environ.get("DVC_ROOT", self.root))
+
+    @property
+    def archive(self) -> Path:
+        return self.checkout / Path(self.params.archive).expanduser()
+
+    def __truediv__(self, name: str) -> Path:
+        return self.root / name
+
+    def read(self, name: str) -> pl.DataFrame:
+        return read_parquet(self / name)
+
+    def write(self, name: str, table: pl.DataFrame) -> None:
+        write_parquet(self / name, table)
+
+    def read_metrics(self, name: str) -> dict[str, Any]:
+        return read_json(self / METRICS / f"{name}.json")
+
+    def write_metrics(self, name: str, values: dict[str, Any]) -> None:
+        write_json(self / METRICS / f"{name}.json", values)
+
+
+def arm_file(arm: str) -> str:
+    return f"{ARMS}/{arm}.parquet"

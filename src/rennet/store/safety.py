@@ -1,0 +1,59 @@
+"""Keeping the archive out of reach of DVC and git, which both delete files that they manage."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from rennet.base.errors import RennetError
+from rennet.store.project import ARMS, CURATION, METRICS, RUNS, SNAPSHOT
+
+
+def require_apart(root: Path, archive: Path) -> None:
+    """Refuse an archive that Rennet would write into, or that DVC would wipe with an output."""
+    root, archive = root.resolve(), archive.resolve()
+    if root.is_relative_to(archive):
+        raise RennetError(
+            f"The project {root} lies inside its archive, which must never be written to.",
+            "Put the project beside the archive, or the archive in a subfolder of the project.",
+        )
+    for name in (SNAPSHOT, ARMS, RUNS, METRICS, CURATION, ".dvc", ".git"):
+        if archive.is_relative_to(root / name) or (root / name).is_relative_to(archive):
+            raise RennetError(
+                f"The archive {archive} overlaps {name}/, where DVC or Rennet writes and deletes.",
+                "Move the archive somewhere else, such as images/, before you run DVC again.",
+            )
+
+
+def ignore_pattern(folder: Path, archive: Path) -> str | None:
+    """The line that makes git ignore `archive`, or None if it does not lie under `folder`."""
+    inside = archive.parent.resolve() / archive.name
+    if not inside.is_relative_to(folder.resolve()):
+        return None
+    return "/" + re.sub(r"([][*?\\ ])", r"\\\1", inside.relative_to(folder.resolve()).as_posix())
+
+
+def add_lines(path: Path, lines: list[str]) -> None:
+    """Append to an ignore file the lines that it lacks."""
+    old = path.read_bytes() if path.exists() else b""
+    if new := [line.encode() for line in lines if line.encode() not in old.splitlines()]:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(b"\n" * bool(old and not old.endswith(b"\n")) + b"\n".join(new) + b"\n")
+
+
+def hide_from_git(checkout: Path, archive: Path) -> None:
+    """`dvc exp apply` stashes and cleans untracked files, and may bring an older `.gitignore`."""
+    if (pattern := ignore_pattern(checkout, archive)) and (checkout / ".git").exists():
+        exclude = checkout / run_tool(checkout, "git", "rev-parse", "--git-path", "info/exclude")
+        add_lines(exclude, [pattern])
+
+
+def run_tool(folder: Path, *command: str) -> str:
+    """Run git or DVC, and return what it prints."""
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RennetError(
+            f"`{' '.join(command)}` failed: {done.stderr.strip()}",
+            "Put that right, then run Rennet again.",
+        )
+    return done.stdout.strip()

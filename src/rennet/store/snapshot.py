@@ -1,0 +1,71 @@
+"""Reading the snapshot: plain tar shards of the original bytes, and an index into them."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.store.formats import read_parquet, require
+
+INDEX_NAME = "index.parquet"
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """Where one file's bytes lie. Every read is checked against the MD5."""
+
+    shard: Path
+    offset: int
+    size: int
+    md5: str
+
+    def blocks(self) -> Iterator[bytes]:
+        digest = hashlib.md5(usedforsecurity=False)
+        with require(self.shard).open("rb") as file:
+            file.seek(self.offset)
+            left = self.size
+            while block := file.read(min(left, 1 << 24)):
+                digest.update(block)
+                left -= len(block)
+                yield block
+        if digest.hexdigest() != self.md5:
+            raise RennetError(
+                f"The snapshot's shard {self.shard} is damaged.",
+                "Delete it, then run `dvc pull`, or `dvc repro --force ingest` with the archive.",
+            )
+
+    def read_bytes(self) -> bytes:
+        return b"".join(self.blocks())
+
+
+class Snapshot:
+    """`index` is the archive's listing, with the `shard` and `offset` of each file held."""
+
+    def __init__(self, folder: Path) -> None:
+        self.index = read_parquet(folder / INDEX_NAME)
+        self._held = self.index.drop_nulls("md5")
+        self._shards = {name: folder / name for name in self._held["shard"].unique()}
+
+    def by_content(self, md5s: Iterable[str]) -> list[Stored]:
+        """The files with these MD5s, in this order."""
+        wanted = pl.DataFrame({"md5": list(md5s)}, schema={"md5": pl.String})
+        distinct = self._held.unique("md5", keep="first")
+        found = wanted.join(distinct, on="md5", how="left", maintain_order="left")
+        if found["shard"].has_nulls():
+            raise RennetError(
+                "The snapshot lacks images that the tables in data/ name.",
+                "Run `dvc checkout` or `dvc repro` to bring them into step.",
+            )
+        return self._locate(found)
+
+    def by_path(self, path: str) -> Stored | None:
+        return next(iter(self._locate(self._held.filter(pl.col("path") == path))), None)
+
+    def _locate(self, rows: pl.DataFrame) -> list[Stored]:
+        places = rows.select("shard", "offset", "size", "md5").iter_rows()
+        return [
+            Stored(self._shards[shard], offset, size, md5) for shard, offset, size, md5 in places
+        ]

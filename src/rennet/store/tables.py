@@ -1,0 +1,109 @@
+"""Tables that people type, save and open: one reader and one writer for all of them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN_ROWS = 50
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+FORMULA = r"'*[=+\-@]"
+
+
+@dataclass(frozen=True)
+class Row:
+    """Cells as text, by lower-case column name. `where` names the file and the line."""
+
+    cells: Mapping[str, str]
+    where: str
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+
+def column_key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> list[Row]:
+    """Read a CSV whose header has, for each entry of `required`, one of the columns listed there.
+
+    Those columns tell the header row and the separator, so a title above is passed over. Every
+    value stays text. Blank rows are skipped, and a blank file has no rows.
+    """
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise RennetError(
+            f"{name} is not UTF-8 text (line {line}).", 'Save it as "CSV UTF-8".'
+        ) from None
+    if not text.strip():
+        return []
+    needed = [{column_key(column) for column in choices} for choices in required]
+    for separator in SEPARATORS:
+        records = _records(text, name, separator, strict=False)
+        for _, (line, cells) in zip(range(HEADER_WITHIN_ROWS), records, strict=False):
+            header = [column_key(cell) for cell in cells]
+            if all(choices.intersection(header) for choices in needed):
+                body = (r for r in _records(text, name, separator, strict=True) if r[0] > line)
+                return _rows(body, header, name, separator)
+    columns = " and ".join(" or ".join(f"`{c}`" for c in choices) for choices in required)
+    raise RennetError(
+        f"{name} has no header row that names {columns}.",
+        'Name the columns in its first row, and save it as "CSV UTF-8".',
+    )
+
+
+def _records(text: str, name: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with the line on which it starts."""
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise RennetError(
+                f"{name}, line {line}: a quotation mark is out of place ({error}).",
+                'Put the whole value in quotation marks, and double any " inside it.',
+            ) from None
+
+
+def _rows(
+    body: Iterator[tuple[int, list[str]]], header: list[str], name: str, separator: str
+) -> list[Row]:
+    while not header[-1]:
+        header.pop()
+    if twice := [column for column in header if column and header.count(column) > 1]:
+        raise RennetError(f"{name} has two columns named `{twice[0]}`.", "Rename or delete one.")
+    rows = []
+    for line, cells in body:
+        where = f"{name}, line {line}"
+        if any(cells[len(header) :]):
+            raise RennetError(
+                f"{where} has more values than the header has columns.",
+                f"Put a value that contains {separator!r} in quotation marks.",
+            )
+        if [column_key(cell) for cell in cells[: len(header)]] != header:  # Two files, joined.
+            values = (re.sub(f"^'({FORMULA})", r"\1", cell) for cell in cells)
+            rows.append(Row(dict(zip(header, values, strict=False)), where))
+    return rows
+
+
+def write_table(path: Path, table: pl.DataFrame) -> None:
+    """Write a CSV in which text stays text in a spreadsheet. `read_table` undoes the escape."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    escaped = table.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA})", "'${1}"))
+    path.write_bytes(escaped.write_csv().encode())
