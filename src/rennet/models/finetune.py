@@ -1,0 +1,149 @@
+"""Fine-tuning a backbone end to end, with the paper's recipe."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import nn
+
+from rennet.base.arrays import Floats, Ints
+from rennet.base.errors import RennetError, first_line
+from rennet.base.progress import note, track
+from rennet.config import Train
+from rennet.models.backbones import Inputs, build_backbone
+from rennet.models.batches import View, Views, load_batches
+from rennet.models.device import Device, best_device
+from rennet.store.images import Source
+
+
+@dataclass(frozen=True)
+class Epoch:
+    epoch: int
+    train_loss: float
+    val_top1: float
+
+
+@dataclass(frozen=True)
+class FineTuned:
+    """The last epoch's model, as in the paper, and its probabilities for the val and test rows."""
+
+    weights: dict[str, Floats]
+    inputs: Inputs
+    history: list[Epoch]
+    val_probs: Floats
+    test_probs: Floats
+
+
+def fine_tune(
+    pictures: Sequence[Source],
+    targets: Ints,
+    rows: Mapping[str, Ints],
+    classes: int,
+    backbone: str,
+    seed: int,
+    params: Train,
+) -> FineTuned:
+    """`targets` holds each picture's class, and `rows` the pictures of train, val and test."""
+    device = best_device()
+    torch.manual_seed(seed)
+    torch.backends.cudnn.deterministic = True
+    network, inputs = build_backbone(backbone, classes, params.pretrained, params.image_size)
+    network.to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    _check_size(network, inputs, device, backbone)
+
+    rng = np.random.default_rng(seed)
+    epochs = [_shuffled(rows["train"], params.batch_size, rng) for _ in range(params.epochs)]
+    val, test = (_in_order(rows[fate], params.batch_size) for fate in ("val", "test"))
+    # One loader serves the whole run, so that workers start once and never wait between epochs.
+    everything = [batch for epoch in epochs for batch in (*epoch, *val)] + test
+    views = Views(pictures, inputs, params.min_crop_area)
+    batches = load_batches(views, everything, inputs, device)
+    batches = track(batches, len(everything), f"Fine-tuning {backbone} on {device.where.type}")
+
+    trainer = _Trainer(network, params, sum(map(len, epochs)), device)
+    history = []
+    try:
+        for number, epoch in enumerate(epochs, start=1):
+            answers = (torch.as_tensor(targets[[row for row, _ in batch]]) for batch in epoch)
+            loss = trainer.train(zip(answers, islice(batches, len(epoch)), strict=True))
+            val_probs = trainer.predict(islice(batches, len(val)))
+            if not (math.isfinite(loss) and np.isfinite(val_probs).all()):
+                raise RennetError(
+                    f"Fine-tuning {backbone} diverged in epoch {number}.",
+                    f"Lower train.learning_rate, which is {params.learning_rate}.",
+                )
+            top1 = float(np.mean(val_probs.argmax(axis=1) == targets[rows["val"]]))
+            history.append(Epoch(number, loss, top1))
+            note(f"epoch {number}/{params.epochs}: loss {loss:.3f}, val top-1 {top1:.1%}")
+        test_probs = trainer.predict(batches)
+    except torch.OutOfMemoryError:
+        raise RennetError(
+            f"{backbone} ran out of memory on {device.name}.",
+            f"Lower train.batch_size, which is {params.batch_size}.",
+        ) from None
+    weights = {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}
+    return FineTuned(weights, inputs, history, val_probs, test_probs)
+
+
+class _Trainer:
+    """AdamW under a cosine schedule, with label smoothing and mixed precision."""
+
+    def __init__(self, network: nn.Module, params: Train, steps: int, device: Device) -> None:
+        self.network = network
+        self.device = device
+        self.loss = nn.CrossEntropyLoss(label_smoothing=params.label_smoothing)
+        self.optimizer = torch.optim.AdamW(
+            network.parameters(), params.learning_rate, weight_decay=params.weight_decay, fused=True
+        )
+        self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
+        self.scaler = torch.GradScaler(device.where.type, enabled=device.dtype == torch.float16)
+
+    def train(self, batches: Iterator[tuple[torch.Tensor, torch.Tensor]]) -> float:
+        """One step per batch. Returns the mean loss."""
+        self.network.train()
+        losses = []
+        for answers, images in batches:
+            with self.device.autocast():
+                logits = self.network(images)
+            loss = self.loss(logits.float(), answers.to(self.device.where, non_blocking=True))
+            self.optimizer.zero_grad()
+            self.scaler.scale(loss).backward()
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
+            self.schedule.step()
+            losses.append(loss.detach())
+        return torch.stack(losses).mean().item()
+
+    @torch.no_grad()
+    def predict(self, batches: Iterator[torch.Tensor]) -> Floats:
+        """In float32: 16-bit logits tie so often that they would blur top-1 and rescoring."""
+        self.network.eval()
+        return torch.cat([self.network(images).softmax(dim=1) for images in batches]).cpu().numpy()
+
+
+def _check_size(network: nn.Module, inputs: Inputs, device: Device, backbone: str) -> None:
+    try:
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, 3, inputs.size, inputs.size, device=device.where))
+    except (AssertionError, RuntimeError) as error:
+        raise RennetError(
+            f"{backbone} can't take images of {inputs.size} pixels: {first_line(error)}",
+            "Set train.image_size to null, which gives each backbone its own size.",
+        ) from None
+
+
+def _shuffled(rows: Ints, batch_size: int, rng: np.random.Generator) -> list[list[View]]:
+    """Batches of nearly one size: a last batch of one image would break batch normalisation."""
+    count = max(1, min(math.ceil(len(rows) / batch_size), len(rows) // 2))
+    return [
+        list(zip(batch.tolist(), rng.integers(2**63, size=len(batch)).tolist(), strict=True))
+        for batch in np.array_split(rng.permutation(rows), count)
+    ]
+
+
+def _in_order(rows: Ints, batch_size: int) -> list[list[View]]:
+    views: list[View] = [(row, None) for row in rows.tolist()]
+    return [views[start : start + batch_size] for start in range(0, len(views), batch_size)]
