@@ -1,0 +1,328 @@
+# Each stage's deps are its inputs, then the code that it runs.
+stages:
+  survey:
+    desc: List the archive, which is a param and never a dep or an out, so DVC leaves it alone.
+    cmd: python src/stage.py survey
+    always_changed: true
+    params: [archive]
+    outs: [data/listing.parquet, data/version.txt]
+    deps:
+      - src/stage.py
+      - src/rennet/stages/survey.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/core/shards.py
+      - src/rennet/sample/bundle.py
+      - src/rennet/sample/cheeses.py
+      - src/rennet/sample/generate.py
+      - src/rennet/sample/paint.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/archive.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/images.py
+      - src/rennet/store/listing.py
+      - src/rennet/store/packing.py
+      - src/rennet/store/project.py
+      - src/rennet/store/safety.py
+      - src/rennet/store/snapshot.py
+      - src/rennet/store/tables.py
+      - src/rennet/store/version.py
+
+  ingest:
+    desc: Snapshot the original bytes into tar shards.
+    cmd: python src/stage.py ingest
+    params: [archive, ingest]
+    outs: [data/raw]
+    deps:
+      - data/listing.parquet
+      - src/stage.py
+      - src/rennet/stages/ingest.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/shards.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/archive.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/listing.py
+      - src/rennet/store/packing.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+
+  fingerprint:
+    desc: Decode and hash each distinct file, and label it by its folder.
+    cmd: python src/stage.py fingerprint
+    params: [fingerprint]
+    outs: [data/files.parquet]
+    deps:
+      - data/raw
+      - src/stage.py
+      - src/rennet/stages/fingerprint.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/hashes.py
+      - src/rennet/core/inventory.py
+      - src/rennet/core/labels.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/fingerprints.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/images.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+
+  embed:
+    desc: CLIP features of each distinct image.
+    cmd: python src/stage.py embed
+    params: [embed]
+    outs: [data/features.parquet]
+    deps:
+      - data/raw
+      - data/files.parquet
+      - src/stage.py
+      - src/rennet/stages/embed.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/inventory.py
+      - src/rennet/core/labels.py
+      - src/rennet/models/__init__.py
+      - src/rennet/models/device.py
+      - src/rennet/models/encoder.py
+      - src/rennet/models/weights.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/features.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/images.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+
+  filter:
+    desc: Score each image, and keep the wanted ones.
+    cmd: python src/stage.py filter
+    params: [filter]
+    outs: [data/filtered.parquet, data/retention.csv]
+    metrics:
+      - metrics/filter.json: {cache: false}
+    deps:
+      - curation/filter_labels.csv
+      - data/raw
+      - data/files.parquet
+      - data/features.parquet
+      - src/stage.py
+      - src/rennet/stages/filter.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/filtering.py
+      - src/rennet/core/inventory.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/logistic.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/core/statistics.py
+      - src/rennet/core/subset.py
+      - src/rennet/sample/bundle.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/features.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+      - src/rennet/store/tables.py
+
+  group:
+    desc: Join the copies of each photograph.
+    cmd: python src/stage.py group
+    params: [group]
+    outs: [data/groups.parquet]
+    metrics:
+      - metrics/group.json: {cache: false}
+    deps:
+      - data/files.parquet
+      - src/stage.py
+      - src/rennet/stages/group.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/groups.py
+      - src/rennet/core/inventory.py
+      - src/rennet/core/labels.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+
+  canonicalize:
+    desc: Map raw labels to canonical ones.
+    cmd: python src/stage.py canonicalize
+    params: [canonicalize, split.min_images]
+    outs: [data/merge_map.csv]
+    deps:
+      - curation/merges.csv
+      - curation/catalog.csv
+      - data/raw
+      - data/filtered.parquet
+      - src/stage.py
+      - src/rennet/stages/canonicalize.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/core/subset.py
+      - src/rennet/sample/bundle.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+      - src/rennet/store/tables.py
+
+  split:
+    desc: Keep one image per group and label, and draw train, val and test.
+    cmd: python src/stage.py split
+    params: [split]
+    outs: [data/ledger.parquet, data/arms/raw.parquet, data/arms/canonical.parquet]
+    metrics:
+      - metrics/split.json: {cache: false}
+    deps:
+      - data/files.parquet
+      - data/filtered.parquet
+      - data/groups.parquet
+      - data/merge_map.csv
+      - src/stage.py
+      - src/rennet/stages/split.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/arms.py
+      - src/rennet/core/census.py
+      - src/rennet/core/draw.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/ledger.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+      - src/rennet/store/tables.py
+
+  probe:
+    desc: Logistic regression on the frozen features.
+    matrix:
+      arm: ${probe.arms}
+    cmd: python src/stage.py probe ${item.arm}
+    params: [probe.c, embed]
+    outs:
+      - data/runs/probe-${item.arm}
+    deps:
+      - data/arms/${item.arm}.parquet
+      - data/features.parquet
+      - src/stage.py
+      - src/rennet/stages/probe.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/arms.py
+      - src/rennet/core/logistic.py
+      - src/rennet/models/__init__.py
+      - src/rennet/models/probe.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/cells.py
+      - src/rennet/store/features.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+
+  train:
+    desc: Fine-tune a backbone. An arm names its images by MD5, which fixes their bytes in data/raw.
+    matrix:
+      backbone: ${train.backbones}
+      arm: ${train.arms}
+      seed: ${train.seeds}
+    cmd: python src/stage.py train ${item.backbone} ${item.arm} ${item.seed}
+    params:
+      - train.epochs
+      - train.batch_size
+      - train.learning_rate
+      - train.weight_decay
+      - train.label_smoothing
+      - train.min_crop_area
+      - train.image_size
+      - train.pretrained
+    outs:
+      - data/runs/${item.backbone}-${item.arm}-${item.seed}
+    deps:
+      - data/arms/${item.arm}.parquet
+      - src/stage.py
+      - src/rennet/stages/train.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/arms.py
+      - src/rennet/models/__init__.py
+      - src/rennet/models/backbones.py
+      - src/rennet/models/batches.py
+      - src/rennet/models/device.py
+      - src/rennet/models/finetune.py
+      - src/rennet/models/weights.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/cells.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/images.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+
+  evaluate:
+    desc: Score every cell in every label space.
+    cmd: python src/stage.py evaluate
+    params: [probe.arms, train.arms, train.backbones, train.seeds]
+    metrics:
+      - metrics/evaluation.json: {cache: false}
+    deps:
+      - data/arms/raw.parquet
+      - data/arms/canonical.parquet
+      - data/runs
+      - src/stage.py
+      - src/rennet/stages/evaluate.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/arms.py
+      - src/rennet/core/evaluation.py
+      - src/rennet/core/rescoring.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/cells.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+
+  headline:
+    desc: Report one label space, and close the run with a table.
+    cmd: python src/stage.py headline
+    params: [label_space]
+    metrics:
+      - metrics/summary.json: {cache: false}
+    deps:
+      - data/raw
+      - metrics/filter.json
+      - metrics/split.json
+      - metrics/evaluation.json
+      - src/stage.py
+      - src/rennet/stages/headline.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/report/closing.py
+      - src/rennet/sample/bundle.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+      - src/rennet/store/tables.py

@@ -1,0 +1,1 @@
+"""What Rennet shows to people."""

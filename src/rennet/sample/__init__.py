@@ -1,0 +1,1 @@
+"""The synthetic sample: a small archive whose truth is known."""

@@ -1,0 +1,49 @@
+"""The sample's filter labels, catalog and word lists.
+
+They lie inside the sample's own archive, so they are versioned with it, and can reach no other.
+"""
+
+import json
+
+from rennet.config import Canonicalize
+from rennet.core.filter_labels import FilterLabel
+from rennet.store.curation import parse_catalog, parse_filter_labels
+from rennet.store.snapshot import Snapshot
+
+# The value of `archive` for which `survey` draws the sample, if that folder is not there yet.
+ARCHIVE_NAME = "synthetic-sample"
+
+WORD_LISTS = "rennet-sample-words.json"
+FILTER_LABELS = "rennet-sample-filter-labels.csv"
+CATALOG = "rennet-sample-catalog.csv"
+TRUTH = "rennet-sample-truth.csv"
+
+
+class Bundle:
+    """For a snapshot of any other archive, everything here is empty."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.present = snapshot.by_path(WORD_LISTS) is not None
+
+    def filter_labels(self) -> list[FilterLabel]:
+        return parse_filter_labels(self._read(FILTER_LABELS), FILTER_LABELS)
+
+    def catalog(self) -> list[list[str]]:
+        return parse_catalog(self._read(CATALOG), CATALOG, Canonicalize())
+
+    def with_word_lists(self, params: Canonicalize) -> Canonicalize:
+        if not self.present:
+            return params
+        words = json.loads(self._read(WORD_LISTS))
+        return params.model_copy(
+            update={
+                "query_words": words["query_words"] + params.query_words,
+                "stop_list": words["stop_list"] + params.stop_list,
+                "equivalents": words["equivalents"] | params.equivalents,
+            }
+        )
+
+    def _read(self, path: str) -> bytes:
+        stored = self._snapshot.by_path(path)
+        return stored.read_bytes() if stored else b""

@@ -1,0 +1,86 @@
+"""`rennet init`: a git and DVC project around the user's archive."""
+
+import os
+import shutil
+from pathlib import Path
+
+from rennet.base.errors import RennetError, some
+from rennet.base.progress import note
+from rennet.config import Canonicalize
+from rennet.sample.bundle import ARCHIVE_NAME
+from rennet.scaffold import template
+from rennet.store.archive import open_archive
+from rennet.store.curation import parse_catalog, parse_merges
+from rennet.store.project import CATALOG, FILTER_LABELS, HISTORY, MERGES
+from rennet.store.safety import add_lines, ignore_pattern, require_apart, run_tool
+
+
+def create_project(
+    root: Path, archive: Path, preset: str, merges: Path | None, catalog: Path | None
+) -> None:
+    """Check everything first, so that a refusal leaves nothing behind."""
+    if not shutil.which("git"):
+        raise RennetError("git is not installed, and DVC needs it.", "Install git.")
+    root = root.resolve()
+    archive = _checked_archive(root, archive)
+    pattern = ignore_pattern(root, archive)
+    location = archive.relative_to(root).as_posix() if pattern else str(archive)
+    files = template.project_files(location, preset) | _curation(merges, catalog)
+
+    outputs = template.outputs()
+    if taken := [name for name in [*files, *outputs] if os.path.lexists(root / name)]:
+        raise RennetError(
+            f"{root} already holds {some(taken)}, which a project would write over.",
+            "Name a new folder, or move those away.",
+        )
+    files |= {name: text for name, text in template.guides().items() if not (root / name).exists()}
+
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    unseen = ["__pycache__", "/.venv/", *([pattern] if pattern else [])]
+    cached = [f"/{name}" for name in outputs if name.startswith("data/")]
+    add_lines(root / ".dvcignore", unseen)
+    add_lines(root / ".gitignore", [*unseen, f"/{HISTORY}/", *cached])
+    _commit(root, [*files, ".dvcignore", ".gitignore"])
+
+
+def _checked_archive(root: Path, archive: Path) -> Path:
+    if str(archive) == ARCHIVE_NAME and not archive.exists():
+        return root / ARCHIVE_NAME
+    archive = archive.expanduser()
+    if not archive.exists():
+        raise RennetError(
+            f"The archive {archive} does not exist.",
+            "Give a folder or a zip with one subfolder of images per label.",
+        )
+    # The last part stays as given: it may be a link that the user means to repoint.
+    archive = (
+        archive.resolve() if archive.name in ("", "..") else archive.parent.resolve() / archive.name
+    )
+    require_apart(root, archive)
+    with open_archive(archive):
+        return archive
+
+
+def _curation(merges: Path | None, catalog: Path | None) -> dict[str, bytes]:
+    files = {
+        FILTER_LABELS: b"path,keep\n",
+        MERGES: merges.read_bytes() if merges else b"raw,canonical,kind\n",
+        CATALOG: catalog.read_bytes() if catalog else b"name,synonyms\n",
+    }
+    parse_merges(files[MERGES], str(merges))
+    parse_catalog(files[CATALOG], str(catalog), Canonicalize())
+    return files
+
+
+def _commit(root: Path, names: list[str]) -> None:
+    """Experiments need a commit to start from and a git identity, and don't see untracked files."""
+    if not (root / ".git").exists():
+        run_tool(root, "git", "init", "--quiet")
+    for key, stand_in in (("user.name", "Rennet"), ("user.email", "rennet@localhost")):
+        if not run_tool(root, "git", "config", "--default", "", "--get", key):
+            run_tool(root, "git", "config", key, stand_in)
+            note(f"git had no {key}, so this project uses {stand_in!r}.")
+    run_tool(root, "git", "add", "--force", "--", *names)
+    run_tool(root, "git", "commit", "--quiet", "--message", "Start a Rennet project", "--", *names)

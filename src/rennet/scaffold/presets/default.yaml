@@ -1,0 +1,2 @@
+# Any domain, on any machine: the probe alone, and no word lists.
+{}

@@ -1,0 +1,101 @@
+"""A new project's files, derived from Rennet's own so that there is one pipeline to maintain."""
+
+import io
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from rennet.base.errors import RennetError
+from rennet.config import parse_params, read_yaml
+from rennet.store.project import VERSION
+
+HERE = Path(__file__).parent
+# A wheel carries copies of the repository's files. A checkout has the files themselves.
+SOURCE = HERE / "files" if (HERE / "files").is_dir() else HERE.parents[2]
+
+README = """\
+# An image data set, made with Rennet {version}
+
+With the environment that holds Rennet activated:
+
+```sh
+dvc repro          # run what is out of date
+rennet summary     # show the last run's table
+```
+
+`params.yaml` holds the settings, `curation/` your filter labels and merges, `metrics/` the results.
+[data/README.md](data/README.md) describes the other outputs.
+"""
+
+
+def project_files(archive: str, preset: str) -> dict[str, bytes]:
+    """The files that define the project, by path."""
+    return {
+        "dvc.yaml": _dump(_pipeline()),
+        "params.yaml": _dump(_params(archive, preset)),
+        "src/stage.py": (SOURCE / "src/stage.py").read_bytes(),
+        ".dvc/config": (SOURCE / ".dvc/config").read_bytes(),
+        ".dvc/.gitignore": b"/config.local\n/tmp\n/cache\n",
+    }
+
+
+def guides() -> dict[str, bytes]:
+    return {
+        "README.md": README.format(version=version("rennet")).encode(),
+        "data/README.md": (SOURCE / "data/README.md").read_bytes(),
+    }
+
+
+def outputs() -> list[str]:
+    """What DVC wipes before the stages run. The folder of a matrix stands for all its cells."""
+    found = []
+    for stage in _pipeline()["stages"].values():
+        stage = stage.get("do", stage)
+        for out in [*stage.get("outs", []), *stage.get("metrics", [])]:
+            path = out if isinstance(out, str) else next(iter(out))
+            found.append("/".join(path.split("/")[:2]))
+    return list(dict.fromkeys(found))
+
+
+def _pipeline() -> Any:
+    """The same stages, with the installed version in place of the code that they depend on."""
+    pipeline = YAML().load(SOURCE / "dvc.yaml")
+    for name, stage in pipeline["stages"].items():
+        stage = stage.get("do", stage)
+        deps = [dep for dep in stage["deps"] if not dep.startswith("src/rennet/")]
+        stage["deps"] = deps if name == "survey" else [*deps, VERSION]
+    return pipeline
+
+
+def _params(archive: str, preset: str) -> Any:
+    """The repository's comments and layout, with the values of the preset."""
+    presets = {path.stem: path for path in sorted((HERE / "presets").glob("*.yaml"))}
+    if preset not in presets:
+        raise RennetError(
+            f"There is no preset {preset!r}.", f"Choose one of: {', '.join(presets)}."
+        )
+    values = parse_params({"archive": archive, **read_yaml(presets[preset])}).model_dump()
+    yaml = YAML()
+    layout = yaml.load(SOURCE / "params.yaml")
+    layout["archive"], layout["label_space"] = values.pop("archive"), values.pop("label_space")
+    for section, keys in values.items():
+        for key, value in keys.items():
+            if isinstance(value, list):
+                value = yaml.seq(value)
+                value.fa.set_flow_style()
+            layout[section][key] = value
+    return layout
+
+
+def _dump(document: Any) -> bytes:
+    yaml = YAML()
+    yaml.width = 100
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(
+        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    buffer = io.BytesIO()
+    yaml.dump(document, buffer)
+    return buffer.getvalue()

@@ -1,0 +1,13 @@
+"""One module per DVC stage. Each has `run(project, ...)`, which reads, calls and writes."""
+
+from importlib import import_module
+from pathlib import Path
+
+from rennet.base.errors import exit_on_error
+from rennet.store.project import Project
+
+
+def run_stage(name: str, *arguments: str) -> None:
+    """Import only that stage, so that one which needs no model never waits for torch."""
+    with exit_on_error():
+        import_module(f"rennet.stages.{name}").run(Project(Path.cwd()), *arguments)

@@ -1,0 +1,27 @@
+"""Map raw labels to canonical ones, by name and by the user's word."""
+
+import polars as pl
+
+from rennet.base.errors import some
+from rennet.base.progress import note
+from rennet.core.merges import build_merges
+from rennet.core.subset import retention
+from rennet.sample.bundle import Bundle
+from rennet.store.curation import parse_catalog, parse_merges, read_curation
+from rennet.store.project import CATALOG, FILTERED, MERGE_MAP, MERGES, SNAPSHOT, Project
+from rennet.store.snapshot import Snapshot
+from rennet.store.tables import write_table
+
+
+def run(project: Project) -> None:
+    sample = Bundle(Snapshot(project / SNAPSHOT))
+    params = sample.with_word_lists(project.params.canonicalize)
+    catalog = sample.catalog() + parse_catalog(read_curation(project / CATALOG), CATALOG, params)
+    users = parse_merges(read_curation(project / MERGES), MERGES)
+
+    folders = retention(project.read(FILTERED))
+    eligible = folders.filter(pl.col("kept") >= project.params.split.min_images)["label"].to_list()
+    merges = build_merges(folders["label"].to_list(), eligible, catalog, users, params)
+    if merges.unused:
+        note(f"{MERGES} also names labels that the archive lacks: {some(merges.unused)}.")
+    write_table(project / MERGE_MAP, merges.table)

@@ -1,0 +1,23 @@
+"""Report the first recogniser in the chosen label space, and close the run with a table."""
+
+from rennet.report.closing import print_closing_table
+from rennet.sample.bundle import Bundle
+from rennet.store.project import SNAPSHOT, Project
+from rennet.store.snapshot import Snapshot
+
+
+def run(project: Project) -> None:
+    space = project.params.label_space
+    split = project.read_metrics("split")
+    model, scores = next(iter(project.read_metrics("evaluation").items()))
+    summary = {
+        "label_space": space,
+        "model": model,
+        "classes": split["classes"]["raw" if space == "raw" else "canonical"],
+        **scores[space],
+        "test_images": split["images"]["test"],
+        "test_digest": split["test_digest"],
+        "synthetic": Bundle(Snapshot(project / SNAPSHOT)).present,
+    }
+    project.write_metrics("summary", summary)
+    print_closing_table(project)

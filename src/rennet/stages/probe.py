@@ -1,0 +1,34 @@
+"""Fit the linear probe for one arm."""
+
+from rennet.base.progress import note
+from rennet.core.arms import Task
+from rennet.models.probe import fit_probe
+from rennet.store.cells import cell_name, write_cell
+from rennet.store.features import features_of
+from rennet.store.project import FEATURES, RUNS, Project, arm_file
+
+
+def run(project: Project, arm: str) -> None:
+    table = project.read(arm_file(arm))
+    task = Task.of(table)
+    features = features_of(project.read(FEATURES), table["md5"])
+    model = fit_probe(features, task.targets, task.rows, len(task.classes), project.params.probe.c)
+    note(f"The {arm} probe does best on val with C = {model.c:g}.")
+    write_cell(
+        project / RUNS / cell_name("probe", arm),
+        weights={
+            "mean": model.mean,
+            "scale": model.scale,
+            "weight": model.weight,
+            "bias": model.bias,
+        },
+        description={
+            "model": "probe",
+            "arm": arm,
+            "classes": task.classes,
+            "encoder": project.params.embed.model_dump(),
+            "c": model.c,
+        },
+        arm=table,
+        probs={fate: model.probs(features[task.rows[fate]]) for fate in ("val", "test")},
+    )

@@ -1,0 +1,24 @@
+"""Keep one image per group and label, and draw train, val and test by scene."""
+
+import polars as pl
+
+from rennet.core.arms import arm_tables
+from rennet.core.census import take_census
+from rennet.core.ledger import decide_fates
+from rennet.store.curation import read_merge_map
+from rennet.store.project import FILES, FILTERED, GROUPS, LEDGER, MERGE_MAP, Project, arm_file
+
+
+def run(project: Project) -> None:
+    rejected = project.read(FILTERED).filter(~pl.col("keep"))
+    files = (
+        project.read(FILES)
+        .update(rejected.select("path", "detail", reason=pl.lit("filtered")), on="path")
+        .join(project.read(GROUPS).select("path", "group", "scene"), on="path", how="left")
+    )
+    merge_map = read_merge_map(project / MERGE_MAP)
+    ledger = decide_fates(files, merge_map, project.params.split)
+    project.write(LEDGER, ledger)
+    for arm, table in arm_tables(ledger, merge_map).items():
+        project.write(arm_file(arm), table)
+    project.write_metrics("split", take_census(ledger, merge_map))

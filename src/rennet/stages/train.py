@@ -1,0 +1,34 @@
+"""Fine-tune one backbone, for one arm and one seed."""
+
+from dataclasses import asdict
+
+from rennet.core.arms import Task
+from rennet.models.finetune import fine_tune
+from rennet.store.cells import cell_name, write_cell
+from rennet.store.project import RUNS, SNAPSHOT, Project, arm_file
+from rennet.store.snapshot import Snapshot
+
+
+def run(project: Project, backbone: str, arm: str, seed: str) -> None:
+    table = project.read(arm_file(arm))
+    task = Task.of(table)
+    pictures = Snapshot(project / SNAPSHOT).by_content(table["md5"])
+    params = project.params.train
+    model = fine_tune(
+        pictures, task.targets, task.rows, len(task.classes), backbone, int(seed), params
+    )
+    write_cell(
+        project / RUNS / cell_name(backbone, arm, int(seed)),
+        weights=model.weights,
+        description={
+            "model": backbone,
+            "arm": arm,
+            "seed": int(seed),
+            "classes": task.classes,
+            "inputs": asdict(model.inputs),
+            "recipe": params.model_dump(exclude={"arms", "backbones", "seeds"}),
+            "history": [asdict(epoch) for epoch in model.history],
+        },
+        arm=table,
+        probs={"val": model.val_probs, "test": model.test_probs},
+    )
