@@ -69,8 +69,12 @@ def _curation(merges: Path | None, catalog: Path | None) -> dict[str, bytes]:
         MERGES: merges.read_bytes() if merges else b"raw,canonical,kind\n",
         CATALOG: catalog.read_bytes() if catalog else b"name,synonyms\n",
     }
-    parse_merges(files[MERGES], str(merges))
-    parse_catalog(files[CATALOG], str(catalog), Canonicalize())
+    for given, rows in (
+        (merges, parse_merges(files[MERGES], str(merges))),
+        (catalog, parse_catalog(files[CATALOG], str(catalog), Canonicalize())),
+    ):
+        if given and not rows:
+            raise RennetError(f"{given} has no rows.", "Save it again, or leave the option out.")
     return files
 
 

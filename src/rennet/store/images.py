@@ -2,9 +2,11 @@
 
 import io
 import random
+import re
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -24,7 +26,8 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG200
 # All that decides the pixels. Raise `revision` with any change here that alters them.
 READER = {"revision": 1, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
 
-JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
+JPEG_SEGMENT = re.compile(b"\xff[\xc0-\xcf\xda-\xfe]")
 
 
 class Source(Protocol):
@@ -65,7 +68,7 @@ def read_image(data: bytes, at_least: int | None = None) -> Picture:
             return _decode_jpeg(data, at_least)
         return _decode(data, at_least)
     except UnidentifiedImageError:
-        raise UnreadableImageError("not_an_image", _what_it_is(data)) from None
+        raise UnreadableImageError(*_diagnose(data)) from None
     except Image.DecompressionBombError as error:
         raise UnreadableImageError("too_large", first_line(error)) from None
     except MemoryError:
@@ -102,15 +105,18 @@ def _decode(data: bytes, at_least: int | None) -> Picture:
 def _decode_jpeg(data: bytes, at_least: int | None) -> Picture:
     """Read a JPEG that lacks only its end marker, but none that lacks picture data."""
     # A downloader that reserves the file's size leaves zeros where a cut-off file's rest would be.
-    data = data.rstrip(b"\0")
+    if data.endswith(bytes(32)):
+        data = data.rstrip(b"\0")
     try:
         return _decode(data, at_least)
-    except UnidentifiedImageError:
-        raise OSError("the JPEG's header is cut off or damaged") from None
     except OSError:
-        if not Image.open(io.BytesIO(data), formats=FORMATS).info.get("progressive"):
+        data = data.removesuffix(JPEG_END[:1])
+        header = Image.open(io.BytesIO(data), formats=FORMATS)
+        if not header.info.get("progressive"):
             # libjpeg reads up to eight bytes ahead, and asks for more if blocks are still missing.
             return _decode(data + bytes(10), at_least)
+        if _finished_coefficients(data) < 64 * len(header.getbands()):
+            raise
         # Progressive decoding needs the marker, and then fills any gap in silence. But bytes put
         # before the marker change the picture only if the last scan was still reading.
         whole = _decode(data + JPEG_END, None).image.tobytes()
@@ -119,6 +125,20 @@ def _decode_jpeg(data: bytes, at_least: int | None) -> Picture:
             if _decode(data + filler + JPEG_END, None).image.tobytes() != whole:
                 raise
         return _decode(data + JPEG_END, at_least)
+
+
+def _finished_coefficients(data: bytes) -> int:
+    """How many of each band's 64 coefficients get their last bit in a progressive JPEG's scans."""
+    finished: set[tuple[int, int]] = set()
+    at = 0
+    while marker := JPEG_SEGMENT.search(data, at):
+        at = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
+        if marker[0] == JPEG_SCAN and at <= len(data):
+            first, last, precision = data[at - 3 : at]
+            if precision & 0x0F == 0:
+                bands = data[marker.end() + 3 : at - 3 : 2]
+                finished.update(product(bands, range(first, last + 1)))
+    return len(finished)
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -143,10 +163,13 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
     return Image.fromarray(grey)
 
 
-def _what_it_is(data: bytes) -> str:
+def _diagnose(data: bytes) -> tuple[str, str]:
+    """The reason and the detail for bytes that Pillow could not open."""
+    for name in FORMATS:
+        _, has_signature = Image.OPEN[name]
+        if has_signature and has_signature(data[:16]):
+            return "damaged_image", f"its {name} header is cut off or damaged"
     start = data[:1024].lower()
     if b"<html" in start or b"<!doctype html" in start:
-        return "a web page"
-    if b"<svg" in start:
-        return "an SVG drawing"
-    return "not in a known image format"
+        return "not_an_image", "a web page"
+    return "not_an_image", "an SVG drawing" if b"<svg" in start else "not in a known image format"

@@ -1,0 +1,69 @@
+import itertools
+import random
+from collections import Counter, defaultdict
+
+import pytest
+
+from rennet.core.draw import draw_scenes
+
+SHARES = {"val": 0.15, "test": 0.15}
+
+
+def scrape(rng, classes, sizes, shared=0.0):
+    images = [(f"{c}-{i}", f"c{c}") for c in range(classes) for i in range(rng.randint(*sizes))]
+    twins = [(scene, f"c{rng.randrange(classes)}") for scene, _ in images if rng.random() < shared]
+    return sorted({*images, *twins})
+
+
+def covers(images, split_of):
+    splits = defaultdict(list)
+    for scene, label in images:
+        splits[label].append(split_of[scene])
+    return all(
+        set(found) >= set(["train", "test", "val"][: len(found)]) for found in splits.values()
+    )
+
+
+def test_each_class_is_split_to_within_one_image_of_its_shares():
+    images = scrape(random.Random(0), 300, (10, 60))
+    split_of = draw_scenes(images, SHARES, seed=1)
+    sizes = Counter(label for _, label in images)
+    counts = Counter((label, split_of[scene]) for scene, label in images)
+    for split in SHARES:
+        assert all(abs(counts[label, split] - 0.15 * size) < 1.001 for label, size in sizes.items())
+        assert Counter(split_of.values())[split] / len(images) == pytest.approx(0.15, abs=0.003)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_class_with_three_scenes_is_in_every_split(seed):
+    images = scrape(random.Random(seed), 40, (1, 6), shared=0.4)
+    assert covers(images, draw_scenes(images, SHARES, seed))
+
+
+def test_entangled_classes_are_covered_whenever_brute_force_can_cover_them():
+    possible = 0
+    for seed in range(150):
+        rng = random.Random(seed)
+        images = [(f"s{scene}", label) for label in "abcd" for scene in rng.sample(range(6), 3)]
+        scenes = sorted({scene for scene, _ in images})
+        choices = itertools.product(["train", "val", "test"], repeat=len(scenes))
+        if any(covers(images, dict(zip(scenes, choice, strict=True))) for choice in choices):
+            possible += 1
+            assert covers(images, draw_scenes(images, SHARES, seed)), seed
+    assert possible > 50
+
+
+def test_the_draw_depends_on_the_seed_and_not_on_the_order():
+    images = scrape(random.Random(0), 20, (3, 30), shared=0.2)
+    drawn = draw_scenes(images, SHARES, 1)
+    assert drawn == draw_scenes(images[::-1], SHARES, 1)
+    assert drawn != draw_scenes(images, SHARES, 2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_five_percent_more_images_move_at_most_five_percent(seed):
+    rng = random.Random(seed)
+    images = scrape(rng, 40, (10, 60), shared=0.1)
+    added = [(f"new-{i}", rng.choice(images)[1]) for i in range(len(images) // 20)]
+    before, after = draw_scenes(images, SHARES, 42), draw_scenes(images + added, SHARES, 42)
+    assert sum(before[scene] != after[scene] for scene, _ in images) <= 0.05 * len(images)

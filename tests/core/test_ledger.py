@@ -1,0 +1,123 @@
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rennet import RennetError
+from rennet.config import Split
+from rennet.core.ledger import decide_fates
+from rennet.core.merges import MERGE_MAP
+
+TEXT = dict.fromkeys(
+    ["path", "label", "given", "md5", "group", "scene", "reason", "detail"], pl.String
+)
+
+
+def file(path, group, side=100, given=None, reason=None):
+    return {
+        **{"path": path, "label": path.split("/")[-2], "given": given, "md5": f"{group}:{side}"},
+        **{"group": group, "scene": group, "reason": reason, "detail": None},
+        **{"size": 1, "width": side, "height": side},
+    }
+
+
+def folder(label, count, given=None):
+    return [file(f"{given}/{label}/{i}", f"{given}{label}{i}", given=given) for i in range(count)]
+
+
+def fates(files, merges=(), **params):
+    merge_map = pl.DataFrame([(*m[:2], "", None, m[2]) for m in merges], MERGE_MAP, orient="row")
+    return decide_fates(pl.DataFrame(files, schema_overrides=TEXT), merge_map, Split(**params))
+
+
+def outcome(ledger, path):
+    return ledger.filter(path=path).select("fate", "reason", "detail").row(0)
+
+
+BASE = folder("a", 10) + folder("b", 10)
+COPY = st.tuples(
+    st.sampled_from("abc"),
+    st.integers(0, 25),
+    st.integers(1, 3),
+    st.sampled_from([None, None, None, "filtered"]),
+    st.sampled_from(["train", "train", "val", "test"]),
+)
+
+
+@given(st.lists(COPY, max_size=80), st.booleans(), st.randoms(use_true_random=False))
+def test_a_group_never_straddles_splits_and_every_file_has_one_row(copies, own_split, rng):
+    files = BASE + [
+        file(f"{label}/{i}", f"g{group}", side, split if own_split else None, reason)
+        for i, (label, group, side, reason, split) in enumerate(copies)
+    ]
+    ledger = fates(files)
+    assert ledger["path"].to_list() == sorted(row["path"] for row in files)
+    assert not ledger["reason"].has_nulls()
+    kept = ledger.filter(pl.col("fate") != "dropped")
+    assert kept.group_by("group").agg(pl.n_unique("fate"))["fate"].max() == 1
+    drawn = kept.filter(pl.col("fate") != "test") if own_split else kept
+    assert not drawn.select("group", "label").is_duplicated().any()
+    assert ledger.equals(fates(rng.sample(files, len(files))))
+
+
+def test_the_largest_copy_is_kept_in_each_folder():
+    copies = [file("a/small", "g", 50), file("a/x-large", "g", 500), file("b/small", "g", 50)]
+    ledger = fates(BASE + copies)
+    assert outcome(ledger, "a/small") == ("dropped", "duplicate", "a/x-large")
+    assert outcome(ledger, "a/x-large") == outcome(ledger, "b/small")
+    assert outcome(ledger, "b/small")[1] == "drawn"
+
+
+def test_a_filtered_copy_does_not_displace_a_kept_one():
+    ledger = fates([*BASE, file("a/large", "g", 500, reason="filtered"), file("a/small", "g")])
+    assert outcome(ledger, "a/small")[1] == "drawn"
+
+
+def test_the_class_minimum_counts_distinct_photographs():
+    ledger = fates(BASE + [file(f"c/{i}", f"g{i % 9}") for i in range(30)])
+    assert set(ledger.filter(label="c")["reason"]) == {"duplicate", "small_class"}
+
+
+@pytest.mark.parametrize(("origin", "reason"), [("user", "drawn"), ("rule", "small_class")])
+def test_the_class_minimum_is_counted_after_the_users_merges_alone(origin, reason):
+    ledger = fates(BASE + folder("c", 6) + folder("d", 6), [("c", "x", origin), ("d", "x", origin)])
+    assert set(ledger.filter(label="c")["reason"]) == {reason}
+
+
+def test_the_cap_applies_to_each_class():
+    ledger = fates(BASE + folder("c", 50), cap=20)
+    assert dict(ledger.filter(reason="drawn").group_by("label").len().rows()) == {
+        "a": 10,
+        "b": 10,
+        "c": 20,
+    }
+
+
+def test_the_archives_own_test_set_is_kept_whole():
+    test = [file(f"test/a/{i}", "twin", given="test") for i in range(5)] + folder("rare", 1, "test")
+    train = folder("a", 20, "train") + folder("b", 20, "train") + folder("rare", 2, "train")
+    ledger = fates([*test, *train, file("train/b/leak", "twin", 900, given="train")], cap=4)
+    assert set(ledger.filter(fate="test")["path"]) == {row["path"] for row in test}
+    assert outcome(ledger, "train/b/leak") == ("dropped", "copy_of_test", "test/a/0")
+    assert set(ledger.filter(fate="val")["reason"]) == {"drawn"}
+    assert "train" in ledger.filter(label="rare")["fate"]
+
+
+def test_a_missing_test_set_is_drawn_from_train_and_val_stays():
+    files = folder("a", 20, "train") + folder("b", 20, "train") + folder("a", 3, "val")
+    ledger = fates(files)
+    assert ledger.filter(fate="val")["path"].to_list() == ["val/a/0", "val/a/1", "val/a/2"]
+    assert len(ledger.filter(fate="test")) == 6
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (folder("a", 9) + folder("b", 3), "No class has 10 distinct images.*'a' has 9, 'b' has 3"),
+        (folder("a", 10) + folder("b", 3), "Only one class has 10"),
+        (folder("a", 10, "test") + folder("b", 10, "val"), "No image is left for train"),
+    ],
+)
+def test_too_little_data_is_an_error(files, message):
+    with pytest.raises(RennetError, match=message):
+        fates(files)

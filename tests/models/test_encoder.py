@@ -1,0 +1,65 @@
+import shutil
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from PIL import Image
+
+import rennet
+from helpers import encode, picture, write_files
+from rennet.models import encoder
+from rennet.models.device import Device
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    files = {f"{i:02}.jpg": encode(picture(i, (300 + 20 * i, 280))) for i in range(40)}
+    return sorted(write_files(tmp_path_factory.mktemp("pictures"), files).iterdir())
+
+
+@pytest.fixture(scope="module")
+def plain(paths):
+    model, _, prepare = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
+    with torch.no_grad():
+        batch = torch.stack([prepare(Image.open(path)) for path in paths[:4]])
+        return model.eval().encode_image(batch, normalize=True).numpy()
+
+
+def test_features_match_plain_open_clip(paths, plain):
+    assert (rennet.embed(paths[:4]) * plain).sum(axis=1).min() > 0.995
+
+
+def test_openai_weights_always_run_with_quickgelu(paths, plain, monkeypatch):
+    exact = Device(torch.device("cpu"), torch.float32, "CPU")
+    monkeypatch.setattr(encoder, "best_device", lambda: exact)
+    assert rennet.embed(paths[:4], model="ViT-B-32") == pytest.approx(plain, abs=1e-3)
+
+
+def test_features_do_not_depend_on_the_batch_or_the_cache(paths, empty_cache, monkeypatch):
+    together = rennet.embed(paths)
+    with monkeypatch.context() as patch:
+        patch.delattr(encoder, "_load")
+        assert np.array_equal(rennet.embed(paths[::-1]), together[::-1])
+    shutil.rmtree(empty_cache)
+    assert np.array_equal(rennet.embed(paths[37:2:-9]), together[37:2:-9])
+
+
+def test_a_file_that_is_no_image_is_named(paths, tmp_path):
+    (tmp_path / "page.jpg").write_text("<html>")
+    with pytest.raises(rennet.RennetError, match=r"page.jpg is no readable image: a web page"):
+        rennet.embed([paths[0], tmp_path / "page.jpg"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "ViT-B/32"}, "nearest names are 'ViT-B-32'"),
+        ({"pretrained": "opnai"}, "one of: openai"),
+    ],
+)
+def test_unknown_names_get_suggestions(paths, options, message):
+    with pytest.raises(rennet.RennetError, match=message):
+        rennet.embed(paths, **options)

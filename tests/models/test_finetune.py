@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+
+from helpers import tinted_files, write_files
+from rennet import RennetError
+from rennet.config import Train
+from rennet.models.backbones import build_backbone
+from rennet.models.finetune import fine_tune
+
+RESNET = "resnet18.a1_in1k"
+TARGETS = np.repeat([2, 1, 0], 17)
+ROWS = {
+    "train": np.flatnonzero(np.arange(51) % 17 >= 6),
+    "val": np.flatnonzero(np.arange(51) % 17 < 2),
+    "test": np.flatnonzero(np.isin(np.arange(51) % 17, [2, 3, 4, 5])),
+}
+
+
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+    return sorted(write_files(tmp_path_factory.mktemp("tints"), tinted_files(17)).glob("*/*"))
+
+
+def train(pictures, backbone=RESNET, seed=1, **changes):
+    params = {"image_size": 64, "epochs": 1, "batch_size": 16, "learning_rate": 1e-3} | changes
+    return fine_tune(pictures, TARGETS, ROWS, 3, backbone, seed, Train(**params))
+
+
+def test_a_pretrained_backbone_learns_and_its_weights_give_its_probabilities(pictures):
+    model = train(pictures, epochs=12)
+    assert np.mean(model.test_probs.argmax(axis=1) == TARGETS[ROWS["test"]]) > 0.9
+    assert [epoch.epoch for epoch in model.history] == list(range(1, 13))
+    assert model.history[-1].train_loss < model.history[0].train_loss
+
+    network = timm.create_model(RESNET, num_classes=3).eval()
+    network.load_state_dict({key: torch.from_numpy(value) for key, value in model.weights.items()})
+    prepare = timm.data.create_transform(64, crop_pct=0.95, interpolation="bicubic")
+    with torch.no_grad():
+        probs = network(torch.stack([prepare(Image.open(pictures[i])) for i in ROWS["test"]]))
+    assert model.test_probs == pytest.approx(probs.softmax(dim=1).numpy(), abs=1e-3)
+
+
+def test_the_seed_decides_the_model(pictures):
+    first = train(pictures).test_probs
+    assert np.array_equal(first, train(pictures).test_probs)
+    assert not np.array_equal(first, train(pictures, seed=2).test_probs)
+
+
+def test_no_batch_holds_a_single_image(pictures):
+    """33 images in batches of 32, at a size where batch normalisation sees one pixel."""
+    assert train(pictures, image_size=32, batch_size=32).val_probs.shape == (6, 3)
+
+
+@pytest.mark.parametrize("backbone", ["torchvision.convnext_tiny", "vit_tiny_patch16_224"])
+def test_other_families_train(pictures, backbone):
+    probs = train(pictures, backbone, pretrained=False).test_probs
+    assert probs.sum(axis=1) == pytest.approx(np.ones(12), abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:The default weight initialization")
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [
+        ("resnet18", 64),
+        ("squeezenet1_1", 64),
+        ("mobilenet_v3_small", 64),
+        ("googlenet", 64),
+        ("vit_b_32", None),
+    ],
+)
+def test_every_kind_of_torchvision_head_is_replaced(name, size):
+    network, inputs = build_backbone(f"torchvision.{name}", 7, pretrained=False, size=size)
+    assert network.train()(torch.rand(2, 3, inputs.size, inputs.size)).shape == (2, 7)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "changes", "message"),
+    [
+        ("resnet18.a1_in1", {}, "nearest names are 'resnet18.a1_in1k'"),
+        ("torchvision.convnext", {}, "nearest names are 'torchvision.convnext_"),
+        ("torchvision.vit_b_32", {"pretrained": False}, "can't take images of 64 pixels"),
+        (RESNET, {"learning_rate": 1e30}, "Lower train.learning_rate"),
+    ],
+)
+def test_a_bad_setting_is_named(pictures, backbone, changes, message):
+    with pytest.raises(RennetError, match=message):
+        train(pictures, backbone, **changes)

@@ -1,0 +1,97 @@
+import shutil
+import sys
+import zipfile
+
+import pytest
+
+import rennet
+from helpers import REPOSITORY, give_identity, read_files, run, write_files
+from rennet.config import Params, parse_params, read_yaml
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return write_files(tmp_path / "my images [1]", {"a/1.jpg": b"1"})
+
+
+def test_a_new_project_is_committed_and_has_the_defaults(tmp_path, archive):
+    (tmp_path / "map.csv").write_bytes(b"\xef\xbb\xbfRaw;Canonical\r\na;b\r\n")
+    run(tmp_path, "rennet", "init", "p", "--archive", archive.name, "--map", "map.csv")
+    project = tmp_path / "p"
+    assert run(project, "git", "status", "--porcelain") == ""
+    assert parse_params(read_yaml(project / "params.yaml")) == Params(archive=str(archive))
+    assert (project / "curation/merges.csv").read_bytes() == (tmp_path / "map.csv").read_bytes()
+    assert run(project, "dvc", "config", "core.analytics") == "false\n"
+
+
+def test_its_pipeline_is_the_root_one_with_the_version_for_the_code(tmp_path, archive):
+    rennet.init(tmp_path / "p", archive)
+    made, root = (
+        read_yaml(folder / "dvc.yaml")["stages"] for folder in (tmp_path / "p", REPOSITORY)
+    )
+    assert list(made) == list(root)
+    for name, stage in made.items():
+        deps, root_deps = set(stage.pop("deps")), set(root[name].pop("deps"))
+        assert stage == root[name]
+        assert all(dep.startswith("src/rennet/") for dep in root_deps - deps)
+        assert deps - root_deps == (set() if name == "survey" else {"data/version.txt"})
+
+
+def test_a_preset_supplies_word_lists(tmp_path, archive):
+    rennet.init(tmp_path / "p", archive, preset="cheese")
+    words = parse_params(read_yaml(tmp_path / "p/params.yaml")).canonicalize
+    assert "dop" in words.stop_list and "goat" not in words.stop_list
+
+
+def test_an_existing_repository_keeps_its_files_and_ignores_the_archive(tmp_path, archive):
+    run(tmp_path, "git", "init", "--quiet")
+    give_identity(tmp_path)
+    write_files(tmp_path, {"README.md": b"mine", ".gitignore": b"*.log", "staged.txt": b""})
+    run(tmp_path, "git", "add", "staged.txt")
+    rennet.init(tmp_path, archive)
+    assert run(tmp_path, "git", "status", "--porcelain") == "A  staged.txt\n?? README.md\n"
+    assert (tmp_path / ".gitignore").read_text().startswith("*.log\n")
+    assert read_yaml(tmp_path / "params.yaml")["archive"] == archive.name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("p --archive nowhere", "nowhere does not exist"),
+        ("p --archive map.csv", "neither a folder nor a whole zip"),
+        ("p --archive images --preset fast", "Choose one of: cheese, default"),
+        ("p --archive images --map map.csv", "map.csv has no header row"),
+        ("p --archive images --catalog nowhere.csv", "No such file"),
+        ("p --archive images --map empty.csv", "empty.csv has no rows"),
+        ("images/p --archive images", "lies inside its archive"),
+        (". --archive data/raw", "overlaps data/raw/"),
+        (". --archive images", "already holds 'data/raw'"),
+    ],
+)
+def test_a_refusal_changes_nothing(tmp_path, arguments, message):
+    files = {
+        "images/a/1.jpg": b"1",
+        "data/raw/a/1.jpg": b"1",
+        "map.csv": b"a,b\n",
+        "empty.csv": b"",
+    }
+    output = run(write_files(tmp_path, files), "rennet", "init", *arguments.split(), status=2)
+    assert message in output
+    assert read_files(tmp_path) == files
+
+
+def test_restore_outside_a_project_says_so(tmp_path):
+    assert "not inside a Rennet project" in run(tmp_path, "rennet", "restore", "out", status=2)
+
+
+def test_a_wheel_makes_the_same_project(tmp_path, archive):
+    run(REPOSITORY, sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path)
+    [wheel] = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as zipped:
+        zipped.extractall(tmp_path / "site")
+    script = f"import rennet; rennet.init('wheel', {archive.name!r}); print(rennet.__file__)"
+    assert "site" in run(tmp_path, sys.executable, "-c", script, PYTHONPATH=str(tmp_path / "site"))
+    rennet.init(tmp_path / "checkout", archive)
+    for name in ("wheel", "checkout"):
+        shutil.rmtree(tmp_path / name / ".git")
+    assert read_files(tmp_path / "wheel") == read_files(tmp_path / "checkout")

@@ -1,0 +1,90 @@
+import io
+
+import imagehash
+import pytest
+from PIL import Image
+
+from helpers import encode, picture, tinted_files, write_files
+from rennet import RennetError
+from rennet.core.inventory import take_inventory
+from rennet.store import fingerprints
+from rennet.store.archive import open_archive
+from rennet.store.listing import list_archive
+from rennet.store.packing import pack
+from rennet.store.snapshot import Snapshot
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+
+@pytest.fixture
+def inventory(tmp_path_factory):
+    def take(files, reduced=True):
+        folder = tmp_path_factory.mktemp("inventory")
+        with open_archive(write_files(folder / "in", files)) as archive:
+            pack(archive, list_archive(archive), folder / "raw", 2**20)
+        snapshot = Snapshot(folder / "raw")
+        stored = snapshot.by_content(snapshot.index["md5"])
+        table = take_inventory(snapshot.index, fingerprints.fingerprint_files(stored, reduced))
+        return {row["path"]: row for row in table.iter_rows(named=True)}
+
+    return take
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    calls, read = [], fingerprints.read_image
+    monkeypatch.setattr(fingerprints, "read_image", lambda *a: calls.append(a[0]) or read(*a))
+    return calls
+
+
+def test_broken_files_get_reasons_and_every_other_file_keeps_its_own_hashes(inventory):
+    good = tinted_files(20) | {
+        "red/really-png.jpg": encode(picture(1, (700, 500)), "PNG"),
+        "red/large.JFIF": encode(picture(2, (700, 500))),
+        "red/no-extension": encode(picture(3), "WEBP"),
+    }
+    bad = {
+        "red/05b.jpg": ("damaged_image", good["red/05.jpg"][:900]),
+        "green/05b.jpg": ("empty_file", b""),
+        "blue/05b.jpg": ("not_an_image", b"<html>Not found</html>"),
+        "notes/list.txt": ("not_an_image", b"a list"),
+        "red/.DS_Store": ("system_file", b"\0\0"),
+        "red/.ipynb_checkpoints/00.jpg": ("system_file", good["red/00.jpg"]),
+        "cover.jpg": ("no_label", good["red/01.jpg"]),
+    }
+    files = inventory(good | {path: data for path, (_, data) in bad.items()}, reduced=False)
+    assert {p: row["reason"] for p, row in files.items() if row["reason"]} == {
+        p: r for p, (r, _) in bad.items()
+    }
+    assert {row["label"] for row in files.values()} == {"red", "green", "blue", None}
+    for path, data in good.items():
+        image = Image.open(io.BytesIO(data))
+        assert f"{files[path]['dhash']:016x}" == str(imagehash.dhash(image))
+        assert (files[path]["width"], files[path]["height"]) == image.size
+
+
+def test_only_new_content_is_decoded(inventory, decoded):
+    files = tinted_files(3)
+    first = inventory(files)
+    decoded.clear()
+    new = encode(picture(99))
+    second = inventory(
+        files | {"red/new.jpg": new, "blue/new.jpg": new, "red/twin.jpg": files["red/00.jpg"]}
+    )
+    assert decoded == [new]
+    assert all(second[path] == row for path, row in first.items())
+
+
+def test_values_from_another_pillow_are_not_mixed_in(inventory, decoded, monkeypatch):
+    inventory(tinted_files(1))
+    monkeypatch.setitem(fingerprints.READER, "pillow", "0.1")
+    inventory(tinted_files(1))
+    assert len(decoded) == 6
+
+
+def test_a_damaged_cache_is_named(inventory, empty_cache):
+    inventory(tinted_files(1))
+    [database] = empty_cache.glob("fingerprints-*")
+    database.write_bytes(b"not a database" * 100)
+    with pytest.raises(RennetError, match=f"{database.name} can't be used"):
+        inventory(tinted_files(1))

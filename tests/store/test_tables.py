@@ -1,0 +1,73 @@
+import polars as pl
+import pytest
+
+from rennet import RennetError
+from rennet.config import Canonicalize
+from rennet.store.curation import parse_catalog, parse_filter_labels, parse_merges
+from rennet.store.tables import read_table, write_table
+
+CLEAN = "raw,canonical\n007,NA\nchèvre,1e3\n"
+
+
+def pairs(data):
+    rows = read_table(data, "map.csv", [["raw"], ["canonical"]])
+    return [(row["raw"], row["canonical"]) for row in rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n\n,,,\n"),
+        "My merges; 2 of them\n\n" + CLEAN,
+        CLEAN.replace("raw,canonical", "Raw,CANONICAL").rstrip(),
+        '"","canonical","raw","note"\n"1","NA","007","a, b"\n"2","1e3","chèvre"',
+        "raw,canonical\n007,NA\nraw,canonical\nchèvre,1e3\n",
+    ],
+    ids=repr,
+)
+def test_a_table_reads_the_same_however_it_was_saved(text):
+    assert pairs(text.encode()) == [("007", "NA"), ("chèvre", "1e3")]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (CLEAN.encode("cp1252"), r"not UTF-8 text \(line 3\)"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"from,to\na,b\n", "no header row that names `raw` and `canonical`"),
+        (b"raw,canonical\nbrie, aged,brie\n", "line 2 has more values"),
+        (b'raw,canonical\na,b\n"c,d\ne,f\n', "line 3: a quotation mark"),
+        (b"raw,canonical,raw\na,b,c\n", "two columns named `raw`"),
+        (b"raw,canonical\na,\n", "line 2 has no canonical name"),
+        (b"raw,canonical,kind\na,b,same\n", "line 2: kind is 'same'"),
+    ],
+)
+def test_an_unclear_table_names_its_cause(data, message):
+    with pytest.raises(RennetError, match=message):
+        parse_merges(data, "map.csv")
+
+
+def test_written_text_is_never_a_formula_and_reads_back_whole(tmp_path):
+    names = ["=1+1", "-5", "@home", "+a", "'=quoted", "'plain", 'a "b", c']
+    write_table(tmp_path / "map.csv", pl.DataFrame({"raw": names, "canonical": names}))
+    assert not pl.read_csv(tmp_path / "map.csv")["raw"].str.contains(r"^[=+\-@]").any()
+    assert pairs((tmp_path / "map.csv").read_bytes()) == [(name, name) for name in names]
+
+
+def test_verdicts_may_be_spelled_many_ways_or_left_for_later():
+    data = b"path,keep\na,yes\nb,TRUE\nc,1\nd,No\ne,false\nf,0\ng,\n"
+    assert [label.keep for label in parse_filter_labels(data, "labels")] == [True] * 3 + [False] * 3
+    with pytest.raises(RennetError, match="line 2: keep is 'maybe'"):
+        parse_filter_labels(b"path,keep\na,maybe\n", "labels")
+
+
+def test_a_catalog_gives_the_names_of_its_typed_rows():
+    data = b'cheese,type,rind,synonyms\nBrie,soft,NA,"A,B"\nGold,NA,NA,NA\nFeta,NA,none,NA\n'
+    assert parse_catalog(data, "catalog", Canonicalize()) == [["Brie", "A", "B"], ["Feta"]]
+    assert parse_catalog(b"name\nGold\n", "catalog", Canonicalize()) == [["Gold"]]

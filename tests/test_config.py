@@ -1,0 +1,59 @@
+import pytest
+
+from helpers import REPOSITORY
+from rennet import RennetError
+from rennet.config import Params, parse_params, read_yaml
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (
+            {"label_space": "merged"},
+            "label_space is 'merged'. It must be one of: raw, rescored, re",
+        ),
+        ({"filter": {"threshold": 70}}, "filter.threshold is 70. It must be a number from 0 to 1"),
+        ({"filter": {"threshold": "0,5"}}, "filter.threshold is '0,5'. It must be a number"),
+        (
+            {"filter": {"treshold": 0.5}},
+            "filter.treshold is not a param. The keys here are: thresh",
+        ),
+        ({"filter": None}, "filter must hold the keys: threshold"),
+        ({"train": {"seeds": 42}}, "train.seeds is 42. It must be a list"),
+        ({"train": {"seeds": [1, 1]}}, "train.seeds is [1, 1]. It must be a list of different"),
+        (
+            {"train": {"arms": ["clean"]}},
+            "train.arms is ['clean']. It must be a list of different arms: raw, canonical",
+        ),
+        ({"train": {"backbones": ["a; b"]}}, "train.backbones is ['a; b']"),
+        ({"train": {"epochs": True}}, "train.epochs is True. It must be a whole number"),
+        ({"split": {"val": 0.5, "test": 0.5}}, "split.val and split.test must add up to less"),
+        ({"archive": None}, "archive is missing. It must be the path of a folder or a zip"),
+        ({"label_space": "retrained", "probe": {"arms": ["raw"]}}, "probe.arms must include canon"),
+    ],
+)
+def test_an_error_names_the_key_and_what_it_allows(values, message):
+    with pytest.raises(RennetError) as error:
+        parse_params({"archive": "images"} | values)
+    assert message in str(error.value)
+
+
+def test_every_param_can_say_what_it_allows():
+    defaults = Params(archive="images").model_dump()
+    for section, keys in defaults.items():
+        for key in keys if isinstance(keys, dict) else []:
+            with pytest.raises(
+                RennetError, match=rf"{section}\.{key} is .* must be .{{6,}}\w\]?}}?\."
+            ):
+                parse_params({"archive": "images", section: {key: [[None]]}})
+
+
+def test_params_yaml_lists_every_param():
+    written = read_yaml(REPOSITORY / "params.yaml")
+    assert parse_params(written).model_dump() == written
+
+
+def test_broken_yaml_is_named_by_line(tmp_path):
+    (tmp_path / "params.yaml").write_text("archive: a\nfilter: [\nsplit: 3\n  x: 1")
+    with pytest.raises(RennetError, match=r"(?s)params.yaml is not valid YAML.*line 4"):
+        read_yaml(tmp_path / "params.yaml")
