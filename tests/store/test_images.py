@@ -37,6 +37,17 @@ def test_a_mirrored_orientation_is_undone():
     assert difference(sideways("JPEG", Image.Transpose.TRANSPOSE, 5)) < 3
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_the_box_of_a_reduced_jpeg_lines_up_with_the_full_one(orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    data = encode(picture(0, (321, 241)), exif=exif.tobytes(), subsampling=0)
+    full, reduced = read_image(data), read_image(data, at_least=30)
+    assert (reduced.width, reduced.height) == full.image.size != reduced.image.size
+    one, other = (np.asarray(p.image.resize((8, 8), box=p.box), int) for p in (full, reduced))
+    assert np.abs(one - other).mean() < 1
+
+
 def test_reduced_decoding_keeps_the_pixels_asked_for():
     assert difference(sideways("JPEG"), ORIGINAL.reduce(4), at_least=60) < 4
     assert difference(sideways("JPEG"), ORIGINAL.reduce(2), at_least=61) < 4

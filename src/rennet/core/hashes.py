@@ -5,10 +5,17 @@ import numpy as np
 from PIL import Image
 
 
-def hash_image(image: Image.Image) -> tuple[int, int]:
-    """imagehash's 64-bit dHash and aHash, as the integers that their hex strings spell."""
+def hash_image(
+    image: Image.Image, box: tuple[float, float, float, float] | None = None
+) -> tuple[int, int]:
+    """imagehash's 64-bit dHash and aHash of `box`, as the integers that their hex strings spell.
+
+    The shrinking is imagehash's own, done here so that the box can end inside a pixel. Without it,
+    the part pixel at a reduced JPEG's edge shifts the grid, and 2% of resized copies are missed.
+    """
     grey = image.convert("L")
-    return _as_int(imagehash.dhash(grey)), _as_int(imagehash.average_hash(grey))
+    wide, square = (grey.resize((side, 8), Image.Resampling.LANCZOS, box) for side in (9, 8))
+    return _as_int(imagehash.dhash(wide)), _as_int(imagehash.average_hash(square))
 
 
 def _as_int(value: imagehash.ImageHash) -> int:

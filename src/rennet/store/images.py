@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 import PIL
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from rennet.base.errors import RennetError, first_line
 
@@ -47,11 +47,15 @@ class UnreadableImageError(Exception):
 
 @dataclass(frozen=True)
 class Picture:
-    """An upright 8-bit RGB image, and its upright size before any reduction."""
+    """An upright 8-bit RGB image, and its upright size before any reduction.
+
+    A reduced image is rounded up to whole pixels, and `box` is the part that the original covers.
+    """
 
     image: Image.Image
     width: int
     height: int
+    box: tuple[float, float, float, float]
 
 
 def read_image(data: bytes, at_least: int | None = None) -> Picture:
@@ -66,7 +70,7 @@ def read_image(data: bytes, at_least: int | None = None) -> Picture:
     try:
         if data.startswith(JPEG_START):
             return _decode_jpeg(data, at_least)
-        return _decode(data, at_least)
+        return _decode(data, None)
     except UnidentifiedImageError:
         raise UnreadableImageError(*_diagnose(data)) from None
     except Image.DecompressionBombError as error:
@@ -89,17 +93,22 @@ def open_image(source: Source, at_least: int | None = None) -> Image.Image:
 
 def _decode(data: bytes, at_least: int | None) -> Picture:
     image = Image.open(io.BytesIO(data), formats=FORMATS)
-    stored = image.size
-    if at_least and image.format in ("JPEG", "MPO"):
-        image.draft(None, (at_least, at_least))
-    reduced = image.size != stored
+    width, height = image.size
+    reduced = image.draft(None, (at_least, at_least)) if at_least else None
     image.load()
-    unturned = image.size
+    orientation = None
     with suppress(Exception):  # Damaged EXIF must not cost a good picture.
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
         ImageOps.exif_transpose(image, in_place=True)
-    if not reduced:
-        return Picture(_to_rgb(image), *image.size)
-    return Picture(_to_rgb(image), *(stored if image.size == unturned else stored[::-1]))
+    if reduced is None:
+        return Picture(_to_rgb(image), *image.size, box=(0, 0, *image.size))
+
+    _, (_, _, across, down) = reduced
+    if orientation in (5, 6, 7, 8):
+        width, height, across, down = height, width, down, across
+    left = image.width - across if orientation in (2, 3, 6, 7) else 0
+    top = image.height - down if orientation in (3, 4, 7, 8) else 0
+    return Picture(_to_rgb(image), width, height, box=(left, top, left + across, top + down))
 
 
 def _decode_jpeg(data: bytes, at_least: int | None) -> Picture:
