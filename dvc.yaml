@@ -4,8 +4,8 @@ stages:
     desc: List the archive, which is a param and never a dep or an out, so DVC leaves it alone.
     cmd: python src/stage.py survey
     always_changed: true
-    params: [archive]
-    outs: [data/listing.parquet, data/version.txt]
+    params: [archive, embed.pretrained]
+    outs: [data/listing.parquet, data/version.txt, data/weights.txt]
     deps:
       - src/stage.py
       - src/rennet/stages/survey.py
@@ -38,7 +38,7 @@ stages:
     desc: Snapshot the original bytes into tar shards.
     cmd: python src/stage.py ingest
     params: [archive, ingest]
-    outs: [data/raw]
+    outs: [data/raw/snapshot]
     deps:
       - data/listing.parquet
       - src/stage.py
@@ -61,7 +61,7 @@ stages:
     params: [fingerprint]
     outs: [data/files.parquet]
     deps:
-      - data/raw
+      - data/raw/snapshot
       - src/stage.py
       - src/rennet/stages/fingerprint.py
       - src/rennet/base
@@ -83,8 +83,9 @@ stages:
     params: [embed]
     outs: [data/features.parquet]
     deps:
-      - data/raw
+      - data/raw/snapshot
       - data/files.parquet
+      - data/weights.txt
       - src/stage.py
       - src/rennet/stages/embed.py
       - src/rennet/base
@@ -112,7 +113,7 @@ stages:
       - metrics/filter.json: {cache: false}
     deps:
       - curation/filter_labels.csv
-      - data/raw
+      - data/raw/snapshot
       - data/files.parquet
       - data/features.parquet
       - src/stage.py
@@ -165,7 +166,7 @@ stages:
     deps:
       - curation/merges.csv
       - curation/catalog.csv
-      - data/raw
+      - data/raw/snapshot
       - data/filtered.parquet
       - src/stage.py
       - src/rennet/stages/canonicalize.py
@@ -188,7 +189,12 @@ stages:
     desc: Keep one image per group and label, and draw train, val and test.
     cmd: python src/stage.py split
     params: [split]
-    outs: [data/ledger.parquet, data/arms/raw.parquet, data/arms/canonical.parquet]
+    outs:
+      - data/ledger.parquet
+      - data/arms/raw.parquet
+      - data/arms/canonical.parquet
+      - data/arms/balanced.parquet
+      - data/arms/capped.parquet
     metrics:
       - metrics/split.json: {cache: false}
     deps:
@@ -214,6 +220,41 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/tables.py
 
+  zero_shot:
+    desc: Classify by prompts, with no training.
+    cmd: python src/stage.py zero_shot
+    params: [zero_shot, embed]
+    outs: [data/runs/zero_shot-single, data/runs/zero_shot-ensemble, data/runs/zero_shot-cleaned]
+    deps:
+      - data/arms/raw.parquet
+      - data/features.parquet
+      - data/merge_map.csv
+      - src/stage.py
+      - src/rennet/stages/zero_shot.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/arms.py
+      - src/rennet/core/draw.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/core/prompts.py
+      - src/rennet/models/__init__.py
+      - src/rennet/models/device.py
+      - src/rennet/models/encoder.py
+      - src/rennet/models/weights.py
+      - src/rennet/models/zero_shot.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/cells.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/features.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/images.py
+      - src/rennet/store/project.py
+      - src/rennet/store/tables.py
+
   probe:
     desc: Logistic regression on the frozen features.
     matrix:
@@ -230,6 +271,7 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
+      - src/rennet/core/draw.py
       - src/rennet/core/logistic.py
       - src/rennet/models/__init__.py
       - src/rennet/models/probe.py
@@ -240,76 +282,144 @@ stages:
       - src/rennet/store/project.py
 
   train:
-    desc: Fine-tune a backbone. An arm names its images by MD5, which fixes their bytes in data/raw.
+    desc: Fine-tune a backbone. An arm names its images by MD5, which fixes their bytes in the snapshot.
     matrix:
       backbone: ${train.backbones}
       arm: ${train.arms}
       seed: ${train.seeds}
-    cmd: python src/stage.py train ${item.backbone} ${item.arm} ${item.seed}
-    params:
-      - train.epochs
-      - train.batch_size
-      - train.learning_rate
-      - train.weight_decay
-      - train.label_smoothing
-      - train.min_crop_area
-      - train.image_size
-      - train.pretrained
-    outs:
-      - data/runs/${item.backbone}-${item.arm}-${item.seed}
+    <<: &fine_tuning
+      cmd: python src/stage.py train ${item.backbone} ${item.arm} ${item.seed}
+      params:
+        - train.epochs
+        - train.batch_size
+        - train.batch_sizes
+        - train.learning_rate
+        - train.weight_decay
+        - train.label_smoothing
+        - train.min_crop_area
+        - train.image_size
+        - train.pretrained
+      outs:
+        - data/runs/${item.backbone}-${item.arm}-${item.seed}
+      deps:
+        - data/arms/${item.arm}.parquet
+        - src/stage.py
+        - src/rennet/stages/train.py
+        - src/rennet/base
+        - src/rennet/config.py
+        - src/rennet/core/arms.py
+        - src/rennet/core/draw.py
+        - src/rennet/models/__init__.py
+        - src/rennet/models/backbones.py
+        - src/rennet/models/batches.py
+        - src/rennet/models/device.py
+        - src/rennet/models/finetune.py
+        - src/rennet/models/weights.py
+        - src/rennet/stages/__init__.py
+        - src/rennet/store/cells.py
+        - src/rennet/store/formats.py
+        - src/rennet/store/images.py
+        - src/rennet/store/project.py
+        - src/rennet/store/snapshot.py
+
+  control:
+    foreach: ${train.controls}
+    do:
+      desc: Fine-tune one cell of a control arm, with the same recipe.
+      <<: *fine_tuning
+
+  audit:
+    desc: Check the groups and the split, and price a split by filename.
+    cmd: python src/stage.py audit
+    params: [audit, split.val, split.test]
+    outs: [data/examples.png, data/audit_tables]
+    metrics:
+      - metrics/audit.json: {cache: false}
     deps:
-      - data/arms/${item.arm}.parquet
+      - data/raw/snapshot
+      - data/files.parquet
+      - data/features.parquet
+      - data/filtered.parquet
+      - data/merge_map.csv
+      - data/ledger.parquet
       - src/stage.py
-      - src/rennet/stages/train.py
+      - src/rennet/stages/audit.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/archive_statistics.py
       - src/rennet/core/arms.py
-      - src/rennet/models/__init__.py
-      - src/rennet/models/backbones.py
-      - src/rennet/models/batches.py
-      - src/rennet/models/device.py
-      - src/rennet/models/finetune.py
-      - src/rennet/models/weights.py
+      - src/rennet/core/copy_audit.py
+      - src/rennet/core/draw.py
+      - src/rennet/core/filename_split.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/groups.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/logistic.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/report/examples.py
       - src/rennet/stages/__init__.py
-      - src/rennet/store/cells.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
+      - src/rennet/store/tables.py
 
   evaluate:
     desc: Score every cell in every label space.
     cmd: python src/stage.py evaluate
-    params: [probe.arms, train.arms, train.backbones, train.seeds]
+    params: [evaluate, probe.arms, train.arms, train.backbones, train.seeds, train.controls]
+    outs: [data/decomposition.json, data/result_tables]
     metrics:
       - metrics/evaluation.json: {cache: false}
     deps:
-      - data/arms/raw.parquet
-      - data/arms/canonical.parquet
+      - data/arms
       - data/runs
+      - data/merge_map.csv
+      - data/ledger.parquet
       - src/stage.py
       - src/rennet/stages/evaluate.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
+      - src/rennet/core/decomposition.py
+      - src/rennet/core/draw.py
       - src/rennet/core/evaluation.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/grouping.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/names.py
+      - src/rennet/core/nulls.py
+      - src/rennet/core/outputs.py
+      - src/rennet/core/prompts.py
+      - src/rennet/core/regroup.py
       - src/rennet/core/rescoring.py
+      - src/rennet/core/statistics.py
+      - src/rennet/core/verdict.py
+      - src/rennet/report/paper_tables.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cells.py
+      - src/rennet/store/curation.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
+      - src/rennet/store/tables.py
 
   headline:
     desc: Report one label space, and close the run with a table.
     cmd: python src/stage.py headline
     params: [label_space]
+    outs: [data/summary.txt]
     metrics:
       - metrics/summary.json: {cache: false}
     deps:
-      - data/raw
+      - data/raw/snapshot
       - metrics/filter.json
       - metrics/split.json
       - metrics/evaluation.json
+      - data/decomposition.json
       - src/stage.py
       - src/rennet/stages/headline.py
       - src/rennet/base
@@ -319,6 +429,7 @@ stages:
       - src/rennet/core/merges.py
       - src/rennet/core/names.py
       - src/rennet/report/closing.py
+      - src/rennet/report/text.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/curation.py
@@ -326,3 +437,17 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
+
+plots:
+  - data/audit_tables/filter_scores.csv:
+      {title: Filter scores, x: score, y: images, template: linear}
+  - data/audit_tables/radius.csv:
+      {title: Largest group by hash radius, x: radius, y: largest_group, template: linear}
+  - data/result_tables/figure3a.csv:
+      {title: Test top-1 in each label space, x: top1, y: model, template: plots/label_spaces.json}
+  - data/result_tables/figure3b.csv:
+      {title: Gain lost by leaving a class unmerged, x: gain, y: canonical, template: plots/left_out.json}
+  - data/result_tables/nulls.csv:
+      {title: The real map against random merges, x: gain, y: share_of_draws, template: plots/nulls.json}
+  - data/result_tables/figure4.csv:
+      {title: Validation top-1 by epoch, x: epoch, y: val_top1, template: plots/curves.json}

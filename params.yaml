@@ -19,6 +19,7 @@ embed:
 
 # The filter learns from curation/filter_labels.csv. With no labels it keeps every image.
 filter:
+  require_labels: false
   threshold: 0.5
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
   seed: 42
@@ -45,22 +46,38 @@ split:
   test: 0.15
   seed: 42
 
+zero_shot:
+  # The prompt for a cleaned name, such as "a photo of {name}, a type of cheese".
+  domain_template: a photo of {name}
+
 probe:
   arms: [raw, canonical]
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
 
-# One model is fine-tuned for each arm, backbone and seed.
+# One model is fine-tuned for each arm, backbone and seed. Those three are always lists.
 train:
   arms: [raw, canonical]
   # Names from timm (convnext_tiny.fb_in1k) or torchvision (torchvision.convnext_tiny).
   backbones: [resnet18.a1_in1k]
   seeds: [42]
+  # Single cells of the arms balanced and capped: [{backbone: resnet18, arm: capped, seed: 42}].
+  controls: []
   pretrained: true
   # null gives each backbone its own size.
   image_size: 128
   epochs: 10
   batch_size: 32
+  batch_sizes: {}
   learning_rate: 0.001
   weight_decay: 0.05
   label_smoothing: 0.1
   min_crop_area: 0.25
+
+audit:
+  c: 0.1
+  seed: 42
+
+evaluate:
+  draws: 10000
+  resamples: 5000
+  seed: 42

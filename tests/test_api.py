@@ -8,9 +8,12 @@ def test_work_that_needs_no_model_never_imports_torch(tmp_path):
     (tmp_path / "images").mkdir()
     script = """
 import sys, rennet, rennet.cli
-for stage in "survey ingest fingerprint filter group canonicalize split evaluate headline".split():
+stages = "survey ingest fingerprint filter group canonicalize split audit evaluate headline"
+for stage in stages.split():
     __import__("rennet.stages." + stage)
 rennet.init("project", "images")
+rennet.decompose([[0.5, 0.5]], [0], {0: "a", 1: "a"}, draws=1)
+rennet.canonicalize(["a"])
 print(rennet.group_hashes([1, 1], [2, 2]).tolist(), "torch" in sys.modules)
 """
     assert run(tmp_path, sys.executable, "-c", script).endswith("[0, 0] False\n")

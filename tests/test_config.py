@@ -16,9 +16,9 @@ from rennet.config import Params, parse_params, read_yaml
         ({"filter": {"threshold": "0,5"}}, "filter.threshold is '0,5'. It must be a number"),
         (
             {"filter": {"treshold": 0.5}},
-            "filter.treshold is not a param. The keys here are: thresh",
+            "filter.treshold is not a param. The keys here are: requi",
         ),
-        ({"filter": None}, "filter must hold the keys: threshold"),
+        ({"filter": None}, "filter must hold the keys: require_labels, threshold"),
         ({"train": {"seeds": 42}}, "train.seeds is 42. It must be a list"),
         ({"train": {"seeds": [1, 1]}}, "train.seeds is [1, 1]. It must be a list of different"),
         (
@@ -43,7 +43,7 @@ def test_every_param_can_say_what_it_allows():
     for section, keys in defaults.items():
         for key in keys if isinstance(keys, dict) else []:
             with pytest.raises(
-                RennetError, match=rf"{section}\.{key} is .* must be .{{6,}}\w\]?}}?\."
+                RennetError, match=rf"{section}\.{key} is .* must be .{{6,}}\w[]}}]*\."
             ):
                 parse_params({"archive": "images", section: {key: [[None]]}})
 

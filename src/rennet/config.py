@@ -12,7 +12,7 @@ from rennet.base.errors import RennetError
 
 T = TypeVar("T")
 
-Arm = Literal["raw", "canonical"]
+Arm = Literal["raw", "canonical", "balanced", "capped"]
 LabelSpace = Literal["raw", "rescored", "retrained"]
 
 
@@ -29,6 +29,9 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, description="a numb
 Share = Annotated[float, Field(ge=0, le=1, description="a number from 0 to 1")]
 Part = Annotated[float, Field(gt=0, lt=1, description="a number above 0 and below 1")]
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="a whole number from 0 to 2^32 - 1")]
+Backbone = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+Flag = Annotated[bool, Field(description="true or false")]
+Template = Annotated[str, Field(pattern=r"\{name\}", description="text with {name} in it")]
 Words = Annotated[list[str], Field(description="a list of words, such as [gold, reserve]")]
 Arms = Annotated[
     list[Arm], Unique, Field(description=f"a list of different arms: {', '.join(get_args(Arm))}")
@@ -60,6 +63,7 @@ class Embed(Section):
 
 
 class Filter(Section):
+    require_labels: Flag = False
     threshold: Share = 0.5
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
     seed: Seed = 42
@@ -96,26 +100,48 @@ class Split(Section):
         return self
 
 
+class Audit(Section):
+    c: Positive = 0.1
+    seed: Seed = 42
+
+
+class ZeroShot(Section):
+    domain_template: Template = "a photo of {name}"
+
+
 class Probe(Section):
     arms: Arms = ["raw", "canonical"]
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
 
 
+class Control(Section):
+    backbone: Backbone
+    arm: Literal["balanced", "capped"]
+    seed: Seed
+
+
 class Train(Section):
     arms: Arms = ["raw", "canonical"]
-    backbones: Annotated[list[Annotated[str, Field(pattern=r"^\w[\w.-]*$")]], Unique] = Field(
+    backbones: Annotated[list[Backbone], Unique] = Field(
         default=[],
         description="a list of different names, such as [resnet18, torchvision.convnext_tiny]",
     )
     seeds: Annotated[list[Seed], Unique] = Field(
         default=[42], description="a list of different whole numbers, such as [42, 1, 2]"
     )
-    pretrained: bool = Field(default=True, description="true or false")
+    controls: Annotated[list[Control], Unique] = Field(
+        default=[],
+        description="a list of cells, such as [{backbone: resnet18, arm: capped, seed: 42}]",
+    )
+    pretrained: Flag = True
     image_size: int | None = Field(
         default=None, ge=32, description="null, or a whole number, 32 or more"
     )
     epochs: Count = 25
     batch_size: int = Field(default=64, ge=2, description="a whole number, 2 or more")
+    batch_sizes: dict[str, Annotated[int, Field(ge=2)]] = Field(
+        default={}, description="a map from backbones to batch sizes, such as {resnet50: 32}"
+    )
     learning_rate: Positive = 3e-4
     weight_decay: Share = 0.05
     label_smoothing: Share = 0.1
@@ -126,6 +152,19 @@ class Train(Section):
     @property
     def has_cells(self) -> bool:
         return bool(self.arms and self.backbones and self.seeds)
+
+    @model_validator(mode="after")
+    def _controls_have_a_model_to_control(self) -> Self:
+        for one in self.controls:
+            if one.backbone not in self.backbones or not self.has_cells:
+                raise ValueError(f"train.controls names {one.backbone}, which train does not run")
+        return self
+
+
+class Evaluate(Section):
+    draws: Count = 10_000
+    resamples: Count = 5_000
+    seed: Seed = 42
 
 
 class Params(Section):
@@ -138,8 +177,11 @@ class Params(Section):
     group: Group = Group()
     canonicalize: Canonicalize = Canonicalize()
     split: Split = Split()
+    zero_shot: ZeroShot = ZeroShot()
     probe: Probe = Probe()
     train: Train = Train()
+    audit: Audit = Audit()
+    evaluate: Evaluate = Evaluate()
 
     @model_validator(mode="after")
     def _headline_has_its_arm(self) -> Self:

@@ -2,6 +2,7 @@ import unicodedata
 
 import pytest
 
+from rennet import RennetError
 from rennet.core.labels import is_system_file, place_files
 
 
@@ -40,6 +41,18 @@ def places(*paths):
 )
 def test_a_label_is_the_folder_less_wrappers_and_split_levels(layout):
     assert places(*layout) == list(layout.values())
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ("train/a/1.jpg", "test/a/1.jpg", "stray/1.jpg"),
+        ("a/train/1.jpg", "a/val/1.jpg", "stray/1.jpg"),
+    ],
+)
+def test_a_folder_outside_the_archives_own_split_is_named(paths):
+    with pytest.raises(RennetError, match="in no split: 'stray'"):
+        places(*paths)
 
 
 def test_composed_and_decomposed_unicode_are_one_label():

@@ -26,7 +26,9 @@ def folder(label, count, given=None):
 
 
 def fates(files, merges=(), **params):
-    merge_map = pl.DataFrame([(*m[:2], "", None, m[2]) for m in merges], MERGE_MAP, orient="row")
+    merge_map = pl.DataFrame(
+        [(*m[:2], "", None, m[2], "") for m in merges], MERGE_MAP, orient="row"
+    )
     return decide_fates(pl.DataFrame(files, schema_overrides=TEXT), merge_map, Split(**params))
 
 

@@ -87,13 +87,29 @@ def test_a_merge_is_an_alias_for_equal_names_and_for_synonyms():
 def test_the_users_merges_splits_and_kinds_win():
     labels = ["tennis", "table tennis", "lawn tennis", "soccer", "football"]
     users = [("Table Tennis", "table tennis"), ("soccer", "Football", "alias")]
-    assert merges(labels, users=users).table.rows() == [
+    assert merges(labels, users=users).table.drop("cleaned").rows() == [
         ("football", "Football", "whole_name", "alias", "user"),
         ("lawn tennis", "tennis", "anchor", "coarsening", "rule"),
         ("soccer", "Football", "user", "alias", "user"),
         ("table tennis", "table tennis", "user", None, "user"),
         ("tennis", "tennis", "whole_name", "coarsening", "rule"),
     ]
+
+
+def test_the_rule_leaves_alone_a_label_that_the_user_merged_into():
+    found = canonical(
+        ["tennis", "table tennis", "ping pong"], users=[("ping pong", "table tennis")]
+    )
+    assert found == {
+        "ping pong": "table tennis",
+        "table tennis": "table tennis",
+        "tennis": "tennis",
+    }
+
+
+def test_a_sign_at_the_end_of_a_word_belongs_to_it():
+    assert len(set(canonical(["C", "C#", "C++"]).values())) == 3
+    assert tokenize("blue+cheese #1 + x") == ("blue", "cheese", "1", "x")
 
 
 def test_a_proposal_follows_its_base_into_the_users_class():
@@ -111,6 +127,7 @@ def test_a_map_may_cover_more_than_the_archive():
         ([("chedar", "hard")], "line 2: no label is named 'chedar'. Is it 'cheddar'"),
         ([("brie", "soft"), ("Brie", "hard")], "line 3 maps 'Brie' to 'hard', but line 2"),
         ([("brie", "x", "alias"), ("cheddar", "x", "coarsening")], "one kind"),
+        ([("brie", "cheddar"), ("cheddar", "hard")], "which line 3 maps on to 'hard'"),
         ([("rosè", "wine")], "could mean any of 'rose', 'rosé'"),
     ],
 )

@@ -3,12 +3,13 @@ import pytest
 import timm
 import torch
 from PIL import Image
+from sklearn.utils.class_weight import compute_class_weight
 
 from helpers import tinted_files, write_files
 from rennet import RennetError
 from rennet.config import Train
 from rennet.models.backbones import build_backbone
-from rennet.models.finetune import fine_tune
+from rennet.models.finetune import class_weights, fine_tune
 
 RESNET = "resnet18.a1_in1k"
 TARGETS = np.repeat([2, 1, 0], 17)
@@ -47,6 +48,19 @@ def test_the_seed_decides_the_model(pictures):
     first = train(pictures).test_probs
     assert np.array_equal(first, train(pictures).test_probs)
     assert not np.array_equal(first, train(pictures, seed=2).test_probs)
+
+
+def test_the_balanced_arm_weighs_classes_as_scikit_learn_does(pictures):
+    targets = np.repeat([0, 2, 3], [10, 3, 1])
+    expected = compute_class_weight("balanced", classes=np.unique(targets), y=targets)
+    assert class_weights(targets, 4) == pytest.approx(np.insert(expected, 1, 0))
+
+    skewed = ROWS | {"train": ROWS["train"][:24]}  # Only two images of class 0.
+    params = Train(image_size=32, epochs=4, batch_size=24, learning_rate=1e-3)
+    plain, balanced = (
+        fine_tune(pictures, TARGETS, skewed, 3, RESNET, 1, params, b) for b in (False, True)
+    )
+    assert balanced.test_probs[:, 0].mean() > plain.test_probs[:, 0].mean()
 
 
 def test_no_batch_holds_a_single_image(pictures):

@@ -12,9 +12,11 @@ import rennet
 from helpers import REPOSITORY, set_params, tinted_files, write_files
 from rennet.config import Params, Section, read_yaml
 from rennet.stages import run_stage
+from rennet.store import curation
 from rennet.store import project as project_module
 
 STAGES = read_yaml(REPOSITORY / "dvc.yaml")["stages"]
+assert STAGES.pop("control")["do"]["deps"] == STAGES["train"]["deps"]
 ITEM = {"${item.arm}": "raw", "${item.backbone}": "resnet18.a1_in1k", "${item.seed}": "42"}
 
 
@@ -94,11 +96,16 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
         return real_open(file, mode, *arguments, **options)
 
     monkeypatch.chdir(root)
+    monkeypatch.setattr(curation, "keep_history", lambda project: None)
     monkeypatch.setattr(io, "open", spied_open)
     monkeypatch.setattr(project_module, "parse_params", lambda values: Spy(Params(**values), keys))
     # `train` finds its images in the snapshot by MD5, which no change to the snapshot can alter.
     # The others only copy or display these.
-    harmless = {"train": ["data/raw"], "survey": ["curation"], "headline": ["dvc.yaml", "metrics"]}
+    harmless = {
+        "train": ["data/raw/snapshot"],
+        "survey": ["curation"],
+        "headline": ["dvc.yaml", "metrics/summary.json"],
+    }
     for name, stage in STAGES.items():
         keys.clear()
         opened.clear()

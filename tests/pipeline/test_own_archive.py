@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 
+import polars as pl
 import pytest
 
 import rennet
@@ -58,10 +59,9 @@ def test_a_clone_without_the_archive_can_pull_retrain_and_restore(project, tmp_p
     cells = [f"train@resnet18.a1_in1k-raw-{seed}" for seed in (1, 2)]
     assert stages_run(output) == [*cells, "evaluate", "headline"]
     assert "Frozen, so changes to their inputs are not seen: survey, ingest" in output
-    seeds = metrics(clone, "evaluation")["resnet18.a1_in1k"]["seeds"].values()
-    assert metrics(clone, "summary")["top1"] == pytest.approx(
-        sum(s["raw"]["top1"] for s in seeds) / 2
-    )
+    seeds = pl.read_csv((clone / "data/result_tables/seeds.csv").read_bytes())
+    top1 = seeds.filter(model="resnet18.a1_in1k", label_space="raw")["top1"]
+    assert metrics(clone, "summary")["top1"] == pytest.approx(top1.sum() / 2, abs=1e-5)
     run(clone, "rennet", "restore", tmp_path / "newer")
     assert read_files(tmp_path / "newer") == newer
 
@@ -110,6 +110,13 @@ def test_a_zip_with_a_wrapper_and_an_empty_cache_give_the_same_results(project, 
         ({}, "images is empty"),
         ({"a/1.jpg": b"<html>"}, "no readable image inside a class folder. Its files: 1 not_an_im"),
         (tinted_files(12, ["red"]), "a single class, 'red'"),
+        (
+            {
+                f"{'test/unknown' if 'blue' in p else 'train'}/{p}": d
+                for p, d in tinted_files(2).items()
+            },
+            "No label of the archive's test set is in its training set",
+        ),
         (tinted_files(3), "No class has 10 distinct images"),
     ],
 )
@@ -124,7 +131,7 @@ def test_weights_that_cannot_be_downloaded_give_a_clear_error(project, tmp_path)
     offline = {"HF_HUB_CACHE": str(tmp_path / "no weights"), "HF_HUB_OFFLINE": "1"}
     output = run(project, "dvc", "repro", status=255, **offline)
     assert "error: The weights of ViT-B-32-quickgelu (openai) could not be downloaded" in output
-    run(project, "dvc", "repro", "split")
+    run(project, "dvc", "repro", "zero_shot")
     set_params(project, probe__arms=[], **QUICK)
     output = run(project, "dvc", "repro", status=255, **offline)
     assert "error: The weights of resnet18.a1_in1k could not be downloaded" in output
@@ -136,8 +143,26 @@ def test_a_bad_param_stops_the_first_stage(project):
     assert "label_space is 'merged'. It must be one of: raw, rescored, retrained." in output
 
 
-def test_an_archive_where_dvc_would_wipe_it_is_refused_in_time(project):
+@pytest.mark.parametrize("command", ["repro", "exp run"])
+def test_an_archive_kept_in_data_raw_is_refused_and_not_wiped(project, command):
     write_files(project / "data/raw", FILES)
     set_params(project, archive="data/raw")
-    assert "overlaps data/raw/" in run(project, "dvc", "repro", status=255)
+    assert "overlaps data/raw/snapshot" in run(project, "dvc", *command.split(), status=255)
     assert read_files(project / "data/raw") == FILES
+
+
+def test_an_archive_that_git_tracks_is_refused_until_it_is_not(project):
+    run(project, "git", "add", "--force", "images")
+    assert "git rm -r --cached images" in run(project, "dvc", "repro", "survey", status=255)
+    run(project, "git", "rm", "-r", "--cached", "images")
+    run(project, "dvc", "repro", "survey")
+
+
+def test_a_changed_weights_file_is_seen(project, tmp_path):
+    set_params(project, embed__pretrained=str(tmp_path / "own.safetensors"))
+    seen = set()
+    for content in (b"one", b"another"):
+        (tmp_path / "own.safetensors").write_bytes(content)
+        run(project, "python", "src/stage.py", "survey")
+        seen.add((project / "data/weights.txt").read_text())
+    assert len(seen) == 2

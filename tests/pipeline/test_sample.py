@@ -31,7 +31,7 @@ BACKBONE = "resnet18.a1_in1k"
 def first_run(tmp_path_factory):
     """The params are the repository's own, but for a shorter fine-tuning."""
     clone = tmp_path_factory.mktemp("clone")
-    for name in ("src", "curation", "metrics"):
+    for name in ("src", "curation", "metrics", "plots"):
         shutil.copytree(REPOSITORY / name, clone / name, ignore=shutil.ignore_patterns(".history"))
     names = [
         "dvc.yaml",
@@ -170,7 +170,8 @@ def test_the_readmes_experiments_show_the_gain_and_train_nothing(project):
 
 
 def test_the_readmes_queued_sweep_embeds_nothing_again(project, empty_cache):
-    run(project, "bash", "-ec", readme_commands("--queue"))
+    shown = run(project, "bash", "-ec", readme_commands("--queue"))
+    assert re.search(r"Experiment.*val_top1.*test_digest.*filter.threshold", shown)
     rows = csv.DictReader(io.StringIO(run(project, "dvc", "exp", "show", "--csv")))
     sweep = {
         row["filter.threshold"]: row for row in rows if row["filter.threshold"] not in ("", "0.5")

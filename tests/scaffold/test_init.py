@@ -31,8 +31,9 @@ def test_its_pipeline_is_the_root_one_with_the_version_for_the_code(tmp_path, ar
     )
     assert list(made) == list(root)
     for name, stage in made.items():
-        deps, root_deps = set(stage.pop("deps")), set(root[name].pop("deps"))
-        assert stage == root[name]
+        stage, original = stage.get("do", stage), root[name].get("do", root[name])
+        deps, root_deps = set(stage["deps"]), set(original["deps"])
+        assert stage | {"deps": None} == original | {"deps": None}
         assert all(dep.startswith("src/rennet/") for dep in root_deps - deps)
         assert deps - root_deps == (set() if name == "survey" else {"data/version.txt"})
 
@@ -59,19 +60,20 @@ def test_an_existing_repository_keeps_its_files_and_ignores_the_archive(tmp_path
     [
         ("p --archive nowhere", "nowhere does not exist"),
         ("p --archive map.csv", "neither a folder nor a whole zip"),
-        ("p --archive images --preset fast", "Choose one of: cheese, default"),
+        ("p --archive images --preset fast", "Choose one of: cheese, default, paper"),
         ("p --archive images --map map.csv", "map.csv has no header row"),
         ("p --archive images --catalog nowhere.csv", "No such file"),
         ("p --archive images --map empty.csv", "empty.csv has no rows"),
         ("images/p --archive images", "lies inside its archive"),
-        (". --archive data/raw", "overlaps data/raw/"),
-        (". --archive images", "already holds 'data/raw'"),
+        (". --archive data/raw", "overlaps data/raw/snapshot/"),
+        (". --archive images", "already holds 'data/runs'"),
     ],
 )
 def test_a_refusal_changes_nothing(tmp_path, arguments, message):
     files = {
         "images/a/1.jpg": b"1",
         "data/raw/a/1.jpg": b"1",
+        "data/runs/mine": b"1",
         "map.csv": b"a,b\n",
         "empty.csv": b"",
     }

@@ -3,7 +3,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from helpers import encode, picture
-from rennet.store.images import UnreadableImageError, read_image
+from rennet.store.images import UnreadableImageError, open_image, read_image
 
 ORIGINAL = picture(0, (320, 240))
 
@@ -140,6 +140,17 @@ class TestJpegEndings:
 def test_other_cut_off_formats_are_dropped(format):
     data = encode(ORIGINAL, format)
     assert reason(data[: len(data) // 2]) == "damaged_image"
+
+
+@pytest.mark.parametrize("format", ["PNG", "WEBP", "AVIF", "HEIF"])
+def test_other_downloads_that_end_in_unwritten_zeros_are_dropped(format):
+    data = encode(Image.effect_noise((300, 300), 60).convert("RGB"), format)
+    assert reason(data[: len(data) // 2].ljust(len(data), b"\0")) == "damaged_image"
+
+
+def test_a_model_sees_only_the_middle_of_a_strip(tmp_path):
+    Image.new("RGB", (50_000, 2)).save(tmp_path / "strip.png")
+    assert open_image(tmp_path / "strip.png").size == (40, 2)
 
 
 def test_what_is_no_picture_has_a_reason():

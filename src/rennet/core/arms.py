@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Ints
+from rennet.core.draw import lot
 
 
-def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict[str, pl.DataFrame]:
     """`md5`, `label`, `fate` and `target` for each kept image, in one order for all arms.
 
     There are no paths and no dropped files, so a renamed or stray file retrains nothing.
@@ -17,10 +18,23 @@ def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, pl.Da
     kept = ledger.filter(pl.col("fate") != "dropped").select("md5", "label", "fate")
     kept = kept.sort("label", "md5")
     canonical = pl.col("label").replace_strict(merge_map["raw"], merge_map["canonical"])
+    merged = kept.with_columns(target=canonical)
     return {
         "raw": kept.with_columns(target="label"),
-        "canonical": kept.with_columns(target=canonical),
+        "canonical": merged,
+        "balanced": merged,  # It differs in its loss alone.
+        "capped": _capped(merged, seed),
     }
+
+
+def _capped(arm: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Leave `unused` the training images that make a class larger than the largest raw class."""
+    training = pl.col("fate") == "train"
+    lots = pl.Series([lot(seed, "capped", md5) for md5 in arm["md5"]])
+    arm = arm.with_columns(lot=pl.when(training).then(lots))
+    place = pl.col("lot").rank("ordinal").over("target")
+    over = place > training.sum().over("label").max()
+    return arm.with_columns(fate=pl.when(over).then(pl.lit("unused")).otherwise("fate")).drop("lot")
 
 
 @dataclass(frozen=True)
@@ -40,3 +54,6 @@ class Task:
         targets = arm["target"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
         rows = {fate: np.flatnonzero(arm["fate"] == fate) for fate in ("train", "val", "test")}
         return Task(classes, targets, rows)
+
+    def labels(self, fate: str) -> Ints:
+        return self.targets[self.rows[fate]]

@@ -21,7 +21,7 @@ def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]
         "classes": {"raw": len(classes), "canonical": classes["canonical"].n_unique()},
         "classes_missing_a_split": int((splits_of_class < 3).sum()),
         "unconfirmed_merges": classes.filter(
-            (pl.len().over("canonical") > 1) & (pl.col("origin") != "user")
+            (pl.len().over("canonical") > 1) & (pl.col("origin") == "rule")
         )["canonical"].n_unique(),
         "test_digest": hashlib.sha256(json.dumps(test.rows()).encode()).hexdigest()[:16],
     }

@@ -1,50 +1,90 @@
-"""One recogniser's figures in each label space, from its saved probabilities."""
+"""Every recogniser's accuracies, from its saved probabilities."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from rennet.base.arrays import Floats
+from rennet.base.arrays import Bools, Floats, Ints
 from rennet.core.arms import Task
-from rennet.core.rescoring import Accuracy, accuracy, argmax_mapped, rescored
+from rennet.core.outputs import Outputs
+from rennet.core.rescoring import Accuracy, pool, rank_of, rank_spaces
 
-# A fate's probabilities, for "val" and "test".
+# A cell's probabilities, for "val" and "test".
 Probs = Mapping[str, Floats]
 
+CONTROLS = ("balanced", "capped")
 
-def score_run(probs: Mapping[str, Probs], raw: Task, canonical: Task) -> dict[str, Any]:
-    """Score one seed's cells, given by arm. A figure that needs a missing arm is left out."""
-    canonical_of = np.zeros(len(raw.classes), dtype=np.int64)
-    canonical_of[raw.targets] = canonical.targets
 
-    def spaces(fate: str) -> dict[str, Accuracy]:
-        labels = raw.targets[raw.rows[fate]]
-        found = {}
-        if "raw" in probs:
-            found["raw"] = accuracy(probs["raw"][fate], labels)
-            found["argmax_mapped"] = argmax_mapped(probs["raw"][fate], labels, canonical_of)
-            found["rescored"] = rescored(probs["raw"][fate], labels, canonical_of)
-        if "canonical" in probs:
-            found["retrained"] = accuracy(probs["canonical"][fate], canonical_of[labels])
-        return found
+@dataclass(frozen=True)
+class Scored:
+    """One seed of one model: its `accuracies`, and which test images it gets `right`.
 
-    val, test = spaces("val"), spaces("test")
-    scores: dict[str, Any] = {
-        space: asdict(test[space]) | {"val_top1": val[space].top1} for space in test
+    Both are by label space, and then by control arm. What needs a missing cell is left out.
+    """
+
+    accuracies: dict[str, dict[str, float]]
+    right: dict[str, Bools]
+
+
+def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scored:
+    """`cells` are by arm. Control arms train on canonical labels, and are scored on them."""
+
+    def ranks(fate: str) -> dict[str, Ints]:
+        labels = raw.labels(fate)
+        first, second = (
+            Outputs(cells[a][fate]) if a in cells else None for a in ("raw", "canonical")
+        )
+        controls = {
+            a: rank_of(cells[a][fate], canonical_of[labels]) for a in CONTROLS if a in cells
+        }
+        return rank_spaces(first, second, labels, canonical_of) | controls
+
+    val, test, labels = ranks("val"), ranks("test"), raw.labels("test")
+    accuracies = {
+        space: asdict(Accuracy.of(test[space], labels if space == "raw" else canonical_of[labels]))
+        | {"val_top1": float(np.mean(val[space] == 0))}
+        for space in test
     }
-    for gain, after, before in (
-        ("definitional", "rescored", "raw"),
-        ("residual", "retrained", "rescored"),
+    return Scored(accuracies, {space: rank == 0 for space, rank in test.items()})
+
+
+def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
+    """Each accuracy as a mean over the seeds that have it, and the two gains."""
+    summary: dict[str, Any] = {}
+    for space in dict.fromkeys(space for run in runs.values() for space in run.accuracies):
+        each = [run.accuracies[space] for run in runs.values() if space in run.accuracies]
+        summary[space] = {key: float(np.mean([one[key] for one in each])) for key in each[0]}
+    for gain, before, after in (
+        ("definitional", "raw", "rescored"),
+        ("residual", "rescored", "retrained"),
     ):
-        if after in test and before in test:
-            scores[gain] = test[after].top1 - test[before].top1
-    return scores
+        if before in summary and after in summary:
+            summary[gain] = summary[after]["top1"] - summary[before]["top1"]
+    return summary
 
 
-def mean_over_seeds(runs: Sequence[Any]) -> Any:
-    """The mean of each figure of `score_run`, in the same shape."""
-    if isinstance(runs[0], dict):
-        return {key: mean_over_seeds([run[key] for run in runs]) for key in runs[0]}
-    return float(np.mean(runs))
+def score_zero_shot(
+    cells: Mapping[str, Probs], raw: Task, canonical_of: Ints
+) -> dict[str, dict[str, float]]:
+    """Test accuracy by protocol, beside that of guessing. `cells` are by protocol."""
+    labels = raw.labels("test")
+    scores = {
+        name: Accuracy.of(rank_of(cell["test"], labels), labels) for name, cell in cells.items()
+    }
+    truth, likest = canonical_of[labels], pool(cells["ensemble"]["test"], canonical_of, np.maximum)
+    scores["canonical"] = Accuracy.of(rank_of(likest, truth), truth)
+    chance = 1 / len(raw.classes)
+    scores["uniform_random"] = Accuracy(chance, min(1.0, 5 * chance), chance)
+    return {name: asdict(score) for name, score in scores.items()}
+
+
+def recall_by_tertile(right: Floats, labels: Ints, training: Sequence[int]) -> list[float | None]:
+    """Macro recall of the rarest, middle and commonest third of the tested classes.
+
+    `right` is how often each image is got right. `training[c]` counts the images that train `c`.
+    """
+    tested = sorted(set(labels.tolist()), key=lambda c: (training[c], c))
+    recalls = np.array([right[labels == c].mean() for c in tested])
+    return [float(third.mean()) if len(third) else None for third in np.array_split(recalls, 3)]

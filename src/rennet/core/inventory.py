@@ -30,7 +30,7 @@ def take_inventory(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.Data
     ).with_columns(
         reason=pl.coalesce("reason", pl.when(pl.col("label").is_null()).then(pl.lit("no_label")))
     )
-    _require_two_labels(files)
+    _require_usable_labels(files)
     return files.select(
         "path", "label", "given", "size", "md5", pl.col(fingerprints.columns).exclude("md5")
     )
@@ -40,17 +40,27 @@ def labelled_images(files: pl.DataFrame) -> pl.DataFrame:
     return files.filter(pl.col("reason").is_null())
 
 
-def _require_two_labels(files: pl.DataFrame) -> None:
+def _require_usable_labels(files: pl.DataFrame) -> None:
     labels = labelled_images(files)["label"].unique().to_list()
     if not labels:
-        reasons = files.group_by("reason").len().sort("len", "reason", descending=True)
+        why = pl.concat_str("reason", pl.format("({})", "detail"), separator=" ", ignore_nulls=True)
+        reasons = files.group_by(why).len().sort("len", "reason", descending=True).head(3)
         found = ", ".join(f"{count:,} {reason}" for reason, count in reasons.iter_rows())
         raise RennetError(
             f"The archive has no readable image inside a class folder. Its files: {found}.",
-            "Put the images in one subfolder per label, such as brie/ and feta/.",
+            "Give readable images, in one subfolder per label, such as brie/ and feta/.",
         )
     if len(labels) == 1:
         raise RennetError(
             f"The archive has a single class, {some(labels)}, and recognition needs two or more.",
             "Point `archive` at the folder that holds one subfolder per label.",
+        )
+    images = labelled_images(files)
+    in_test = pl.col("given").eq_missing("test")
+    tested, others = (set(images.filter(side)["label"]) for side in (in_test, ~in_test))
+    if tested and others and tested.isdisjoint(others):
+        raise RennetError(
+            f"No label of the archive's test set is in its training set: {some(sorted(tested))}.",
+            "Name the class folders alike in each split. If these images have no labels, put them\n"
+            "straight into the test folder or outside the archive, and a test set will be drawn.",
         )

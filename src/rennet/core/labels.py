@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from rennet.base.errors import RennetError, some
+
 SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 # Made by systems and tools. Some hold real thumbnails and copies, which would become classes.
@@ -12,12 +14,12 @@ SYSTEM_FOLDERS = frozenset(
     {
         "$recycle.bin",
         ".appledouble",
+        ".cache",
         ".dvc",
         ".git",
         ".ipynb_checkpoints",
         ".thumbnails",
-        ".trash",
-        ".trashes",
+        ".thumbs",
         "@eadir",
         "__macosx",
     }
@@ -46,7 +48,8 @@ def label_key(name: str) -> str:
 
 def is_system_file(path: str) -> bool:
     *folders, name = path.casefold().split("/")
-    return name in SYSTEM_FILES or name.startswith("._") or not SYSTEM_FOLDERS.isdisjoint(folders)
+    inside = any(folder in SYSTEM_FOLDERS or folder.startswith(".trash") for folder in folders)
+    return inside or name in SYSTEM_FILES or name.startswith("._")
 
 
 def place_files(paths: Sequence[str], is_image: Sequence[bool]) -> list[Place]:
@@ -64,6 +67,7 @@ def place_files(paths: Sequence[str], is_image: Sequence[bool]) -> list[Place]:
     folders = {home: _Folder(tuple(_tidy(p) for p in home.split("/") if p)) for home in counts}
     while peeled := _without_wrapper(folders) or _without_split_level(folders):
         folders = peeled
+    _refuse_broken_split(folders)
 
     names = {home: "/".join(folder.parts) for home, folder in folders.items()}
     spellings: Counter[str] = Counter()
@@ -102,6 +106,26 @@ def _without_split_level(folders: dict[str, _Folder]) -> dict[str, _Folder] | No
         if divides_all and all(path[level] in SPLIT_NAMES for path in deep):
             return {home: _take_split(folder, level) for home, folder in folders.items()}
     return None
+
+
+def _refuse_broken_split(folders: dict[str, _Folder]) -> None:
+    """Beside one stray folder, `train/brie` and `test/brie` would become two classes."""
+    seen: dict[tuple[int, tuple[str, ...]], tuple[str, str]] = {}
+    paths = {home: tuple(map(label_key, folders[home].parts)) for home in sorted(folders)}
+    for home, path in paths.items():
+        for level, part in enumerate(path):
+            rest = path[:level] + path[level + 1 :]
+            if part not in SPLIT_NAMES or not rest:
+                continue
+            split, twin = seen.setdefault((level, rest), (SPLIT_NAMES[part], home))
+            if split != SPLIT_NAMES[part]:
+                strays = (h for h, p in paths.items() if p and SPLIT_NAMES.keys().isdisjoint(p))
+                named = some(strays) or "those at another depth"
+                raise RennetError(
+                    f"{twin!r} and {home!r} look like one class in two splits, "
+                    f"but some folders of images are in no split: {named}.",
+                    "Move them into a split folder, or out of the archive.",
+                )
 
 
 def _take_split(folder: _Folder, level: int) -> _Folder:

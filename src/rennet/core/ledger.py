@@ -13,6 +13,7 @@ LEDGER = pl.Schema(
 ALIVE = pl.col("reason").is_null()
 # The archive's own test set is kept whole: only images outside it can be dropped here.
 GIVEN_TEST = pl.col("given").eq_missing("test")
+FIXED = pl.col("given").is_in(["val", "test"]).fill_null(False)
 
 
 def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -> pl.DataFrame:
@@ -61,7 +62,7 @@ def _drop_repeats(files: pl.DataFrame) -> pl.DataFrame:
 
 def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int) -> pl.DataFrame:
     """Labels that the user merged are counted together. A class of the archive's test set stays."""
-    users = merge_map.filter(pl.col("origin") == "user")
+    users = merge_map.filter(pl.col("origin") != "rule")
     merged = pl.col("label").replace_strict(
         users["raw"], users["canonical"], default=None, return_dtype=pl.String
     )
@@ -92,23 +93,22 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
 
 def _drop_over_cap(files: pl.DataFrame, cap: int, seed: int) -> pl.DataFrame:
     lots = pl.Series([lot(seed, "cap", group or "") for group in files["group"]])
-    files = files.with_columns(lot=pl.when(ALIVE & ~GIVEN_TEST).then(lots))
+    files = files.with_columns(lot=pl.when(ALIVE & ~FIXED).then(lots))
     over = pl.col("lot").rank("ordinal").over("label") > cap
     return _drop(files, over, "over_cap", pl.lit(f"split.cap is {cap}"))
 
 
 def _draw(files: pl.DataFrame, params: Split) -> pl.DataFrame:
     """Keep the archive's own val and test, and draw from its other images any that it lacks."""
-    fixed = pl.col("given").is_in(["val", "test"]).fill_null(False)
-    given = set(files.filter(ALIVE & fixed)["given"])
+    given = set(files.filter(ALIVE & FIXED)["given"])
     shares = {"val": params.val, "test": params.test}
     split_of = draw_scenes(
-        files.filter(ALIVE & ~fixed).select("scene", "label").iter_rows(),
+        files.filter(ALIVE & ~FIXED).select("scene", "label").iter_rows(),
         {split: share for split, share in shares.items() if split not in given},
         params.seed,
     )
     drawn = pl.col("scene").replace_strict(split_of, default=None, return_dtype=pl.String)
-    fate = pl.when(~ALIVE).then(pl.lit("dropped")).when(fixed).then("given").otherwise(drawn)
+    fate = pl.when(~ALIVE).then(pl.lit("dropped")).when(FIXED).then("given").otherwise(drawn)
     how = pl.when(fate == pl.col("given")).then(pl.lit("archive_split")).otherwise(pl.lit("drawn"))
     return files.with_columns(fate=fate, reason=pl.coalesce("reason", how))
 

@@ -1,7 +1,7 @@
 """The merge map: the user's own merges, and the name rule's proposals for the other labels."""
 
 import difflib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +12,9 @@ from rennet.config import Canonicalize
 from rennet.core.labels import label_key
 from rennet.core.names import NameRule, Tokens, learn_rule, tokenize
 
-MERGE_MAP = pl.Schema(dict.fromkeys(["raw", "canonical", "rule", "kind", "origin"], pl.String))
+MERGE_MAP = pl.Schema(
+    dict.fromkeys(["raw", "canonical", "rule", "kind", "origin", "cleaned"], pl.String)
+)
 
 # As alike as "chedar" and "cheddar" (0.92), but not as "lime" and "lemon" (0.44).
 TYPO_LIKENESS = 0.8
@@ -26,6 +28,7 @@ class UserMerge:
     canonical: str
     kind: str | None
     where: str
+    origin: str = "user"
 
 
 @dataclass(frozen=True)
@@ -47,26 +50,61 @@ def build_merges(
     labels = sorted(labels)
     rule = learn_rule(labels, eligible, (name for entry in catalog for name in entry), params)
     chosen, unused = _match(users, labels)
-
-    spellings: dict[str, str] = {}
-    classes = {
-        label: spellings.setdefault(label_key(merge.canonical), merge.canonical)
-        for label, merge in chosen.items()
-    }
+    _refuse_chains(chosen)
+    spellings = _spellings(chosen)
+    classes = {label: spellings[label_key(merge.canonical)] for label, merge in chosen.items()}
     # A proposal joins the user's class of that name, or else follows the label of that name.
     named = {rule.plain(name) or (name,): name for name in spellings.values()}
-    homes = {rule.plain(label) or (label,): name for label, name in classes.items()} | named
+    mapped = {rule.plain(label) or (label,): name for label, name in classes.items()}
+    homes = mapped | named
 
     rows = []
     for label in labels:
         if label in chosen:
-            rows.append((label, classes[label], "user", "user"))
+            rows.append((label, classes[label], "user", chosen[label].origin))
+            continue
+        plain = rule.plain(label) or (label,)
+        if plain in named:
+            # The user merged others into this label, unless another spelling of it has the row.
+            rows.append((label, named[plain], "whole_name", "rule" if plain in mapped else "user"))
             continue
         base, step = rule.apply(label)
         name = tuple(base.split()) if tokenize(base) else (base,)
-        namesake = step == "whole_name" and name in named
-        rows.append((label, homes.get(name, base), step, "user" if namesake else "rule"))
+        rows.append((label, homes.get(name, base), step, "rule"))
+    return Merges(_table(rows, chosen, rule, catalog), unused)
 
+
+def literal_merges(classes: Sequence[str], users: Sequence[UserMerge]) -> Merges:
+    """The user's map with no proposals: a class that it leaves out keeps its own name."""
+    chosen, unused = _match(users, classes)
+    sources = Counter(merge.canonical for merge in chosen.values())
+    if clash := [c for c in classes if c.isdecimal() and c not in chosen and sources[c] > 1]:
+        raise RennetError(
+            f"The map leaves class {clash[0]} out, and also numbers a merged class {clash[0]}.",
+            f"Add the row {clash[0]},{clash[0]} if it belongs there, or name the merged classes.",
+        )
+    spellings = _spellings(chosen)
+    rows = [
+        (raw, spellings[label_key(chosen[raw].canonical)], "user", chosen[raw].origin)
+        if raw in chosen
+        else (raw, spellings.get(label_key(raw), raw), "whole_name", "user")
+        for raw in classes
+    ]
+    return Merges(_table(rows, chosen, learn_rule(classes, [], [], Canonicalize()), []), unused)
+
+
+def _spellings(chosen: dict[str, UserMerge]) -> dict[str, str]:
+    """The user's canonical names, each as it was first spelled."""
+    return {label_key(merge.canonical): merge.canonical for merge in reversed(chosen.values())}
+
+
+def _table(
+    rows: Sequence[tuple[str, str, str, str]],
+    chosen: dict[str, UserMerge],
+    rule: NameRule,
+    catalog: Sequence[Sequence[str]],
+) -> pl.DataFrame:
+    """From (raw, canonical, rule, origin), adding each class's kind and each cleaned name."""
     members = defaultdict(list)
     for label, canonical, _, _ in rows:
         members[canonical].append(label)
@@ -77,15 +115,18 @@ def build_merges(
         for canonical, group in members.items()
         if len(group) > 1
     }
-    table = [(raw, name, step, kinds.get(name), origin) for raw, name, step, origin in rows]
-    return Merges(pl.DataFrame(table, schema=MERGE_MAP, orient="row"), unused)
+    table = [
+        (raw, name, step, kinds.get(name), origin, " ".join(rule.plain(raw)) or raw)
+        for raw, name, step, origin in rows
+    ]
+    return pl.DataFrame(table, schema=MERGE_MAP, orient="row")
 
 
 def _match(
     users: Sequence[UserMerge], labels: Sequence[str]
 ) -> tuple[dict[str, UserMerge], list[str]]:
     """Find each row's label, as it is spelled or, failing that, without accents and punctuation."""
-    by_key = {label_key(label): [label] for label in labels}
+    by_key = {label_key(label): [label] for label in labels} | {label: [label] for label in labels}
     by_tokens = defaultdict(list)
     for label in labels:
         by_tokens[tokenize(label) or (label,)].append(label)
@@ -93,7 +134,8 @@ def _match(
     chosen: dict[str, UserMerge] = {}
     unmatched = []
     for merge in users:
-        found = by_key.get(label_key(merge.raw)) or by_tokens.get(tokenize(merge.raw), [])
+        spelled = by_key.get(merge.raw) or by_key.get(label_key(merge.raw))
+        found = spelled or by_tokens.get(tokenize(merge.raw), [])
         if len(found) > 1:
             raise RennetError(
                 f"{merge.where}: {merge.raw!r} could mean any of {some(found)}.",
@@ -119,6 +161,19 @@ def _match(
                 f"Correct the name, delete the row, or give {free[near[0]]!r} a row of its own.",
             )
     return chosen, [merge.raw for merge in unmatched]
+
+
+def _refuse_chains(chosen: dict[str, UserMerge]) -> None:
+    """With a → b and b → c, there is no telling whether a belongs with b."""
+    by_key = {label_key(label): merge for label, merge in chosen.items()}
+    for merge in chosen.values():
+        onward = by_key.get(label_key(merge.canonical), merge)
+        if label_key(onward.canonical) != label_key(merge.canonical):
+            raise RennetError(
+                f"{merge.where} maps {merge.raw!r} to {merge.canonical!r}, "
+                f"which {onward.where} maps on to {onward.canonical!r}.",
+                f"Map {merge.raw!r} to {onward.canonical!r} too, or to a name that is no label.",
+            )
 
 
 def _users_kind(merges: Sequence[UserMerge]) -> str | None:

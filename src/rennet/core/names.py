@@ -1,5 +1,6 @@
 """The paper's name rule: from a raw label to its base type, by name alone."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -17,6 +18,8 @@ QUERY_WORD_SHARE = 0.9
 PLAIN_LETTERS = str.maketrans(
     {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"}
 )
+# A sign that ends a word is part of it, as in C++. Elsewhere it is punctuation, as in blue+cheese.
+STRAY_SIGNS = re.compile(r"[+#]+(?=[^\s+#])|(?<!\S)[+#]+")
 APOSTROPHES = str.maketrans("", "", "'’‘ʼ`´")
 
 
@@ -32,10 +35,10 @@ def tokenize(name: str) -> Tokens:
     for char in folded.translate(PLAIN_LETTERS):
         if not unicodedata.category(char).startswith("M"):
             latin = char.isascii()
-            kept.append(char if char.isalnum() else " ")
+            kept.append(char if char.isalnum() or char in "+#" else " ")
         elif not latin:
             kept.append(char)
-    return tuple(unicodedata.normalize("NFC", "".join(kept)).split())
+    return tuple(STRAY_SIGNS.sub(" ", unicodedata.normalize("NFC", "".join(kept))).split())
 
 
 @dataclass(frozen=True)

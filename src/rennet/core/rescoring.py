@@ -1,10 +1,11 @@
-"""Scoring one model in two label spaces, and telling that gain from the gain of retraining."""
+"""Scoring one model in the raw and the canonical label space."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
+from rennet.core.outputs import Outputs
 
 
 @dataclass(frozen=True)
@@ -15,19 +16,26 @@ class Accuracy:
     top5: float
     macro_recall: float
 
+    @staticmethod
+    def of(ranks: Ints, labels: Ints) -> "Accuracy":
+        images, hits = np.bincount(labels), np.bincount(labels, weights=ranks == 0)
+        recall = np.mean(hits[images > 0] / images[images > 0])
+        return Accuracy(float(np.mean(ranks == 0)), float(np.mean(ranks < 5)), float(recall))
 
-def marginalize(probs: Floats, canonical_of: Ints) -> Floats:
+
+def pool(probs: Floats, canonical_of: Ints, how: np.ufunc = np.add) -> Floats:
     """Sum each image's probabilities within each canonical class, in float64.
 
-    `probs` is (images, raw classes). `canonical_of[c]` is the canonical class of raw class `c`.
+    `probs` is (images, raw classes). `canonical_of[c]` is the canonical class of raw class `c`,
+    and every canonical class has a member. With `np.maximum`, take the largest in place of the sum.
 
-    >>> marginalize(np.array([[0.25, 0.375, 0.375]]), np.array([0, 1, 0]))
+    >>> pool(np.array([[0.25, 0.375, 0.375]]), np.array([0, 1, 0]))
     array([[0.625, 0.375]])
     """
-    sums = np.zeros((int(canonical_of.max()) + 1, len(probs)))
-    for raw, canonical in enumerate(canonical_of):
-        sums[canonical] += probs[:, raw]
-    return sums.T
+    order = np.argsort(canonical_of, kind="stable")
+    starts = np.flatnonzero(np.diff(canonical_of[order], prepend=-1))
+    pooled: Floats = how.reduceat(probs[:, order], starts, axis=1, dtype=np.float64)
+    return pooled
 
 
 def rank_of(probs: Floats, classes: Ints) -> Ints:
@@ -38,26 +46,21 @@ def rank_of(probs: Floats, classes: Ints) -> Ints:
     return ranks
 
 
-def accuracy(probs: Floats, labels: Ints) -> Accuracy:
-    return _from_ranks(rank_of(probs, labels), labels)
+def rank_spaces(
+    raw: Outputs | None, retrained: Outputs | None, labels: Ints, canonical_of: Ints
+) -> dict[str, Ints]:
+    """The rank of each image's answer in every label space that the given models allow.
 
-
-def argmax_mapped(probs: Floats, labels: Ints, canonical_of: Ints) -> Accuracy:
-    """Translate the raw predictions: right at k if one of the top k is in the label's group."""
+    `argmax_mapped` translates the raw predictions, so it is the rank of the label's best relative.
+    `rescored` ranks the canonical classes by their sums of probability. `labels` are raw.
+    """
     truth = canonical_of[labels]
-    best_member = np.where(canonical_of == truth[:, None], probs, -np.inf).argmax(axis=1)
-    return _from_ranks(rank_of(probs, best_member), truth)
-
-
-def rescored(probs: Floats, labels: Ints, canonical_of: Ints) -> Accuracy:
-    """Predict the groups with the largest sums of probability. `labels` are raw."""
-    return accuracy(marginalize(probs, canonical_of), canonical_of[labels])
-
-
-def _from_ranks(ranks: Ints, labels: Ints) -> Accuracy:
-    images, hits = np.bincount(labels), np.bincount(labels, weights=ranks == 0)
-    return Accuracy(
-        top1=float(np.mean(ranks == 0)),
-        top5=float(np.mean(ranks < 5)),
-        macro_recall=float(np.mean(hits[images > 0] / images[images > 0])),
-    )
+    parts: dict[str, list[Ints]] = {}
+    for rows, probs in raw.blocks() if raw else ():
+        relative = np.where(canonical_of == truth[rows, None], probs, -np.inf).argmax(axis=1)
+        parts.setdefault("raw", []).append(rank_of(probs, labels[rows]))
+        parts.setdefault("argmax_mapped", []).append(rank_of(probs, relative))
+        parts.setdefault("rescored", []).append(rank_of(pool(probs, canonical_of), truth[rows]))
+    for rows, probs in retrained.blocks() if retrained else ():
+        parts.setdefault("retrained", []).append(rank_of(probs, truth[rows]))
+    return {space: np.concatenate(ranks) for space, ranks in parts.items()}

@@ -1,15 +1,103 @@
-"""Intervals."""
+"""Intervals and paired tests, all at 95% and two-sided."""
 
-from scipy.stats import binomtest
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from rennet.base.arrays import Bools, Floats, Ints
+from rennet.base.errors import RennetError
+
+LEVEL = 0.05
 
 
 def wilson(successes: int, trials: int) -> tuple[float, float]:
-    """The 95% Wilson interval of a proportion. With no trials it is all of 0 to 1.
+    """The Wilson interval of a proportion. With no trials it is all of 0 to 1.
 
     >>> [round(bound, 3) for bound in wilson(94, 104)]
     [0.832, 0.947]
     """
     if trials == 0:
         return 0.0, 1.0
-    interval = binomtest(successes, trials).proportion_ci(method="wilson")
+    interval = stats.binomtest(successes, trials).proportion_ci(1 - LEVEL, method="wilson")
     return float(interval.low), float(interval.high)
+
+
+def mcnemar(lost: int, won: int) -> float:
+    """The exact p-value, from the images that only the first or only the second model gets right.
+
+    >>> round(mcnemar(322, 363), 3)
+    0.126
+    """
+    if min(lost, won) < 0 or lost % 1 or won % 1:
+        raise RennetError(f"lost is {lost} and won is {won}.", "Give two counts of images.")
+    return min(1.0, 2 * float(stats.binom.cdf(min(lost, won), lost + won, 0.5)))
+
+
+@dataclass(frozen=True)
+class AcrossSeeds:
+    """A one-sample t-test on differences that were each formed within one seed."""
+
+    mean: float
+    sd: float
+    low: float
+    high: float
+    p: float
+    positive: int
+    seeds: int
+
+
+def across_seeds(differences: Floats) -> AcrossSeeds | None:
+    """None for a single seed, which gives no interval."""
+    seeds = len(differences)
+    if seeds < 2:
+        return None
+    mean, sd = float(differences.mean()), float(differences.std(ddof=1))
+    error = sd / seeds**0.5
+    half = float(stats.t.ppf(1 - LEVEL / 2, seeds - 1)) * error
+    p = 2 * float(stats.t.sf(abs(mean) / error, seeds - 1)) if error else float(mean == 0)
+    return AcrossSeeds(mean, sd, mean - half, mean + half, p, int((differences > 0).sum()), seeds)
+
+
+def bootstrap(values: Floats, scenes: Ints, resamples: int, seed: int) -> tuple[float, float]:
+    """The percentile interval of the mean of `values`, resampling whole scenes.
+
+    Scenes with one size and one sum are interchangeable, and there are few such kinds. Drawing how
+    many of each kind a resample holds gives the same distribution as drawing the scenes.
+    """
+    sizes = np.bincount(scenes)
+    each = np.stack([np.bincount(scenes, weights=values).round(9), sizes], axis=1)[sizes > 0]
+    kinds, counts = np.unique(each, axis=0, return_counts=True)
+    drawn = np.random.default_rng(seed).multinomial(len(each), counts / len(each), resamples)
+    sums, images = (drawn @ kinds).T
+    low, high = np.quantile(sums / images, [LEVEL / 2, 1 - LEVEL / 2])
+    return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A paired difference in top-1, averaged over seeds.
+
+    `low` and `high` are from resampling scenes. `lost`, `won` and McNemar's `p` are the first
+    seed's. The gain is `clear` of zero only if that interval excludes zero and so does the test
+    across seeds or, with one seed, McNemar's: on a handful of images a bootstrap is overconfident.
+    """
+
+    value: float
+    low: float
+    high: float
+    lost: int
+    won: int
+    p: float
+    across_seeds: AcrossSeeds | None
+    clear: bool
+
+
+def paired_gain(before: Bools, after: Bools, scenes: Ints, resamples: int, seed: int) -> Gain:
+    """`before` and `after` are (seeds, images), and say whether each prediction is right."""
+    change = after.astype(np.float64) - before
+    low, high = bootstrap(change.mean(axis=0), scenes, resamples, seed)
+    lost, won = int((change[0] < 0).sum()), int((change[0] > 0).sum())
+    p, seeds = mcnemar(lost, won), across_seeds(change.mean(axis=1))
+    clear = (low > 0 or high < 0) and (seeds.p if seeds else p) < LEVEL
+    return Gain(float(change.mean()), low, high, lost, won, p, seeds, clear)

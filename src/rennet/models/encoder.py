@@ -1,11 +1,10 @@
-"""CLIP features, cached by content."""
+"""CLIP features of images and of text, cached by content."""
 
 import difflib
-import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import open_clip
@@ -17,8 +16,10 @@ from rennet.base.workers import thread_map
 from rennet.config import Embed
 from rennet.models.device import Device, best_device
 from rennet.models.weights import downloading
-from rennet.store.cache import cached
+from rennet.store.cache import cached, file_digest
 from rennet.store.images import READER, Source, open_image
+
+T = TypeVar("T")
 
 # Every batch is padded to this size, since kernels round differently for different shapes.
 BATCH = 32
@@ -29,21 +30,50 @@ PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp1
 
 def embed_images(images: Mapping[str, Source], params: Embed) -> Floats:
     """L2-normalised float16 features, a row for each of `images`, which are keyed by MD5."""
+
+    def encode(
+        missing: list[Source], model: Any, preprocess: Any, device: Device
+    ) -> Iterator[bytes]:
+        side = int(np.max(model.visual.image_size))
+        prepared = thread_map(lambda image: preprocess(open_image(image, side)), missing)
+        return _in_batches(prepared, lambda x: model.encode_image(x.to(device.where, device.dtype)))
+
+    return _embed("features", images, encode, params, "Embedding images")
+
+
+def embed_texts(texts: Sequence[str], params: Embed) -> Floats:
+    """L2-normalised float16 features, a row for each of the distinct `texts`."""
+
+    def encode(missing: list[str], model: Any, _: Any, device: Device) -> Iterator[bytes]:
+        with downloading(f"{params.model}'s tokenizer"):
+            tokens = open_clip.get_tokenizer(params.model)(missing)
+        return _in_batches(iter(tokens), lambda x: model.encode_text(x.to(device.where)))
+
+    return _embed("prompts", {text: text for text in texts}, encode, params, "Embedding prompts")
+
+
+def _embed(
+    kind: str,
+    items: Mapping[str, T],
+    encode: Callable[[list[T], Any, Any, Device], Iterator[bytes]],
+    params: Embed,
+    doing: str,
+) -> Floats:
+    """The model is loaded only if the cache lacks something."""
     device = best_device()
     weights = _weights_file(params)
     recipe = READER | {
         "model": params.model,
         "pretrained": params.pretrained,
-        "weights": _digest(weights),
+        "weights": file_digest(weights),
         "open_clip": open_clip.__version__,
         "torch": torch.__version__,
         "device": [device.name, str(device.dtype), BATCH],
     }
 
-    def encode_all(missing: list[Source]) -> Iterator[bytes]:
-        return _encode(missing, *_load(params, weights, device), device)
-
-    rows = cached("features", recipe, images, encode_all, "Embedding images")
+    rows = cached(
+        kind, recipe, items, lambda new: encode(new, *_load(params, weights, device), device), doing
+    )
     width = open_clip.get_model_config(params.model)["embed_dim"]
     return np.frombuffer(b"".join(rows), dtype=STORED).reshape(len(rows), width)
 
@@ -65,19 +95,6 @@ def _weights_file(params: Embed) -> Path:
             f"Give the path of a weights file, or one of: {', '.join(tags)}.",
         )
     return Path(params.pretrained)
-
-
-def _digest(weights: Path) -> str:
-    """The weights' SHA-256, read once for each version of the file."""
-
-    def hash_all(paths: list[Path]) -> Iterator[bytes]:
-        for path in paths:
-            with path.open("rb") as file:
-                yield hashlib.file_digest(file, "sha256").digest()
-
-    status = weights.stat()
-    key = f"{weights.resolve()!a} {status.st_size} {status.st_mtime_ns}"
-    return cached("weights", {}, {key: weights}, hash_all, "Checking weights")[0].hex()
 
 
 def _load(params: Embed, weights: Path, device: Device) -> tuple[Any, Any]:
@@ -103,16 +120,11 @@ def _load(params: Embed, weights: Path, device: Device) -> tuple[Any, Any]:
     return model.eval(), preprocess
 
 
-def _encode(images: list[Source], model: Any, preprocess: Any, device: Device) -> Iterator[bytes]:
-    side = int(np.max(model.visual.image_size))
-
-    def prepare(image: Source) -> Any:
-        return preprocess(open_image(image, at_least=side))
-
-    prepared = thread_map(prepare, images)
-    while tensors := list(islice(prepared, BATCH)):
+def _in_batches(
+    inputs: Iterator[torch.Tensor], encode: Callable[[torch.Tensor], torch.Tensor]
+) -> Iterator[bytes]:
+    while tensors := list(islice(inputs, BATCH)):
         batch = torch.stack(tensors + tensors[:1] * (BATCH - len(tensors)))
         with torch.inference_mode():
-            features = model.encode_image(batch.to(device.where, device.dtype)).float()
-            features = torch.nn.functional.normalize(features)[: len(tensors)]
+            features = torch.nn.functional.normalize(encode(batch).float())[: len(tensors)]
         yield from (row.tobytes() for row in features.cpu().numpy().astype(STORED))

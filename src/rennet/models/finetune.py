@@ -31,6 +31,7 @@ class FineTuned:
     """The last epoch's model, as in the paper, and its probabilities for the val and test rows."""
 
     weights: dict[str, Floats]
+    parameters: int
     inputs: Inputs
     history: list[Epoch]
     val_probs: Floats
@@ -45,8 +46,13 @@ def fine_tune(
     backbone: str,
     seed: int,
     params: Train,
+    balanced: bool = False,
 ) -> FineTuned:
-    """`targets` holds each picture's class, and `rows` the pictures of train, val and test."""
+    """`targets` holds each picture's class, and `rows` the pictures of train, val and test.
+
+    With `balanced`, each class weighs the same in the loss.
+    """
+    batch_size = params.batch_sizes.get(backbone, params.batch_size)
     device = best_device()
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
@@ -55,15 +61,16 @@ def fine_tune(
     _check_size(network, inputs, device, backbone)
 
     rng = np.random.default_rng(seed)
-    epochs = [_shuffled(rows["train"], params.batch_size, rng) for _ in range(params.epochs)]
-    val, test = (_in_order(rows[fate], params.batch_size) for fate in ("val", "test"))
+    epochs = [_shuffled(rows["train"], batch_size, rng) for _ in range(params.epochs)]
+    val, test = (_in_order(rows[fate], batch_size) for fate in ("val", "test"))
     # One loader serves the whole run, so that workers start once and never wait between epochs.
     everything = [batch for epoch in epochs for batch in (*epoch, *val)] + test
     views = Views(pictures, inputs, params.min_crop_area)
     batches = load_batches(views, everything, inputs, device)
     batches = track(batches, len(everything), f"Fine-tuning {backbone} on {device.where.type}")
 
-    trainer = _Trainer(network, params, sum(map(len, epochs)), device)
+    weights = class_weights(targets[rows["train"]], classes) if balanced else None
+    trainer = _Trainer(network, params, weights, sum(map(len, epochs)), device)
     history = []
     try:
         for number, epoch in enumerate(epochs, start=1):
@@ -82,19 +89,32 @@ def fine_tune(
     except torch.OutOfMemoryError:
         raise RennetError(
             f"{backbone} ran out of memory on {device.name}.",
-            f"Lower train.batch_size, which is {params.batch_size}.",
+            f"Lower train.batch_size, which is {batch_size} for it.",
         ) from None
-    weights = {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}
-    return FineTuned(weights, inputs, history, val_probs, test_probs)
+    state = {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}
+    return FineTuned(
+        state, sum(p.numel() for p in network.parameters()), inputs, history, val_probs, test_probs
+    )
+
+
+def class_weights(targets: Ints, classes: int) -> Floats:
+    """N / (K·n) for a class with n of the N images, where K classes have any. The others get 0."""
+    counts = np.bincount(targets, minlength=classes)
+    weights = len(targets) / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    return np.where(counts > 0, weights, 0).astype(np.float32)
 
 
 class _Trainer:
     """AdamW under a cosine schedule, with label smoothing and mixed precision."""
 
-    def __init__(self, network: nn.Module, params: Train, steps: int, device: Device) -> None:
+    def __init__(
+        self, network: nn.Module, params: Train, weights: Floats | None, steps: int, device: Device
+    ) -> None:
         self.network = network
         self.device = device
-        self.loss = nn.CrossEntropyLoss(label_smoothing=params.label_smoothing)
+        weight = None if weights is None else torch.from_numpy(weights)
+        self.loss = nn.CrossEntropyLoss(weight, label_smoothing=params.label_smoothing)
+        self.loss.to(device.where)
         self.optimizer = torch.optim.AdamW(
             network.parameters(), params.learning_rate, weight_decay=params.weight_decay, fused=True
         )

@@ -2,38 +2,45 @@
 
 from typing import Any
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from rennet.config import read_yaml
-from rennet.store.project import FILTER_LABELS, LEDGER, MERGE_MAP, MERGES, Project
+from rennet.report.text import plain_console, plain_table
+from rennet.store.formats import read_json
+from rennet.store.project import (
+    DECOMPOSITION,
+    FILTER_LABELS,
+    LEDGER,
+    MERGE_MAP,
+    MERGES,
+    RESULT_TABLES,
+    Project,
+)
 
 SPACES = ("raw", "rescored", "retrained")
 GAINS = ("definitional", "residual")
 
 
-def print_closing_table(project: Project) -> None:
-    """Files in, dropped by reason, classes, and each recogniser's three accuracies."""
+def print_closing_table(project: Project) -> str:
+    """Files in, dropped by reason, classes, and each recogniser's three accuracies.
+
+    Returns the text that it printed.
+    """
     split = project.read_metrics("split")
-    synthetic = project.read_metrics("summary")["synthetic"]
-    console = Console(markup=False, highlight=False, emoji=False)
+    summary = project.read_metrics("summary")
+    synthetic = summary["synthetic"]
+    console = plain_console(record=True)
     console.print(_funnel(split, "Synthetic sample" if synthetic else "Archive"))
     console.print(_accuracies(project.read_metrics("evaluation"), synthetic))
+    if found := read_json(project / DECOMPOSITION).get(summary["model"]):
+        console.print(f"{summary['model']}: {found['verdict']}\n")
     for remark in _remarks(project, split):
         console.print(remark, soft_wrap=True)
-
-
-def _table(first: str, *others: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column(first, overflow="fold")
-    for header in others:
-        table.add_column(header, justify="right", no_wrap=True)
-    return table
+    return console.export_text()
 
 
 def _funnel(split: dict[str, Any], title: str) -> Table:
-    table = _table(title, "count")
+    table = plain_table(title, "count")
     dropped = sorted(split["dropped"].items(), key=lambda item: -item[1])
     for name, count in [
         ("files in", split["files"]),
@@ -46,10 +53,10 @@ def _funnel(split: dict[str, Any], title: str) -> Table:
 
 
 def _accuracies(models: dict[str, Any], synthetic: bool) -> Table:
-    table = _table("Test top-1, synthetic" if synthetic else "Test top-1", *SPACES, *GAINS)
+    table = plain_table("Test top-1, synthetic" if synthetic else "Test top-1", *SPACES, *GAINS)
     for model, scores in models.items():
         table.add_row(
-            model + (f", {len(scores['seeds'])} seeds" if "seeds" in scores else ""),
+            model,
             *(f"{scores[space]['top1']:.1%}" if space in scores else "-" for space in SPACES),
             *(f"{100 * scores[gain]:+z.1f}" if gain in scores else "-" for gain in GAINS),
         )
@@ -57,18 +64,11 @@ def _accuracies(models: dict[str, Any], synthetic: bool) -> Table:
 
 
 def _remarks(project: Project, split: dict[str, Any]) -> list[str]:
-    remarks = [
-        "definitional: points gained by scoring the raw model in the merged labels.",
-        f"residual: points that retraining adds. One test image is worth "
-        f"{100 / split['images']['test']:.2g} points.",
-    ]
+    remarks = []
     if not project.read_metrics("filter")["labels"]:
         remarks.append(f"The filter kept every image, since {FILTER_LABELS} has no labels.")
-    if count := split["unconfirmed_merges"]:
-        remarks.append(
-            f"Merged classes that rest on names alone: {count}. "
-            f"See {MERGE_MAP}, and confirm or undo them in {MERGES}."
-        )
+    if split["unconfirmed_merges"]:
+        remarks.append(f"The merges are in {MERGE_MAP}. Confirm or undo them in {MERGES}.")
     if count := split["classes_missing_a_split"]:
         remarks.append(f"Classes that are missing from train, val or test: {count}.")
     stages = read_yaml(project / "dvc.yaml")["stages"]
@@ -77,4 +77,4 @@ def _remarks(project: Project, split: dict[str, Any]) -> list[str]:
             f"Frozen, so changes to their inputs are not seen: {', '.join(frozen)}. "
             f"Undo that with `dvc unfreeze {' '.join(frozen)}`."
         )
-    return [*remarks, f"Every file's fate is in {LEDGER}."]
+    return [*remarks, f"Every file's fate is in {LEDGER}, and more results in {RESULT_TABLES}/."]

@@ -12,7 +12,13 @@ from rennet.scaffold import template
 from rennet.store.archive import open_archive
 from rennet.store.curation import parse_catalog, parse_merges
 from rennet.store.project import CATALOG, FILTER_LABELS, HISTORY, MERGES
-from rennet.store.safety import add_lines, ignore_pattern, require_apart, run_tool
+from rennet.store.safety import (
+    add_lines,
+    ignore_pattern,
+    require_apart,
+    require_untracked,
+    run_tool,
+)
 
 
 def create_project(
@@ -41,14 +47,14 @@ def create_project(
     unseen = ["__pycache__", "/.venv/", *([pattern] if pattern else [])]
     cached = [f"/{name}" for name in outputs if name.startswith("data/")]
     add_lines(root / ".dvcignore", unseen)
-    add_lines(root / ".gitignore", [*unseen, f"/{HISTORY}/", *cached])
+    add_lines(root / ".gitignore", [*unseen, f"/{HISTORY}/", "/dvc_plots/", *cached])
     _commit(root, [*files, ".dvcignore", ".gitignore"])
 
 
 def _checked_archive(root: Path, archive: Path) -> Path:
     if str(archive) == ARCHIVE_NAME and not archive.exists():
         return root / ARCHIVE_NAME
-    archive = archive.expanduser()
+    archive = Path(os.path.expanduser(archive))  # noqa: PTH111 - Path's raises for an unknown user
     if not archive.exists():
         raise RennetError(
             f"The archive {archive} does not exist.",
@@ -59,6 +65,7 @@ def _checked_archive(root: Path, archive: Path) -> Path:
         archive.resolve() if archive.name in ("", "..") else archive.parent.resolve() / archive.name
     )
     require_apart(root, archive)
+    require_untracked(root, archive)
     with open_archive(archive):
         return archive
 

@@ -7,9 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from rennet.base.errors import RennetError
-from rennet.config import parse_params, read_yaml
-from rennet.store.project import VERSION
+from rennet.presets import preset_params
+from rennet.store.project import RUNS, VERSION
 
 HERE = Path(__file__).parent
 # A wheel carries copies of the repository's files. A checkout has the files themselves.
@@ -38,6 +37,7 @@ def project_files(archive: str, preset: str) -> dict[str, bytes]:
         "src/stage.py": (SOURCE / "src/stage.py").read_bytes(),
         ".dvc/config": (SOURCE / ".dvc/config").read_bytes(),
         ".dvc/.gitignore": b"/config.local\n/tmp\n/cache\n",
+        **{f"plots/{file.name}": file.read_bytes() for file in sorted(SOURCE.glob("plots/*.json"))},
     }
 
 
@@ -55,7 +55,7 @@ def outputs() -> list[str]:
         stage = stage.get("do", stage)
         for out in [*stage.get("outs", []), *stage.get("metrics", [])]:
             path = out if isinstance(out, str) else next(iter(out))
-            found.append("/".join(path.split("/")[:2]))
+            found.append(RUNS if path.startswith(RUNS) else path)
     return list(dict.fromkeys(found))
 
 
@@ -64,19 +64,16 @@ def _pipeline() -> Any:
     pipeline = YAML().load(SOURCE / "dvc.yaml")
     for name, stage in pipeline["stages"].items():
         stage = stage.get("do", stage)
-        deps = [dep for dep in stage["deps"] if not dep.startswith("src/rennet/")]
-        stage["deps"] = deps if name == "survey" else [*deps, VERSION]
+        deps = [
+            dep for dep in stage["deps"] if not dep.startswith("src/rennet/") and dep != VERSION
+        ]
+        stage["deps"][:] = deps if name == "survey" else [*deps, VERSION]  # Two stages share one.
     return pipeline
 
 
 def _params(archive: str, preset: str) -> Any:
     """The repository's comments and layout, with the values of the preset."""
-    presets = {path.stem: path for path in sorted((HERE / "presets").glob("*.yaml"))}
-    if preset not in presets:
-        raise RennetError(
-            f"There is no preset {preset!r}.", f"Choose one of: {', '.join(presets)}."
-        )
-    values = parse_params({"archive": archive, **read_yaml(presets[preset])}).model_dump()
+    values = preset_params(preset, archive).model_dump()
     yaml = YAML()
     layout = yaml.load(SOURCE / "params.yaml")
     layout["archive"], layout["label_space"] = values.pop("archive"), values.pop("label_space")

@@ -16,8 +16,8 @@ from rennet.store.tables import write_table
 def run(project: Project) -> None:
     sample = Bundle(Snapshot(project / SNAPSHOT))
     params = sample.with_word_lists(project.params.canonicalize)
-    catalog = sample.catalog() + parse_catalog(read_curation(project / CATALOG), CATALOG, params)
-    users = parse_merges(read_curation(project / MERGES), MERGES)
+    catalog = sample.catalog() + parse_catalog(read_curation(project, CATALOG), CATALOG, params)
+    users = parse_merges(read_curation(project, MERGES), MERGES)
 
     folders = retention(project.read(FILTERED))
     eligible = folders.filter(pl.col("kept") >= project.params.split.min_images)["label"].to_list()

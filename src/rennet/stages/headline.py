@@ -2,7 +2,7 @@
 
 from rennet.report.closing import print_closing_table
 from rennet.sample.bundle import Bundle
-from rennet.store.project import SNAPSHOT, Project
+from rennet.store.project import SNAPSHOT, SUMMARY, Project
 from rennet.store.snapshot import Snapshot
 
 
@@ -20,4 +20,5 @@ def run(project: Project) -> None:
         "synthetic": Bundle(Snapshot(project / SNAPSHOT)).present,
     }
     project.write_metrics("summary", summary)
-    print_closing_table(project)
+    # git holds the metrics. This output it does not, so the stage also runs in a fresh clone.
+    (project / SUMMARY).write_text(print_closing_table(project), encoding="utf-8")

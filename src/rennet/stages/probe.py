@@ -12,7 +12,8 @@ def run(project: Project, arm: str) -> None:
     table = project.read(arm_file(arm))
     task = Task.of(table)
     features = features_of(project.read(FEATURES), table["md5"])
-    model = fit_probe(features, task.targets, task.rows, len(task.classes), project.params.probe.c)
+    cs = project.params.probe.c
+    model = fit_probe(features, task.targets, task.rows, len(task.classes), cs, arm == "balanced")
     note(f"The {arm} probe does best on val with C = {model.c:g}.")
     write_cell(
         project / RUNS / cell_name("probe", arm),

@@ -19,6 +19,6 @@ def run(project: Project) -> None:
     merge_map = read_merge_map(project / MERGE_MAP)
     ledger = decide_fates(files, merge_map, project.params.split)
     project.write(LEDGER, ledger)
-    for arm, table in arm_tables(ledger, merge_map).items():
+    for arm, table in arm_tables(ledger, merge_map, project.params.split.seed).items():
         project.write(arm_file(arm), table)
     project.write_metrics("split", take_census(ledger, merge_map))

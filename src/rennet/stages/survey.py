@@ -1,17 +1,21 @@
 """List the archive. This runs every time, so it also guards the user's files."""
 
+from pathlib import Path
+
 from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.store.archive import open_archive
+from rennet.store.cache import file_digest
 from rennet.store.curation import keep_history
 from rennet.store.listing import list_archive
-from rennet.store.project import CURATION, HISTORY, LISTING, VERSION, Project
-from rennet.store.safety import hide_from_git, require_apart
+from rennet.store.project import LISTING, VERSION, WEIGHTS, Project
+from rennet.store.safety import hide_from_git, require_apart, require_untracked
 from rennet.store.version import installed_version
 
 
 def run(project: Project) -> None:
-    keep_history(project.checkout / CURATION, project.checkout / HISTORY)
+    keep_history(project)
     require_apart(project.checkout, project.archive)
+    require_untracked(project.checkout, project.archive)
     if project.params.archive == ARCHIVE_NAME and not project.archive.exists():
         from rennet.sample.generate import write_sample
 
@@ -20,3 +24,6 @@ def run(project: Project) -> None:
         hide_from_git(project.checkout, project.archive)
         project.write(LISTING, list_archive(archive))
     (project / VERSION).write_text(installed_version() + "\n", encoding="utf-8", newline="\n")
+    # DVC sees only the path of a weights file, so `embed` depends on this for its contents.
+    weights = Path(project.params.embed.pretrained)
+    (project / WEIGHTS).write_text(file_digest(weights) if weights.is_file() else "published")

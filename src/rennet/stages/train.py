@@ -15,7 +15,14 @@ def run(project: Project, backbone: str, arm: str, seed: str) -> None:
     pictures = Snapshot(project / SNAPSHOT).by_content(table["md5"])
     params = project.params.train
     model = fine_tune(
-        pictures, task.targets, task.rows, len(task.classes), backbone, int(seed), params
+        pictures,
+        task.targets,
+        task.rows,
+        len(task.classes),
+        backbone,
+        int(seed),
+        params,
+        arm == "balanced",
     )
     write_cell(
         project / RUNS / cell_name(backbone, arm, int(seed)),
@@ -25,8 +32,9 @@ def run(project: Project, backbone: str, arm: str, seed: str) -> None:
             "arm": arm,
             "seed": int(seed),
             "classes": task.classes,
+            "parameters": model.parameters,
             "inputs": asdict(model.inputs),
-            "recipe": params.model_dump(exclude={"arms", "backbones", "seeds"}),
+            "recipe": params.model_dump(exclude={"arms", "backbones", "seeds", "controls"}),
             "history": [asdict(epoch) for epoch in model.history],
         },
         arm=table,

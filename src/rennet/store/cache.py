@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
@@ -57,6 +57,19 @@ def cached(
             "Delete it, or point RENNET_CACHE at another folder. No result depends on the cache.",
         ) from None
     return [values[key] for key in items]
+
+
+def file_digest(path: Path) -> str:
+    """A large file's SHA-256, read once for each version of the file."""
+
+    def hash_all(paths: list[Path]) -> Iterator[bytes]:
+        for one in paths:
+            with one.open("rb") as file:
+                yield hashlib.file_digest(file, "sha256").digest()
+
+    status = path.stat()
+    key = f"{path.resolve()!a} {status.st_size} {status.st_mtime_ns}"
+    return cached("weights", {}, {key: path}, hash_all, "Checking weights")[0].hex()
 
 
 def _store(db: sqlite3.Connection, entries: Iterable[tuple[str, V]]) -> dict[str, V]:

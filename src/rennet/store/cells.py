@@ -10,7 +10,15 @@ from safetensors.numpy import save
 
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError
-from rennet.store.formats import FORMAT, FORMAT_KEY, read_parquet, write_json, write_parquet
+from rennet.config import Params
+from rennet.store.formats import (
+    FORMAT,
+    FORMAT_KEY,
+    read_json,
+    read_parquet,
+    write_json,
+    write_parquet,
+)
 
 WEIGHTS = "model.safetensors"
 DESCRIPTION = "model.json"
@@ -20,6 +28,26 @@ PREDICTIONS = "predictions.parquet"
 def cell_name(model: str, arm: str, seed: int | None = None) -> str:
     """The folder under `data/runs`, as `dvc.yaml` spells it."""
     return f"{model}-{arm}" if seed is None else f"{model}-{arm}-{seed}"
+
+
+def named_cells(params: Params) -> dict[str, list[tuple[str, int | None]]]:
+    """Each model's (arm, seed) pairs, the headline's model first.
+
+    They come from the params, since cells that these no longer name may still lie on disk.
+    """
+    train = params.train
+    cells: dict[str, list[tuple[str, int | None]]] = {
+        backbone: [(arm, seed) for seed in train.seeds for arm in train.arms]
+        for backbone in train.backbones
+    }
+    for control in train.controls:
+        cells[control.backbone].append((control.arm, control.seed))
+    cells["probe"] = [(arm, None) for arm in params.probe.arms]
+    return {model: named for model, named in cells.items() if named}
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    return read_json(folder / DESCRIPTION)
 
 
 def write_cell(

@@ -12,6 +12,7 @@ from rennet.config import Canonicalize
 from rennet.core.filter_labels import FilterLabel
 from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.store.formats import require
+from rennet.store.project import CURATION, HISTORY, Project
 from rennet.store.tables import Row, column_key, read_table
 
 KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
@@ -22,7 +23,9 @@ KINDS = ("alias", "coarsening")
 MISSING = ("", "NA", "NaN")
 
 
-def read_curation(path: Path) -> bytes:
+def read_curation(project: Project, name: str) -> bytes:
+    keep_history(project)  # `survey` does too, but it may be frozen.
+    path = project / name
     if not path.is_file():
         raise RennetError(f"{path} does not exist.", "Restore it, or make it: it may be empty.")
     return path.read_bytes()
@@ -57,7 +60,8 @@ def parse_merges(data: bytes, name: str) -> list[UserMerge]:
                 f"{row.where}: kind is {row['kind']!r}.",
                 f"Write {' or '.join(KINDS)}, or leave it blank.",
             )
-        merges.append(UserMerge(row["raw"], row["canonical"], kind or None, row.where))
+        origin = "confusions" if row["origin"].casefold() == "confusions" else "user"
+        merges.append(UserMerge(row["raw"], row["canonical"], kind or None, row.where, origin))
     return merges
 
 
@@ -83,12 +87,12 @@ def parse_catalog(data: bytes, name: str, params: Canonicalize) -> list[list[str
     ]
 
 
-def keep_history(folder: Path, history: Path) -> None:
+def keep_history(project: Project) -> None:
     """Copy each new version of the curation files to where git and `dvc exp apply` leave it be."""
-    for file in sorted(folder.glob("*.csv")):
+    for file in sorted((project.checkout / CURATION).glob("*.csv")):
         data = file.read_bytes()
         digest = hashlib.sha256(data).hexdigest()[:8]
-        versions = history / file.stem
+        versions = project.checkout / HISTORY / file.stem
         if not any(versions.glob(f"*-{digest}.csv")):
             versions.mkdir(parents=True, exist_ok=True)
             (versions / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest}.csv").write_bytes(data)

@@ -26,6 +26,11 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG200
 # All that decides the pixels. Raise `revision` with any change here that alters them.
 READER = {"revision": 1, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
 
+# No compressed picture ends in this many zeros, yet these decoders would paint them.
+UNWRITTEN = 2048
+# Models resize by the short side, which would make a one-pixel strip enormous.
+LONGEST_ASPECT = 20
+
 JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
 JPEG_SEGMENT = re.compile(b"\xff[\xc0-\xcf\xda-\xfe]")
 
@@ -70,6 +75,8 @@ def read_image(data: bytes, at_least: int | None = None) -> Picture:
     try:
         if data.startswith(JPEG_START):
             return _decode_jpeg(data, at_least)
+        if data.endswith(bytes(UNWRITTEN)) and image_format(data) in ("WEBP", "AVIF", "HEIF"):
+            raise OSError("it ends in zeros, as a cut-off download does")
         return _decode(data, None)
     except UnidentifiedImageError:
         raise UnreadableImageError(*_diagnose(data)) from None
@@ -84,11 +91,22 @@ def read_image(data: bytes, at_least: int | None = None) -> Picture:
 def open_image(source: Source, at_least: int | None = None) -> Image.Image:
     """`read_image` for a file that has to be a picture: anything else is an error that names it."""
     try:
-        return read_image(source.read_bytes(), at_least).image
+        image = read_image(source.read_bytes(), at_least).image
     except UnreadableImageError as error:
         raise RennetError(
             f"{source} is no readable image: {error.detail}.", "Replace it, or leave it out."
         ) from None
+    longest = LONGEST_ASPECT * min(image.size)
+    if max(image.size) <= longest:
+        return image
+    return ImageOps.fit(image, (min(image.width, longest), min(image.height, longest)))
+
+
+def image_format(start: bytes) -> str | None:
+    """The format that a file's first sixteen bytes announce."""
+    Image.init()
+    signatures = ((name, Image.OPEN[name][1]) for name in FORMATS)
+    return next((name for name, fits in signatures if fits and fits(start[:16])), None)
 
 
 def _decode(data: bytes, at_least: int | None) -> Picture:
@@ -174,10 +192,8 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
 
 def _diagnose(data: bytes) -> tuple[str, str]:
     """The reason and the detail for bytes that Pillow could not open."""
-    for name in FORMATS:
-        _, has_signature = Image.OPEN[name]
-        if has_signature and has_signature(data[:16]):
-            return "damaged_image", f"its {name} header is cut off or damaged"
+    if name := image_format(data):
+        return "damaged_image", f"its {name} header is cut off or damaged"
     start = data[:1024].lower()
     if b"<html" in start or b"<!doctype html" in start:
         return "not_an_image", "a web page"

@@ -55,11 +55,14 @@ def list_archive(archive: Archive) -> pl.DataFrame:
 
     rows = []
     for entry in entries:
-        exact = os.fsencode(entry.path)
-        text = exact.decode(errors="backslashreplace")
-        escaped = None if text == entry.path else exact
+        text = printable_path(entry.path)
+        escaped = None if text == entry.path else os.fsencode(entry.path)
         rows.append((text, entry.size, md5s.get(entry.path), problems[entry.path], escaped))
     return pl.DataFrame(rows, schema=LISTING, orient="row").sort("path")
+
+
+def printable_path(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def exact_path(path: str, path_bytes: bytes | None) -> str:

@@ -4,7 +4,7 @@ import hashlib
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -87,7 +87,8 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
         )
     held = snapshot.index.drop_nulls("md5")
     files = zip(held["path"], held["path_bytes"], snapshot.by_content(held["md5"]), strict=True)
-    with whole_or_absent(target) as draft:
+    # An existing folder is filled in place: it may be a mount point, or the shell's own folder.
+    with nullcontext(target.resolve()) if target.exists() else whole_or_absent(target) as draft:
         for path, path_bytes, stored in track(files, len(held), "Restoring files"):
             destination = draft / exact_path(path, path_bytes)
             if ".." in destination.parts or not destination.is_relative_to(draft):

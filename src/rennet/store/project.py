@@ -13,8 +13,11 @@ from rennet.config import Params, parse_params, read_yaml
 from rennet.store.formats import read_json, read_parquet, write_json, write_parquet
 
 VERSION = "data/version.txt"
+WEIGHTS = "data/weights.txt"
 LISTING = "data/listing.parquet"
-SNAPSHOT = "data/raw"
+# Not data/raw itself: people keep their own images there, and `dvc exp run` empties every output
+# before any stage could object.
+SNAPSHOT = "data/raw/snapshot"
 FILES = "data/files.parquet"
 FEATURES = "data/features.parquet"
 FILTERED = "data/filtered.parquet"
@@ -22,8 +25,13 @@ RETENTION = "data/retention.csv"
 GROUPS = "data/groups.parquet"
 MERGE_MAP = "data/merge_map.csv"
 LEDGER = "data/ledger.parquet"
+EXAMPLES = "data/examples.png"
 ARMS = "data/arms"
 RUNS = "data/runs"
+SUMMARY = "data/summary.txt"
+AUDIT_TABLES = "data/audit_tables"
+RESULT_TABLES = "data/result_tables"
+DECOMPOSITION = "data/decomposition.json"
 METRICS = "metrics"
 
 CURATION = "curation"
@@ -60,7 +68,7 @@ class Project:
 
     @property
     def archive(self) -> Path:
-        return self.checkout / Path(self.params.archive).expanduser()
+        return self.checkout / os.path.expanduser(self.params.archive)  # noqa: PTH111
 
     def __truediv__(self, name: str) -> Path:
         return self.root / name

@@ -1,6 +1,7 @@
 """Keeping the archive out of reach of DVC and git, which both delete files that they manage."""
 
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -24,12 +25,34 @@ def require_apart(root: Path, archive: Path) -> None:
             )
 
 
+def require_untracked(root: Path, archive: Path) -> None:
+    """Refuse an archive that git or DVC tracks, since `dvc exp apply` would roll it back."""
+    if not (name := _inside(root, archive)):
+        return
+    if (root / ".git").exists() and run_tool(
+        root, "git", "--literal-pathspecs", "ls-files", "--", name
+    ):
+        undo = f"git rm -r --cached {shlex.quote(name)}"
+    elif (root / f"{name}.dvc").exists():
+        undo = f"dvc remove {shlex.quote(name + '.dvc')}"
+    else:
+        return
+    raise RennetError(
+        f"The archive {name} is under version control, so `dvc exp apply` could change its files.",
+        f"Run `{undo}` and commit. The files stay, and Rennet's snapshot versions them.",
+    )
+
+
+def _inside(folder: Path, archive: Path) -> str | None:
+    """The path of `archive` below `folder`. A link counts where it lies, not where it points."""
+    path, folder = archive.parent.resolve() / archive.name, folder.resolve()
+    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
+
+
 def ignore_pattern(folder: Path, archive: Path) -> str | None:
     """The line that makes git ignore `archive`, or None if it does not lie under `folder`."""
-    inside = archive.parent.resolve() / archive.name
-    if not inside.is_relative_to(folder.resolve()):
-        return None
-    return "/" + re.sub(r"([][*?\\ ])", r"\\\1", inside.relative_to(folder.resolve()).as_posix())
+    name = _inside(folder, archive)
+    return name and "/" + re.sub(r"([][*?\\ ])", r"\\\1", name)
 
 
 def add_lines(path: Path, lines: list[str]) -> None:

@@ -5,11 +5,13 @@ import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, dropwhile
 from pathlib import Path
 
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.base.progress import note
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
@@ -39,28 +41,64 @@ def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> lis
     Those columns tell the header row and the separator, so a title above is passed over. Every
     value stays text. Blank rows are skipped, and a blank file has no rows.
     """
+    text = _decode(data, name)
+    rows = _under_header(text, name, required) if text.strip() else []
+    if rows is None:
+        columns = " and ".join(" or ".join(f"`{c}`" for c in choices) for choices in required)
+        raise RennetError(
+            f"{name} has no header row that names {columns}.",
+            'Name the columns in its first row, and save it as "CSV UTF-8".',
+        )
+    return rows
+
+
+def read_list(data: bytes, name: str, headers: Sequence[str]) -> list[str]:
+    """A value per line, or the column of a table that has one of the `headers`."""
+    text = _decode(data, name)
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    # Further down a plain list, such a word is a value: a data set may have a class "target".
+    rows = _under_header(text, name, [headers], within=1)
+    if rows is None:
+        return [re.sub(r'^"(.*)"$', r"\1", line) for line in lines]
+    present = (h for h in map(column_key, headers) if any(h in row.cells for row in rows))
+    column = next(present, "")
+    return [row[column] for row in rows]
+
+
+def read_grid(data: bytes, name: str) -> list[tuple[int, list[str]]]:
+    """The line and cells of each row of a table of numbers, whose columns have no known names.
+
+    Its last line tells the separator, and a title above it is passed over.
+    """
+    text = _decode(data, name)
+    last = text.rstrip().rpartition("\n")[2]
+    separator = next((one for one in "\t;|," if one in last), " ")
+    rows = list(_records(text, name, separator, strict=True))
+    return list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, rows))
+
+
+def _decode(data: bytes, name: str) -> str:
     try:
-        text = data.decode("utf-8-sig")
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise RennetError(
             f"{name} is not UTF-8 text (line {line}).", 'Save it as "CSV UTF-8".'
         ) from None
-    if not text.strip():
-        return []
+
+
+def _under_header(
+    text: str, name: str, required: Sequence[Sequence[str]], within: int = HEADER_WITHIN_ROWS
+) -> list[Row] | None:
     needed = [{column_key(column) for column in choices} for choices in required]
     for separator in SEPARATORS:
         records = _records(text, name, separator, strict=False)
-        for _, (line, cells) in zip(range(HEADER_WITHIN_ROWS), records, strict=False):
+        for _, (line, cells) in zip(range(within), records, strict=False):
             header = [column_key(cell) for cell in cells]
             if all(choices.intersection(header) for choices in needed):
                 body = (r for r in _records(text, name, separator, strict=True) if r[0] > line)
                 return _rows(body, header, name, separator)
-    columns = " and ".join(" or ".join(f"`{c}`" for c in choices) for choices in required)
-    raise RennetError(
-        f"{name} has no header row that names {columns}.",
-        'Name the columns in its first row, and save it as "CSV UTF-8".',
-    )
+    return None
 
 
 def _records(text: str, name: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -105,5 +143,19 @@ def _rows(
 def write_table(path: Path, table: pl.DataFrame) -> None:
     """Write a CSV in which text stays text in a spreadsheet. `read_table` undoes the escape."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(_encode(table))
+
+
+def write_users_table(path: Path, table: pl.DataFrame) -> None:
+    """`write_table` to a path that the user named. An older file may hold edits, so it is kept."""
+    if path.is_file() and (old := path.read_bytes()) not in (b"", _encode(table)):
+        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+        backup = next(name for name in names if not name.exists())
+        backup.write_bytes(old)
+        note(f"The earlier {path.name} is now {backup.name}.")
+    write_table(path, table)
+
+
+def _encode(table: pl.DataFrame) -> bytes:
     escaped = table.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA})", "'${1}"))
-    path.write_bytes(escaped.write_csv().encode())
+    return escaped.write_csv().encode()

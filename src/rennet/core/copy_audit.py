@@ -1,0 +1,93 @@
+"""The paper's checks on the hash rule: is the radius right, and does the split still leak?"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rennet.base.arrays import Floats, Ints
+from rennet.core.groups import group_hashes
+
+WIDEST_RADIUS = 6
+AUDIT_RADIUS = 4
+SAMPLED_PAIRS = 400
+# The paper saw medians of 0.9996 for true copies and 0.63 for the pairs that 4 bits would add.
+SAME_PICTURE = 0.9
+
+# From an MD5 to that picture's pixels, all at one size.
+Pixels = Callable[[str], Floats]
+
+
+def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
+    """The number of groups and the largest, by radius. A jump in the largest is chaining."""
+    rows = []
+    for radius in range(WIDEST_RADIUS + 1):
+        sizes = np.bincount(_groups(images, radius))
+        rows.append({"radius": radius, "groups": len(sizes), "largest_group": int(sizes.max())})
+    return pl.DataFrame(rows)
+
+
+def audit_copies(images: pl.DataFrame, pixels: Pixels, seed: int) -> dict[str, Any]:
+    """`images` has the `md5`, `dhash`, `ahash`, `group` and `fate` of the filtered images."""
+    rng = np.random.default_rng(seed)
+    distinct = images.unique("md5", keep="first").sort("md5")
+
+    def correlations(pairs: list[tuple[str, str]]) -> Floats:
+        chosen = (pairs[i] for i in rng.permutation(len(pairs))[:SAMPLED_PAIRS])
+        return np.array([_correlation(pixels(a), pixels(b)) for a, b in chosen])
+
+    # Each file that was merged without being identical, against the file that names its group.
+    merges = distinct.select("md5", first=pl.col("md5").first().over("group"))
+    merged = correlations(merges.filter(pl.col("md5") != pl.col("first")).rows())
+    near = _near_pairs(distinct, distinct)
+    added = correlations([(a, b) for a, b, same_group in near if a < b and not same_group])
+
+    test, train = (images.filter(fate=fate).unique("md5").sort("md5") for fate in ("test", "train"))
+    crossing = [(a, b) for a, b, _ in _near_pairs(test, train)]
+    leaks = [(a, b) for a, b in crossing if _correlation(pixels(a), pixels(b)) >= SAME_PICTURE]
+    leaking = images.filter(fate="test")["md5"].is_in([a for a, _ in leaks])
+    return {
+        "merges": {
+            "sampled": len(merged),
+            "median_correlation": _median(merged),
+            "false_merge_rate": float(np.mean(merged < SAME_PICTURE)) if len(merged) else None,
+        },
+        "added_at_4_bits": {"sampled": len(added), "median_correlation": _median(added)},
+        "train_test_at_4_bits": {
+            "pairs": len(crossing),
+            "same_picture": len(leaks),
+            "leaking_test_images": int(leaking.sum()),
+        },
+    }
+
+
+def _groups(images: pl.DataFrame, radius: int) -> Ints:
+    return group_hashes(images["dhash"].to_numpy(), images["ahash"].to_numpy(), radius)
+
+
+def _near_pairs(left: pl.DataFrame, right: pl.DataFrame) -> Iterator[tuple[str, str, bool]]:
+    """Every pair within the audit's radius. Only members of one wide group need comparing."""
+    both = pl.concat([left, right]).select("md5", "dhash", "ahash", "group")
+    wide = _groups(both, AUDIT_RADIUS)
+    both = both.with_columns(wide=wide, is_left=np.arange(len(both)) < len(left))
+    shared = both.filter(pl.col("md5").n_unique().over("wide") > 1)
+    for part in shared.partition_by("wide"):
+        others = part.filter(~pl.col("is_left"))
+        dhashes, ahashes = others["dhash"].to_numpy(), others["ahash"].to_numpy()
+        for md5, dhash, ahash, group, _, _ in part.filter("is_left").iter_rows():
+            near = np.bitwise_count(dhashes ^ np.uint64(dhash)) <= AUDIT_RADIUS
+            near &= np.bitwise_count(ahashes ^ np.uint64(ahash)) <= AUDIT_RADIUS
+            for row in np.flatnonzero(near).tolist():
+                yield md5, others["md5"][row], others["group"][row] == group
+
+
+def _correlation(a: Floats, b: Floats) -> float:
+    """Pearson's. A flat picture has none, and matches only its own colour."""
+    if a.std() == 0 or b.std() == 0:
+        return float(np.array_equal(a, b))
+    return float(np.corrcoef(a.ravel(), b.ravel())[0, 1])
+
+
+def _median(values: Floats) -> float | None:
+    return float(np.median(values)) if len(values) else None

@@ -1,0 +1,69 @@
+"""A model's outputs, as probabilities or as logits, read a block of rows at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from rennet.base.arrays import Floats, Ints
+from rennet.base.errors import RennetError
+
+# Small enough that a block and its temporaries cost little beside the whole matrix.
+BLOCK_VALUES = 1 << 21
+# Room for float16, and for a thousand probabilities that were each rounded to three decimals.
+SUM_TOLERANCE = 0.03
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """`values` is (images, classes). It is never copied whole, and may be a memory map.
+
+    `columns`, if given, is the column of each class.
+    """
+
+    values: Floats
+    logits: bool = False
+    columns: Ints | None = None
+
+    def slices(self) -> list[slice]:
+        step = max(1, BLOCK_VALUES // self.values.shape[1] // 256) * 256
+        return [slice(start, start + step) for start in range(0, len(self.values), step)]
+
+    def blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Each block's rows, and its probabilities in at least float32."""
+        for rows in self.slices():
+            block = np.asarray(self.values[rows], np.promote_types(self.values.dtype, np.float32))
+            if self.columns is not None:
+                block = block[:, self.columns]
+            yield rows, softmax(block, axis=1) if self.logits else block
+
+
+def check_outputs(values: Floats, name: str) -> Outputs:
+    """Tell probabilities from logits, and refuse rows that are neither. Rows count from 0."""
+    if values.ndim != 2 or values.shape[1] < 2 or not len(values) or values.dtype.kind not in "fiu":
+        raise RennetError(
+            f"{name} has shape {values.shape} and type {values.dtype}.",
+            "Give numbers, with a row per image and a column per class.",
+        )
+    with np.errstate(invalid="ignore"):
+        parts = [(b.min(1), b.max(1), b.sum(1)) for _, b in Outputs(values).blocks()]
+    least, most, sums = (np.concatenate(column) for column in zip(*parts, strict=True))
+    if (bad := np.flatnonzero(~np.isfinite(most))).size:  # A log-probability may be -inf.
+        raise RennetError(
+            f"Row {bad[0]} of {name} (counting from 0) holds {most[bad[0]]}.",
+            "Compute that image's outputs again, or leave it out of every file.",
+        )
+    is_probs = (least >= 0) & (np.abs(sums - 1) <= SUM_TOLERANCE)
+    if is_probs.all():
+        return Outputs(values)
+    # Logits can all be positive, as CLIP's are. They don't all lie below 1, or share one sum.
+    one_sum = len(sums) > 1 and np.allclose(sums, sums[0], rtol=1e-3)
+    if is_probs.mean() >= 0.5 or (least.min() >= 0 and (most.max() <= 1 or one_sum)):
+        row = np.argmin(is_probs)
+        raise RennetError(
+            f"Row {row} of {name} (counting from 0) is neither probabilities nor logits: "
+            f"it runs from {least[row]:.3g} to {most[row]:.3g} and sums to {sums[row]:.3g}.",
+            "Give probabilities that sum to 1 in every row, or the logits from before the softmax.",
+        )
+    return Outputs(values, logits=True)

@@ -1,0 +1,151 @@
+"""Lining up any model's outputs with its labels, class names and merge map."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rennet.base.arrays import Floats, Ints
+from rennet.base.errors import RennetError, some
+from rennet.core.grouping import Grouping
+from rennet.core.labels import label_key
+from rennet.core.outputs import Outputs
+from rennet.core.rescoring import pool
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A model's outputs as the user gave them. `columns` are their names, where they have any."""
+
+    name: str
+    values: Floats
+    columns: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    """Labels, class names or groups as the user gave them. `numbers` is set for typed integers."""
+
+    name: str
+    values: list[str]
+    numbers: bool = False
+
+
+def class_names(matrix: Matrix, given: Column | None) -> list[str] | None:
+    """The names of the columns, in order, from the list that was `given` or from the header."""
+    names, source = (given.values, given.name) if given else (matrix.columns, matrix.name)
+    if names is None:
+        return None
+    if len(names) != matrix.values.shape[1]:
+        raise RennetError(
+            f"{matrix.name} has {matrix.values.shape[1]:,} columns, "
+            f"but {source} names {len(names):,} classes.",
+            "Give one name per column, in the model's order.",
+        )
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise RennetError(f"{source} names {some(twice)} twice.", "Give each class its own name.")
+    return names
+
+
+def columns_of(matrix: Matrix, names: Sequence[str]) -> Ints | None:
+    """Where the header holds these names in an order of its own, the column of each."""
+    if matrix.columns is None or sorted(matrix.columns) != sorted(names):
+        return None
+    column_of = {name: i for i, name in enumerate(matrix.columns)}
+    return np.array([column_of[name] for name in names])
+
+
+def require_rows(matrix: Matrix, count: int, name: str) -> None:
+    if len(matrix.values) != count:
+        raise RennetError(
+            f"{matrix.name} has {len(matrix.values):,} rows, but {name} has {count:,}.",
+            "Give one row per test image in every file, in one order.",
+        )
+
+
+def label_indices(labels: Column, classes: Sequence[str]) -> Ints:
+    """Typed integers are first read as indices, and text as names. All rows are read one way."""
+    names = {label_key(name): i for i, name in enumerate(classes)}
+    names |= {name: i for i, name in enumerate(classes)}
+    # The last form is np.savetxt's.
+    indices = {form: i for i in range(len(classes)) for form in (f"{i}", f"{i}.0", f"{i:.18e}")}
+    readings = [
+        [known.get(value, known.get(label_key(value), -1)) for value in labels.values]
+        for known in ((indices, names) if labels.numbers else (names, indices))
+    ]
+    best = np.array(min(readings, key=lambda reading: reading.count(-1)), dtype=np.int64)
+    if (best < 0).any():
+        row = int(best.argmin())
+        raise RennetError(
+            f"Row {row} of {labels.name} (counting from 0) is {labels.values[row]!r}, "
+            "which is no class.",
+            f"Give indices from 0 to {len(classes) - 1}, or the names of the columns (--classes).",
+        )
+    return best
+
+
+def retrained_order(
+    retrained: Matrix,
+    names: Sequence[str] | None,
+    grouping: Grouping,
+    usual: Sequence[str],
+    raw: Outputs,
+) -> Ints:
+    """The retrained model's column for each canonical class.
+
+    With no `names`, the columns are in sorted order, the order of the raw classes or the `usual`
+    order of the map: whichever agrees most with the raw model. The labels play no part.
+    """
+    count = len(grouping.names)
+    if retrained.values.shape[1] != count:
+        raise RennetError(
+            f"{retrained.name} has {retrained.values.shape[1]:,} columns, "
+            f"but the map leaves {count:,} canonical classes.",
+            "Give the outputs of a model that was trained on the merged labels.",
+        )
+
+    def columns(order: Sequence[str]) -> Ints:
+        column_of = {label_key(name): i for i, name in enumerate(order)}
+        column_of |= {name: i for i, name in enumerate(order)}
+        found = [column_of.get(name, column_of.get(label_key(name))) for name in grouping.names]
+        if None in found:
+            raise RennetError(
+                f"{retrained.name} has no column for {grouping.names[found.index(None)]!r}.",
+                "Name its columns as the map names the canonical classes.",
+            )
+        return np.array(found)
+
+    if names:
+        return columns(
+            names if columns_of(retrained, names) is None else retrained.columns or names
+        )
+    said = np.concatenate([block.argmax(axis=1) for _, block in Outputs(retrained.values).blocks()])
+    expected = np.concatenate([pool(b, grouping.canonical_of).argmax(1) for _, b in raw.blocks()])
+    numeric = all(name.isdecimal() for name in grouping.names)
+    orders = [
+        sorted(grouping.names, key=int if numeric else str),
+        grouping.names,
+        list(dict.fromkeys([*usual, *grouping.names])),
+    ]
+    best = max(map(columns, orders), key=lambda order: int((order[expected] == said).sum()))
+
+    # Pairing the columns freely wins about an image a class by chance, and no more unless the
+    # columns are in some other order.
+    if _freely_paired(said, expected) - count > (best[expected] == said).sum() + len(said) / 10:
+        raise RennetError(
+            f"The columns of {retrained.name} are in no usual order of the canonical classes.",
+            "Name them with --retrained-classes, or in a header.",
+        )
+    return best
+
+
+def _freely_paired(one: Ints, other: Ints) -> int:
+    """The images on which two models agree, if their classes are greedily paired to that end."""
+    agreed, left, right = 0, set(), set()
+    for (a, b), images in Counter(zip(one.tolist(), other.tolist(), strict=True)).most_common():
+        if a not in left and b not in right:
+            agreed += images
+            left.add(a)
+            right.add(b)
+    return agreed

@@ -1,0 +1,98 @@
+"""Scoring one model under thousands of merge maps at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from rennet.base.arrays import Bools, Floats, Ints
+from rennet.base.progress import track
+from rennet.base.workers import thread_map
+from rennet.core.outputs import Outputs
+
+# The images that the kernel holds at once: at a thousand classes they fit a core's L2 cache.
+LANES = 256
+
+
+@dataclass(frozen=True)
+class Maps:
+    """Maps with one size profile. In map `m`, group `g` is `members[m, starts[g]:starts[g + 1]]`.
+
+    A class in no group, or in a group that is not `merged[m, g]`, stays by itself.
+    """
+
+    members: Ints
+    starts: Ints
+    merged: Bools
+
+
+def count_hits(outputs: Outputs, labels: Ints, maps: Maps) -> dict[str, Ints]:
+    """How many images each map gets right, as `rescored` and as `argmax_mapped`."""
+
+    def tiles() -> Iterator[tuple[Floats, Ints]]:
+        for rows, probs in outputs.blocks():
+            for start in range(0, len(probs), LANES):
+                yield probs[start : start + LANES], labels[rows][start : start + LANES]
+
+    def score(tile: tuple[Floats, Ints]) -> Ints:
+        probs, answers = tile
+        columns = np.zeros((probs.shape[1], LANES), dtype=np.float32)
+        columns[:, : len(probs)] = probs.T
+        top = columns.argmax(axis=0).astype(np.int32)
+        return _hits(columns, top, answers.astype(np.int32), maps.members, maps.starts, maps.merged)
+
+    count = sum(-(-len(labels[rows]) // LANES) for rows in outputs.slices())
+    hits = sum(
+        track(thread_map(score, tiles()), count, "Scoring other merges"), np.zeros((2, 1), int)
+    )
+    return {"rescored": hits[0], "argmax_mapped": hits[1]}
+
+
+@numba.njit(cache=True, nogil=True)
+def _hits(
+    columns: Floats, top: Ints, labels: Ints, members: Ints, starts: Ints, merged: Bools
+) -> Ints:
+    """Only merged columns are summed. No lone class can beat the raw top class, and if that is
+    merged its group does at least as well, so the winner is the top class or a group.
+
+    A group goes by its lowest member, which also settles ties.
+    """
+    lanes = columns.shape[1]
+    hits = np.zeros((2, len(members)), dtype=np.int64)
+    name_of = np.arange(len(columns)).astype(np.int32)
+    top_prob = np.array([columns[top[i], i] for i in range(lanes)], dtype=np.float32)
+    total, best = np.empty(lanes, np.float32), np.empty(lanes, np.float32)
+    winner = np.empty(lanes, np.int32)
+    for m in range(len(members)):
+        for i in range(lanes):
+            best[i], winner[i] = top_prob[i], top[i]
+        for g in range(len(starts) - 1):
+            if not merged[m, g]:
+                continue
+            group = members[m, starts[g] : starts[g + 1]]
+            name = np.int32(group[0])
+            for member in group:
+                name = min(name, np.int32(member))
+            for member in group:
+                name_of[member] = name
+            first, second = columns[group[0]], columns[group[1]]
+            for i in range(lanes):
+                total[i] = first[i] + second[i]
+            for at in range(2, len(group)):
+                column = columns[group[at]]
+                for i in range(lanes):
+                    total[i] += column[i]
+            for i in range(lanes):
+                wins = (total[i] > best[i]) | ((total[i] == best[i]) & (name < winner[i]))
+                winner[i] = name if wins else winner[i]
+                best[i] = total[i] if wins else best[i]
+        rescored = mapped = 0
+        for i in range(len(labels)):
+            truth = name_of[labels[i]]
+            rescored += truth == winner[i]
+            mapped += truth == name_of[top[i]]
+        hits[0, m], hits[1, m] = rescored, mapped
+        for at in range(members.shape[1]):
+            name_of[members[m, at]] = members[m, at]
+    return hits

@@ -1,0 +1,75 @@
+"""The decomposition in plain words. Each claim rests on a test that is quoted beside it."""
+
+from collections.abc import Mapping, Sequence
+
+from rennet.base.errors import some
+from rennet.core.grouping import Merged
+from rennet.core.nulls import Comparisons
+from rennet.core.statistics import LEVEL, Gain
+
+
+def points(fraction: float, decimals: int = 1) -> str:
+    """A gain as it is printed.
+
+    >>> points(0.0427), points(-0.0001)
+    ('+4.3', '+0.0')
+    """
+    return f"{100 * fraction:+z.{decimals}f}"
+
+
+def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequence[Merged]) -> str:
+    sentences = (
+        _shares(gains) if merged else ["The map merges nothing, so rescoring gains nothing."]
+    )
+    if "residual" in gains:
+        sentences.append(f"Retraining adds {_judged(gains['residual'])}.")
+    else:
+        sentences.append("What retraining would add is not known without a retrained model.")
+    if (merged or "residual" in gains) and not gains["definitional"].across_seeds:
+        sentences.append("With one seed there is no interval across seeds.")
+    if merged:
+        sentences += [_against_chance(others, merged), _kinds(others, merged)]
+    if proposed := [one.name for one in merged if one.origin == "rule"]:
+        sentences.append(f"Not confirmed, and resting on names alone: {some(proposed, most=8)}.")
+    return " ".join(sentences)
+
+
+def _shares(gains: Mapping[str, Gain]) -> list[str]:
+    scoring = f"Scoring the same model in the merged labels adds {_judged(gains['definitional'])}."
+    if "total" not in gains:
+        return [scoring]
+    return [
+        f"Merging and retraining change top-1 by {points(gains['total'].value)} points.",
+        scoring,
+    ]
+
+
+def _judged(gain: Gain) -> str:
+    text = f"{points(gain.value)} points [{points(gain.low)}, {points(gain.high)}]"
+    if seeds := gain.across_seeds:
+        text += f", or [{points(seeds.low)}, {points(seeds.high)}] across {seeds.seeds} seeds"
+    if gain.clear:
+        return f"{text}, a clear {'gain' if gain.value > 0 else 'loss'}"
+    if not seeds and (gain.low > 0 or gain.high < 0):
+        text += f", on only {gain.lost + gain.won} changed images (McNemar p = {gain.p:.2f})"
+    return f"{text}, which can't be told from zero"
+
+
+def _against_chance(others: Comparisons, merged: Sequence[Merged]) -> str:
+    # With one group there is nothing to regroup, so the null has to draw other entries.
+    regroups = len(merged) > 1
+    null = (others.matched if regroups else others.permute_all)["rescored"]
+    which = "Regrouping the same labels" if regroups else "Merging as many labels"
+    chance = f"{which} at random gains {points(null.mean)}"
+    if any(one.origin == "confusions" for one in merged):
+        return f"{chance}, but that is no test: some merges came from a model's confusions."
+    outcome = "does better" if null.p < LEVEL else "can't be told from that"
+    return f"{chance}, and this map {outcome} (p = {null.p:.2g})."
+
+
+def _kinds(others: Comparisons, merged: Sequence[Merged]) -> str:
+    kinds = {one.kind for one in merged}
+    if len(kinds) == 1:
+        return "Every merge is " + ("an alias." if "alias" in kinds else "a coarsening.")
+    alias, coarsening = (points(others.by_kind[kind]) for kind in ("alias", "coarsening"))
+    return f"The aliases alone gain {alias}, and the coarsenings alone {coarsening}."

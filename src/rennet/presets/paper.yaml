@@ -1,0 +1,19 @@
+# The protocol of "Scoring, Not Learning". It needs filter labels, and in practice a GPU.
+extends: cheese
+fingerprint: {decode: full}
+embed: {model: ViT-L-14-quickgelu}
+filter: {require_labels: true}
+group: {method: hash}
+split: {min_images: 20, cap: 80}
+zero_shot: {domain_template: "a photo of {name}, a type of cheese"}
+train:
+  # The paper's reference model comes first, since `headline` reports the first.
+  backbones: [torchvision.convnext_small, torchvision.convnext_tiny, torchvision.convnext_base]
+  seeds: [42, 1, 2, 3, 4, 5]
+  batch_size: 64
+  batch_sizes: {torchvision.convnext_small: 48, torchvision.convnext_base: 32}
+  controls:
+    - {backbone: torchvision.convnext_small, arm: balanced, seed: 42}
+    - {backbone: torchvision.convnext_small, arm: capped, seed: 42}
+    - {backbone: torchvision.convnext_small, arm: capped, seed: 1}
+    - {backbone: torchvision.convnext_small, arm: capped, seed: 2}

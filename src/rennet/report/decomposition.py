@@ -1,0 +1,73 @@
+"""The gain analysis as text."""
+
+from rich.console import Console
+
+from rennet.core.decomposition import Decomposition
+from rennet.core.verdict import points
+from rennet.report.text import plain_console, plain_table
+
+MOST_CLASSES = 10
+
+
+def print_decomposition(found: Decomposition) -> None:
+    console = plain_console()
+    console.print(found.verdict)
+    console.print(
+        f"\n{found.images:,} images in {found.scenes:,} groups. "
+        f"{found.raw_classes:,} raw classes, {found.canonical_classes:,} canonical."
+        + (
+            f" Means of {found.seeds} seeds; tests on single images use the first."
+            * (found.seeds > 1)
+        )
+    )
+    _print_accuracies(console, found)
+    _print_gains(console, found)
+    if found.merged_classes:
+        _print_comparisons(console, found)
+
+
+def _print_accuracies(console: Console, found: Decomposition) -> None:
+    table = plain_table("Label space", "top-1", "95% Wilson", "top-5")
+    for space, (low, high) in found.wilson.items():
+        top1, top5 = getattr(found, space), found.top5[space]
+        table.add_row(space, f"{top1:.2%}", f"[{100 * low:.1f}, {100 * high:.1f}]", f"{top5:.2%}")
+    console.print(table)
+
+
+def _print_gains(console: Console, found: Decomposition) -> None:
+    gains = dict(found.gains)
+    if found.conflict_free.images < found.images:
+        agreed = found.conflict_free.gains
+        gains |= {
+            f"{k}, no conflicts": agreed[k] for k in ("definitional", "residual") if k in agreed
+        }
+    table = plain_table("Gain", "points", "95% bootstrap", "lost", "won", "McNemar p")
+    for name, gain in gains.items():
+        interval = f"[{points(gain.low, 2)}, {points(gain.high, 2)}]"
+        p = f"{gain.p:.2g}" if gain.p else "<1e-300"
+        table.add_row(name, points(gain.value, 2), interval, f"{gain.lost:,}", f"{gain.won:,}", p)
+    console.print(table)
+
+
+def _print_comparisons(console: Console, found: Decomposition) -> None:
+    others = found.comparisons
+    table = plain_table(f"{others.draws:,} random merges", "points", "sd", "p")
+    for name, nulls in (("matched", others.matched), ("permute-all", others.permute_all)):
+        for rule, null in nulls.items():
+            table.add_row(
+                f"{name}, {rule}", points(null.mean, 2), f"{100 * null.sd:.2f}", f"{null.p:.2g}"
+            )
+    console.print(table)
+
+    table = plain_table("The argmax_mapped gain", "points")
+    for name, gain in others.three_way.items():
+        table.add_row(f"from {name.replace('_', ' ')}", points(gain, 2))
+    table.add_row("a greedy merge that saw the test set", points(others.greedy_test_informed, 2))
+    console.print(table)
+
+    table = plain_table("Merged class", "entries", "kind", "points lost without it")
+    for one in found.merged_classes[:MOST_CLASSES]:
+        table.add_row(one.canonical, str(one.entries), one.kind, points(one.gain, 2))
+    if (rest := len(found.merged_classes) - MOST_CLASSES) > 0:
+        table.add_row(f"and {rest:,} more (see --json)")
+    console.print(table)

@@ -1,0 +1,39 @@
+"""Classify by the likeness of each image to prompts made from the labels, with no training."""
+
+import numpy as np
+import polars as pl
+from scipy.special import softmax
+
+from rennet.core.arms import Task
+from rennet.core.prompts import prompts
+from rennet.models.zero_shot import class_vectors
+from rennet.store.cells import cell_name, write_cell
+from rennet.store.curation import read_merge_map
+from rennet.store.features import features_of
+from rennet.store.project import FEATURES, MERGE_MAP, RUNS, Project, arm_file
+
+# The temperature of OpenAI's CLIP. It changes no ranking, and so no accuracy.
+LOGIT_SCALE = 100
+
+
+def run(project: Project) -> None:
+    table = project.read(arm_file("raw"))
+    task = Task.of(table)
+    features = features_of(project.read(FEATURES), table["md5"]).astype(np.float32)
+    names = read_merge_map(project / MERGE_MAP)
+    cleaned = pl.Series(task.classes).replace_strict(names["raw"], names["cleaned"]).to_list()
+    texts = prompts(task.classes, cleaned, project.params.zero_shot.domain_template)
+    for protocol, vectors in class_vectors(texts, project.params.embed).items():
+        weight = LOGIT_SCALE * vectors
+        write_cell(
+            project / RUNS / cell_name("zero_shot", protocol),
+            weights={"weight": weight},
+            description={
+                "model": "zero_shot",
+                "classes": task.classes,
+                "encoder": project.params.embed.model_dump(),
+                "prompts": texts[protocol],
+            },
+            arm=table,
+            probs={f: softmax(features[task.rows[f]] @ weight.T, axis=1) for f in ("val", "test")},
+        )

@@ -1,0 +1,62 @@
+"""`rennet canonicalize`: the name rule on an archive or a list of names, with no project."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.config import Canonicalize
+from rennet.core.labels import is_system_file, place_files
+from rennet.core.merges import build_merges
+from rennet.store.archive import READ_ERRORS, Archive, Entry, open_archive
+from rennet.store.curation import parse_catalog, parse_merges
+from rennet.store.images import image_format
+from rennet.store.listing import printable_path
+from rennet.store.tables import read_list
+
+
+def canonicalize_names(
+    names: str | os.PathLike[str] | Iterable[str],
+    catalog: Path | None,
+    merges: Path | None,
+    words: Canonicalize,
+    min_images: int,
+) -> pl.DataFrame:
+    """Every name of a list is eligible. A folder is if it holds `min_images` images."""
+    if not isinstance(names, str | os.PathLike):
+        labels = eligible = list(dict.fromkeys(names))
+    elif (path := Path(names)).is_dir() or path.suffix.lower() == ".zip":
+        sizes = _count_images(path)
+        labels = list(sizes)
+        eligible = [label for label in labels if sizes[label] >= min_images]
+    else:
+        headers = [*words.name_columns, "names", "label", "raw", "class"]
+        labels = eligible = list(dict.fromkeys(read_list(path.read_bytes(), path.name, headers)))
+    if not labels:
+        raise RennetError(
+            f"{names} holds no names.",
+            "Give a text file with a name on each line, or one subfolder of images per label.",
+        )
+    entries = parse_catalog(catalog.read_bytes(), catalog.name, words) if catalog else []
+    users = parse_merges(merges.read_bytes(), merges.name) if merges else []
+    return build_merges(labels, eligible, entries, users, words).table
+
+
+def _count_images(location: Path) -> Counter[str]:
+    """By each file's first bytes: names are all that is wanted here, so nothing is decoded."""
+    with open_archive(location) as archive:
+        paths = [printable_path(e.path) for e in archive.entries() if _is_image(archive, e)]
+    return Counter(place.label for place in place_files(paths, [True] * len(paths)) if place.label)
+
+
+def _is_image(archive: Archive, entry: Entry) -> bool:
+    if entry.problem or is_system_file(entry.path):
+        return False
+    try:
+        with archive.open(entry.path) as file:
+            return image_format(file.read(16)) is not None
+    except READ_ERRORS:
+        return False

@@ -1,0 +1,119 @@
+"""Reading any model's outputs and labels: .npy, Parquet, CSV or plain lines."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rennet.base.errors import RennetError, first_line
+from rennet.core.predictions import Column, Matrix
+from rennet.store.tables import read_grid, read_list
+
+# Columns that tables of predictions carry beside the classes.
+EXTRAS = re.compile(r"|index|id|unnamed: 0|__index_level_0__|path|file|filename|image|label", re.I)
+
+
+def read_matrix(path: Path) -> Matrix:
+    """A .npy file is mapped and not loaded. A table's header names its classes."""
+    if path.suffix.lower() == ".npy":
+        return Matrix(path.name, _npy(path))
+    if path.suffix.lower() == ".parquet":
+        return frame_matrix(_parquet(path), path.name)
+    rows = read_grid(path.read_bytes(), path.name)
+    first = rows[0][1] if rows else []
+    numbered = len(first) > 2 and first in (_count(len(first)), _count(len(first) + 1)[1:])
+    has_header = numbered or first == _count(2) or not all(map(_is_number, first))
+    keep = _classes_among(first) if has_header else list(range(len(first)))
+    values = np.empty((len(rows) - has_header, len(keep)))
+    for row, (line, cells) in enumerate(rows[has_header:]):
+        if len(cells) != len(first):
+            raise RennetError(
+                f"{path.name}, line {line} has {len(cells)} values, and not {len(first)}.",
+                "Give every row one number per class.",
+            )
+        try:
+            values[row] = [float(cells[i].replace(",", ".")) for i in keep]
+        except ValueError as error:
+            raise RennetError(
+                f"{path.name}, line {line}: {error}.", "Give every row one number per class."
+            ) from None
+    return Matrix(path.name, values, _named([first[i] for i in keep]) if has_header else None)
+
+
+def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
+    """A column per class, or one column of lists."""
+    for column in table:
+        if column.dtype.is_nested():
+            if column.dtype == pl.List and column.list.len().n_unique() == 1:
+                column = column.list.to_array(len(column[0]))
+            return Matrix(name, column.to_numpy())
+    numbers = table.select(pl.selectors.numeric())
+    names = [numbers.columns[i] for i in _classes_among(numbers.columns)]
+    return Matrix(name, numbers.select(pl.selectors.by_name(names)).to_numpy(), _named(names))
+
+
+def read_column(path: Path, headers: Sequence[str]) -> Column:
+    """From a table, the first column that has one of the `headers`, or else its only one."""
+    if path.suffix.lower() == ".npy":
+        return array_column(_npy(path), path.name)
+    if path.suffix.lower() != ".parquet":
+        return Column(path.name, read_list(path.read_bytes(), path.name, headers))
+    table = _parquet(path)
+    by_name = {column.name.casefold(): column for column in table}
+    found = [by_name[header] for header in headers if header in by_name]
+    if not found and table.width != 1:
+        raise RennetError(f"{path.name} has no column `{headers[0]}`.", "Give it one of that name.")
+    return array_column((found or table.get_columns())[0].to_numpy(), path.name)
+
+
+def array_column(values: NDArray[Any], name: str) -> Column:
+    if values.ndim == 0 or values.size != len(values):
+        raise RennetError(f"{name} has shape {values.shape}.", "Give one value per row.")
+    text = values.astype(str).ravel().tolist()
+    return Column(name, text, numbers=values.dtype.kind in "iuf")
+
+
+def _npy(path: Path) -> NDArray[Any]:
+    try:
+        return np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, EOFError) as error:
+        raise RennetError(
+            f"{path.name} is no plain NumPy array: {first_line(error)}",
+            "Save numbers or text with np.save. For names, use np.array(names, dtype=str).",
+        ) from None
+
+
+def _parquet(path: Path) -> pl.DataFrame:
+    try:
+        with path.open("rb") as file:
+            return pl.read_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        raise RennetError(
+            f"{path.name} is no Parquet file: {first_line(error)}", "Save it again."
+        ) from None
+
+
+def _classes_among(header: Sequence[str]) -> list[int]:
+    return [i for i, name in enumerate(header) if not EXTRAS.fullmatch(name)]
+
+
+def _named(header: list[str]) -> list[str] | None:
+    """The headers that pandas and Polars make up name nothing."""
+    made_up = [name.removeprefix("column_") for name in header] == _count(len(header))
+    return None if made_up else header
+
+
+def _count(length: int) -> list[str]:
+    return [str(i) for i in range(length)]
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True

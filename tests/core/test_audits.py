@@ -1,0 +1,87 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from rennet.config import Audit, Split
+from rennet.core.arms import Task, arm_tables
+from rennet.core.copy_audit import audit_copies, radius_sweep
+from rennet.core.evaluation import recall_by_tertile, score_zero_shot
+from rennet.core.filename_split import audit_filename_split
+
+FAR = 0xFFFF_0000_FFFF_0000
+# md5, hash, group, fate, and the picture that the file really shows.
+PLANTED = [
+    ("a", 0, "a", "train", 0),
+    ("b", 0b11, "a", "dropped", 0),
+    ("c", 0b1100, "a", "dropped", 1),  # A false merge.
+    ("d", FAR, "d", "train", 2),
+    ("e", FAR ^ 0b1111, "e", "test", 2),  # A leak at four bits.
+    ("f", FAR ^ 0b111 << 8, "f", "test", 3),  # Near in its hashes alone.
+]
+IMAGES = pl.DataFrame(
+    [(md5, value, value, group, fate) for md5, value, group, fate, _ in PLANTED],
+    {
+        "md5": pl.String,
+        "dhash": pl.UInt64,
+        "ahash": pl.UInt64,
+        "group": pl.String,
+        "fate": pl.String,
+    },
+    orient="row",
+)
+
+
+def test_the_audit_finds_a_planted_false_merge_and_a_planted_leak():
+    shows = {row[0]: row[-1] for row in PLANTED}
+    found = audit_copies(IMAGES, lambda md5: np.random.default_rng(shows[md5]).random(999), 0)
+    assert (found["merges"]["sampled"], found["merges"]["false_merge_rate"]) == (2, 0.5)
+    assert found["added_at_4_bits"]["sampled"] == 2
+    assert found["train_test_at_4_bits"] == {
+        "pairs": 2,
+        "same_picture": 1,
+        "leaking_test_images": 1,
+    }
+
+
+def test_the_radius_sweep_counts_groups():
+    assert radius_sweep(IMAGES)["groups"].to_list() == [6, 6, 4, 3, 2, 2, 2]
+
+
+def test_a_filename_split_is_seen_to_reward_memory():
+    """The features say nothing of the label, so only a twin in train can help."""
+    rng = np.random.default_rng(0)
+    photograph = np.concatenate([np.repeat(np.arange(100), 6), np.arange(100, 500)])
+    images = pl.DataFrame(
+        {"path": f"{i}", "label": f"{p % 5}", "md5": f"{p} {i % 2}", "group": f"{p}"}
+        for i, p in enumerate(photograph)
+    )
+    features = rng.normal(size=(500, 512))[photograph]
+    found = audit_filename_split(images, features, Split(), Audit())
+    assert found["identical_twin_share"] < found["twin_share"] == pytest.approx(0.6, abs=0.1)
+    assert found["top1_with_twin"] > 0.95 and found["top1_without_twin"] < 0.35
+
+
+def test_the_capped_arm_has_no_class_above_the_largest_raw_one():
+    labels = ["a"] * 10 + ["b"] * 8 + ["c"] * 4
+    rows = [
+        (f"{i}{fate}", label, fate) for i, label in enumerate(labels) for fate in ("train", "test")
+    ]
+    ledger = pl.DataFrame(rows, ["md5", "label", "fate"], orient="row")
+    arms = arm_tables(ledger, pl.DataFrame({"raw": list("abc"), "canonical": list("xxc")}), 0)
+    assert dict(arms["capped"].filter(fate="train").group_by("target").len().rows()) == {
+        "x": 10,
+        "c": 4,
+    }
+    assert arms["capped"].filter(fate="test").equals(arms["canonical"].filter(fate="test"))
+
+
+def test_the_canonical_zero_shot_protocol_takes_the_greatest_likeness_and_not_the_sum():
+    raw = Task(list("abc"), np.array([2]), {"test": np.array([0])})
+    cells = {"ensemble": {"test": np.array([[0.3, 0.3, 0.4]])}}
+    found = score_zero_shot(cells, raw, np.array([0, 0, 1]))
+    assert (found["canonical"]["top1"], found["uniform_random"]["top1"]) == (1, 1 / 3)
+
+
+def test_tertiles_go_by_training_count():
+    right, labels = np.array([1, 1, 0, 1, 0, 0.0]), np.array([0, 0, 1, 1, 2, 2])
+    assert recall_by_tertile(right, labels, [5, 90, 1]) == [0, 1, 0.5]
