@@ -72,6 +72,19 @@ def table(values, names):
         ("p.npy", lambda path: np.save(path, np.log(PROBS))),
         ("p.npy", lambda path: np.save(path, np.log(PROBS) + 30)),
         ("p.csv", lambda path: np.savetxt(path, PROBS, delimiter=",")),
+        ("p.csv", lambda path: np.savetxt(path, PROBS, delimiter=",", header=",".join(CLASSES))),
+        (
+            "p.csv",
+            lambda path: (
+                table(PROBS, CLASSES).with_columns(y_true=LABELS, note=pl.lit("a")).write_csv(path)
+            ),
+        ),
+        (
+            "p.csv",
+            lambda path: table(PROBS[:, ::-1], [f"p_{c.title()}" for c in CLASSES[::-1]]).write_csv(
+                path
+            ),
+        ),
         ("p.txt", lambda path: np.savetxt(path, PROBS)),
         ("p.csv", lambda path: table(PROBS, CLASSES).with_row_index("").write_csv(path)),
         ("p.csv", lambda path: table(PROBS, list("012345")).write_csv(path)),
@@ -105,6 +118,18 @@ NAMES = [CLASSES[label] for label in LABELS]
         ("y.txt", lambda path: np.savetxt(path, LABELS)),
         ("y.csv", lambda path: pl.DataFrame({"file": "a", "Label": NAMES}).write_csv(path)),
         ("y.csv", lambda path: pl.DataFrame({"label": LABELS}).write_csv(path)),
+        (
+            "y.csv",
+            lambda path: pl.DataFrame({"": range(400), "0": NAMES}).write_csv(
+                path, quote_style="never"
+            ),
+        ),
+        (
+            "y.csv",
+            lambda path: path.write_text(
+                "\n".join(["My test set", "", "n;label", *(f"1;{n}" for n in NAMES)])
+            ),
+        ),
         ("y.parquet", lambda path: pl.DataFrame({"truth": LABELS}).write_parquet(path)),
     ],
 )
@@ -141,6 +166,13 @@ def changed(row, values):
         ({"classes": None}, "Name the columns with --classes"),
         ({"merge_map": MAP | {"Fig": "fruit"}}, "maps 'Fig' to 'fruit', but"),
         ({"classes": None, "merge_map": {4: 0, 5: 0}}, "leaves class 0 out"),
+        ({"probs": np.round(PROBS * 100)}, "neither probabilities nor logits"),
+        ({"probs": np.c_[PROBS, LABELS]}, "Column 6 of probs .* holds whole numbers"),
+        ({"probs": table(PROBS, list("abcdef"))}, "The header of probs names 'a'"),
+        ({"groups": [1.0] * 399 + [np.nan]}, "Row 399 of groups .* has no group"),
+        ({"merge_map": {"pear": ["pear", "old pear"]}}, "one canonical name for each"),
+        ({"merge_map": {"old pear": "pear", "pear": "fruit"}}, "maps on to 'fruit'"),
+        ({"retrained": RETRAINED[:, [0, 2, 1, 3]][:, ::-1]}, "no usual order"),
         ({"retrained": PROBS}, "has 6 columns, but the map leaves 4"),
         ({"retrained": RETRAINED[:, [2, 0, 3, 1]]}, "no usual order"),
         ({"retrained": [RETRAINED] * 2}, "1 raw models and 2 retrained"),
@@ -150,6 +182,28 @@ def changed(row, values):
 def test_bad_input_names_the_row_or_class(options, message):
     with pytest.raises(rennet.RennetError, match=message):
         decompose(**options)
+
+
+def test_two_swapped_columns_among_many_are_noticed():
+    labels = np.arange(1000) % 50
+    probs = 0.5 * np.eye(50)[labels] + 0.01
+    with pytest.raises(rennet.RennetError, match="no usual order"):
+        decompose(probs, labels, {}, classes=None, retrained=probs[:, [1, 0, *range(2, 50)]])
+
+
+def test_files_that_name_their_images_must_have_one_order(tmp_path):
+    rows = table(PROBS, CLASSES).with_columns(label=LABELS).with_row_index("id")
+    rows.write_csv(tmp_path / "p.csv")
+    rows.reverse().write_parquet(tmp_path / "y.parquet")
+    assert decompose(tmp_path / "p.csv", tmp_path / "p.csv").gains == decompose().gains
+    with pytest.raises(rennet.RennetError, match="same images in different orders"):
+        decompose(tmp_path / "p.csv", tmp_path / "y.parquet")
+
+
+def test_the_rules_own_table_is_a_map_whose_merges_are_unconfirmed():
+    found = decompose(merge_map=rennet.canonicalize(CLASSES))
+    assert found.rescored == decompose().rescored
+    assert found.verdict.endswith("resting on names alone: 'pear', 'fig'.")
 
 
 def test_groups_widen_the_interval_and_reveal_conflicts():

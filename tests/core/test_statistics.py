@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import rennet
-from rennet.core.statistics import across_seeds, bootstrap, paired_gain
+from rennet.core.statistics import across_seeds, bootstrap, paired_gain, sign_flips
 
 
 @pytest.mark.parametrize(
@@ -71,3 +71,10 @@ def test_a_gain_is_clear_only_when_every_test_agrees():
     assert gain_of(30).clear
     assert gain_of(60, 5).low > 0 and not gain_of(60, 5).clear
     assert gain_of(30, 32, 28).clear
+    assert not gain_of(4, 4).clear
+
+
+def test_the_sign_flip_test_is_mcnemars_on_lone_images_and_counts_a_scene_once():
+    changes = np.repeat([1.0, -1.0, 0.0], [30, 18, 52])
+    assert sign_flips(changes, np.arange(100), 0) == pytest.approx(rennet.mcnemar(18, 30), abs=0.01)
+    assert sign_flips(np.ones(99), np.arange(99) % 3, 0) == pytest.approx(0.25, abs=0.02)

@@ -61,7 +61,9 @@ def build_merges(
     rows = []
     for label in labels:
         if label in chosen:
-            rows.append((label, classes[label], "user", chosen[label].origin))
+            # A proposal that the user has taken into their own map is confirmed.
+            origin = chosen[label].origin.replace("rule", "user")
+            rows.append((label, classes[label], "user", origin))
             continue
         plain = rule.plain(label) or (label,)
         if plain in named:
@@ -77,6 +79,8 @@ def build_merges(
 def literal_merges(classes: Sequence[str], users: Sequence[UserMerge]) -> Merges:
     """The user's map with no proposals: a class that it leaves out keeps its own name."""
     chosen, unused = _match(users, classes)
+    # Numbers on the two sides of a map count different things, so they form no chain.
+    _refuse_chains({raw: merge for raw, merge in chosen.items() if not raw.isdecimal()})
     sources = Counter(merge.canonical for merge in chosen.values())
     if clash := [c for c in classes if c.isdecimal() and c not in chosen and sources[c] > 1]:
         raise RennetError(

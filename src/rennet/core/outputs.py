@@ -57,13 +57,23 @@ def check_outputs(values: Floats, name: str) -> Outputs:
     is_probs = (least >= 0) & (np.abs(sums - 1) <= SUM_TOLERANCE)
     if is_probs.all():
         return Outputs(values)
-    # Logits can all be positive, as CLIP's are. They don't all lie below 1, or share one sum.
+    # Logits can all be positive, as CLIP's are. They don't all lie below 1, all sum to about 100
+    # or to one total, or all count votes.
+    first = next(Outputs(values).blocks())[1]
+    whole = (first == first.round()).all(axis=0)
     one_sum = len(sums) > 1 and np.allclose(sums, sums[0], rtol=1e-3)
-    if is_probs.mean() >= 0.5 or (least.min() >= 0 and (most.max() <= 1 or one_sum)):
+    shares = most.max() <= 1 or one_sum or np.allclose(sums, 100, rtol=SUM_TOLERANCE)
+    if is_probs.mean() >= 0.5 or (least.min() >= 0 and (shares or whole.all())):
         row = np.argmin(is_probs)
         raise RennetError(
             f"Row {row} of {name} (counting from 0) is neither probabilities nor logits: "
             f"it runs from {least[row]:.3g} to {most[row]:.3g} and sums to {sums[row]:.3g}.",
             "Give probabilities that sum to 1 in every row, or the logits from before the softmax.",
+        )
+    counts = np.flatnonzero(whole & (first.min(axis=0) < first.max(axis=0)))
+    if len(first) >= 10 and len(counts) and not whole.all():
+        raise RennetError(
+            f"Column {counts[0]} of {name} (counting from 0) holds whole numbers, unlike the rest.",
+            "If it is an index or a label, delete it or name it `id` or `label`.",
         )
     return Outputs(values, logits=True)

@@ -1,8 +1,9 @@
 """Lining up any model's outputs with its labels, class names and merge map."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError, some
 from rennet.core.grouping import Grouping
 from rennet.core.labels import label_key
+from rennet.core.names import tokenize
 from rennet.core.outputs import Outputs
 from rennet.core.rescoring import pool
 
@@ -49,18 +51,30 @@ def class_names(matrix: Matrix, given: Column | None) -> list[str] | None:
 
 
 def columns_of(matrix: Matrix, names: Sequence[str]) -> Ints | None:
-    """Where the header holds these names in an order of its own, the column of each."""
-    if matrix.columns is None or sorted(matrix.columns) != sorted(names):
+    """Where a header names the columns, the column of each class. It may have a prefix, as `p_`."""
+    header = matrix.columns
+    if header is None or header == list(names):
         return None
-    column_of = {name: i for i, name in enumerate(matrix.columns)}
-    return np.array([column_of[name] for name in names])
+    prefix = len(commonprefix(header))  # noqa: RUF071 - these are no paths
+    ways: list[tuple[Callable[[str], object], int]] = [(str, 0)]
+    ways += [(tokenize, start) for start in range(prefix + 1)]
+    for spell, start in ways:
+        column_of = {spell(name[start:]): i for i, name in enumerate(header)}
+        found = [column_of.get(spell(name), -1) for name in names]
+        if sorted(found) == list(range(len(header))):
+            return np.array(found)
+    raise RennetError(
+        f"The header of {matrix.name} names {some(header, 3)}, and not {some(names, 3)}.",
+        "Make the two agree, or delete the header.",
+    )
 
 
 def require_rows(matrix: Matrix, count: int, name: str) -> None:
     if len(matrix.values) != count:
         raise RennetError(
             f"{matrix.name} has {len(matrix.values):,} rows, but {name} has {count:,}.",
-            "Give one row per test image in every file, in one order.",
+            "Give one row per test image in every file, in one order.\n"
+            "A header needs a known name, such as `label` or `group`.",
         )
 
 
@@ -117,22 +131,20 @@ def retrained_order(
         return np.array(found)
 
     if names:
-        return columns(
-            names if columns_of(retrained, names) is None else retrained.columns or names
-        )
+        in_header = columns_of(retrained, names)
+        return columns(names) if in_header is None else in_header[columns(names)]
     said = np.concatenate([block.argmax(axis=1) for _, block in Outputs(retrained.values).blocks()])
     expected = np.concatenate([pool(b, grouping.canonical_of).argmax(1) for _, b in raw.blocks()])
     numeric = all(name.isdecimal() for name in grouping.names)
     orders = [
         sorted(grouping.names, key=int if numeric else str),
+        sorted(grouping.names, key=str.casefold),
         grouping.names,
         list(dict.fromkeys([*usual, *grouping.names])),
     ]
     best = max(map(columns, orders), key=lambda order: int((order[expected] == said).sum()))
 
-    # Pairing the columns freely wins about an image a class by chance, and no more unless the
-    # columns are in some other order.
-    if _freely_paired(said, expected) - count > (best[expected] == said).sum() + len(said) / 10:
+    if _misplaced(said, best[expected], count):
         raise RennetError(
             f"The columns of {retrained.name} are in no usual order of the canonical classes.",
             "Name them with --retrained-classes, or in a header.",
@@ -140,12 +152,16 @@ def retrained_order(
     return best
 
 
-def _freely_paired(one: Ints, other: Ints) -> int:
-    """The images on which two models agree, if their classes are greedily paired to that end."""
-    agreed, left, right = 0, set(), set()
-    for (a, b), images in Counter(zip(one.tolist(), other.tolist(), strict=True)).most_common():
-        if a not in left and b not in right:
-            agreed += images
-            left.add(a)
-            right.add(b)
-    return agreed
+def _misplaced(said: Ints, expected: Ints, classes: int) -> bool:
+    """Whether two models' predictions look as if some classes were numbered differently."""
+    pairs = Counter(zip(said.tolist(), expected.tolist(), strict=True))
+    paired, taken = 0, set()
+    swapped = 0
+    for (a, b), images in pairs.most_common():
+        if ("said", a) not in taken and ("expected", b) not in taken:
+            taken |= {("said", a), ("expected", b)}
+            paired += images
+            swapped += images >= 5 and images >= 4 * max(pairs[a, a], pairs[b, b])
+    # Pairing classes freely wins about an image a class by chance. With too few images to judge
+    # single classes, a far larger win still gives a wrong order away.
+    return swapped >= 2 or bool(paired - classes > (said == expected).sum() + len(said) / 10)

@@ -9,6 +9,7 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
 
 LEVEL = 0.05
+FLIPS = 10_000
 
 
 def wilson(successes: int, trials: int) -> tuple[float, float]:
@@ -65,13 +66,30 @@ def bootstrap(values: Floats, scenes: Ints, resamples: int, seed: int) -> tuple[
     Scenes with one size and one sum are interchangeable, and there are few such kinds. Drawing how
     many of each kind a resample holds gives the same distribution as drawing the scenes.
     """
-    sizes = np.bincount(scenes)
-    each = np.stack([np.bincount(scenes, weights=values).round(9), sizes], axis=1)[sizes > 0]
-    kinds, counts = np.unique(each, axis=0, return_counts=True)
-    drawn = np.random.default_rng(seed).multinomial(len(each), counts / len(each), resamples)
+    kinds, counts = _kinds_of_scene(values, scenes)
+    drawn = np.random.default_rng(seed).multinomial(counts.sum(), counts / counts.sum(), resamples)
     sums, images = (drawn @ kinds).T
     low, high = np.quantile(sums / images, [LEVEL / 2, 1 - LEVEL / 2])
     return float(low), float(high)
+
+
+def sign_flips(values: Floats, scenes: Ints, seed: int) -> float:
+    """The p-value of the sum of `values`, against turning whole scenes' changes round at random.
+
+    With one seed and no two images in a scene, this is McNemar's test.
+    """
+    kinds, counts = _kinds_of_scene(values, scenes)
+    sums, times = kinds[kinds[:, 0] != 0, 0], counts[kinds[:, 0] != 0]
+    upright = np.random.default_rng(seed).binomial(times, 0.5, (FLIPS, len(times)))
+    as_large = np.abs((2 * upright - times) @ sums) >= abs(times @ sums) - 1e-6
+    return (1 + int(as_large.sum())) / (1 + FLIPS)
+
+
+def _kinds_of_scene(values: Floats, scenes: Ints) -> tuple[Floats, Ints]:
+    """Each distinct (sum, size) of a scene, and how many scenes have it."""
+    sizes = np.bincount(scenes)
+    each = np.stack([np.bincount(scenes, weights=values).round(9), sizes], axis=1)[sizes > 0]
+    return np.unique(each, axis=0, return_counts=True)
 
 
 @dataclass(frozen=True)
@@ -79,8 +97,8 @@ class Gain:
     """A paired difference in top-1, averaged over seeds.
 
     `low` and `high` are from resampling scenes. `lost`, `won` and McNemar's `p` are the first
-    seed's. The gain is `clear` of zero only if that interval excludes zero and so does the test
-    across seeds or, with one seed, McNemar's: on a handful of images a bootstrap is overconfident.
+    seed's. The gain is `clear` of zero only if that interval, the sign-flip test over scenes
+    (`scene_p`) and any test across seeds all say so: on a few scenes a bootstrap is overconfident.
     """
 
     value: float
@@ -89,6 +107,7 @@ class Gain:
     lost: int
     won: int
     p: float
+    scene_p: float
     across_seeds: AcrossSeeds | None
     clear: bool
 
@@ -99,5 +118,6 @@ def paired_gain(before: Bools, after: Bools, scenes: Ints, resamples: int, seed:
     low, high = bootstrap(change.mean(axis=0), scenes, resamples, seed)
     lost, won = int((change[0] < 0).sum()), int((change[0] > 0).sum())
     p, seeds = mcnemar(lost, won), across_seeds(change.mean(axis=1))
-    clear = (low > 0 or high < 0) and (seeds.p if seeds else p) < LEVEL
-    return Gain(float(change.mean()), low, high, lost, won, p, seeds, clear)
+    scene_p = sign_flips(change.mean(axis=0), scenes, seed)
+    clear = (low > 0 or high < 0) and max(scene_p, seeds.p if seeds else 0) < LEVEL
+    return Gain(float(change.mean()), low, high, lost, won, p, scene_p, seeds, clear)

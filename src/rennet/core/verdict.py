@@ -28,6 +28,9 @@ def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequen
     if (merged or "residual" in gains) and not gains["definitional"].across_seeds:
         sentences.append("With one seed there is no interval across seeds.")
     if merged:
+        if gains["definitional"].across_seeds:
+            first = points(others.observed["rescored"])
+            sentences.append(f"What follows is for the first seed, where rescoring adds {first}.")
         sentences += [_against_chance(others, merged), _kinds(others, merged)]
     if proposed := [one.name for one in merged if one.origin == "rule"]:
         sentences.append(f"Not confirmed, and resting on names alone: {some(proposed, most=8)}.")
@@ -38,10 +41,7 @@ def _shares(gains: Mapping[str, Gain]) -> list[str]:
     scoring = f"Scoring the same model in the merged labels adds {_judged(gains['definitional'])}."
     if "total" not in gains:
         return [scoring]
-    return [
-        f"Merging and retraining change top-1 by {points(gains['total'].value)} points.",
-        scoring,
-    ]
+    return [f"Merging and retraining together add {_judged(gains['total'])}.", scoring]
 
 
 def _judged(gain: Gain) -> str:
@@ -50,8 +50,8 @@ def _judged(gain: Gain) -> str:
         text += f", or [{points(seeds.low)}, {points(seeds.high)}] across {seeds.seeds} seeds"
     if gain.clear:
         return f"{text}, a clear {'gain' if gain.value > 0 else 'loss'}"
-    if not seeds and (gain.low > 0 or gain.high < 0):
-        text += f", on only {gain.lost + gain.won} changed images (McNemar p = {gain.p:.2f})"
+    if (gain.low > 0 or gain.high < 0) and gain.scene_p >= LEVEL:
+        text += f", but on too few photographs (p = {gain.scene_p:.2f})"
     return f"{text}, which can't be told from zero"
 
 

@@ -1,8 +1,9 @@
 """`rennet decompose`: from the user's files or arrays to the gain analysis."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,19 @@ from rennet.core.predictions import (
     retrained_order,
 )
 from rennet.store.curation import parse_merges
-from rennet.store.predictions import array_column, frame_matrix, read_column, read_matrix
+from rennet.store.predictions import (
+    GROUP_HEADERS,
+    LABEL_HEADERS,
+    array_column,
+    frame_column,
+    frame_matrix,
+    read_column,
+    read_ids,
+    read_matrix,
+)
 
-LABEL_HEADERS = ("label", "labels", "target", "y", "y_true", "class")
 CLASS_HEADERS = ("class", "classes", "name", "names", "class_name", "label", "raw")
-GROUP_HEADERS = ("scene", "group", "groups", "photograph")
+NO_GROUP = {"", "nan", "none", "null", "<na>"}
 
 
 def decompose_inputs(
@@ -54,6 +63,10 @@ def decompose_inputs(
     answers = _column(labels, "labels", LABEL_HEADERS)
     for matrix in raws + agains:
         require_rows(matrix, len(answers.values), answers.name)
+
+    _require_one_order([*_each(probs), *_each(retrained), labels, groups])
+    if any(one.logits for one in checked):
+        note("The outputs are no probabilities, so they are read as logits.")
 
     given = None if classes is None else _column(classes, "classes", CLASS_HEADERS)
     found = [class_names(m, given) or [str(i) for i in range(m.values.shape[1])] for m in raws]
@@ -93,9 +106,33 @@ def decompose_inputs(
     if groups is not None:
         column = _column(groups, "groups", GROUP_HEADERS)
         require_rows(raws[0], len(column.values), column.name)
+        if blank := [row for row, value in enumerate(column.values) if value.lower() in NO_GROUP]:
+            raise RennetError(
+                f"Row {blank[0]} of {column.name} (counting from 0) has no group.",
+                "Give each image that is in no group a value of its own, such as its path.",
+            )
         scenes = np.unique(column.values, return_inverse=True)[1]
     runs = list(zip(outputs, seconds or [None] * len(outputs), strict=True))
-    return decompose(runs, indices, grouping, scenes, params)
+    analysis = decompose(runs, indices, grouping, scenes, params)
+    if len(names) > 4 and analysis.raw < 2 / len(names):
+        note("Top-1 is near chance. Do the rows line up, and do the labels count from 0?")
+    return analysis
+
+
+def _each(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _require_one_order(inputs: list[Any]) -> None:
+    """Files that name their rows' images must name the same ones, row by row."""
+    files = [(Path(one).name, read_ids(Path(one))) for one in inputs if _is_path(one)]
+    named = [(name, [str(one) for one in ids]) for name, ids in files if ids]
+    for (name, ids), (other, others) in pairwise(named):
+        if ids != others and sorted(ids) == sorted(others):
+            raise RennetError(
+                f"{name} and {other} list the same images in different orders.",
+                "Sort the rows of every file the same way.",
+            )
 
 
 def _is_path(value: Any) -> bool:
@@ -110,26 +147,49 @@ def _matrices(value: Any, name: str) -> list[Matrix]:
         return [m for i, one in enumerate(value) for m in _matrices(one, f"{name}[{i}]")]
     if _is_path(value):
         matrix = read_matrix(Path(value))
-    elif hasattr(value, "columns"):  # A pandas or Polars table.
-        table = pl.DataFrame({str(column): np.asarray(value[column]) for column in value.columns})
-        matrix = frame_matrix(table, name)
+    elif hasattr(value, "columns"):
+        matrix = frame_matrix(_frame(value), name)
     else:
-        matrix = Matrix(name, np.asarray(value))
+        matrix = Matrix(name, _array(value, name))
     if matrix.values.ndim == 3:
         return [Matrix(f"{matrix.name}[{i}]", one) for i, one in enumerate(matrix.values)]
     return [matrix]
 
 
-def _column(value: Any, name: str, headers: tuple[str, ...]) -> Column:
-    return (
-        read_column(Path(value), headers)
-        if _is_path(value)
-        else array_column(np.asarray(value), name)
+def _frame(table: Any) -> pl.DataFrame:
+    """From a pandas or a Polars table."""
+    columns = {str(name): np.asarray(table[name]) for name in table.columns}
+    return pl.DataFrame(
+        {k: v.tolist() if v.dtype == object else v for k, v in columns.items()}, strict=False
     )
 
 
+def _array(value: Any, name: str) -> Any:
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise RennetError(f"The rows of {name} differ in length.", "Give a full array.") from None
+
+
+def _column(value: Any, name: str, headers: tuple[str, ...]) -> Column:
+    if _is_path(value):
+        return read_column(Path(value), headers)
+    if hasattr(value, "columns"):
+        return frame_column(_frame(value), name, headers)
+    return array_column(_array(value, name), name)
+
+
 def _merges(value: Any) -> list[UserMerge]:
+    """From a CSV, a table, a dict or Series, or each raw class's canonical one in order."""
     if _is_path(value):
         return parse_merges(Path(value).read_bytes(), Path(value).name)
-    pairs = value.items() if isinstance(value, Mapping) else enumerate(value)
+    if hasattr(value, "columns"):
+        return parse_merges(_frame(value).write_csv().encode(), "merge_map")
+    each = enumerate(value) if isinstance(value, Iterable) else [(None, None)]
+    pairs = list(value.items() if hasattr(value, "items") else each)
+    if not all(isinstance(to, str | int | np.integer) for _, to in pairs):
+        raise RennetError(
+            "merge_map must give one canonical name for each raw class that it lists.",
+            'Give a dict such as {"mature cheddar": "cheddar"}, or a table of raw and canonical.',
+        )
     return [UserMerge(str(raw), str(to), None, f"the map's {raw!r}") for raw, to in pairs]

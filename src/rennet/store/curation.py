@@ -60,7 +60,8 @@ def parse_merges(data: bytes, name: str) -> list[UserMerge]:
                 f"{row.where}: kind is {row['kind']!r}.",
                 f"Write {' or '.join(KINDS)}, or leave it blank.",
             )
-        origin = "confusions" if row["origin"].casefold() == "confusions" else "user"
+        origin = row["origin"].casefold()
+        origin = origin if origin in ("confusions", "rule") else "user"
         merges.append(UserMerge(row["raw"], row["canonical"], kind or None, row.where, origin))
     return merges
 

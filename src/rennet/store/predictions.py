@@ -11,10 +11,15 @@ from numpy.typing import NDArray
 
 from rennet.base.errors import RennetError, first_line
 from rennet.core.predictions import Column, Matrix
-from rennet.store.tables import read_grid, read_list
+from rennet.store.tables import read_grid, read_list, read_named_column
 
+LABEL_HEADERS = ("label", "labels", "target", "y", "y_true", "class")
+GROUP_HEADERS = ("scene", "group", "groups", "photograph", "scene_id", "group_id")
+ID_HEADERS = ("path", "file", "filename", "image", "image_id", "id")
 # Columns that tables of predictions carry beside the classes.
-EXTRAS = re.compile(r"|index|id|unnamed: 0|__index_level_0__|path|file|filename|image|label", re.I)
+EXTRAS = {"", "index", "unnamed: 0", "__index_level_0__", "pred", "prediction", "y_pred"}
+EXTRAS |= {*LABEL_HEADERS, *GROUP_HEADERS, *ID_HEADERS}
+MADE_UP = {"", "column_", "V", "X", "p", "p_", "prob_", "logit_"}
 
 
 def read_matrix(path: Path) -> Matrix:
@@ -28,6 +33,11 @@ def read_matrix(path: Path) -> Matrix:
     numbered = len(first) > 2 and first in (_count(len(first)), _count(len(first) + 1)[1:])
     has_header = numbered or first == _count(2) or not all(map(_is_number, first))
     keep = _classes_among(first) if has_header else list(range(len(first)))
+    if has_header and len(rows) > 2:  # A column that is text from top to bottom is no class.
+        body = [cells for _, cells in rows[1:]]
+        keep = [
+            i for i in keep if not all(c[i : i + 1] and c[i] and not _is_number(c[i]) for c in body)
+        ]
     values = np.empty((len(rows) - has_header, len(keep)))
     for row, (line, cells) in enumerate(rows[has_header:]):
         if len(cells) != len(first):
@@ -46,11 +56,14 @@ def read_matrix(path: Path) -> Matrix:
 
 def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
     """A column per class, or one column of lists."""
-    for column in table:
-        if column.dtype.is_nested():
-            if column.dtype == pl.List and column.list.len().n_unique() == 1:
-                column = column.list.to_array(len(column[0]))
-            return Matrix(name, column.to_numpy())
+    if lists := [column for column in table if column.dtype.is_nested()]:
+        named = [column for column in lists if column.name in ("probs", "logits")]
+        column, *others = named or lists
+        if others:
+            raise RennetError(f"{name} has several columns of lists.", "Name one of them `probs`.")
+        if column.dtype == pl.List and column.list.len().n_unique() == 1:
+            column = column.list.to_array(len(column[0]))
+        return Matrix(name, column.to_numpy())
     numbers = table.select(pl.selectors.numeric())
     names = [numbers.columns[i] for i in _classes_among(numbers.columns)]
     return Matrix(name, numbers.select(pl.selectors.by_name(names)).to_numpy(), _named(names))
@@ -62,12 +75,29 @@ def read_column(path: Path, headers: Sequence[str]) -> Column:
         return array_column(_npy(path), path.name)
     if path.suffix.lower() != ".parquet":
         return Column(path.name, read_list(path.read_bytes(), path.name, headers))
-    table = _parquet(path)
+    return frame_column(_parquet(path), path.name, headers)
+
+
+def frame_column(table: pl.DataFrame, name: str, headers: Sequence[str]) -> Column:
+    found = _with_header(table, headers)
+    if found is None and table.width != 1:
+        raise RennetError(f"{name} has no column `{headers[0]}`.", "Give it one of that name.")
+    return array_column((table.to_series() if found is None else found).to_numpy(), name)
+
+
+def read_ids(path: Path) -> list[str] | None:
+    """What names each row's image, in a table that has such a column."""
+    if path.suffix.lower() == ".npy":
+        return None
+    if path.suffix.lower() != ".parquet":
+        return read_named_column(path.read_bytes(), path.name, ID_HEADERS)
+    found = _with_header(_parquet(path), ID_HEADERS)
+    return None if found is None else found.cast(pl.String).to_list()
+
+
+def _with_header(table: pl.DataFrame, headers: Sequence[str]) -> pl.Series | None:
     by_name = {column.name.casefold(): column for column in table}
-    found = [by_name[header] for header in headers if header in by_name]
-    if not found and table.width != 1:
-        raise RennetError(f"{path.name} has no column `{headers[0]}`.", "Give it one of that name.")
-    return array_column((found or table.get_columns())[0].to_numpy(), path.name)
+    return next((by_name[header] for header in headers if header in by_name), None)
 
 
 def array_column(values: NDArray[Any], name: str) -> Column:
@@ -98,13 +128,17 @@ def _parquet(path: Path) -> pl.DataFrame:
 
 
 def _classes_among(header: Sequence[str]) -> list[int]:
-    return [i for i, name in enumerate(header) if not EXTRAS.fullmatch(name)]
+    return [i for i, name in enumerate(header) if name.casefold() not in EXTRAS]
 
 
 def _named(header: list[str]) -> list[str] | None:
-    """The headers that pandas and Polars make up name nothing."""
-    made_up = [name.removeprefix("column_") for name in header] == _count(len(header))
-    return None if made_up else header
+    """Headers that only count the columns, as `0, 1` or `V1, V2`, name nothing."""
+    numbers = [re.sub(r"^\D*", "", name) for name in header]
+    stems = {name.removesuffix(number) for name, number in zip(header, numbers, strict=True)}
+    counting = numbers == _count(len(header)) or (
+        numbers == _count(len(header) + 1)[1:] and any(stems)
+    )
+    return None if counting and len(stems) == 1 and stems <= MADE_UP else header
 
 
 def _count(length: int) -> list[str]:

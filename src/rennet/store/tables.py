@@ -54,12 +54,23 @@ def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> lis
 
 def read_list(data: bytes, name: str, headers: Sequence[str]) -> list[str]:
     """A value per line, or the column of a table that has one of the `headers`."""
-    text = _decode(data, name)
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    # Further down a plain list, such a word is a value: a data set may have a class "target".
-    rows = _under_header(text, name, [headers], within=1)
+    lines = [line.strip() for line in _decode(data, name).splitlines() if line.strip()]
+    series = ["0"] if lines[:1] == [",0"] else []  # How pandas saves a Series with no name.
+    if (column := read_named_column(data, name, [*headers, *series])) is not None:
+        return column
+    if len(lines) > 1 and any(all(one in line for line in lines) for one in SEPARATORS):
+        raise RennetError(
+            f"{name} has several columns, and none is named `{headers[0]}`.",
+            "Name it in the first row, or give one value per line.",
+        )
+    return [re.sub(r'^"(.*)"$', r"\1", line) for line in lines]
+
+
+def read_named_column(data: bytes, name: str, headers: Sequence[str]) -> list[str] | None:
+    """The column of the first of `headers` that the table has, or None if it has none."""
+    rows = _under_header(_decode(data, name), name, [headers], or_list=True)
     if rows is None:
-        return [re.sub(r'^"(.*)"$', r"\1", line) for line in lines]
+        return None
     present = (h for h in map(column_key, headers) if any(h in row.cells for row in rows))
     column = next(present, "")
     return [row[column] for row in rows]
@@ -70,7 +81,7 @@ def read_grid(data: bytes, name: str) -> list[tuple[int, list[str]]]:
 
     Its last line tells the separator, and a title above it is passed over.
     """
-    text = _decode(data, name)
+    text = _decode(data, name).removeprefix("# ")  # np.savetxt puts that before a header.
     last = text.rstrip().rpartition("\n")[2]
     separator = next((one for one in "\t;|," if one in last), " ")
     rows = list(_records(text, name, separator, strict=True))
@@ -88,13 +99,16 @@ def _decode(data: bytes, name: str) -> str:
 
 
 def _under_header(
-    text: str, name: str, required: Sequence[Sequence[str]], within: int = HEADER_WITHIN_ROWS
+    text: str, name: str, required: Sequence[Sequence[str]], or_list: bool = False
 ) -> list[Row] | None:
+    """Where the text may be a plain list, a lone word below the top is a value and no header."""
     needed = [{column_key(column) for column in choices} for choices in required]
     for separator in SEPARATORS:
         records = _records(text, name, separator, strict=False)
-        for _, (line, cells) in zip(range(within), records, strict=False):
+        for row, (line, cells) in zip(range(HEADER_WITHIN_ROWS), records, strict=False):
             header = [column_key(cell) for cell in cells]
+            if or_list and row > 0 and len(cells) == 1:
+                continue
             if all(choices.intersection(header) for choices in needed):
                 body = (r for r in _records(text, name, separator, strict=True) if r[0] > line)
                 return _rows(body, header, name, separator)
