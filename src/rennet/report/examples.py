@@ -5,6 +5,8 @@ from collections.abc import Callable
 import polars as pl
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from rennet.core.names import tokenize
+
 TILE, CAPTION, PER_ROW = 200, 24, 6
 
 
@@ -22,7 +24,8 @@ def draw_examples(images: pl.DataFrame, open_image: Callable[[str], Image.Image]
     entries = firsts.with_columns(entries=pl.len().over("canonical")).filter(pl.col("entries") > 1)
     entries = entries.sort(-pl.col("entries").cast(pl.Int64), "canonical", "label")
     largest = entries.filter(pl.col("canonical") == pl.col("canonical").first())
-    bottom = largest.head(PER_ROW).select("md5", "label").rows()
+    named = largest.head(PER_ROW).select("md5", "label").rows()
+    bottom = [(md5, " ".join(tokenize(label))) for md5, label in named]  # The font has no accents.
 
     rows = [row for row in (top, bottom) if row]
     sheet = Image.new("RGB", (TILE * PER_ROW, (TILE + CAPTION) * len(rows) or CAPTION), "white")
