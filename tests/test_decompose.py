@@ -256,3 +256,12 @@ def test_the_command_gives_the_cifar100_reference_row(shared):
     assert found["null_matched_mean"] == pytest.approx(0.0129, abs=0.0002)
     assert found["comparisons"]["matched"]["rescored"]["sd"] == pytest.approx(0.0028, abs=0.0002)
     assert "+10.7 points" in run(shared / "cifar100", *command)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_class_may_have_the_name_of_a_label_column(tmp_path, suffix):
+    logits = {"x": [2.5, -1.5, 0.5], "y": [-1.5, 2.5, -1.5], "z": [0.5, 0.5, 2.5]}
+    table = pl.DataFrame({"id": [7, 8, 9], **logits, "target": [0, 1, 1]})
+    getattr(table, f"write_{suffix}")(tmp_path / f"p.{suffix}")
+    found = rennet.decompose(tmp_path / f"p.{suffix}", [0, 1, 1], {"y": "w", "z": "w"}, draws=9)
+    assert (found.raw, found.rescored) == (pytest.approx(2 / 3), 1.0)

@@ -1,7 +1,8 @@
 """Reading any model's outputs and labels: .npy, Parquet, CSV or plain lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,13 @@ def read_matrix(path: Path) -> Matrix:
     first = rows[0][1] if rows else []
     numbered = len(first) > 2 and first in (_count(len(first)), _count(len(first) + 1)[1:])
     has_header = numbered or first == _count(2) or not all(map(_is_number, first))
-    keep = _classes_among(first) if has_header else list(range(len(first)))
+    body = [cells for _, cells in rows[has_header:]]
+    keep = [
+        i
+        for i, name in enumerate(first)
+        if not has_header or _is_class(name, (c[i] for c in body if i < len(c)))
+    ]
     if has_header and len(rows) > 2:  # A column that is text from top to bottom is no class.
-        body = [cells for _, cells in rows[1:]]
         keep = [
             i for i in keep if not all(c[i : i + 1] and c[i] and not _is_number(c[i]) for c in body)
         ]
@@ -65,7 +70,7 @@ def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
             column = column.list.to_array(len(column[0]))
         return Matrix(name, column.to_numpy())
     numbers = table.select(pl.selectors.numeric())
-    names = [numbers.columns[i] for i in _classes_among(numbers.columns)]
+    names = [column.name for column in numbers if _is_class(column.name, map(str, column))]
     return Matrix(name, numbers.select(pl.selectors.by_name(names)).to_numpy(), _named(names))
 
 
@@ -127,8 +132,10 @@ def _parquet(path: Path) -> pl.DataFrame:
         ) from None
 
 
-def _classes_among(header: Sequence[str]) -> list[int]:
-    return [i for i, name in enumerate(header) if name.casefold() not in EXTRAS]
+def _is_class(name: str, cells: Iterable[str]) -> bool:
+    """A class may be named `y` or `file`. Unlike a label or an id, its column has fractions."""
+    numbers = (float(cell.replace(",", ".")) for cell in takewhile(_is_number, cells))
+    return name.casefold() not in EXTRAS or any(number % 1 > 0 for number in numbers)
 
 
 def _named(header: list[str]) -> list[str] | None:
