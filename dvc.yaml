@@ -14,7 +14,9 @@ stages:
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/pins.py
       - src/rennet/core/shards.py
       - src/rennet/sample/bundle.py
       - src/rennet/sample/cheeses.py
@@ -126,7 +128,9 @@ stages:
       - src/rennet/core/labels.py
       - src/rennet/core/logistic.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/pins.py
       - src/rennet/core/statistics.py
       - src/rennet/core/subset.py
       - src/rennet/sample/bundle.py
@@ -139,24 +143,43 @@ stages:
       - src/rennet/store/tables.py
 
   group:
-    desc: Join the copies of each photograph.
+    desc: Join the copies of each photograph, and the frames of one scene.
     cmd: python src/stage.py group
     params: [group]
-    outs: [data/groups.parquet]
+    outs: [data/groups.parquet, data/links.parquet]
     metrics:
       - metrics/group.json: {cache: false}
     deps:
+      - data/raw/snapshot
       - data/files.parquet
+      - data/features.parquet
       - src/stage.py
       - src/rennet/stages/group.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/agreement.py
+      - src/rennet/core/alignment.py
+      - src/rennet/core/bits.py
+      - src/rennet/core/chains.py
+      - src/rennet/core/compare.py
+      - src/rennet/core/duplicates.py
+      - src/rennet/core/gallery.py
       - src/rennet/core/groups.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/linking.py
+      - src/rennet/core/links.py
+      - src/rennet/core/neighbours.py
+      - src/rennet/core/sketch.py
       - src/rennet/stages/__init__.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/copies.py
+      - src/rennet/store/features.py
       - src/rennet/store/formats.py
+      - src/rennet/store/images.py
       - src/rennet/store/project.py
+      - src/rennet/store/sketches.py
+      - src/rennet/store/snapshot.py
 
   canonicalize:
     desc: Map raw labels to canonical ones.
@@ -175,7 +198,9 @@ stages:
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/pins.py
       - src/rennet/core/subset.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
@@ -198,6 +223,7 @@ stages:
     metrics:
       - metrics/split.json: {cache: false}
     deps:
+      - curation/split.csv
       - data/files.parquet
       - data/filtered.parquet
       - data/groups.parquet
@@ -210,10 +236,13 @@ stages:
       - src/rennet/core/census.py
       - src/rennet/core/draw.py
       - src/rennet/core/filter_labels.py
+      - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
       - src/rennet/core/ledger.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/pins.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/curation.py
       - src/rennet/store/formats.py
@@ -238,7 +267,9 @@ stages:
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
       - src/rennet/models/__init__.py
       - src/rennet/models/device.py
@@ -329,9 +360,9 @@ stages:
       <<: *fine_tuning
 
   audit:
-    desc: Check the groups and the split, and price a split by filename.
+    desc: Search the split for leaks, list label conflicts, and price a split by filename.
     cmd: python src/stage.py audit
-    params: [audit, split.val, split.test]
+    params: [audit, group.radius, split.val, split.test]
     outs: [data/examples.png, data/audit_tables]
     metrics:
       - metrics/audit.json: {cache: false}
@@ -346,24 +377,42 @@ stages:
       - src/rennet/stages/audit.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/agreement.py
+      - src/rennet/core/alignment.py
       - src/rennet/core/archive_statistics.py
       - src/rennet/core/arms.py
+      - src/rennet/core/bits.py
+      - src/rennet/core/chains.py
+      - src/rennet/core/compare.py
+      - src/rennet/core/conflicts.py
       - src/rennet/core/copy_audit.py
       - src/rennet/core/draw.py
+      - src/rennet/core/duplicates.py
       - src/rennet/core/filename_split.py
       - src/rennet/core/filter_labels.py
+      - src/rennet/core/gallery.py
       - src/rennet/core/groups.py
+      - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/linking.py
+      - src/rennet/core/links.py
       - src/rennet/core/logistic.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/neighbours.py
+      - src/rennet/core/pins.py
+      - src/rennet/core/sketch.py
       - src/rennet/report/examples.py
       - src/rennet/stages/__init__.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/copies.py
       - src/rennet/store/curation.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
       - src/rennet/store/project.py
+      - src/rennet/store/sketches.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
 
@@ -391,9 +440,11 @@ stages:
       - src/rennet/core/grouping.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/nulls.py
       - src/rennet/core/outputs.py
+      - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
       - src/rennet/core/regroup.py
       - src/rennet/core/rescoring.py
@@ -418,6 +469,7 @@ stages:
       - data/raw/snapshot
       - metrics/filter.json
       - metrics/split.json
+      - metrics/audit.json
       - metrics/evaluation.json
       - data/decomposition.json
       - src/stage.py
@@ -427,7 +479,9 @@ stages:
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/pins.py
       - src/rennet/report/closing.py
       - src/rennet/report/text.py
       - src/rennet/sample/bundle.py

@@ -25,7 +25,8 @@ filter:
   seed: 42
 
 group:
-  method: hash
+  # verified also finds edited copies, and scenes. hash is the paper's rule.
+  method: verified
   radius: 2
 
 # The name rule. Your own merges, in curation/merges.csv, come before it.

@@ -1,6 +1,18 @@
 """Turn web-scraped images into a clean, leak-free, versioned data set and trained models."""
 
-from rennet.api import canonicalize, decompose, embed, group_hashes, init, mcnemar, restore
+from rennet.api import (
+    canonicalize,
+    decompose,
+    embed,
+    find_duplicates,
+    find_leaks,
+    group_hashes,
+    init,
+    mcnemar,
+    pin,
+    restore,
+    upgrade,
+)
 from rennet.base.errors import RennetError
 
 __all__ = [
@@ -8,8 +20,12 @@ __all__ = [
     "canonicalize",
     "decompose",
     "embed",
+    "find_duplicates",
+    "find_leaks",
     "group_hashes",
     "init",
     "mcnemar",
+    "pin",
     "restore",
+    "upgrade",
 ]

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from rennet.base.arrays import Floats, Hashes, Ints
     from rennet.core.decomposition import Decomposition
+    from rennet.store.images import Source
 
 StrPath = str | os.PathLike[str]
 
@@ -43,6 +44,22 @@ def restore(directory: StrPath, *, project: StrPath = ".") -> int:
     return unpack(Snapshot(Project.find(Path(project)) / SNAPSHOT), Path(directory))
 
 
+def upgrade(project: StrPath = ".") -> list[str]:
+    """Add to a project what this version's pipeline has gained, and name the files that changed."""
+    from rennet.scaffold.upgrade import upgrade_project
+    from rennet.store.project import Project
+
+    return upgrade_project(Project.find(Path(project)))
+
+
+def pin(project: StrPath = ".") -> int:
+    """Write the last run's split to `curation/split.csv`, and return how many images it holds."""
+    from rennet.store.pinning import pin_split
+    from rennet.store.project import Project
+
+    return pin_split(Project.find(Path(project)))
+
+
 def embed(
     paths: Iterable[StrPath], *, model: str = "ViT-B-32-quickgelu", pretrained: str = "openai"
 ) -> "Floats":
@@ -60,6 +77,47 @@ def embed(
     features = embed_images(distinct, Embed(model=model, pretrained=pretrained))
     row_of = {md5: row for row, md5 in enumerate(distinct)}
     return features[[row_of[md5] for md5 in md5s]].astype("float32")
+
+
+def find_duplicates(path: StrPath, *, method: str = "verified") -> "pl.DataFrame":
+    """Group the copies of each photograph in a folder or zip, which is only read.
+
+    There is a row per file, with its `path`, its `status` (`ok`, `unreadable` or `not_image`), the
+    `reason` if it is not ok, and its `group`. One image of each group has `keep`, and the others
+    name what they are a `copy_of`, with the `evidence`. `method` is `verified` or `hash`.
+    """
+    import polars as pl
+
+    from rennet.core.duplicates import duplicates_table
+    from rennet.store.copies import link_images, search_params
+    from rennet.store.folders import open_folder
+
+    params = search_params(method)
+    with open_folder(Path(path)) as folder:
+        images = folder.images.with_columns(label=pl.lit(None, pl.String))  # So, no scenes.
+        return duplicates_table(folder.files, link_images(images, folder.sources, _clip, params))
+
+
+def find_leaks(train: StrPath, test: StrPath, *, method: str = "verified") -> "pl.DataFrame":
+    """Find the images of the folder or zip `test` that give themselves away in `train`.
+
+    There is a row per leaking file, with its `test_path`, a `train_path`, the `kind` of leak
+    (`exact`, `copy` or `scene`) and the `evidence`. Neither folder is changed.
+    """
+    from rennet.store.copies import search_leaks, search_params
+    from rennet.store.folders import open_split
+
+    params = search_params(method)
+    with open_split(Path(train), Path(test)) as (trained, tested):
+        sources = trained.sources | tested.sources
+        return search_leaks(tested.images, trained.images, sources, _clip, params)
+
+
+def _clip(files: "Mapping[str, Source]") -> "Floats":
+    from rennet.config import Embed
+    from rennet.models.encoder import embed_images
+
+    return embed_images(files, Embed())
 
 
 def group_hashes(dhash: "Hashes", ahash: "Hashes", radius: int = 2) -> "Ints":

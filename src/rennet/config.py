@@ -70,7 +70,7 @@ class Filter(Section):
 
 
 class Group(Section):
-    method: Literal["hash"] = "hash"
+    method: Literal["verified", "hash"] = "verified"
     radius: int = Field(default=2, ge=0, le=10, description="a whole number from 0 to 10")
 
 

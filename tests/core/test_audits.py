@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from helpers import picture
 from rennet.config import Audit, Split
 from rennet.core.arms import Task, arm_tables
 from rennet.core.copy_audit import audit_copies, radius_sweep
@@ -33,7 +34,7 @@ IMAGES = pl.DataFrame(
 
 def test_the_audit_finds_a_planted_false_merge_and_a_planted_leak():
     shows = {row[0]: row[-1] for row in PLANTED}
-    found = audit_copies(IMAGES, lambda md5: np.random.default_rng(shows[md5]).random(999), 0)
+    found = audit_copies(IMAGES, 2, lambda md5: picture(shows[md5]), 0)
     assert (found["merges"]["sampled"], found["merges"]["false_merge_rate"]) == (2, 0.5)
     assert found["added_at_4_bits"]["sampled"] == 2
     assert found["train_test_at_4_bits"] == {

@@ -29,7 +29,10 @@ def fates(files, merges=(), **params):
     merge_map = pl.DataFrame(
         [(*m[:2], "", None, m[2], "") for m in merges], MERGE_MAP, orient="row"
     )
-    return decide_fates(pl.DataFrame(files, schema_overrides=TEXT), merge_map, Split(**params))
+    rows = [{"pin": None, "overlaps": None} | one for one in files]
+    schema = TEXT | {"pin": pl.String, "overlaps": pl.List(pl.String)}
+    table = pl.DataFrame(rows, schema_overrides=schema, infer_schema_length=None)
+    return decide_fates(table, merge_map, Split(**params))
 
 
 def outcome(ledger, path):

@@ -29,6 +29,21 @@ def archive_table(images: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({"quantity": list(values), "value": [f"{v:.10g}" for v in values.values()]})
 
 
+def scenes_by_label(images: pl.DataFrame) -> pl.DataFrame:
+    """Each class's kept images, its scenes and its splits. Those with fewest scenes come first."""
+    return (
+        images.filter(KEPT)
+        .group_by("label")
+        .agg(
+            images=pl.len(),
+            scenes=pl.n_unique("scene"),
+            largest_scene=pl.col("scene").unique_counts().max(),
+            **{fate: (pl.col("fate") == fate).sum() for fate in ("train", "val", "test")},
+        )
+        .sort("scenes", "label")
+    )
+
+
 def conflicts(images: pl.DataFrame) -> dict[str, int]:
     """Photographs that sit under several labels."""
     filtered = images.filter("keep")

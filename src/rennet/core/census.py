@@ -13,6 +13,7 @@ def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]
     kept = ledger.filter(pl.col("fate") != "dropped")
     test = kept.filter(fate="test").select("md5", "label").sort("md5", "label")
     splits_of_class = kept.group_by("label").agg(pl.n_unique("fate"))["fate"]
+    scenes_of_class = kept.group_by("label").agg(pl.n_unique("scene"))["scene"]
     classes = merge_map.filter(pl.col("raw").is_in(kept["label"].unique().to_list()))
     return {
         "files": len(ledger),
@@ -20,6 +21,7 @@ def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]
         "images": {fate: len(kept.filter(fate=fate)) for fate in ("train", "val", "test")},
         "classes": {"raw": len(classes), "canonical": classes["canonical"].n_unique()},
         "classes_missing_a_split": int((splits_of_class < 3).sum()),
+        "single_scene_classes": int((scenes_of_class == 1).sum()),
         "unconfirmed_merges": classes.filter(
             (pl.len().over("canonical") > 1) & (pl.col("origin") == "rule")
         )["canonical"].n_unique(),

@@ -1,10 +1,12 @@
 """The paper's checks on the hash rule: is the radius right, and does the split still leak?"""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import polars as pl
+from PIL import Image
 
 from rennet.base.arrays import Floats, Ints
 from rennet.core.groups import group_hashes
@@ -15,8 +17,8 @@ SAMPLED_PAIRS = 400
 # The paper saw medians of 0.9996 for true copies and 0.63 for the pairs that 4 bits would add.
 SAME_PICTURE = 0.9
 
-# From an MD5 to that picture's pixels, all at one size.
-Pixels = Callable[[str], Floats]
+# From an MD5 to that picture.
+Opener = Callable[[str], Image.Image]
 
 
 def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
@@ -28,9 +30,18 @@ def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def audit_copies(images: pl.DataFrame, pixels: Pixels, seed: int) -> dict[str, Any]:
-    """`images` has the `md5`, `dhash`, `ahash`, `group` and `fate` of the filtered images."""
+def audit_copies(images: pl.DataFrame, radius: int, picture: Opener, seed: int) -> dict[str, Any]:
+    """`images` has the `md5`, `dhash`, `ahash` and `fate` of the filtered images.
+
+    The merges are the hash rule's at `radius`, whichever method made the project's groups.
+    """
     rng = np.random.default_rng(seed)
+    images = images.with_columns(group=_groups(images, radius))
+
+    @lru_cache(maxsize=4096)
+    def pixels(md5: str) -> Floats:
+        return np.asarray(picture(md5).resize((64, 64), Image.Resampling.BOX), dtype=np.float32)
+
     distinct = images.unique("md5", keep="first").sort("md5")
 
     def correlations(pairs: list[tuple[str, str]]) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 
 from rennet.base.arrays import Hashes, Ints
 from rennet.base.errors import RennetError
+from rennet.core.bits import popcount
 
 LOW_HALF = np.uint64(0xFFFF_FFFF)
 HALF = np.uint64(32)
@@ -45,6 +46,14 @@ def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
     return _number(parent)
 
 
+def hash_pairs(dhash: Hashes, ahash: Hashes, radius: int) -> Ints:
+    """(first, row) for each later row of each group. Unlike all pairs, they are few in a crowd."""
+    ids = group_hashes(dhash, ahash, radius)
+    pairs = np.stack([np.unique(ids, return_index=True)[1][ids], np.arange(len(ids))], axis=1)
+    later: Ints = pairs[pairs[:, 0] != pairs[:, 1]]
+    return later
+
+
 def _checked(hashes: Hashes, name: str) -> Hashes:
     array = np.asarray(hashes)
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
@@ -72,11 +81,7 @@ def _root(parent: Ints, row: int) -> int:
 
 @numba.njit(cache=True, inline="always")
 def _within(difference: np.uint64, radius: int) -> bool:
-    bits = 0
-    while difference:  # LLVM turns this loop into one popcount instruction.
-        difference &= difference - np.uint64(1)
-        bits += 1
-    return bits <= radius
+    return bool(popcount(difference) <= radius)
 
 
 @numba.njit(cache=True)

@@ -5,17 +5,17 @@ import polars as pl
 from rennet.base.errors import RennetError, some
 from rennet.core.labels import is_system_file, place_files
 
+# Files that were meant to be images, as against those that never were.
+UNREADABLE = ~pl.col("reason").is_in(["system_file", "not_an_image"])
 
-def take_inventory(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFrame:
-    """Join the listing to its fingerprints, and add `label` and `given`, the archive's own split.
 
-    `reason` is null exactly for the readable images that have a label.
-    """
+def judge_files(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFrame:
+    """Join the listing to its fingerprints. `reason` is null exactly for the readable images."""
     files = listing.select("path", "size", "md5", "problem").join(
         fingerprints, on="md5", how="left", maintain_order="left"
     )
     system = pl.Series([is_system_file(path) for path in files["path"]], dtype=pl.Boolean)
-    files = files.with_columns(
+    return files.with_columns(
         reason=pl.when(system)
         .then(pl.lit("system_file"))
         .when(pl.col("problem").is_not_null())
@@ -23,6 +23,14 @@ def take_inventory(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.Data
         .otherwise("reason"),
         detail=pl.when(~system).then(pl.coalesce("problem", "detail")),
     )
+
+
+def take_inventory(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFrame:
+    """`judge_files`, with each file's `label` and `given`, the archive's own split.
+
+    `reason` is null exactly for the readable images that have a label.
+    """
+    files = judge_files(listing, fingerprints)
     places = place_files(files["path"].to_list(), files["reason"].is_null().to_list())
     files = files.with_columns(
         pl.Series("label", [place.label for place in places], dtype=pl.String),
@@ -38,6 +46,12 @@ def take_inventory(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.Data
 
 def labelled_images(files: pl.DataFrame) -> pl.DataFrame:
     return files.filter(pl.col("reason").is_null())
+
+
+def best_first(files: pl.DataFrame) -> pl.DataFrame:
+    """The copy to keep comes first: most pixels, then most bytes. The rest only breaks ties."""
+    pixels = pl.col("width") * pl.col("height")
+    return files.sort(-pixels, -pl.col("size"), "md5", "path", nulls_last=True)
 
 
 def _require_usable_labels(files: pl.DataFrame) -> None:

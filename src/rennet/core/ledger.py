@@ -5,40 +5,51 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.core.draw import SPLITS, draw_scenes, lot
+from rennet.core.inventory import best_first
 
 LEDGER = pl.Schema(
     dict.fromkeys(["path", "label", "md5", "group", "scene", "fate", "reason", "detail"], pl.String)
 )
+GROUPED = pl.Schema(
+    dict.fromkeys(["path", "label", "md5", "group", "scene"], pl.String)
+    | {"overlaps": pl.List(pl.String)}
+)
 
 ALIVE = pl.col("reason").is_null()
-# The archive's own test set is kept whole: only images outside it can be dropped here.
-GIVEN_TEST = pl.col("given").eq_missing("test")
-FIXED = pl.col("given").is_in(["val", "test"]).fill_null(False)
+PINNED = pl.col("pin").is_not_null()
+# The split that the user has settled for a file. The archive's `train` is open to a draw.
+HOME = pl.coalesce("pin", pl.when(pl.col("given") != "train").then("given"))
+FIXED = HOME.is_not_null()
+# Pinned images, and the archive's own test set, are kept whole.
+UNTOUCHABLE = PINNED | HOME.eq_missing("test")
 
 
 def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -> pl.DataFrame:
     """Return the ledger, by path.
 
-    `files` has a row per file, with `path`, `label`, `given`, `md5`, `size`, `width`, `height`,
-    `group`, `scene`, and a `reason` and `detail` where an earlier stage dropped it.
+    `files` has a row per file, with `path`, `label`, `given`, `pin`, `md5`, `size`, `width`,
+    `height`, `group`, `scene`, `overlaps`, and a `reason` and `detail` where an earlier stage
+    dropped it.
     """
-    # Best copy first: most pixels, then most bytes. The rest only makes the order total.
-    files = files.sort(
-        -pl.col("width") * pl.col("height"), -pl.col("size"), "md5", "path", nulls_last=True
-    )
+    files = best_first(files).sort(~PINNED, maintain_order=True)
+    files = files.with_columns(pl.when(~PINNED).then(pl.col("reason", "detail")))
+    for split in SPLITS:
+        files = _drop_leaks_across_pins(files, split)
     for split in ("test", "val"):
         files = _drop_copies_of(files, split)
     files = _drop_repeats(files)
     files = _drop_small_classes(files, merge_map, params.min_images)
     if params.cap:
         files = _drop_over_cap(files, params.cap, params.seed)
-    ledger = _draw(files, params).select(LEDGER.names()).sort("path")
+    ledger = _close(_drop_overlaps(_draw(files, params))).select(LEDGER.names()).sort("path")
     _require_every_split(ledger)
     return ledger
 
 
-def _drop(files: pl.DataFrame, where: pl.Expr, reason: str, detail: pl.Expr) -> pl.DataFrame:
-    dropped = ALIVE & ~GIVEN_TEST & where
+def _drop(
+    files: pl.DataFrame, where: pl.Expr, reason: str, detail: pl.Expr, spared: pl.Expr = UNTOUCHABLE
+) -> pl.DataFrame:
+    dropped = ALIVE & ~spared & where
     return files.with_columns(
         reason=pl.when(dropped).then(pl.lit(reason)).otherwise("reason"),
         detail=pl.when(dropped).then(detail).otherwise("detail"),
@@ -49,19 +60,28 @@ def _first_path(among: pl.Expr, *within: str) -> pl.Expr:
     return pl.col("path").filter(ALIVE & among).first().over(*within)
 
 
+def _drop_leaks_across_pins(files: pl.DataFrame, split: str) -> pl.DataFrame:
+    """A pinned split takes no new images unless it is train, so theirs would be another split."""
+    elsewhere = HOME.fill_null("train") != split
+    for unit, reason in (("group", f"copy_of_{split}"), ("scene", f"scene_of_{split}")):
+        twin = _first_path(pl.col("pin").eq_missing(split), unit)
+        files = _drop(files, elsewhere & twin.is_not_null(), reason, twin, spared=PINNED)
+    return files
+
+
 def _drop_copies_of(files: pl.DataFrame, split: str) -> pl.DataFrame:
-    inside = pl.col("given").eq_missing(split)
+    inside = HOME.eq_missing(split)
     twin = _first_path(inside, "group")
     return _drop(files, ~inside & twin.is_not_null(), f"copy_of_{split}", twin)
 
 
 def _drop_repeats(files: pl.DataFrame) -> pl.DataFrame:
-    best = _first_path(~GIVEN_TEST, "group", "label")
+    best = _first_path(PINNED | ~UNTOUCHABLE, "group", "label")
     return _drop(files, pl.col("path") != best, "duplicate", best)
 
 
 def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int) -> pl.DataFrame:
-    """Labels that the user merged are counted together. A class of the archive's test set stays."""
+    """Labels that the user merged are counted together. A class that is settled in part stays."""
     users = merge_map.filter(pl.col("origin") != "rule")
     merged = pl.col("label").replace_strict(
         users["raw"], users["canonical"], default=None, return_dtype=pl.String
@@ -69,12 +89,12 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
     files = files.with_columns(merged=merged, alone=pl.when(merged.is_null()).then("label"))
     files = files.with_columns(
         photographs=pl.col("group").filter(ALIVE).n_unique().over("merged", "alone"),
-        tested=(ALIVE & GIVEN_TEST).any().over("merged", "alone"),
+        settled=(ALIVE & UNTOUCHABLE).any().over("merged", "alone"),
     )
     sizes = files.filter(ALIVE).group_by("label").agg(pl.max("photographs")).sort("label")
     files = _drop(
         files,
-        (pl.col("photographs") < least) & ~pl.col("tested"),
+        (pl.col("photographs") < least) & ~pl.col("settled"),
         "small_class",
         pl.format(f"{{}} distinct images, and split.min_images is {least}", "photographs"),
     )
@@ -93,23 +113,53 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
 
 def _drop_over_cap(files: pl.DataFrame, cap: int, seed: int) -> pl.DataFrame:
     lots = pl.Series([lot(seed, "cap", group or "") for group in files["group"]])
-    files = files.with_columns(lot=pl.when(ALIVE & ~FIXED).then(lots))
+    counted = ALIVE & pl.col("given").fill_null("train").eq("train")
+    files = files.with_columns(lot=pl.when(counted).then(pl.lit(lots) - PINNED.cast(pl.Float64)))
     over = pl.col("lot").rank("ordinal").over("label") > cap
     return _drop(files, over, "over_cap", pl.lit(f"split.cap is {cap}"))
 
 
 def _draw(files: pl.DataFrame, params: Split) -> pl.DataFrame:
-    """Keep the archive's own val and test, and draw from its other images any that it lacks."""
-    given = set(files.filter(ALIVE & FIXED)["given"])
+    """Keep what the user has settled, and draw from the other images any split that this lacks."""
+    settled = set(files.filter(ALIVE & FIXED).select(HOME).to_series())
     shares = {"val": params.val, "test": params.test}
+    beside_pin = pl.col("pin").eq_missing("train").any().over("scene")
     split_of = draw_scenes(
-        files.filter(ALIVE & ~FIXED).select("scene", "label").iter_rows(),
-        {split: share for split, share in shares.items() if split not in given},
+        files.filter(ALIVE & ~FIXED & ~beside_pin).select("scene", "label").iter_rows(),
+        {split: share for split, share in shares.items() if split not in settled},
         params.seed,
     )
-    drawn = pl.col("scene").replace_strict(split_of, default=None, return_dtype=pl.String)
-    fate = pl.when(~ALIVE).then(pl.lit("dropped")).when(FIXED).then("given").otherwise(drawn)
-    how = pl.when(fate == pl.col("given")).then(pl.lit("archive_split")).otherwise(pl.lit("drawn"))
+    drawn = pl.col("scene").replace_strict(split_of, default="train", return_dtype=pl.String)
+    return files.with_columns(fate=pl.when(ALIVE).then(pl.coalesce(HOME, drawn)))
+
+
+def _drop_overlaps(files: pl.DataFrame) -> pl.DataFrame:
+    """Where a collage and one of its parts are in two splits, drop the one that overlaps more.
+
+    Between equals, training yields.
+    """
+    held_out = pl.col("fate").replace_strict({"train": 2, "val": 1, "test": 0})
+    claim = pl.when(UNTOUCHABLE).then(0).otherwise(3 * pl.col("overlaps").list.len() + held_out)
+    ends = files.filter(ALIVE).drop_nulls("overlaps")
+    ends = ends.select("path", "group", "fate", "overlaps", claim=claim)
+    pairs = ends.explode("overlaps").join(ends, left_on="overlaps", right_on="group")
+    losers = pairs.filter(
+        pl.col("fate") != pl.col("fate_right"), pl.col("claim") > pl.col("claim_right")
+    )
+    others = losers.group_by("path").agg(other=pl.min("path_right"))
+    files = files.join(others, on="path", how="left")
+    return _drop(files, pl.col("other").is_not_null(), "overlaps_other_split", pl.col("other"))
+
+
+def _close(files: pl.DataFrame) -> pl.DataFrame:
+    how = (
+        pl.when(PINNED)
+        .then(pl.lit("pinned"))
+        .when(pl.col("fate") == pl.col("given"))
+        .then(pl.lit("archive_split"))
+        .otherwise(pl.lit("drawn"))
+    )
+    fate = pl.when(ALIVE).then("fate").otherwise(pl.lit("dropped"))
     return files.with_columns(fate=fate, reason=pl.coalesce("reason", how))
 
 
@@ -118,6 +168,7 @@ def _require_every_split(ledger: pl.DataFrame) -> None:
         if split not in ledger["fate"]:
             raise RennetError(
                 f"No image is left for {split}.",
-                "A class needs three distinct images to appear in every split. If the archive has\n"
-                "split folders, `train` must hold images that are no copies of the others'.",
+                "A class needs photographs of three different scenes to appear in every split:\n"
+                "data/links.parquet shows which were joined, and why. With split folders or pins,\n"
+                "a split that they lack is drawn from the training images that are not pinned.",
             )

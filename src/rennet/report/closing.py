@@ -8,6 +8,7 @@ from rennet.config import read_yaml
 from rennet.report.text import plain_console, plain_table
 from rennet.store.formats import read_json
 from rennet.store.project import (
+    AUDIT_TABLES,
     DECOMPOSITION,
     FILTER_LABELS,
     LEDGER,
@@ -71,6 +72,18 @@ def _remarks(project: Project, split: dict[str, Any]) -> list[str]:
         remarks.append(f"The merges are in {MERGE_MAP}. Confirm or undo them in {MERGES}.")
     if count := split["classes_missing_a_split"]:
         remarks.append(f"Classes that are missing from train, val or test: {count}.")
+    if count := split.get("single_scene_classes"):
+        remarks.append(
+            f"Classes that show one scene, and so can't be tested honestly: {count}. "
+            f"They head {AUDIT_TABLES}/scenes.csv."
+        )
+    if leaks := project.read_metrics("audit").get("leaks"):
+        test = leaks["test"]
+        remarks.append(
+            f"Leak audit: test images with a copy in train: {test['exact'] + test['copy']:,}. "
+            f"With a shared scene: {test['scene']:,}."
+            + (f" They are in {AUDIT_TABLES}/leaks.csv." if any(test.values()) else "")
+        )
     stages = read_yaml(project / "dvc.yaml")["stages"]
     if frozen := [name for name, stage in stages.items() if stage.get("frozen")]:
         remarks.append(

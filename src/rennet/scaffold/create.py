@@ -11,7 +11,7 @@ from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.scaffold import template
 from rennet.store.archive import open_archive
 from rennet.store.curation import parse_catalog, parse_merges
-from rennet.store.project import CATALOG, FILTER_LABELS, HISTORY, MERGES
+from rennet.store.project import CATALOG, HISTORY, MERGES
 from rennet.store.safety import (
     add_lines,
     ignore_pattern,
@@ -45,9 +45,10 @@ def create_project(
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
     unseen = ["__pycache__", "/.venv/", *([pattern] if pattern else [])]
-    cached = [f"/{name}" for name in outputs if name.startswith("data/")]
     add_lines(root / ".dvcignore", unseen)
-    add_lines(root / ".gitignore", [*unseen, f"/{HISTORY}/", "/dvc_plots/", *cached])
+    add_lines(
+        root / ".gitignore", [*unseen, f"/{HISTORY}/", "/dvc_plots/", *template.cached_outputs()]
+    )
     _commit(root, [*files, ".dvcignore", ".gitignore"])
 
 
@@ -71,11 +72,8 @@ def _checked_archive(root: Path, archive: Path) -> Path:
 
 
 def _curation(merges: Path | None, catalog: Path | None) -> dict[str, bytes]:
-    files = {
-        FILTER_LABELS: b"path,keep\n",
-        MERGES: merges.read_bytes() if merges else b"raw,canonical,kind\n",
-        CATALOG: catalog.read_bytes() if catalog else b"name,synonyms\n",
-    }
+    given_files = {MERGES: merges, CATALOG: catalog}
+    files = template.BLANK_CURATION | {n: f.read_bytes() for n, f in given_files.items() if f}
     for given, rows in (
         (merges, parse_merges(files[MERGES], str(merges))),
         (catalog, parse_catalog(files[CATALOG], str(catalog), Canonicalize())),

@@ -8,11 +8,18 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rennet.presets import preset_params
-from rennet.store.project import RUNS, VERSION
+from rennet.store.project import CATALOG, FILTER_LABELS, MERGES, PINS, RUNS, VERSION
 
 HERE = Path(__file__).parent
 # A wheel carries copies of the repository's files. A checkout has the files themselves.
 SOURCE = HERE / "files" if (HERE / "files").is_dir() else HERE.parents[2]
+
+BLANK_CURATION = {
+    FILTER_LABELS: b"path,keep\n",
+    MERGES: b"raw,canonical,kind\n",
+    CATALOG: b"name,synonyms\n",
+    PINS: b"path,md5,split\n",
+}
 
 README = """\
 # An image data set, made with Rennet {version}
@@ -32,8 +39,8 @@ rennet summary     # show the last run's table
 def project_files(archive: str, preset: str) -> dict[str, bytes]:
     """The files that define the project, by path."""
     return {
-        "dvc.yaml": _dump(_pipeline()),
-        "params.yaml": _dump(_params(archive, preset)),
+        "dvc.yaml": dump_yaml(_pipeline()),
+        "params.yaml": dump_yaml(_params(archive, preset)),
         "src/stage.py": (SOURCE / "src/stage.py").read_bytes(),
         ".dvc/config": (SOURCE / ".dvc/config").read_bytes(),
         ".dvc/.gitignore": b"/config.local\n/tmp\n/cache\n",
@@ -57,6 +64,11 @@ def outputs() -> list[str]:
             path = out if isinstance(out, str) else next(iter(out))
             found.append(RUNS if path.startswith(RUNS) else path)
     return list(dict.fromkeys(found))
+
+
+def cached_outputs() -> list[str]:
+    """The lines that keep out of git what DVC holds."""
+    return [f"/{name}" for name in outputs() if name.startswith("data/")]
 
 
 def _pipeline() -> Any:
@@ -86,7 +98,7 @@ def _params(archive: str, preset: str) -> Any:
     return layout
 
 
-def _dump(document: Any) -> bytes:
+def dump_yaml(document: Any) -> bytes:
     yaml = YAML()
     yaml.width = 100
     yaml.indent(mapping=2, sequence=4, offset=2)

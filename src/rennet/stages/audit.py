@@ -1,23 +1,24 @@
 """Check the groups and the split, and measure what a split by filename would have claimed."""
 
-from functools import lru_cache
-
-import numpy as np
 import polars as pl
 from PIL import Image
 
-from rennet.base.arrays import Floats
+from rennet.config import Group
 from rennet.core.archive_statistics import (
     archive_table,
     conflicts,
     retention_spread,
+    scenes_by_label,
     score_histogram,
 )
+from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggestions
 from rennet.core.copy_audit import audit_copies, radius_sweep
+from rennet.core.duplicates import count_leaks
 from rennet.core.filename_split import audit_filename_split
-from rennet.report.examples import TILE, draw_examples
+from rennet.report.examples import draw_examples
+from rennet.store.copies import search_leaks
 from rennet.store.curation import read_merge_map
-from rennet.store.features import features_of
+from rennet.store.features import features_of, stored_features
 from rennet.store.images import open_image
 from rennet.store.project import (
     AUDIT_TABLES,
@@ -38,32 +39,47 @@ def run(project: Project) -> None:
     names = read_merge_map(project / MERGE_MAP).select("canonical", label="raw")
     images = (
         project.read(FILTERED)
-        .join(project.read(FILES).select("path", "dhash", "ahash"), on="path")
-        .join(project.read(LEDGER).select("path", "group", "fate"), on="path")
+        .join(project.read(FILES).drop("label", "md5", "detail"), on="path")
+        .join(project.read(LEDGER).select("path", "group", "scene", "fate"), on="path")
         .join(names, on="label")
         .sort("path")
     )
-    snapshot = Snapshot(project / SNAPSHOT)
-    stored = dict(zip(images["md5"], snapshot.by_content(images["md5"]), strict=True))
+    stored = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
 
-    @lru_cache(maxsize=4096)
-    def pixels(md5: str) -> Floats:
-        small = open_image(stored[md5], 256).resize((64, 64), Image.Resampling.BOX)
-        return np.asarray(small, dtype=np.float32)
+    def picture(md5: str) -> Image.Image:
+        return open_image(stored[md5], 256)
 
-    filtered, params = images.filter("keep"), project.params.audit
+    # Always by the verified method, so that it also shows what the hash rule lets through.
+    held_out, train = (
+        images.filter(pl.col("fate").is_in(["val", "test"])),
+        images.filter(fate="train"),
+    )
+    leaks = search_leaks(held_out, train, stored, stored_features(project), Group())
+    leaks = leaks.join(held_out.select("fate", test_path="path"), on="test_path").sort("test_path")
+
+    filtered = images.filter(pl.col("keep") | (pl.col("fate") != "dropped"))
     pool = filtered.filter((pl.col("fate") != "dropped").any().over("label"))
-    features = features_of(project.read(FEATURES), pool["md5"])
+    features, params = features_of(project.read(FEATURES), pool["md5"]), project.params.audit
     project.write_metrics(
         "audit",
-        audit_copies(filtered, pixels, params.seed)
+        {"leaks": {fate: count_leaks(leaks.filter(fate=fate)) for fate in ("test", "val")}}
+        | audit_copies(filtered, project.params.group.radius, picture, params.seed)
         | {
             "filename_split": audit_filename_split(pool, features, project.params.split, params),
             "conflicts": conflicts(images),
             "retention": retention_spread(images),
         },
     )
-    write_table(project / AUDIT_TABLES / "table1.csv", archive_table(images))
-    write_table(project / AUDIT_TABLES / "radius.csv", radius_sweep(filtered))
-    write_table(project / AUDIT_TABLES / "filter_scores.csv", score_histogram(images))
-    draw_examples(images, lambda md5: open_image(stored[md5], TILE)).save(project / EXAMPLES)
+    tables = {
+        "leaks": leaks,
+        "scenes": scenes_by_label(images),
+        "conflicts": conflicting_images(filtered),
+        "label_pairs": label_pairs(filtered),
+        "merge_suggestions": merge_suggestions(images),
+        "table1": archive_table(images),
+        "radius": radius_sweep(filtered),
+        "filter_scores": score_histogram(images),
+    }
+    for name, table in tables.items():
+        write_table(project / AUDIT_TABLES / f"{name}.csv", table)
+    draw_examples(images, picture).save(project / EXAMPLES)

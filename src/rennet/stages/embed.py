@@ -8,6 +8,6 @@ from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:
-    md5s = labelled_images(project.read(FILES))["md5"].unique().sort().to_list()
-    images = dict(zip(md5s, Snapshot(project / SNAPSHOT).by_content(md5s), strict=True))
-    project.write(FEATURES, features_table(md5s, embed_images(images, project.params.embed)))
+    images = Snapshot(project / SNAPSHOT).by_md5(labelled_images(project.read(FILES))["md5"])
+    features = embed_images(images, project.params.embed)
+    project.write(FEATURES, features_table(list(images), features))

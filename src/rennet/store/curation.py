@@ -1,4 +1,4 @@
-"""What the user decided: filter labels, merges and a catalog. Rennet only reads these."""
+"""What the user decided: filter labels, merges, a catalog and pins. Rennet only reads these."""
 
 import hashlib
 import re
@@ -10,7 +10,9 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Canonicalize
 from rennet.core.filter_labels import FilterLabel
+from rennet.core.labels import SPLIT_NAMES
 from rennet.core.merges import MERGE_MAP, UserMerge
+from rennet.core.pins import Pin
 from rennet.store.formats import require
 from rennet.store.project import CURATION, HISTORY, Project
 from rennet.store.tables import Row, column_key, read_table
@@ -40,9 +42,7 @@ def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
         keep = KEEP_WORDS.get(row["keep"].casefold())
         if keep is None:
             raise RennetError(f"{row.where}: keep is {row['keep']!r}.", "Write yes or no.")
-        if not row["path"] and not row["md5"]:
-            raise RennetError(f"{row.where} names no image.", "Give its path in the archive.")
-        labels.append(FilterLabel(row["path"], row["md5"].casefold(), keep, row.where))
+        labels.append(FilterLabel(*_image_named(row), keep, row.where))
     return labels
 
 
@@ -64,6 +64,25 @@ def parse_merges(data: bytes, name: str) -> list[UserMerge]:
         origin = origin if origin in ("confusions", "rule") else "user"
         merges.append(UserMerge(row["raw"], row["canonical"], kind or None, row.where, origin))
     return merges
+
+
+def parse_pins(data: bytes, name: str) -> list[Pin]:
+    """The ledger will do as well, so `fate` may stand for `split`, and `dropped` pins nothing."""
+    pins = []
+    for row in read_table(data, name, [["path", "md5"], ["split", "fate"]]):
+        word = row["split"] or row["fate"]
+        if word.casefold() in ("", "dropped"):
+            continue
+        if (split := SPLIT_NAMES.get(word.casefold())) is None:
+            raise RennetError(f"{row.where}: split is {word!r}.", "Write train, val or test.")
+        pins.append(Pin(*_image_named(row), split, row.where))
+    return pins
+
+
+def _image_named(row: Row) -> tuple[str, str]:
+    if not row["path"] and not row["md5"]:
+        raise RennetError(f"{row.where} names no image.", "Give its path in the archive.")
+    return row["path"], row["md5"].casefold()
 
 
 def read_merge_map(path: Path) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import Protocol
 
 import imagehash
 import polars as pl
@@ -9,8 +10,7 @@ import polars as pl
 from rennet.base.workers import thread_map
 from rennet.core.hashes import hash_image
 from rennet.store.cache import cached
-from rennet.store.images import READER, UnreadableImageError, read_image
-from rennet.store.snapshot import Stored
+from rennet.store.images import READER, Source, UnreadableImageError, read_image
 
 # `reason` and `detail` are null for a picture, and the other columns for anything else.
 FINGERPRINTS = pl.Schema(
@@ -31,11 +31,19 @@ REDUCED_SIDE = 128
 MOST_BYTES = 1 << 30
 
 
-def fingerprint_files(files: Sequence[Stored], reduced: bool) -> pl.DataFrame:
+class File(Source, Protocol):
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def md5(self) -> str: ...
+
+
+def fingerprint_files(files: Sequence[File], reduced: bool) -> pl.DataFrame:
     """One row of `md5` and `FINGERPRINTS` for each distinct file."""
     at_least = REDUCED_SIDE if reduced else None
 
-    def measure_all(missing: list[Stored]) -> Iterator[bytes]:
+    def measure_all(missing: list[File]) -> Iterator[bytes]:
         return thread_map(lambda file: json.dumps(_measure(file, at_least)).encode(), missing)
 
     recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least}
@@ -45,7 +53,7 @@ def fingerprint_files(files: Sequence[Stored], reduced: bool) -> pl.DataFrame:
     return table.insert_column(0, pl.Series("md5", list(distinct), dtype=pl.String))
 
 
-def _measure(file: Stored, at_least: int | None) -> dict[str, str | int]:
+def _measure(file: File, at_least: int | None) -> dict[str, str | int]:
     if file.size > MOST_BYTES:
         return {"reason": "too_large", "detail": f"more than {MOST_BYTES:,} bytes"}
     try:

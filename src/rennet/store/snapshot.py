@@ -61,6 +61,9 @@ class Snapshot:
             )
         return self._locate(found)
 
+    def by_md5(self, md5s: pl.Series) -> dict[str, Stored]:
+        return {file.md5: file for file in self.by_content(md5s.unique().sort())}
+
     def by_path(self, path: str) -> Stored | None:
         return next(iter(self._locate(self._held.filter(pl.col("path") == path))), None)
 

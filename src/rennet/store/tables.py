@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -158,6 +159,15 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
     """Write a CSV in which text stays text in a spreadsheet. `read_table` undoes the escape."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(_encode(table))
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a bad `--out` before long work, and not after it."""
+    folder = next(one for one in path.absolute().parents if one.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise RennetError(
+            f"{path} can't be written as a file.", "Give --out a path such as out.csv."
+        )
 
 
 def write_users_table(path: Path, table: pl.DataFrame) -> None:

@@ -1,0 +1,60 @@
+"""Commands that look for copies in any folders. They never move or delete a file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rennet import api
+
+app = typer.Typer()
+
+Out = Annotated[Path, typer.Option(help="The CSV to write.")]
+Method = Annotated[
+    str, typer.Option(help="verified, or hash: faster, but blind to mirrors, turns and crops.")
+]
+
+
+@app.command(epilog="Example: rennet dupes scrape/ --out copies.csv")
+def dupes(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A folder or zip of images.")],
+    out: Out,
+    method: Method = "verified",
+) -> None:
+    """Group the copies of each photograph, and say which one to keep."""
+    from rennet.store.tables import require_writable, write_users_table
+
+    require_writable(out)
+    table = api.find_duplicates(path, method=method)
+    write_users_table(out, table)
+    images, photographs = len(table.filter(status="ok")), int(table["keep"].sum())
+    print(
+        f"Images: {images:,}. Photographs: {photographs:,}. Copies: {images - photographs:,}. "
+        f"Other files: {len(table) - images:,}.\nEach file has a row in {out}."
+    )
+
+
+@app.command(epilog="Example: rennet leaks data/train data/test --out leaks.csv")
+def leaks(
+    train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A folder or zip of images.")],
+    test: Annotated[Path, typer.Argument(metavar="TEST", help="Another.")],
+    out: Out,
+    method: Method = "verified",
+    fail_on_scenes: Annotated[
+        bool, typer.Option("--fail-on-scenes", help="Exit with 1 for a shared scene too.")
+    ] = False,
+) -> None:
+    """Find the test images that are in the training set. Exits with 1 if there is a copy."""
+    from rennet.core.duplicates import count_leaks
+    from rennet.store.tables import require_writable, write_users_table
+
+    require_writable(out)
+    table = api.find_leaks(train, test, method=method)
+    write_users_table(out, table)
+    counts = count_leaks(table)
+    print(
+        f"Test images with an exact copy in train: {counts['exact']:,}. With an edited copy: "
+        f"{counts['copy']:,}. With a shared scene: {counts['scene']:,}.\nEach has a row in {out}."
+    )
+    if counts["exact"] or counts["copy"] or (fail_on_scenes and counts["scene"]):
+        raise typer.Exit(1)

@@ -1,0 +1,59 @@
+"""Commands that make or work on a project."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rennet import api
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: rennet init cheeses --archive ~/Downloads/scrape.zip")
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
+    archive: Annotated[Path, typer.Option(help="A folder or zip with one subfolder per label.")],
+    preset: Annotated[
+        str, typer.Option(help="The params to start with: default, cheese or paper.")
+    ] = ("default"),
+    merges: Annotated[
+        Path | None, typer.Option("--map", help="Your own merges: a CSV of raw and canonical.")
+    ] = None,
+    catalog: Annotated[Path | None, typer.Option(help="Known names: a CSV with name.")] = None,
+) -> None:
+    """Make a git and DVC project for your own images."""
+    api.init(directory, archive, preset=preset, merges=merges, catalog=catalog)
+    print(f"Made a project. Run it with:\n\n  cd {shlex.quote(str(directory))}\n  dvc repro")
+
+
+@app.command(epilog="Example: rennet restore ../scrape-as-it-was")
+def restore(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Write this project's snapshot back as files, byte for byte."""
+    print(f"Restored {api.restore(directory):,} files into {directory}")
+
+
+@app.command()
+def summary() -> None:
+    """Show the table that closed this project's last run."""
+    from rennet.report.closing import print_closing_table
+    from rennet.store.project import Project
+
+    print_closing_table(Project.find(Path.cwd()))
+
+
+@app.command()
+def pin() -> None:
+    """Keep the last run's split from now on, by writing it to curation/split.csv."""
+    print(f"Pinned {api.pin():,} images in curation/split.csv. Commit it, and run `dvc repro`.")
+
+
+@app.command()
+def upgrade() -> None:
+    """Add to this project what the installed Rennet's pipeline has gained."""
+    changed = api.upgrade()
+    done = f"Updated {', '.join(changed)}. Commit that, and run `dvc repro`."
+    print(done if changed else "The project is up to date.")

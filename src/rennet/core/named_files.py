@@ -1,0 +1,46 @@
+"""Finding the file that a row of the user's table names by its path."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from rennet.base.errors import RennetError, some
+from rennet.core.labels import label_key
+
+
+class PathFinder:
+    """A path may leave out leading folders, or have more of them, while it names one image."""
+
+    def __init__(self, files: pl.DataFrame) -> None:
+        self._by_name: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
+        for path, md5 in files.select("path", "md5").iter_rows():
+            self._by_name[label_key(path.rpartition("/")[2])].append((path, md5))
+
+    def find(self, named: str, where: str) -> tuple[str, str | None]:
+        """The file's path in the archive, and its MD5. `where` is the row, for an error."""
+        typed = _parts(named) or [""]
+        near = [
+            (path, md5)
+            for path, md5 in self._by_name.get(typed[-1], [])
+            if all(a == b for a, b in zip(typed[::-1], _parts(path)[::-1], strict=False))
+        ]
+        found = (
+            [file for file in near if file[0] == named]
+            or [file for file in near if _parts(file[0]) == typed]
+            or near
+        )
+        if not found:
+            raise RennetError(
+                f"{where}: the archive has no file {named!r}.",
+                "Give the path below the archive's root, such as brie/001.jpg, or delete the row.",
+            )
+        if len({md5 for _, md5 in found}) > 1:
+            raise RennetError(
+                f"{where}: {named!r} could mean any of {some(path for path, _ in found)}.",
+                "Give the whole path below the archive's root.",
+            )
+        return found[0]
+
+
+def _parts(path: str) -> list[str]:
+    return [label_key(part) for part in path.replace("\\", "/").split("/") if part != "."]

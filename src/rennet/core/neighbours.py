@@ -1,0 +1,103 @@
+"""Nearest neighbours by cosine: exact in a small set, and in near-linear time in a large one."""
+
+import numba
+import numpy as np
+
+from rennet.base.arrays import Floats, Ints
+
+# How many vectors each query is compared with. A set no larger is searched exactly.
+SEEN = 20_000
+# Whitened CLIP features find copies as well with this many directions as with all of them.
+DIRECTIONS = 256
+SCORES_AT_ONCE = 1 << 22
+
+
+def whiten(features: Floats) -> Floats:
+    """Unit float32 vectors in which no few directions dominate.
+
+    CLIP's strongest directions say "greyscale" or "has text", and would gather the pictures that
+    had one edit. The weakest are noise, so they are raised no further than the average one.
+    """
+    sample = features[:: max(1, len(features) // 50_000)].astype(np.float64)
+    mean = sample.mean(axis=0)
+    variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
+    floor = variances.sum() / min(sample.shape) + 1e-12
+    project = (axes / np.sqrt(variances.clip(0) + floor))[:, -DIRECTIONS:].astype(np.float32)
+    white = np.empty((len(features), project.shape[1]), np.float32)
+    for rows in _batches(len(features), features.shape[1]):
+        white[rows] = _unit((features[rows] - mean.astype(np.float32)) @ project)
+    return white
+
+
+def nearest(queries: Floats, among: Floats, count: int, seen: int = SEEN) -> Ints:
+    """For each query the rows of `among` with the largest dot products, best first.
+
+    Both hold unit float32 vectors. A large set is dealt into cells around k-means centres, and a
+    query meets only the nearest cells, about `seen` vectors in all. A place left unfilled holds -1.
+    """
+    count = min(count, len(among))
+    scores = np.full((len(queries), count), -np.inf, np.float32)
+    found = np.full((len(queries), count), -1, np.int32)
+
+    def search(asking: Ints, members: Ints) -> None:
+        vectors = among[members]
+        for batch in _batches(len(asking), len(members)):
+            _keep_best(queries[asking[batch]] @ vectors.T, asking[batch], members, scores, found)
+
+    if len(among) <= seen or len(queries) <= seen // 10:
+        if count:
+            search(np.arange(len(queries)), np.arange(len(among)))
+        return found
+    centres = _centres(among, int(2 * len(among) ** 0.5))
+    probes = -(-seen * len(centres) // len(among))
+    homes, visits = (
+        nearest(v, centres, n, len(centres)) for v, n in ((among, 1), (queries, probes))
+    )
+    cells = zip(_by_cell(visits, len(centres)), _by_cell(homes, len(centres)), strict=True)
+    for asking, members in cells:
+        search(asking, members)
+    return found
+
+
+def _centres(vectors: Floats, count: int) -> Floats:
+    """A few rounds of spherical k-means on a sample. Cells need to be even, not perfect."""
+    rng = np.random.default_rng(0)
+    sample = vectors[rng.permutation(len(vectors))[: 40 * count]]
+    centres = sample[:count]
+    for _ in range(5):
+        cells = _by_cell(nearest(sample, centres, 1, count), count)
+        centres = _unit(np.stack([sample[rows].sum(axis=0) for rows in cells]))
+    return centres
+
+
+def _by_cell(cells: Ints, count: int) -> list[Ints]:
+    """For each cell, the rows of `cells` that name it."""
+    order = np.argsort(cells, axis=None, kind="stable") // cells.shape[1]
+    return np.split(order, np.bincount(cells.ravel(), minlength=count).cumsum()[:-1])
+
+
+def _batches(rows: int, width: int) -> list[slice]:
+    step = max(64, SCORES_AT_ONCE // max(1, width))
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def _unit(vectors: Floats) -> Floats:
+    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+    return unit
+
+
+@numba.njit(cache=True, nogil=True)
+def _keep_best(block: Floats, asking: Ints, members: Ints, scores: Floats, found: Ints) -> None:
+    """Insert `block`, the scores of `asking` against `members`, into each query's sorted list."""
+    last = scores.shape[1] - 1
+    for i in range(len(asking)):
+        best, rows, row = scores[asking[i]], found[asking[i]], block[i]
+        worst = best[last]
+        for j in range(len(members)):
+            if row[j] > worst:
+                at = last
+                while at and best[at - 1] < row[j]:
+                    best[at], rows[at] = best[at - 1], rows[at - 1]
+                    at -= 1
+                best[at], rows[at] = row[j], members[j]
+                worst = best[last]

@@ -1,0 +1,63 @@
+"""The split that the user has pinned, matched to the archive's images."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.core.named_files import PathFinder
+
+
+@dataclass(frozen=True)
+class Pin:
+    """An image's `split`. The image is named by its `md5`, or else by its `path`."""
+
+    path: str
+    md5: str
+    split: str
+    where: str
+
+
+def pins_of(ledger: pl.DataFrame) -> pl.DataFrame:
+    """The table that pins this ledger's split."""
+    return ledger.filter(pl.col("fate") != "dropped").select("path", "md5", split="fate")
+
+
+def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
+    """Add each file's `pin`. `files` is the inventory, in which `reason` marks what is no image.
+
+    A pin follows its MD5 through a rename. Of identical files it takes the one at its path, or else
+    one in its folder.
+    """
+    split_of: dict[str, Pin] = {}
+    if pins:
+        finder, paths_of = PathFinder(files), defaultdict(list)
+        for path, md5 in files.filter(pl.col("reason").is_null()).select("path", "md5").iter_rows():
+            paths_of[md5].append(path)
+        named = [
+            (pin, *((pin.path, pin.md5) if pin.md5 else finder.find(pin.path, pin.where)))
+            for pin in pins
+        ]
+        for pin, path, md5 in sorted(named, key=lambda row: row[1] not in paths_of[row[2]]):
+            found = _choose(pin, path, paths_of[md5], split_of)
+            if split_of.setdefault(found, pin).split != pin.split:
+                raise RennetError(
+                    f"{split_of[found].where} and {pin.where} put {found!r} in different splits.",
+                    "Delete one of the rows.",
+                )
+    splits = {path: pin.split for path, pin in split_of.items()}
+    return files.with_columns(
+        pin=pl.col("path").replace_strict(splits, default=None, return_dtype=pl.String)
+    )
+
+
+def _choose(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin]) -> str:
+    if not identical:
+        raise RennetError(
+            f"{pin.where} pins {path or pin.md5!r}, which is no labelled image of the archive now.",
+            "Put the file back as it was, or delete the row to change the pinned split.",
+        )
+    folder = path.rpartition("/")[0]
+    return min(identical, key=lambda p: (p != path, p in taken, p.rpartition("/")[0] != folder))

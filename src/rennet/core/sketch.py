@@ -1,0 +1,156 @@
+"""A sketch is all that comparing needs of a picture: a small copy, keypoints and a layout."""
+
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from math import radians
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from rennet.base.arrays import Floats, Hashes
+
+# All that decides a sketch, bar the picture. Raise the number with any change here.
+SKETCHER = {"sketch": 2, "opencv": cv2.__version__}
+
+# The small copy has about SIDE² pixels. SIFT doubles that, and its time grows with the area.
+SIDE = 144
+KEYPOINTS = 300
+# A third of SIFT's usual threshold, since food and products are often smooth.
+LEAST_CONTRAST = 0.012
+# The range of greys that JPEG's ringing leaves in a row of plain margin.
+PLAIN_RANGE = 20
+# Cosine waves along each side. More of them would only describe captions and noise.
+WAVES = 8
+UPPER, ABOVE = np.triu_indices(WAVES), np.triu_indices(WAVES, 1)
+# In a photograph a wave's strength falls with its frequency, so this evens them out.
+FREQUENCY = np.hypot(*np.indices((WAVES, WAVES)))
+FLAT = 100.0
+
+HEADER = struct.Struct(f"<4f3BfH{4 * WAVES**2}s")
+POINT = np.dtype([("place", "<f2", 4), ("code", "<u8", 4)])
+
+# Where each of SIFT's 4 × 4 cells of 8 directions goes in a mirror.
+MIRROR = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
+
+Pixels = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The part of a picture inside its plain margins.
+
+    `box` is that part's left, top, width and height as shares of the picture, and `margin` the
+    colour around it. `zoom` is above 1 if the part was smaller than its small copy, the `jpeg`.
+    `places` has each keypoint's x, y, size and angle there, and `codes` its descriptor in 256 bits.
+    """
+
+    box: tuple[float, float, float, float]
+    margin: tuple[int, int, int]
+    zoom: float
+    layout: Floats
+    places: Floats
+    codes: Hashes
+    jpeg: bytes
+
+    @cached_property
+    def colours(self) -> Pixels:
+        return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+    @cached_property
+    def grey(self) -> Pixels:
+        return _grey(self.colours)
+
+    @cached_property
+    def mirrored(self) -> tuple[Floats, Hashes]:
+        """The `places` and `codes` of the mirror image, in which x is -x."""
+        bits = np.unpackbits(self.codes.view(np.uint8), axis=1).reshape(-1, 2, 128)
+        codes = np.packbits(bits[:, :, MIRROR].reshape(-1, 256), axis=1)
+        places = (self.places * [-1, 1, 1, -1] + [0, 0, 0, np.pi]).astype(np.float32)
+        return places, np.ascontiguousarray(codes).view(np.uint64)
+
+    @property
+    def area(self) -> float:
+        """The share of the picture that is not margin."""
+        return self.box[2] * self.box[3]
+
+    def to_unit(self, margins: bool) -> Floats:
+        """The 3 × 3 map from the small copy's pixels to a unit square, with or without margins."""
+        left, top, width, height = self.box if margins else (0, 0, 1, 1)
+        across, down = width / self.grey.shape[1], height / self.grey.shape[0]
+        return np.array([[across, 0, left + across / 2], [0, down, top + down / 2], [0, 0, 1]])
+
+    def to_bytes(self) -> bytes:
+        points = np.empty(len(self.places), POINT)
+        points["place"], points["code"] = self.places, self.codes
+        header = HEADER.pack(*self.box, *self.margin, self.zoom, len(points), self.layout.tobytes())
+        return header + points.tobytes() + self.jpeg
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Sketch":
+        *header, zoom, count, layout = HEADER.unpack_from(data)
+        points = np.frombuffer(data, POINT, count, HEADER.size)
+        places, codes = points["place"].astype(np.float32), points["code"].copy()
+        jpeg = data[HEADER.size + points.nbytes :]
+        box, margin = tuple(header[:4]), tuple(header[4:])
+        return Sketch(box, margin, zoom, np.frombuffer(layout, np.float32), places, codes, jpeg)
+
+
+def draw_sketch(image: Image.Image) -> Sketch:
+    pixels = np.asarray(image.reduce(max(1, min(image.size) // (3 * SIDE))))
+    rows, columns = _inside_margins(_grey(pixels))
+    inner = pixels[rows, columns]
+    height, width = inner.shape[:2]
+    scale = SIDE / np.sqrt(width * height)
+    size = [int(np.clip(side * scale, 32, 3 * SIDE)) for side in (width, height)]
+    small = cv2.resize(inner, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    grey = _grey(small)
+
+    sift = cv2.SIFT.create(KEYPOINTS, contrastThreshold=LEAST_CONTRAST, enable_precise_upscale=True)
+    found, histograms = sift.detectAndCompute(grey, None)
+    places = np.array([(*k.pt, k.size, radians(k.angle)) for k in found], np.float32).reshape(-1, 4)
+    _, jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])
+
+    down, across = pixels.shape[:2]
+    box = (columns.start / across, rows.start / down, width / across, height / down)
+    corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
+    margin = tuple(np.median(corners, axis=0).astype(int).tolist())
+    codes = _as_bits(histograms) if found else np.empty((0, 4), np.uint64)
+    return Sketch(box, margin, max(1.0, scale), _layout(grey), places, codes, jpeg.tobytes())
+
+
+def _grey(colours: NDArray[Any]) -> Pixels:
+    return np.asarray(cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def _layout(grey: Pixels) -> Floats:
+    """A unit vector of the broad shapes, which mirrors and quarter-turns don't change.
+
+    A mirror only changes the signs of cosine waves, and a quarter-turn swaps their directions.
+    """
+    square = cv2.resize(grey, (32, 32), interpolation=cv2.INTER_AREA)
+    waves = np.abs(cv2.dct(square.astype(np.float32))[:WAVES, :WAVES]) * FREQUENCY
+    both, apart = (waves + waves.T)[UPPER][1:], np.abs(waves - waves.T)[ABOVE]
+    # The last entry is all that a flat picture has.
+    layout = np.concatenate([both - both.mean(), apart - apart.mean(), [FLAT]])
+    return np.asarray(layout / np.linalg.norm(layout), np.float32)
+
+
+def _inside_margins(grey: Pixels) -> tuple[slice, slice]:
+    """Peeled three times, since bars may lie around a picture that has a white margin itself."""
+    box = [slice(0, side) for side in grey.shape]
+    for axis in (0, 1) * 3:
+        busy = np.flatnonzero(np.ptp(grey[box[0], box[1]], axis=1 - axis) > PLAIN_RANGE)
+        if len(busy) and busy[-1] - busy[0] >= 4:
+            box[axis] = slice(box[axis].start + int(busy[0]), box[axis].start + int(busy[-1]) + 1)
+    return box[0], box[1]
+
+
+def _as_bits(histograms: NDArray[Any]) -> Hashes:
+    """Two bits for each of 128 bins: is it above the descriptor's median, and its top quartile?"""
+    levels = np.sort(histograms, axis=1)[:, [64, 96], None]
+    bits = histograms[:, None, :] > levels
+    return np.packbits(bits.reshape(-1, 256), axis=1).view(np.uint64)

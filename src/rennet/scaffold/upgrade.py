@@ -1,0 +1,57 @@
+"""`rennet upgrade`: give a project what the installed Rennet's pipeline has gained."""
+
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from rennet.scaffold import template
+from rennet.store.project import Project
+from rennet.store.safety import add_lines
+
+
+def upgrade_project(project: Project) -> list[str]:
+    """Add files, stages, deps, outs and params, and return the names of the files that changed.
+
+    Nothing is taken away and no value changes, so the user's own stages and settings stay.
+    """
+    changes = _changes(project)
+    for name, content in changes.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_bytes(content)
+    if changes:
+        add_lines(project / ".gitignore", template.cached_outputs())
+    return list(changes)
+
+
+def _changes(project: Project) -> dict[str, bytes]:
+    fresh = template.project_files(project.params.archive, "default") | template.BLANK_CURATION
+    changes = {name: content for name, content in fresh.items() if not (project / name).exists()}
+    if (project / "src/rennet").is_dir():  # Rennet's own repository, which the template comes from.
+        return changes
+    for name, with_lists in (("dvc.yaml", True), ("params.yaml", False)):
+        own = YAML().load(project / name)
+        if _add_missing(own, YAML().load(fresh[name]), with_lists):
+            changes[name] = template.dump_yaml(own)
+    return changes
+
+
+def _add_missing(own: Any, fresh: Any, with_lists: bool) -> int:
+    """Count what was added. A list of deps grows, but a list in the params is the user's."""
+    added = 0
+    if isinstance(own, dict) and isinstance(fresh, dict):
+        for key, value in fresh.items():
+            if key in own:
+                added += _add_missing(own[key], value, with_lists)
+            else:
+                own[key] = value
+                added += 1
+    elif with_lists and isinstance(own, list) and isinstance(fresh, list):
+        new = [item for item in fresh if _name(item) not in map(_name, own)]
+        own.extend(new)
+        added += len(new)
+    return added
+
+
+def _name(item: Any) -> Any:
+    """An out or a plot is a path, or a map from the path to its options."""
+    return next(iter(item)) if isinstance(item, dict) else item

@@ -1,0 +1,58 @@
+"""The searches that the stages and the commands share: for copies, and for leaks."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.config import Group
+from rennet.core.duplicates import leaks_table
+from rennet.core.links import as_copies, distinct_pictures, hash_links, name_groups, with_paths
+from rennet.store.features import Embedder
+from rennet.store.images import Source
+
+
+def search_params(method: str) -> Group:
+    try:
+        return Group.model_validate({"method": method})
+    except ValueError:
+        raise RennetError(f"There is no method {method!r}.", "Choose verified or hash.") from None
+
+
+def link_images(
+    images: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder, params: Group
+) -> pl.DataFrame:
+    """The links between `images`, with their evidence. `sources` has their bytes, by MD5."""
+    pictures = distinct_pictures(images)
+    if params.method == "hash" or len(pictures) < 2:
+        return with_paths(hash_links(pictures, params.radius), pictures)
+
+    from rennet.core.linking import find_links, links_table  # OpenCV is slow to import.
+    from rennet.store.sketches import open_gallery
+
+    links = find_links(open_gallery(pictures, sources, embed), params.radius)
+    return with_paths(links_table(links, pictures["md5"]), pictures)
+
+
+def search_leaks(
+    test: pl.DataFrame,
+    train: pl.DataFrame,
+    sources: Mapping[str, Source],
+    embed: Embedder,
+    params: Group,
+) -> pl.DataFrame:
+    """The images of `test` that are in `train`, are copies of one there, or share a scene."""
+    pictures = distinct_pictures(pl.concat([train, test]))
+    if params.method == "hash":
+        groups = name_groups(pictures, hash_links(pictures, params.radius))
+        firsts = groups.join(train, on="md5", how="semi").unique("group", keep="first")
+        ends = groups.select("group", a="md5").join(firsts.select("group", b="md5"), on="group")
+        return leaks_table(test, train, with_paths(as_copies(ends), pictures))
+
+    from rennet.core.linking import find_crossings, links_table
+    from rennet.store.sketches import open_gallery
+
+    sides = (pictures["md5"].is_in(side["md5"].implode()) for side in (test, train))
+    links = find_crossings(open_gallery(pictures, sources, embed), *map(np.flatnonzero, sides))
+    return leaks_table(test, train, with_paths(links_table(links, pictures["md5"]), pictures))

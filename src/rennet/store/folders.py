@@ -1,0 +1,91 @@
+"""The images of any folder or zip, read where they lie, with no project and no snapshot."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from rennet.base.errors import RennetError, some
+from rennet.base.progress import note
+from rennet.core.inventory import UNREADABLE, judge_files
+from rennet.core.labels import label_key
+from rennet.store.archive import READ_ERRORS, Archive, open_archive, problem_of
+from rennet.store.fingerprints import fingerprint_files
+from rennet.store.listing import exact_path, list_archive
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """One file of an archive. Results are cached by its MD5, so every read is checked."""
+
+    archive: Archive
+    path: str
+    size: int
+    md5: str
+
+    def read_bytes(self) -> bytes:
+        try:
+            with self.archive.open(self.path) as file:
+                data = file.read()
+            if hashlib.md5(data, usedforsecurity=False).hexdigest() != self.md5:
+                raise OSError("its bytes are not those that were listed")
+        except READ_ERRORS as error:
+            raise RennetError(
+                f"{self.archive.location / self.path} changed during the run: {problem_of(error)}.",
+                "Run again once nothing is writing there. The work done so far is kept.",
+            ) from None
+        return data
+
+
+@dataclass(frozen=True)
+class Folder:
+    """`files` is from `judge_files`, and `label` there is the name of a file's own subfolder."""
+
+    files: pl.DataFrame
+    sources: dict[str, Listed]
+
+    @property
+    def images(self) -> pl.DataFrame:
+        return self.files.filter(pl.col("reason").is_null())
+
+
+@contextmanager
+def open_folder(location: Path) -> Iterator[Folder]:
+    if not location.exists():
+        raise RennetError(f"{location} does not exist.", "Give a folder or a zip of images.")
+    with open_archive(location) as archive:
+        listing = list_archive(archive)
+        rows = listing.drop_nulls("md5").select("path", "path_bytes", "size", "md5").iter_rows()
+        sources = {
+            md5: Listed(archive, exact_path(path, exact), size, md5)
+            for path, exact, size, md5 in rows
+        }
+        files = judge_files(listing, fingerprint_files(list(sources.values()), reduced=True))
+        labels = [label_key(["", *path.split("/")][-2]) for path in files["path"]]
+        yield Folder(files.with_columns(label=pl.Series(labels)), sources)
+
+
+@contextmanager
+def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
+    """Two folders to compare. If they name no class alike, all their images are one class."""
+    first, second = train.resolve(), test.resolve()
+    if first.is_relative_to(second) or second.is_relative_to(first):
+        raise RennetError(
+            f"{train} and {test} overlap, so some files would be on both sides.",
+            "Give two folders of which neither holds the other, such as data/train and data/test.",
+        )
+    with open_folder(train) as trained, open_folder(test) as tested:
+        sides = trained, tested
+        for location, side in zip((train, test), sides, strict=True):
+            if side.images.is_empty():
+                raise RennetError(f"{location} holds no readable image.", "Check the path.")
+            if skipped := side.files.filter(UNREADABLE)["path"].to_list():
+                note(f"Unreadable, and so not checked, in {location}: {some(skipped)}.")
+        if set(trained.images["label"]).isdisjoint(tested.images["label"]):
+            trained, tested = (
+                Folder(side.files.with_columns(label=pl.lit("")), side.sources) for side in sides
+            )
+        yield trained, tested

@@ -1,0 +1,42 @@
+"""Sketches, cached by content and loaded a batch at a time."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from rennet.base.workers import thread_map
+from rennet.core.gallery import Gallery
+from rennet.core.neighbours import whiten
+from rennet.core.sketch import SIDE, SKETCHER, Sketch, draw_sketch
+from rennet.store.cache import cached, fill_cache
+from rennet.store.features import Embedder
+from rennet.store.images import READER, Source, open_image
+
+KIND, RECIPE, DOING = "sketches", READER | SKETCHER, "Finding keypoints"
+
+
+def open_gallery(pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder) -> Gallery:
+    """`pictures` is a table from `distinct_pictures`, and `sources` has their bytes, by MD5."""
+    md5s = pictures["md5"].to_list()
+    files = {md5: sources[md5] for md5 in md5s}
+    features = whiten(embed(files))
+
+    def draw_all(missing: list[Source]) -> Iterator[bytes]:
+        # Twice the side, so that a subject inside wide margins still has its detail.
+        return thread_map(lambda one: draw_sketch(open_image(one, 2 * SIDE)).to_bytes(), missing)
+
+    def load(rows: list[int]) -> list[Sketch]:
+        wanted = {md5s[row]: sources[md5s[row]] for row in rows}
+        return list(map(Sketch.from_bytes, cached(KIND, RECIPE, wanted, draw_all, DOING)))
+
+    fill_cache(KIND, RECIPE, files, draw_all, DOING)
+    batches = np.array_split(np.arange(len(md5s)), 1 + len(md5s) // 1024)
+    return Gallery(
+        features=features,
+        layouts=np.array([sketch.layout for rows in batches for sketch in load(rows.tolist())]),
+        dhash=pictures["dhash"].to_numpy(),
+        ahash=pictures["ahash"].to_numpy(),
+        labels=[frozenset(labels) for labels in pictures["labels"].to_list()],
+        sketches=load,
+    )
