@@ -5,19 +5,16 @@ Every contender gets the same files, all cores and an empty cache. Imports are n
 
 import itertools
 import multiprocessing
-import os
 import random
 import shutil
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import faiss
 import imgdd
 import numpy as np
-import open_clip
 import timm
 import torch
 from cleanvision import Imagelab
@@ -28,6 +25,7 @@ from torch.utils.data import DataLoader
 from torchvision import transforms
 
 import rennet
+from plain import Plain, plain_embedding
 from rennet.config import Train
 from rennet.models.finetune import fine_tune
 from rennet.store.archive import open_archive
@@ -36,14 +34,7 @@ from rennet.store.images import UnreadableImageError, read_image
 from rennet.store.listing import list_archive
 from rennet.store.packing import pack
 from rennet.store.snapshot import Snapshot
-
-
-def timed(work, *arguments):
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["RENNET_CACHE"] = cache
-        start = time.perf_counter()
-        result = work(*arguments)
-        return result, time.perf_counter() - start
+from timing import timed
 
 
 def report(work, ours, peers, check):
@@ -64,17 +55,6 @@ def some_images(folder, count):
         if len(found) == count:
             break
     return found
-
-
-class Plain(torch.utils.data.Dataset):
-    def __init__(self, paths, prepare):
-        self.paths, self.prepare = paths, prepare
-
-    def __len__(self):
-        return len(self.paths)
-
-    def __getitem__(self, row):
-        return self.prepare(Image.open(self.paths[row]).convert("RGB")), row
 
 
 def pairs_of_copies(table):
@@ -140,15 +120,9 @@ def grouping(_):
 def embedding(folder):
     paths = some_images(folder, 1024)
 
-    def plain_loop():
-        model, _, prepare = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
-        loader = DataLoader(Plain(paths, prepare), batch_size=64, num_workers=2)
-        with torch.no_grad():
-            return torch.cat([model.eval().encode_image(x, normalize=True) for x, _ in loader])
-
     rennet.embed(paths[:1])
     features, ours = timed(rennet.embed, paths)
-    expected, theirs = timed(plain_loop)
+    expected, theirs = timed(plain_embedding, paths)
     check = f"mean cosine {(features * expected.numpy()).sum(axis=1).mean():.4f}"
     report(f"embed {len(paths):,} files", ours, {"plain open_clip": theirs}, check)
 

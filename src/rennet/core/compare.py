@@ -84,9 +84,15 @@ def _as_copy(a: Sketch, b: Sketch, affine: Floats, inliers: int) -> Evidence | N
         found = agree(*view)
         if _is_one_picture(a, b, found, inliers, straight):
             whole = found.whole if found.detail >= BLANK_DETAIL else 1.0
-            kind: Kind = "copy" if min(cover) >= LEAST_COVER else "part"
+            kind: Kind = "copy" if min(cover) * _page(*view[:2]) >= LEAST_COVER else "part"
             return Evidence(kind, inliers, whole, cover, affine)
     return None
+
+
+def _page(inner: Sketch, outer: Sketch) -> float:
+    """How much larger `inner` is with its margins, if `outer` has them too, as inside a frame."""
+    like_margin = np.abs(outer.colours - np.array(inner.margin)).max(axis=2) <= SAME_TINT
+    return 1 / inner.area if like_margin.mean() >= 1 / 3 else 1.0
 
 
 def _is_one_picture(a: Sketch, b: Sketch, found: Agreement, inliers: int, straight: bool) -> bool:

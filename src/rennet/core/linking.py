@@ -11,9 +11,9 @@ from rennet.core.compare import Evidence
 from rennet.core.gallery import Gallery, Links, new_pairs
 from rennet.core.links import LINKS, first_of
 
-NEIGHBOURS = 20
+NEIGHBOURS = 30
 # The search for leaks asks for more, and only from the other side, so it reaches much further.
-LEAK_NEIGHBOURS = 60
+LEAK_NEIGHBOURS = 80
 LEAK_RADIUS = 6
 # Copies that overlap and agree this much are twins, and one of them can stand in for the rest.
 TWIN = 0.95
@@ -80,7 +80,7 @@ def find_crossings(gallery: Gallery, held_out: Ints, train: Ints) -> Links:
         np.concatenate(
             [
                 gallery.near_pairs(held_out, train, LEAK_NEIGHBOURS),
-                gallery.near_pairs(train, held_out, LEAK_NEIGHBOURS // 6),
+                gallery.near_pairs(train, held_out, LEAK_NEIGHBOURS // 8),
                 gallery.hash_pairs(np.concatenate([train, held_out]), LEAK_RADIUS),
             ]
         )

@@ -1,0 +1,142 @@
+"""Who finds planted copies? `python benchmarks/copies.py FOLDER PHOTOGRAPHS COPIES`
+
+Rennet runs as it ships. Each peer gets whichever threshold does best on these very images.
+"""
+
+import itertools
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import polars as pl
+
+import rennet
+from copy_peers import PEERS
+from edits import EDITS, plant
+from plain import plain_embedding
+from rennet.config import Group
+from rennet.core.draw import draw_scenes
+from rennet.core.links import name_groups
+from rennet.store.copies import link_images
+from rennet.store.folders import open_folder
+from rennet.store.images import open_image
+from timing import clocked, empty_cache, timed
+
+PRECISION = 0.995
+SHARES = {"val": 0.15, "test": 0.15}
+
+
+@cache
+def one_photograph(first, second):
+    """A slow referee for two source files, since real collections hold copies of their own.
+
+    It is the same for every contender, and shares no code with Rennet's verdicts.
+    """
+    greys = [open_image(Path(path)).convert("L") for path in (first, second)]
+    for grey in greys:
+        grey.thumbnail((512, 512))
+    a, b = map(np.asarray, greys)
+    (here, codes), (there, others) = (cv2.SIFT.create().detectAndCompute(g, None) for g in (a, b))
+    if min(len(here), len(there)) < 20:
+        return False
+    nearest = cv2.BFMatcher().knnMatch(codes, others, 2)
+    good = [
+        (here[m.queryIdx].pt, there[m.trainIdx].pt)
+        for m, n in nearest
+        if m.distance < 0.75 * n.distance
+    ]
+    if len(good) < 20:
+        return False
+    affine, inliers = cv2.estimateAffine2D(*np.float32(good).transpose(1, 0, 2).copy())
+    if affine is None or inliers.sum() < 20:
+        return False
+    warped, inside = (cv2.warpAffine(one, affine, b.shape[::-1]) for one in (a, np.ones_like(a)))
+    return np.corrcoef(warped[inside > 0], b[inside > 0])[0, 1] > 0.95
+
+
+def score(pairs, source_of, wanted):
+    """The planted pairs found and the false ones, at the lowest threshold that is precise enough.
+
+    Where none is, they are those of the highest.
+    """
+    found, false, best = set(), 0, None
+    ranked = sorted(pairs, key=pairs.get, reverse=True)
+    for _, tied in itertools.groupby(ranked, key=pairs.get):
+        for pair in tied:
+            if pair in wanted:
+                found.add(pair)
+            else:
+                false += not one_photograph(*sorted(source_of[path] for path in pair))
+        if best is None or len(found) >= PRECISION * (len(found) + false):
+            best = set(found), false
+        if false > (1 - PRECISION) / PRECISION * len(wanted):
+            break
+    return best or (found, false)
+
+
+def rennet_pairs(folder, method):
+    groups = rennet.find_duplicates(folder, method=method).group_by("group").agg("path")["path"]
+    return {frozenset(pair): 1 for paths in groups for pair in itertools.combinations(paths, 2)}
+
+
+def contest(folder, truth, edit_of):
+    source_of = dict(truth.select("path", "source").rows())
+    contenders = {f"Rennet {m}": lambda f, m=m: rennet_pairs(f, m) for m in ("verified", "hash")}
+    recalls = {}
+    print(
+        "| finder | recall | precision | missed | false pairs | time |\n|---|---|---|---|---|---|"
+    )
+    for name, find in (contenders | PEERS).items():
+        pairs, seconds = timed(find, folder)
+        found, false = score(pairs, source_of, edit_of)
+        recalls[name] = [pair in found for pair in edit_of]
+        precision = f"{len(found) / (len(found) + false):.2%}" if found else "-"
+        figures = f"{len(found) / len(edit_of):.1%} | {precision} | {len(edit_of) - len(found)}"
+        print(f"| {name} | {figures} | {false} | {seconds:.1f} s |", flush=True)
+
+    kinds = np.array(["two edits" if "+" in edit else edit for edit in edit_of.values()])
+    print(f"\n| edit | copies | {' | '.join(recalls)} |\n|{'---|' * (2 + len(recalls))}")
+    for kind in [*EDITS, "two edits"]:
+        shares = (f"{np.mean(np.array(found)[kinds == kind]):.0%}" for found in recalls.values())
+        print(f"| {kind} | {np.sum(kinds == kind)} | {' | '.join(shares)} |")
+
+
+def splits(folder, edit_of):
+    """Twins that cross a split, over ten seeds, and the search's cost given the features."""
+
+    def crossing(units, seed):
+        split_of = draw_scenes(units.select("scene", "label").iter_rows(), SHARES, seed)
+        fate = {path: split_of[scene] for path, scene in units.select("path", "scene").rows()}
+        return sum(len({fate[path] for path in pair}) > 1 for pair in edit_of)
+
+    with empty_cache(), open_folder(folder) as archive:
+        images = archive.images
+        paths = [folder / path for path in images["path"]]
+        features = dict(zip(images["md5"], rennet.embed(paths), strict=True))
+        by_name = sum(crossing(images.with_columns(scene="path"), seed) for seed in range(10))
+        print(f"\nA split by filename leaks {by_name / 10:.0f} twins. Of these, still crossing:")
+        seconds = {}
+        for method in ("verified", "hash"):
+            known = archive.sources, lambda files: np.array([features[md5] for md5 in files])
+            links, seconds[method] = clocked(link_images, images, *known, Group(method=method))
+            left = sum(crossing(name_groups(images, links), seed) for seed in range(10))
+            print(f"  {method}: {left / by_name:.1%}")
+    _, plain = clocked(plain_embedding, paths)
+    share = seconds["verified"] / plain
+    print(f"verified: {seconds['verified']:.1f} s, {share:.2f} of the plain loop's {plain:.1f} s.")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        truth = plant(Path(sys.argv[1]), folder, int(sys.argv[2]), int(sys.argv[3]))
+        twins = truth.filter("is_copy").join(truth.filter(~pl.col("is_copy")), on="source")
+        rows = twins.select("path", "path_right", "edit").rows()
+        edit_of = {frozenset((a, b)): edit for a, b, edit in rows}
+        negatives = truth.filter(~pl.col("is_copy"))["edit"].is_not_null().sum()
+        print(f"{len(truth):,} files, {len(edit_of):,} copies, {negatives:,} hard negatives\n")
+        contest(folder, truth, edit_of)
+        splits(folder, edit_of)

@@ -1,0 +1,24 @@
+"""The plain open_clip loop that people write, as a baseline."""
+
+import open_clip
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader
+
+
+class Plain(torch.utils.data.Dataset):
+    def __init__(self, paths, prepare):
+        self.paths, self.prepare = paths, prepare
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, row):
+        return self.prepare(Image.open(self.paths[row]).convert("RGB")), row
+
+
+def plain_embedding(paths):
+    model, _, prepare = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
+    loader = DataLoader(Plain(paths, prepare), batch_size=64, num_workers=2)
+    with torch.no_grad():
+        return torch.cat([model.eval().encode_image(x, normalize=True) for x, _ in loader])
