@@ -67,3 +67,43 @@ def test_five_percent_more_images_move_at_most_five_percent(seed):
     added = [(f"new-{i}", rng.choice(images)[1]) for i in range(len(images) // 20)]
     before, after = draw_scenes(images, SHARES, 42), draw_scenes(images + added, SHARES, 42)
     assert sum(before[scene] != after[scene] for scene, _ in images) <= 0.05 * len(images)
+
+
+def bursts(rng):
+    sizes = [1] * 12 + [2, 3, 5, 8, 13]
+    return [
+        (f"{c}-{i}", f"c{c}")
+        for c in range(150)
+        for i in range(15)
+        for _ in range(rng.choice(sizes))
+    ]
+
+
+def test_scenes_of_many_frames_keep_the_shares_overall():
+    images = bursts(random.Random(0))
+    split_of = draw_scenes(images, SHARES, 0)
+    counts = Counter(split_of[scene] for scene, _ in images)
+    assert [counts[split] / len(images) for split in SHARES] == pytest.approx([0.15] * 2, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_scene_that_is_most_of_its_class_is_trained_on(seed):
+    images = [("burst", "a")] * 30 + [(f"lone {i}", "a") for i in range(20)]
+    split_of = draw_scenes(images, SHARES, seed)
+    assert split_of["burst"] == "train"
+    assert 7 <= Counter(split_of.values())["test"] <= 8
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_five_percent_more_frames_move_at_most_five_percent(seed):
+    """A scene is named by its least member, so a new frame may rename it."""
+    rng = random.Random(seed)
+    frames = [(scene, label, f"{rng.random()}") for scene, label in bursts(rng)]
+
+    def fates(some):
+        name = {scene: md5 for scene, _, md5 in sorted(some, key=lambda f: f[2], reverse=True)}
+        split_of = draw_scenes([(name[scene], label) for scene, label, _ in some], SHARES, seed)
+        return {md5: split_of[name[scene]] for scene, _, md5 in some}
+
+    before, after = fates(rng.sample(frames, round(len(frames) / 1.05))), fates(frames)
+    assert sum(before[md5] != after[md5] for md5 in before) <= 0.05 * len(before)

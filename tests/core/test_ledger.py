@@ -126,3 +126,83 @@ def test_a_missing_test_set_is_drawn_from_train_and_val_stays():
 def test_too_little_data_is_an_error(files, message):
     with pytest.raises(RennetError, match=message):
         fates(files)
+
+
+def test_all_frames_of_a_scene_are_kept_in_one_split():
+    frames = [file(f"x/a/f{i}", f"f{i}") | {"scene": f"s{i % 6}"} for i in range(18)]
+    for seed in range(5):
+        kept = fates(BASE + frames, seed=seed).filter(pl.col("fate") != "dropped")
+        assert (
+            len(kept) == 38 and kept.group_by("scene").agg(pl.n_unique("fate"))["fate"].max() == 1
+        )
+
+
+def test_a_class_of_one_scene_is_kept_for_training():
+    frames = [one | {"scene": "burst"} for one in folder("c", 12)]
+    assert fates(BASE + frames).filter(label="c")["fate"].to_list() == ["train"] * 12
+
+
+def test_a_collage_is_dropped_just_when_a_part_is_in_another_split():
+    parts = [file(f"x/a/p{i}", f"p{i}") | {"overlaps": ["sheet"]} for i in range(2)]
+    sheet = file("x/a/sheet", "sheet") | {"overlaps": ["p0", "p1"]}
+    seen = set()
+    for seed in range(20):
+        ledger = fates([*BASE, *parts, sheet], seed=seed)
+        others = {outcome(ledger, part["path"])[0] for part in parts}
+        fate, reason, _ = outcome(ledger, "x/a/sheet")
+        assert "dropped" not in others and (others == {fate} or reason == "overlaps_other_split")
+        seen.add(reason)
+    assert seen == {"drawn", "overlaps_other_split"}
+
+
+def test_a_collage_in_the_archives_test_set_stays_and_its_part_goes():
+    part = file("train/a/part", "part", given="train") | {"overlaps": ["sheet"]}
+    sheet = file("test/a/sheet", "sheet", given="test") | {"overlaps": ["part", "elsewhere"]}
+    ledger = fates([*BASE, part, sheet])
+    assert outcome(ledger, "train/a/part") == ("dropped", "overlaps_other_split", "test/a/sheet")
+
+
+def pinned(files, ledger):
+    fate_of = dict(ledger.filter(pl.col("fate") != "dropped").select("path", "fate").rows())
+    return [one | {"pin": fate_of.get(one["path"])} for one in files]
+
+
+def test_a_pinned_split_outlasts_any_params_and_new_images_that_leak_are_dropped():
+    first = fates(BASE)
+    test, val, train = (
+        first.filter(fate=f, label="a").row(0, named=True) for f in ("test", "val", "train")
+    )
+    new = [
+        file("new/a/copy", test["group"], side=999),
+        file("new/b/frame", "frame") | {"scene": val["scene"]},
+        file("new/a/larger", train["group"], side=999),
+        file("test/a/late", train["group"], given="test"),
+        file("new/a/beside", "beside") | {"scene": train["scene"]},
+        file("new/a/fresh", "fresh"),
+    ]
+    old = [one | {"reason": "filtered"} for one in pinned(BASE, first)]
+    ledger = fates(old + new, seed=7, val=0.4, test=0.4)
+    assert (
+        ledger.filter(reason="pinned").select("path", "fate").equals(first.select("path", "fate"))
+    )
+    assert [outcome(ledger, one["path"]) for one in new] == [
+        ("dropped", "copy_of_test", test["path"]),
+        ("dropped", "scene_of_val", val["path"]),
+        ("dropped", "duplicate", train["path"]),
+        ("dropped", "copy_of_train", train["path"]),
+        *[("train", "drawn", None)] * 2,
+    ]
+    strict = fates(old, min_images=50, cap=3)
+    assert strict.select("path", "fate").equals(first.select("path", "fate"))
+
+
+def test_pinning_a_capped_split_lets_no_dropped_image_back():
+    files = folder("a", 30) + folder("b", 30)
+    first = fates(files, cap=12)
+    assert fates(pinned(files, first), cap=12)["fate"].equals(first["fate"])
+
+
+def test_with_only_test_pinned_val_is_still_drawn():
+    files = [one | {"pin": "test" if one["path"][-1] in "01" else None} for one in BASE]
+    ledger = fates(files)
+    assert len(ledger.filter(fate="test")) == 4 and "val" in ledger["fate"]

@@ -11,7 +11,7 @@ from rennet.core.sketch import Sketch
 
 BLOCK = 8
 # Detail is what lies between these two blurs, in pixels. Anything finer does not survive JPEG.
-FINE, COARSE = 1.0, (9, 9)
+FINE, COARSE = 1.0, 4
 # Detail counts for nothing at the first of these grey levels, and in full at the second.
 NOISE, CLEAR = 1.0, 4.0
 # The correlations at which a block agrees, and at which it is the very same pixels.
@@ -25,7 +25,7 @@ class Agreement:
     `whole` is the share that both pictures have, and `exact` the share that they have to the pixel.
     `subject` is `whole` for what stands out near the middle, which a frame or a faint watermark
     does not. It is taken where the pictures overlap, for whichever of them fares better, so that a
-    caption on one costs little.
+    caption on one costs little, and `other_subject` is for the other.
 
     `contrast` is how many levels the median block stands out, and is near 0 if either picture is
     mostly a plain backdrop. `detail` is the share of the area that is not blank, and `tints` has
@@ -35,6 +35,7 @@ class Agreement:
     whole: float
     exact: float
     subject: float
+    other_subject: float
     contrast: float
     detail: float
     tints: Floats
@@ -53,9 +54,10 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
         return cv2.resize(pixels, grid, interpolation=cv2.INTER_AREA)
 
     # The less sharp of the two sets the scale: a thumbnail, or the original of a crop.
-    blur = FINE * max(inner.zoom, outer.zoom * abs(np.linalg.det(to_outer)) ** -0.5)
+    unit = max(inner.zoom, outer.zoom * abs(np.linalg.det(to_outer)) ** -0.5)
     greys = inner.grey.astype(np.float32), laid_over(outer.grey.astype(np.float32))
-    a, b = (cv2.GaussianBlur(grey, (0, 0), blur) - cv2.blur(grey, COARSE) for grey in greys)
+    box = [2 * int(max(COARSE, 2.5 * FINE * unit)) + 1] * 2
+    a, b = (cv2.GaussianBlur(grey, (0, 0), FINE * unit) - cv2.blur(grey, box) for grey in greys)
     inside = laid_over(np.ones(outer.grey.shape, np.float32), cv2.BORDER_CONSTANT)
     b *= inside
     aa, bb, ab, shared = by_block(a * a), by_block(b * b), by_block(a * b), by_block(inside) > 0.5
@@ -68,11 +70,17 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
 
     middle = shared * np.outer(*(np.hanning(side + 2)[1:-1] ** 2 for side in shared.shape))
     standing_out = [np.abs(level - _median(level)) for level in map(by_block, greys)]
-    subject = max(share(own * middle * by**2) for own, by in zip(clear, standing_out, strict=True))
+    subjects = [share(own * middle * by**2) for own, by in zip(clear, standing_out, strict=True)]
     contrast = min(map(_median, standing_out))
     tints = cv2.absdiff(by_block(inner.colours), by_block(laid_over(outer.colours))).max(axis=2)
     return Agreement(
-        share(either), share(either, EXACT), subject, contrast, float(either.mean()), tints[shared]
+        share(either),
+        share(either, EXACT),
+        max(subjects),
+        min(subjects),
+        contrast,
+        float(either.mean()),
+        tints[shared],
     )
 
 

@@ -23,7 +23,7 @@ STRAIGHT, ROUGH = 0.006, 0.5
 # An editor's tilt stretches no direction more than another. A new viewpoint does.
 RIGID = 1.03
 # Shares of detail: see `Agreement`. A tilted copy must be exact, or it could be the next frame.
-LEAST_WHOLE, LEAST_SUBJECT = 0.5, 0.6
+LEAST_WHOLE, MOST, NEARLY_ALL, LEAST_SUBJECT = 0.5, 0.75, 0.9, 0.6
 LEAST_EXACT_STRAIGHT, LEAST_EXACT_TILTED = 0.12, 0.5
 # A caption may hide more of the subject if more of the whole agrees. That does not hold on a plain
 # backdrop, where a shared watermark can be most of the detail.
@@ -99,23 +99,27 @@ def _is_one_picture(a: Sketch, b: Sketch, found: Agreement, inliers: int, straig
     if not len(found.tints):
         return False
     small = max(a.area, b.area) < SMALL_AREA
-    if small and np.abs(np.subtract(a.margin, b.margin)).max() > SAME_TINT:
+    if small and np.abs(np.subtract(a.margin, b.margin)).max() > SAME_TINT / 2:
         return False
-    plain = inliers < FEW_INLIERS and found.detail < LITTLE_DETAIL
+    plain = inliers < FEW_INLIERS and (small or found.detail < LITTLE_DETAIL)
     if plain and max(a.area, b.area) < 0.5 and not _alike_in_size(a, b):
         return False
     if (small or plain) and np.quantile(found.tints, 0.75) > SAME_TINT:
         return False
-    least_exact = (
-        LEAST_EXACT_STRAIGHT if straight and inliers >= FEW_INLIERS else LEAST_EXACT_TILTED
-    )
-    on_plain = found.contrast < PLAIN_CONTRAST or max(a.area, b.area) < 0.5
-    least_subject = LEAST_SUBJECT if on_plain else max(LEAST_CAPTIONED, LEAST_BOTH - found.whole)
+    # A plain picture has already had to agree in size and colour.
+    sure = straight and (inliers >= FEW_INLIERS or found.whole >= (MOST if plain else NEARLY_ALL))
+    least_exact = LEAST_EXACT_STRAIGHT if sure else LEAST_EXACT_TILTED
+    captioned = max(LEAST_CAPTIONED, LEAST_BOTH - found.whole)
+    least_subject = LEAST_SUBJECT if _on_plain(a, b, found) else captioned
     if found.whole >= LEAST_WHOLE and found.subject >= least_subject and found.exact >= least_exact:
         return found.detail >= BLANK_DETAIL or inliers >= FEW_INLIERS or _same_colours(a, found)
     # With no detail to agree on, as in a flat or very blurred picture, colours alone can tell.
     disagreeing = found.detail * (1 - found.whole) * found.tints.size
     return found.detail < BLANK_DETAIL and disagreeing < 2 and _same_colours(a, found)
+
+
+def _on_plain(a: Sketch, b: Sketch, found: Agreement) -> bool:
+    return found.contrast < PLAIN_CONTRAST or max(a.area, b.area) < 0.5
 
 
 def _same_colours(a: Sketch, found: Agreement) -> bool:
@@ -142,8 +146,10 @@ def _as_scene(a: Sketch, b: Sketch, fit: Alignment) -> Evidence | None:
     cover = spread(fits.ravel() > 0)
     if min(cover) < SCENE_SPREAD:
         return None
-    if _is_overlay(fit) and agree(a, b, fit.affine).subject < OVERLAY_SUBJECT:
-        return None
+    if _is_overlay(fit):
+        shared = agree(a, b, fit.affine)
+        if (shared.other_subject if _on_plain(a, b, shared) else shared.subject) < OVERLAY_SUBJECT:
+            return None
     return Evidence("scene", int(fits.sum()), None, cover, fit.affine)
 
 

@@ -6,6 +6,11 @@ from collections.abc import Iterable, Mapping
 
 # The order in which a class with few scenes fills the splits.
 SPLITS = ("train", "test", "val")
+# A scene of more than this many times a held-out split's size stays in train, or its class could
+# be left with little to train on. The other scenes are drawn more often to make up for it.
+OVERFILL = 2
+# Scenes go back to train until it has this much of its share of the class.
+LEAST_TRAIN = 0.5
 
 
 def lot(seed: int, *names: str) -> float:
@@ -35,19 +40,44 @@ def draw_scenes(
 
     split_of = {}
     for label, scenes in lines.items():
-        sizes = [labels_of[scene][label] for scene in scenes]
+        line = [(scene, labels_of[scene][label], lot(seed, scene)) for scene in scenes]
         # Rounding at a point of the class's own keeps the shares right over many small classes.
-        point, total, before = lot(seed, "rounding", label), sum(sizes), 0
-        for scene, size in zip(scenes, sizes, strict=True):
-            position = (before + point * size) / total
-            before += size
-            if position < shares.get("test", 0):
-                split_of[scene] = "test"
-            else:
-                split_of[scene] = "val" if position >= 1 - shares.get("val", 0) else "train"
+        split_of |= _cut_line(line, shares, lot(seed, "rounding", label))
 
     splits = [split for split in SPLITS if split == "train" or split in shares]
     _fill_gaps(split_of, {scene: list(labels_of[scene]) for scene in order}, splits)
+    return split_of
+
+
+def _cut_line(
+    line: list[tuple[str, int, float]], shares: Mapping[str, float], rounding: float
+) -> dict[str, str]:
+    """Split one class, given each scene's name, size and lot, in the order of the lots.
+
+    Lone photographs are spaced evenly, which makes their shares exact. A scene of several goes by
+    its lot alone, or any change to it would push others across a boundary.
+    """
+    total = sum(size for _, size, _ in line)
+    lone = sum(size == 1 for _, size, _ in line)
+    largest = max(1, OVERFILL * total * max(shares.values(), default=1))
+    drawn = sum(size for _, size, _ in line if size <= largest)
+    stretch = min(total / max(drawn, 1), 1 / (sum(shares.values()) or 1))
+    split_of, before = {}, 0
+    for scene, size, own_lot in line:
+        position = (before + rounding) / lone if size == 1 else own_lot
+        before += size == 1
+        split_of[scene] = "train"
+        if size <= largest and position < stretch * shares.get("test", 0):
+            split_of[scene] = "test"
+        elif size <= largest and position >= 1 - stretch * shares.get("val", 0):
+            split_of[scene] = "val"
+
+    missing = LEAST_TRAIN * total * (1 - sum(shares.values()))
+    missing -= sum(size for scene, size, _ in line if split_of[scene] == "train")
+    for scene, size, _ in sorted(line, key=lambda one: abs(one[2] - 0.5)):
+        if missing > 0 and size > 1 and split_of[scene] != "train":
+            split_of[scene] = "train"
+            missing -= size
     return split_of
 
 

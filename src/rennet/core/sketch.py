@@ -14,14 +14,14 @@ from PIL import Image
 from rennet.base.arrays import Floats, Hashes
 
 # All that decides a sketch, bar the picture. Raise the number with any change here.
-SKETCHER = {"sketch": 2, "opencv": cv2.__version__}
+SKETCHER = {"sketch": 3, "opencv": cv2.__version__}
 
 # The small copy has about SIDE² pixels. SIFT doubles that, and its time grows with the area.
 SIDE = 144
 KEYPOINTS = 300
 # A third of SIFT's usual threshold, since food and products are often smooth.
 LEAST_CONTRAST = 0.012
-# The range of greys that JPEG's ringing leaves in a row of plain margin.
+# The range of greys that noise leaves in a row of plain margin.
 PLAIN_RANGE = 20
 # Cosine waves along each side. More of them would only describe captions and noise.
 WAVES = 8
@@ -141,6 +141,7 @@ def _layout(grey: Pixels) -> Floats:
 
 def _inside_margins(grey: Pixels) -> tuple[slice, slice]:
     """Peeled three times, since bars may lie around a picture that has a white margin itself."""
+    grey = np.asarray(cv2.medianBlur(grey, 3), np.uint8)  # Against JPEG's ringing.
     box = [slice(0, side) for side in grey.shape]
     for axis in (0, 1) * 3:
         busy = np.flatnonzero(np.ptp(grey[box[0], box[1]], axis=1 - axis) > PLAIN_RANGE)

@@ -1,0 +1,42 @@
+import polars as pl
+
+from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggestions
+
+CANONICAL = {
+    "soccer": "soccer",
+    "football": "football",
+    "mens tennis": "tennis",
+    "tennis": "tennis",
+}
+# A photograph's labels, its fate, and how many there are of that sort.
+PLANTED = [
+    (["soccer", "football"], "train", 3),
+    (["tennis", "mens tennis"], "train", 2),
+    (["soccer", "tennis"], "test", 4),
+    (["football", "tennis"], "train", 1),
+    (["football"], "train", 10),
+]
+IMAGES = pl.DataFrame(
+    {"path": f"{label}/{n}-{i}", "group": f"{n}-{i}", "label": label, "fate": fate}
+    | {"canonical": CANONICAL[label]}
+    for n, (labels, fate, count) in enumerate(PLANTED)
+    for i in range(count)
+    for label in labels
+)
+
+
+def test_conflicts_list_each_file_of_a_photograph_under_several_labels():
+    assert set(conflicting_images(IMAGES)["path"]) == {p for p in IMAGES["path"] if "/4-" not in p}
+
+
+def test_pairs_of_labels_count_photographs_and_not_files():
+    assert label_pairs(pl.concat([IMAGES, IMAGES])).rows() == [
+        ("soccer", "tennis", 4, 0.5714, False),
+        ("soccer", "football", 3, 0.4286, False),
+        ("mens tennis", "tennis", 2, 1.0, True),
+        ("tennis", "football", 1, 0.1429, False),
+    ]
+
+
+def test_suggestions_come_from_train_alone_and_are_new():
+    assert merge_suggestions(IMAGES).rows() == [("soccer", "football", 3, 1.0)]

@@ -1,0 +1,48 @@
+import polars as pl
+import pytest
+
+from rennet import RennetError
+from rennet.core.pins import pin_files
+from rennet.store.curation import parse_pins
+
+FILES = pl.DataFrame(
+    [
+        ("a/1.jpg", "m1", None),
+        ("a/1 again.jpg", "m1", None),
+        ("b/renamed.jpg", "m1", None),
+        ("b/2.jpg", "m2", None),
+        ("b/broken.jpg", "m3", "damaged_image"),
+    ],
+    ["path", "md5", "reason"],
+    orient="row",
+)
+
+
+def pins(text):
+    files = pin_files(FILES, parse_pins(text.encode(), "split.csv"))
+    return dict(files.drop_nulls("pin").select("path", "pin").rows())
+
+
+def test_a_pin_follows_its_content_and_takes_one_of_identical_files():
+    found = pins("path,md5,split\nb/1.jpg,m1,test\na/1.jpg,m1,test\ngone/2.jpg,M2,train\n")
+    assert found == {"a/1.jpg": "test", "b/renamed.jpg": "test", "b/2.jpg": "train"}
+
+
+def test_a_typed_list_or_a_ledger_will_do():
+    assert pins("Path;Split\r\nB\\2.JPG;Validation\r\na/1.jpg;\r\n") == {"b/2.jpg": "val"}
+    assert pins("path,fate\nb/2.jpg,test\nb/broken.jpg,dropped\n") == {"b/2.jpg": "test"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a/9.jpg,m9,test", "line 2 pins 'a/9.jpg', which is no labelled image"),
+        ("b/broken.jpg,,test", "no labelled image"),
+        ("a/9.jpg,,test", "the archive has no file 'a/9.jpg'"),
+        ("b/2.jpg,,holdout", "Write train, val or test"),
+        ("b/2.jpg,,test\n,m2,train", "line 2 and split.csv, line 3 put 'b/2.jpg' in different"),
+    ],
+)
+def test_a_pin_that_cannot_be_kept_is_an_error(rows, message):
+    with pytest.raises(RennetError, match=message):
+        pins(f"path,md5,split\n{rows}\n")
