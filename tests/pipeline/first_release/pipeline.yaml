@@ -1,0 +1,208 @@
+# Each stage's deps are its inputs, then the code that it runs.
+stages:
+  survey:
+    desc: List the archive, which is a param and never a dep or an out, so DVC leaves it alone.
+    cmd: python src/stage.py survey
+    always_changed: true
+    params: [archive, embed.pretrained]
+    outs: [data/listing.parquet, data/version.txt, data/weights.txt]
+    deps:
+      - src/stage.py
+  ingest:
+    desc: Snapshot the original bytes into tar shards.
+    cmd: python src/stage.py ingest
+    params: [archive, ingest]
+    outs: [data/raw/snapshot]
+    deps:
+      - data/listing.parquet
+      - src/stage.py
+      - data/version.txt
+  fingerprint:
+    desc: Decode and hash each distinct file, and label it by its folder.
+    cmd: python src/stage.py fingerprint
+    params: [fingerprint]
+    outs: [data/files.parquet]
+    deps:
+      - data/raw/snapshot
+      - src/stage.py
+      - data/version.txt
+  embed:
+    desc: CLIP features of each distinct image.
+    cmd: python src/stage.py embed
+    params: [embed]
+    outs: [data/features.parquet]
+    deps:
+      - data/raw/snapshot
+      - data/files.parquet
+      - data/weights.txt
+      - src/stage.py
+      - data/version.txt
+  filter:
+    desc: Score each image, and keep the wanted ones.
+    cmd: python src/stage.py filter
+    params: [filter]
+    outs: [data/filtered.parquet, data/retention.csv]
+    metrics:
+      - metrics/filter.json: {cache: false}
+    deps:
+      - curation/filter_labels.csv
+      - data/raw/snapshot
+      - data/files.parquet
+      - data/features.parquet
+      - src/stage.py
+      - data/version.txt
+  group:
+    desc: Join the copies of each photograph.
+    cmd: python src/stage.py group
+    params: [group]
+    outs: [data/groups.parquet]
+    metrics:
+      - metrics/group.json: {cache: false}
+    deps:
+      - data/files.parquet
+      - src/stage.py
+      - data/version.txt
+  canonicalize:
+    desc: Map raw labels to canonical ones.
+    cmd: python src/stage.py canonicalize
+    params: [canonicalize, split.min_images]
+    outs: [data/merge_map.csv]
+    deps:
+      - curation/merges.csv
+      - curation/catalog.csv
+      - data/raw/snapshot
+      - data/filtered.parquet
+      - src/stage.py
+      - data/version.txt
+  split:
+    desc: Keep one image per group and label, and draw train, val and test.
+    cmd: python src/stage.py split
+    params: [split]
+    outs:
+      - data/ledger.parquet
+      - data/arms/raw.parquet
+      - data/arms/canonical.parquet
+      - data/arms/balanced.parquet
+      - data/arms/capped.parquet
+    metrics:
+      - metrics/split.json: {cache: false}
+    deps:
+      - data/files.parquet
+      - data/filtered.parquet
+      - data/groups.parquet
+      - data/merge_map.csv
+      - src/stage.py
+      - data/version.txt
+  zero_shot:
+    desc: Classify by prompts, with no training.
+    cmd: python src/stage.py zero_shot
+    params: [zero_shot, embed]
+    outs: [data/runs/zero_shot-single, data/runs/zero_shot-ensemble, data/runs/zero_shot-cleaned]
+    deps:
+      - data/arms/raw.parquet
+      - data/features.parquet
+      - data/merge_map.csv
+      - src/stage.py
+      - data/version.txt
+  probe:
+    desc: Logistic regression on the frozen features.
+    matrix:
+      arm: ${probe.arms}
+    cmd: python src/stage.py probe ${item.arm}
+    params: [probe.c, embed]
+    outs:
+      - data/runs/probe-${item.arm}
+    deps:
+      - data/arms/${item.arm}.parquet
+      - data/features.parquet
+      - src/stage.py
+      - data/version.txt
+  train:
+    desc: Fine-tune a backbone. An arm names its images by MD5, which fixes their bytes in the 
+      snapshot.
+    matrix:
+      backbone: ${train.backbones}
+      arm: ${train.arms}
+      seed: ${train.seeds}
+    <<: &fine_tuning
+      cmd: python src/stage.py train ${item.backbone} ${item.arm} ${item.seed}
+      params:
+        - train.epochs
+        - train.batch_size
+        - train.batch_sizes
+        - train.learning_rate
+        - train.weight_decay
+        - train.label_smoothing
+        - train.min_crop_area
+        - train.image_size
+        - train.pretrained
+      outs:
+        - data/runs/${item.backbone}-${item.arm}-${item.seed}
+      deps:
+        - data/arms/${item.arm}.parquet
+        - src/stage.py
+        - data/version.txt
+  control:
+    foreach: ${train.controls}
+    do:
+      desc: Fine-tune one cell of a control arm, with the same recipe.
+      <<: *fine_tuning
+
+  audit:
+    desc: Check the groups and the split, and price a split by filename.
+    cmd: python src/stage.py audit
+    params: [audit, split.val, split.test]
+    outs: [data/examples.png, data/audit_tables]
+    metrics:
+      - metrics/audit.json: {cache: false}
+    deps:
+      - data/raw/snapshot
+      - data/files.parquet
+      - data/features.parquet
+      - data/filtered.parquet
+      - data/merge_map.csv
+      - data/ledger.parquet
+      - src/stage.py
+      - data/version.txt
+  evaluate:
+    desc: Score every cell in every label space.
+    cmd: python src/stage.py evaluate
+    params: [evaluate, probe.arms, train.arms, train.backbones, train.seeds, train.controls]
+    outs: [data/decomposition.json, data/result_tables]
+    metrics:
+      - metrics/evaluation.json: {cache: false}
+    deps:
+      - data/arms
+      - data/runs
+      - data/merge_map.csv
+      - data/ledger.parquet
+      - src/stage.py
+      - data/version.txt
+  headline:
+    desc: Report one label space, and close the run with a table.
+    cmd: python src/stage.py headline
+    params: [label_space]
+    outs: [data/summary.txt]
+    metrics:
+      - metrics/summary.json: {cache: false}
+    deps:
+      - data/raw/snapshot
+      - metrics/filter.json
+      - metrics/split.json
+      - metrics/evaluation.json
+      - data/decomposition.json
+      - src/stage.py
+      - data/version.txt
+plots:
+  - data/audit_tables/filter_scores.csv: {title: Filter scores, x: score, y: images, template: 
+        linear}
+  - data/audit_tables/radius.csv: {title: Largest group by hash radius, x: radius, y: largest_group, 
+        template: linear}
+  - data/result_tables/figure3a.csv: {title: Test top-1 in each label space, x: top1, y: model, 
+        template: plots/label_spaces.json}
+  - data/result_tables/figure3b.csv: {title: Gain lost by leaving a class unmerged, x: gain, y: 
+        canonical, template: plots/left_out.json}
+  - data/result_tables/nulls.csv: {title: The real map against random merges, x: gain, y: 
+        share_of_draws, template: plots/nulls.json}
+  - data/result_tables/figure4.csv: {title: Validation top-1 by epoch, x: epoch, y: val_top1, 
+        template: plots/curves.json}
