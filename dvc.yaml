@@ -71,6 +71,7 @@ stages:
       - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/quality.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
       - src/rennet/store/fingerprints.py
@@ -109,8 +110,8 @@ stages:
   filter:
     desc: Score each image, and keep the wanted ones.
     cmd: python src/stage.py filter
-    params: [filter]
-    outs: [data/filtered.parquet, data/retention.csv]
+    params: [filter, quality, embed]
+    outs: [data/filtered.parquet, data/retention.csv, data/flagged.csv, data/to_label.csv]
     metrics:
       - metrics/filter.json: {cache: false}
     deps:
@@ -131,13 +132,23 @@ stages:
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
+      - src/rennet/core/prompts.py
+      - src/rennet/core/quality.py
       - src/rennet/core/statistics.py
       - src/rennet/core/subset.py
+      - src/rennet/core/teaching.py
+      - src/rennet/models/__init__.py
+      - src/rennet/models/device.py
+      - src/rennet/models/encoder.py
+      - src/rennet/models/weights.py
+      - src/rennet/models/zero_shot.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
+      - src/rennet/store/cache.py
       - src/rennet/store/curation.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
+      - src/rennet/store/images.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
@@ -201,6 +212,7 @@ stages:
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
+      - src/rennet/core/quality.py
       - src/rennet/core/subset.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
@@ -248,6 +260,72 @@ stages:
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
       - src/rennet/store/tables.py
+
+  cleanse:
+    desc: Mark the training images whose label is doubtful, if an arm needs it.
+    cmd: python src/stage.py cleanse
+    params:
+      - cleanse
+      - embed
+      - probe.arms
+      - train.arms
+      - train.epochs
+      - train.batch_size
+      - train.batch_sizes
+      - train.learning_rate
+      - train.weight_decay
+      - train.label_smoothing
+      - train.min_crop_area
+      - train.image_size
+      - train.pretrained
+    outs:
+      - data/cleanse.parquet
+      - data/look_alikes.parquet
+      - data/arms/cleansed.parquet
+      - data/arms/random_removal.parquet
+    metrics:
+      - metrics/cleanse.json: {cache: false}
+    deps:
+      - data/raw/snapshot
+      - data/features.parquet
+      - data/ledger.parquet
+      - data/arms/canonical.parquet
+      - src/stage.py
+      - src/rennet/stages/cleanse.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/arms.py
+      - src/rennet/core/cleansing.py
+      - src/rennet/core/criteria.py
+      - src/rennet/core/doubt.py
+      - src/rennet/core/draw.py
+      - src/rennet/core/judges.py
+      - src/rennet/core/label_noise.py
+      - src/rennet/core/least_squares.py
+      - src/rennet/core/look_alikes.py
+      - src/rennet/core/neighbours.py
+      - src/rennet/core/outputs.py
+      - src/rennet/core/prompts.py
+      - src/rennet/core/rescoring.py
+      - src/rennet/models/__init__.py
+      - src/rennet/models/backbones.py
+      - src/rennet/models/batches.py
+      - src/rennet/models/cleanser.py
+      - src/rennet/models/device.py
+      - src/rennet/models/encoder.py
+      - src/rennet/models/finetune.py
+      - src/rennet/models/frozen.py
+      - src/rennet/models/held_out.py
+      - src/rennet/models/weights.py
+      - src/rennet/models/zero_shot.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/cache.py
+      - src/rennet/store/features.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/images.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+      - src/rennet/store/version.py
 
   zero_shot:
     desc: Classify by prompts, with no training.
@@ -373,6 +451,7 @@ stages:
       - data/filtered.parquet
       - data/merge_map.csv
       - data/ledger.parquet
+      - data/look_alikes.parquet
       - src/stage.py
       - src/rennet/stages/audit.py
       - src/rennet/base
@@ -397,6 +476,7 @@ stages:
       - src/rennet/core/linking.py
       - src/rennet/core/links.py
       - src/rennet/core/logistic.py
+      - src/rennet/core/look_alikes.py
       - src/rennet/core/merges.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
@@ -419,7 +499,7 @@ stages:
   evaluate:
     desc: Score every cell in every label space.
     cmd: python src/stage.py evaluate
-    params: [evaluate, probe.arms, train.arms, train.backbones, train.seeds, train.controls]
+    params: [evaluate, cleanse, probe.arms, train.arms, train.backbones, train.seeds, train.controls]
     outs: [data/decomposition.json, data/result_tables]
     metrics:
       - metrics/evaluation.json: {cache: false}
@@ -428,34 +508,45 @@ stages:
       - data/runs
       - data/merge_map.csv
       - data/ledger.parquet
+      - data/cleanse.parquet
+      - data/features.parquet
       - src/stage.py
       - src/rennet/stages/evaluate.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/ablation.py
       - src/rennet/core/arms.py
+      - src/rennet/core/breakdown.py
+      - src/rennet/core/criteria.py
       - src/rennet/core/decomposition.py
       - src/rennet/core/draw.py
       - src/rennet/core/evaluation.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/grouping.py
+      - src/rennet/core/judges.py
       - src/rennet/core/labels.py
+      - src/rennet/core/least_squares.py
       - src/rennet/core/merges.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/neighbours.py
       - src/rennet/core/nulls.py
       - src/rennet/core/outputs.py
       - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
       - src/rennet/core/regroup.py
       - src/rennet/core/rescoring.py
+      - src/rennet/core/results.py
       - src/rennet/core/statistics.py
       - src/rennet/core/verdict.py
       - src/rennet/report/paper_tables.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cells.py
       - src/rennet/store/curation.py
+      - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
+      - src/rennet/store/runs.py
       - src/rennet/store/tables.py
 
   headline:
@@ -477,11 +568,17 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/filter_labels.py
+      - src/rennet/core/grouping.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/nulls.py
+      - src/rennet/core/outputs.py
       - src/rennet/core/pins.py
+      - src/rennet/core/regroup.py
+      - src/rennet/core/statistics.py
+      - src/rennet/core/verdict.py
       - src/rennet/report/closing.py
       - src/rennet/report/text.py
       - src/rennet/sample/bundle.py

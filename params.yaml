@@ -17,8 +17,22 @@ embed:
   model: ViT-B-32-quickgelu
   pretrained: openai
 
-# The filter learns from curation/filter_labels.csv. With no labels it keeps every image.
+# An image is flagged when a score is below its limit, or its aspect is above.
+quality:
+  # The flags that drop an image: blank, dark, washed_out, blurry, tiny, odd_aspect.
+  drop: []
+  sharpness: 0.25
+  brightness: 0.25
+  contrast: 0.25
+  content: 0.01
+  side: 64
+  aspect: 3.0
+
+# The filter starts from prompts, and learns from curation/filter_labels.csv. With neither it is off.
 filter:
+  # Such as keep: [cheese on a board], and drop: [a product in packaging].
+  keep: []
+  drop: []
   require_labels: false
   threshold: 0.5
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
@@ -45,6 +59,21 @@ split:
   cap: null
   val: 0.15
   test: 0.15
+  seed: 42
+
+# This runs when probe.arms or train.arms has cleansed or random_removal.
+cleanse:
+  # The classifiers: probes on frozen encoders, and backbones that are fine-tuned as in train.
+  probes: [embed, vit_small_patch14_dinov2.lvd142m, efficientnet_b0.ra_in1k]
+  fine_tuned: []
+  image_size: 168
+  folds: 5
+  # val chooses one of each of these three.
+  thresholds: [0.0, 0.2, 0.5]
+  votes: [all, majority, any]
+  least_doubts: [0.5, 0.8]
+  may_keep_all: true
+  floor: 3
   seed: 42
 
 zero_shot:

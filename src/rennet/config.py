@@ -12,7 +12,10 @@ from rennet.base.errors import RennetError
 
 T = TypeVar("T")
 
-Arm = Literal["raw", "canonical", "balanced", "capped"]
+Arm = Literal["raw", "canonical", "balanced", "capped", "cleansed", "random_removal"]
+CLEANSING_ARMS = ("cleansed", "random_removal")
+Vote = Literal["all", "majority", "any"]
+QualityFlag = Literal["blank", "dark", "washed_out", "blurry", "tiny", "odd_aspect"]
 LabelSpace = Literal["raw", "rescored", "retrained"]
 
 
@@ -35,6 +38,13 @@ Template = Annotated[str, Field(pattern=r"\{name\}", description="text with {nam
 Words = Annotated[list[str], Field(description="a list of words, such as [gold, reserve]")]
 Arms = Annotated[
     list[Arm], Unique, Field(description=f"a list of different arms: {', '.join(get_args(Arm))}")
+]
+Prompts = Annotated[
+    list[Annotated[str, Field(pattern=r"\S")]],
+    Field(description="a list of phrases, such as [a product in packaging]"),
+]
+Shares = Annotated[
+    list[Share], Field(min_length=1, description="a list of numbers from 0 to 1, such as [0, 0.2]")
 ]
 Strengths = Annotated[
     list[Positive], Field(min_length=1, description="a list of numbers above 0, such as [0.1, 1]")
@@ -62,11 +72,31 @@ class Embed(Section):
     )
 
 
+class Quality(Section):
+    drop: list[QualityFlag] = Field(
+        default=[], description=f"a list of flags: {', '.join(get_args(QualityFlag))}"
+    )
+    sharpness: Share = 0.25
+    brightness: Share = 0.25
+    contrast: Share = 0.25
+    content: Share = 0.01
+    side: Count = 64
+    aspect: float = Field(default=3.0, ge=1, description="a number, 1 or more")
+
+
 class Filter(Section):
+    keep: Prompts = []
+    drop: Prompts = []
     require_labels: Flag = False
     threshold: Share = 0.5
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
     seed: Seed = 42
+
+    @model_validator(mode="after")
+    def _prompts_have_a_rival(self) -> Self:
+        if bool(self.keep) != bool(self.drop):
+            raise ValueError("filter.keep and filter.drop must both have a prompt, or neither")
+        return self
 
 
 class Group(Section):
@@ -97,6 +127,34 @@ class Split(Section):
     def _leaves_a_training_set(self) -> Self:
         if self.val + self.test >= 1:
             raise ValueError("split.val and split.test must add up to less than 1")
+        return self
+
+
+class Cleanse(Section):
+    probes: Annotated[list[str], Unique] = Field(
+        default=["embed", "vit_small_patch14_dinov2.lvd142m", "efficientnet_b0.ra_in1k"],
+        description="a list of different encoders: embed, backbones, or open_clip's MODEL/TAG",
+    )
+    fine_tuned: Annotated[list[Backbone], Unique] = Field(
+        default=[], description="a list of different backbones, such as [efficientnet_b0.ra_in1k]"
+    )
+    image_size: int = Field(default=168, ge=32, description="a whole number, 32 or more")
+    folds: int = Field(default=5, ge=2, description="a whole number, 2 or more")
+    thresholds: Shares = [0.0, 0.2, 0.5]
+    votes: list[Vote] = Field(
+        default=["all", "majority", "any"],
+        min_length=1,
+        description=f"a list of vote rules: {', '.join(get_args(Vote))}",
+    )
+    least_doubts: Shares = [0.5, 0.8]
+    may_keep_all: Flag = True
+    floor: Count = 3
+    seed: Seed = 42
+
+    @model_validator(mode="after")
+    def _has_a_classifier(self) -> Self:
+        if not self.probes and not self.fine_tuned:
+            raise ValueError("cleanse.probes or cleanse.fine_tuned must name a classifier")
         return self
 
 
@@ -153,6 +211,10 @@ class Train(Section):
     def has_cells(self) -> bool:
         return bool(self.arms and self.backbones and self.seeds)
 
+    def recipe(self) -> dict[str, Any]:
+        """What decides a model, bar its cell."""
+        return self.model_dump(exclude={"arms", "backbones", "seeds", "controls"})
+
     @model_validator(mode="after")
     def _controls_have_a_model_to_control(self) -> Self:
         for one in self.controls:
@@ -173,15 +235,21 @@ class Params(Section):
     ingest: Ingest = Ingest()
     fingerprint: Fingerprint = Fingerprint()
     embed: Embed = Embed()
+    quality: Quality = Quality()
     filter: Filter = Filter()
     group: Group = Group()
     canonicalize: Canonicalize = Canonicalize()
     split: Split = Split()
+    cleanse: Cleanse = Cleanse()
     zero_shot: ZeroShot = ZeroShot()
     probe: Probe = Probe()
     train: Train = Train()
     audit: Audit = Audit()
     evaluate: Evaluate = Evaluate()
+
+    @property
+    def cleanses(self) -> bool:
+        return not {*self.probe.arms, *self.train.arms}.isdisjoint(CLEANSING_ARMS)
 
     @model_validator(mode="after")
     def _headline_has_its_arm(self) -> Self:

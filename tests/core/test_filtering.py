@@ -7,8 +7,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from rennet import RennetError
+from rennet.config import Quality
 from rennet.core.filter_labels import FilterLabel, verdicts_by_content
 from rennet.core.filtering import fit_filter, judge, nested_scores
+from rennet.core.quality import SCORES
 from rennet.core.subset import choose_subset
 
 
@@ -54,16 +56,12 @@ def test_the_nested_estimate_sees_through_a_filter_that_only_knows_folders():
     assert np.mean((nested >= 0.5) == wanted) < 0.7
 
 
-def test_too_few_labels_of_one_kind_is_an_error():
-    with pytest.raises(RennetError, match="18 images to keep and 2 to drop"):
-        fit_filter(np.zeros((20, 4)), np.arange(20) > 1, [1.0], seed=0)
-
-
 def test_the_threshold_is_inclusive_and_the_user_and_the_test_set_come_first():
     md5s = list("abcde")
     images = pl.DataFrame({"path": md5s, "label": "x", "md5": md5s, "given": [None] * 4 + ["test"]})
     scores = pl.Series([0.5, 0.49, 0.9, 0.1, 0.1])
-    subset = choose_subset(images, scores, {"c": False, "d": True, "e": False}, threshold=0.5)
+    images = images.with_columns(width=99, height=99, **dict.fromkeys(SCORES, 1.0))
+    subset = choose_subset(images, scores, {"c": False, "d": True, "e": False}, 0.5, Quality())
     assert subset["keep"].to_list() == [True, False, False, True, True]
     assert subset["detail"][1] == "its score is 0.49, below 0.5"
 

@@ -63,7 +63,9 @@ def test_a_project_of_the_first_release_runs_and_its_audit_counts_what_hashes_le
 
 def test_verified_groups_leak_nothing_and_a_single_scene_is_reported(verified):
     project, output = verified
-    assert not any(n for kinds in metrics(project, "audit")["leaks"].values() for n in kinds.values())
+    assert not any(
+        n for kinds in metrics(project, "audit")["leaks"].values() for n in kinds.values()
+    )
     assert metrics(project, "split")["dropped"] == {"duplicate": 12}
     assert "Classes that show one scene, and so can't be tested honestly: 1." in output
     assert table(project, "scenes").row(0) == ("burst", 10, 1, 10, 10, 0, 0)
@@ -72,7 +74,9 @@ def test_verified_groups_leak_nothing_and_a_single_scene_is_reported(verified):
 def test_shared_photographs_are_listed_and_suggested_but_never_merged(verified):
     project, _ = verified
     assert table(project, "conflicts")["group"].n_unique() == 6
-    assert table(project, "label_pairs").select("label", "other", "shared").rows() == [("a", "b", 6)]
+    assert table(project, "label_pairs").select("label", "other", "shared").rows() == [
+        ("a", "b", 6)
+    ]
     in_train = ledger_of(project).filter(pl.col("path").str.contains("also"), fate="train")
     suggested = table(project, "merge_suggestions").select("raw", "canonical", "shared")
     assert suggested.rows() == [("a", "b", len(in_train))]

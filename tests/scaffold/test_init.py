@@ -60,7 +60,7 @@ def test_an_existing_repository_keeps_its_files_and_ignores_the_archive(tmp_path
     [
         ("p --archive nowhere", "nowhere does not exist"),
         ("p --archive map.csv", "neither a folder nor a whole zip"),
-        ("p --archive images --preset fast", "Choose one of: cheese, default, paper"),
+        ("p --archive images --preset fast", "Choose one of: cheese, cleansing, default, paper"),
         ("p --archive images --map map.csv", "map.csv has no header row"),
         ("p --archive images --catalog nowhere.csv", "No such file"),
         ("p --archive images --map empty.csv", "empty.csv has no rows"),

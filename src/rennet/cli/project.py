@@ -15,9 +15,7 @@ app = typer.Typer()
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
     archive: Annotated[Path, typer.Option(help="A folder or zip with one subfolder per label.")],
-    preset: Annotated[
-        str, typer.Option(help="The params to start with: default, cheese or paper.")
-    ] = ("default"),
+    preset: Annotated[str, typer.Option(help="default, cheese, paper or cleansing.")] = "default",
     merges: Annotated[
         Path | None, typer.Option("--map", help="Your own merges: a CSV of raw and canonical.")
     ] = None,

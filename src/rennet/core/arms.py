@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rennet.base.arrays import Ints
+from rennet.base.arrays import Bools, Ints
 from rennet.core.draw import lot
 
 
@@ -35,6 +35,26 @@ def _capped(arm: pl.DataFrame, seed: int) -> pl.DataFrame:
     place = pl.col("lot").rank("ordinal").over("target")
     over = place > training.sum().over("label").max()
     return arm.with_columns(fate=pl.when(over).then(pl.lit("unused")).otherwise("fate")).drop("lot")
+
+
+def removal_arms(canonical: pl.DataFrame, keep: Bools, seed: int) -> dict[str, pl.DataFrame]:
+    """`keep` has a flag for each training image of the canonical arm."""
+    training = np.flatnonzero(canonical["fate"] == "train")
+    flags = {"cleansed": keep, "random_removal": as_many_at_random(canonical[training], keep, seed)}
+    return {
+        arm: canonical.with_columns(canonical["fate"].clone().scatter(training[~kept], "unused"))
+        for arm, kept in flags.items()
+    }
+
+
+def as_many_at_random(training: pl.DataFrame, keep: Bools, seed: int) -> Bools:
+    """Keep as many images of each `target` as `keep` does, chosen by lot."""
+    if keep.all():
+        return keep
+    lots = pl.Series([lot(seed, "removal", *row) for row in training["md5", "label"].iter_rows()])
+    table = training.with_columns(lot=lots, keep=keep)
+    drawn = pl.col("lot").rank("ordinal").over("target") <= pl.sum("keep").over("target")
+    return table.select(drawn).to_series().to_numpy()
 
 
 @dataclass(frozen=True)

@@ -38,11 +38,20 @@ def label_pairs(images: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def merge_suggestions(images: pl.DataFrame) -> pl.DataFrame:
-    """Rows for `curation/merges.csv`. Only `train` is read, so taking them up leaks nothing."""
+def merge_suggestions(images: pl.DataFrame, look_alikes: pl.DataFrame) -> pl.DataFrame:
+    """Rows for `curation/merges.csv`. Only `train` is read, so taking them up leaks nothing.
+
+    `look_alikes` are pairs of canonical classes, and each label of the first gets a row.
+    """
     pairs = label_pairs(images.filter(fate="train"))
-    names = images.select("canonical", other="label").unique()
-    new = pairs.filter(~pl.col("merged"), pl.col("shared") >= LEAST_SHARED)
-    return new.join(names, on="other", maintain_order="left").select(
-        pl.col("label").alias("raw"), "canonical", "shared", "share"
+    names = images.select("label", "canonical").unique().sort("label")
+    sharing = (
+        pairs.filter(~pl.col("merged"), pl.col("shared") >= LEAST_SHARED)
+        .join(names, left_on="other", right_on="label", maintain_order="left")
+        .select(pl.col("label").alias("raw"), "canonical", "shared", "share")
     )
+    confused = look_alikes.join(
+        names.select(raw="label", label="canonical"), on="label", maintain_order="left_right"
+    ).select("raw", "confused", "auroc", canonical="other", origin=pl.lit("confusions"))
+    both = pl.concat([sharing, confused], how="diagonal")
+    return both.group_by("raw", "canonical", maintain_order=True).max()

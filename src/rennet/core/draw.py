@@ -38,7 +38,7 @@ def draw_scenes(
     for scene in order:
         lines[min(labels_of[scene], key=lambda label: lot(seed, scene, label))].append(scene)
 
-    split_of = {}
+    split_of: dict[str, str] = {}
     for label, scenes in lines.items():
         line = [(scene, labels_of[scene][label], lot(seed, scene)) for scene in scenes]
         # Rounding at a point of the class's own keeps the shares right over many small classes.

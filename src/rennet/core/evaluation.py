@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Ints
+from rennet.config import CLEANSING_ARMS
 from rennet.core.arms import Task
+from rennet.core.decomposition import GAINS
 from rennet.core.outputs import Outputs
 from rennet.core.rescoring import Accuracy, pool, rank_of, rank_spaces
 
 # A cell's probabilities, for "val" and "test".
 Probs = Mapping[str, Floats]
 
-CONTROLS = ("balanced", "capped")
+# The further arms, which train on canonical labels.
+CONTROLS = ("balanced", "capped", *CLEANSING_ARMS)
 
 
 @dataclass(frozen=True)
@@ -51,15 +54,13 @@ def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scor
 
 
 def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
-    """Each accuracy as a mean over the seeds that have it, and the two gains."""
+    """Each accuracy as a mean over the seeds that have it, and the main gains."""
     summary: dict[str, Any] = {}
     for space in dict.fromkeys(space for run in runs.values() for space in run.accuracies):
         each = [run.accuracies[space] for run in runs.values() if space in run.accuracies]
         summary[space] = {key: float(np.mean([one[key] for one in each])) for key in each[0]}
-    for gain, before, after in (
-        ("definitional", "raw", "rescored"),
-        ("residual", "rescored", "retrained"),
-    ):
+    gains = {gain: GAINS[gain] for gain in ("definitional", "residual")}
+    for gain, (before, after) in (gains | {"cleansing": ("retrained", "cleansed")}).items():
         if before in summary and after in summary:
             summary[gain] = summary[after]["top1"] - summary[before]["top1"]
     return summary

@@ -1,20 +1,24 @@
 """The paper's filter: a probe that tells wanted images from the rest, and how well it does."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from rennet.base.arrays import Bools, Floats, Ints
-from rennet.base.errors import RennetError
 from rennet.config import Filter
 from rennet.core.logistic import Linear, fit_path, merit
 from rennet.core.statistics import wilson
+from rennet.core.teaching import FIRST_C, ask, fit_from_prompts, with_prompts
 
 FOLDS = 5
 AMBIGUOUS = (0.4, 0.6)
+TO_LABEL = 100
+
+# Gives a model for each C, in rising order, from features and targets.
+Fit = Callable[[Floats, Ints, Sequence[float]], Iterator[Linear]]
 
 
 @dataclass(frozen=True)
@@ -43,65 +47,105 @@ class Quality:
 
 @dataclass(frozen=True)
 class FilterReport:
-    """`out_of_fold` is the paper's estimate, which it calls optimistic. `nested` is stricter."""
+    """`out_of_fold` is the paper's estimate, which it calls optimistic. `nested` is stricter.
+
+    A figure is None until there are labels enough for it.
+    """
 
     labels: int
     unused_labels: int
-    c: float
-    ambiguous_share: float
-    out_of_fold: Quality
-    nested: Quality | None
+    prompted: bool
+    c: float | None = None
+    ambiguous_share: float | None = None
+    out_of_fold: Quality | None = None
+    nested: Quality | None = None
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """`scores` are null with no prompts and too few labels. `to_label` is most useful first."""
+
+    scores: pl.Series
+    report: FilterReport
+    to_label: pl.DataFrame
 
 
 def run_filter(
-    images: pl.DataFrame, features: Floats, verdicts: Mapping[str, bool], params: Filter
-) -> tuple[pl.Series, FilterReport]:
-    """Score each row of `images`, learning from those whose `md5` has a verdict."""
+    images: pl.DataFrame,
+    features: Floats,
+    odds: Floats | None,
+    verdicts: Mapping[str, bool],
+    params: Filter,
+) -> Filtered:
+    """Score each row of `images`, from the prompts' log-odds and the verdicts on some `md5`s."""
     # Identical files count once, or one would vouch for its twin in another fold.
-    known = images.with_row_index().filter(pl.col("md5").is_in(list(verdicts)))
-    known = known.sort("md5", "label").unique("md5", keep="first", maintain_order=True)
-    examples = features[known["index"].to_numpy()]
-    wanted = np.array([verdicts[md5] for md5 in known["md5"]], dtype=bool)
+    distinct = images.with_row_index().sort("md5", "label", "path")
+    distinct = distinct.unique("md5", keep="first", maintain_order=True)
+    rows, known = distinct["index"].to_numpy(), distinct["md5"].is_in(list(verdicts))
+    wanted = np.array([verdicts[md5] for md5 in distinct["md5"].filter(known)], dtype=bool)
+    inputs = with_prompts(features[rows], None if odds is None else odds[rows])
+    report = FilterReport(len(wanted), len(verdicts) - len(wanted), odds is not None)
 
-    model, held_out = fit_filter(examples, wanted, params.c, params.seed)
-    nested = nested_scores(examples, wanted, known["label"].to_list(), params.c, params.seed)
-    scores = model.probs(features)[:, 1].astype(np.float64)
-    kept_share = float(np.mean(scores >= params.threshold))
-    return pl.Series(scores), FilterReport(
-        labels=len(known),
-        unused_labels=len(verdicts) - len(known),
-        c=model.c,
-        ambiguous_share=float(np.mean((scores >= AMBIGUOUS[0]) & (scores <= AMBIGUOUS[1]))),
-        out_of_fold=judge(held_out >= params.threshold, wanted, kept_share),
-        nested=None if nested is None else judge(nested >= params.threshold, wanted, kept_share),
-    )
+    shown, fit = (inputs, fit_from_prompts) if report.prompted else (features[rows], fit_balanced)
+    examples, held_out = shown[known.to_numpy()], None
+    if _enough(wanted):
+        model, held_out = fit_filter(examples, wanted, params.c, params.seed, fit)
+    else:
+        shown = inputs
+        [model] = fit_from_prompts(inputs[known.to_numpy()], wanted.astype(np.int64), [FIRST_C])
+    own = model.probs(shown)[:, 1].astype(np.float64)
+    scored = report.prompted or held_out is not None
+    distinct = distinct.with_columns(score=own if scored else pl.lit(None, pl.Float64))
+    scores = images["md5"].replace_strict(distinct["md5"], distinct["score"]).alias("score")
+
+    if scored:
+        ambiguous = float(np.mean(scores.is_between(*AMBIGUOUS).to_numpy()))
+        report = replace(report, c=model.c, ambiguous_share=ambiguous)
+    if held_out is not None:
+        kept = float(np.mean(scores.to_numpy() >= params.threshold))
+        folders = distinct["label"].filter(known).to_list()
+        nested = nested_scores(examples, wanted, folders, params.c, params.seed, fit)
+        first, second = (
+            None if one is None else judge(one >= params.threshold, wanted, kept)
+            for one in (held_out, nested)
+        )
+        report = replace(report, out_of_fold=first, nested=second)
+    told = dict(zip(known.arg_true(), wanted, strict=True))
+    asked = distinct[ask(inputs, told, rows[:0], TO_LABEL)[0]]
+    blank = pl.lit(None, pl.String).alias("keep")
+    return Filtered(scores, report, asked.select("path", blank, "md5", pl.col("score").round(3)))
+
+
+def _enough(wanted: Bools) -> bool:
+    return bool(min(wanted.sum(), (~wanted).sum()) >= FOLDS)
+
+
+def fit_balanced(features: Floats, targets: Ints, cs: Sequence[float]) -> Iterator[Linear]:
+    return fit_path(features, targets, 2, cs, balanced=True)
 
 
 def fit_filter(
-    features: Floats, wanted: Bools, cs: Sequence[float], seed: int
+    features: Floats, wanted: Bools, cs: Sequence[float], seed: int, fit: Fit = fit_balanced
 ) -> tuple[Linear, Floats]:
     """Choose C by stratified cross-validation. Returns the model and its out-of-fold scores."""
-    if min(wanted.sum(), (~wanted).sum()) < FOLDS:
-        raise RennetError(
-            f"The filter has {wanted.sum()} images to keep and {(~wanted).sum()} to drop, "
-            f"and it needs at least {FOLDS} of each.",
-            "Add rows to curation/filter_labels.csv: about 100 of each works well.\n"
-            "To keep every image, leave only its header.",
-        )
     targets = wanted.astype(np.int64)
     held_out = np.zeros((len(set(cs)), len(wanted), 2), dtype=np.float32)
-    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(
-        features, wanted
-    ):
-        for i, model in enumerate(fit_path(features[train], targets[train], 2, cs, balanced=True)):
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
+    for train, test in folds.split(features, wanted):
+        for i, model in enumerate(fit(features[train], targets[train], cs)):
             held_out[i, test] = model.probs(features[test])
     best = max(range(len(held_out)), key=lambda i: merit(held_out[i], targets))
-    [model] = fit_path(features, targets, 2, [sorted(set(cs))[best]], balanced=True)
+    [model] = fit(features, targets, [sorted(set(cs))[best]])
     return model, held_out[best, :, 1]
 
 
 def nested_scores(
-    features: Floats, wanted: Bools, folders: Sequence[str], cs: Sequence[float], seed: int
+    features: Floats,
+    wanted: Bools,
+    folders: Sequence[str],
+    cs: Sequence[float],
+    seed: int,
+    fit: Fit = fit_balanced,
 ) -> Floats | None:
     """Scores from models that saw neither the image's folder nor its part in choosing C.
 
@@ -113,9 +157,9 @@ def nested_scores(
     folds: Iterable[tuple[Ints, Ints]] = outer.split(features, wanted, folders)
     scores = np.zeros(len(wanted), dtype=np.float32)
     for train, test in folds:
-        if min(wanted[train].sum(), (~wanted[train]).sum()) < FOLDS:
+        if not _enough(wanted[train]):
             return None
-        model, _ = fit_filter(features[train], wanted[train], cs, seed)
+        model, _ = fit_filter(features[train], wanted[train], cs, seed, fit)
         scores[test] = model.probs(features[test])[:, 1]
     return scores
 

@@ -10,10 +10,6 @@ from rennet.core.inventory import best_first
 LEDGER = pl.Schema(
     dict.fromkeys(["path", "label", "md5", "group", "scene", "fate", "reason", "detail"], pl.String)
 )
-GROUPED = pl.Schema(
-    dict.fromkeys(["path", "label", "md5", "group", "scene"], pl.String)
-    | {"overlaps": pl.List(pl.String)}
-)
 
 ALIVE = pl.col("reason").is_null()
 PINNED = pl.col("pin").is_not_null()

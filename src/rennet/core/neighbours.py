@@ -25,7 +25,7 @@ def whiten(features: Floats) -> Floats:
     project = (axes / np.sqrt(variances.clip(0) + floor))[:, -DIRECTIONS:].astype(np.float32)
     white = np.empty((len(features), project.shape[1]), np.float32)
     for rows in _batches(len(features), features.shape[1]):
-        white[rows] = _unit((features[rows] - mean.astype(np.float32)) @ project)
+        white[rows] = unit((features[rows] - mean.astype(np.float32)) @ project)
     return white
 
 
@@ -66,7 +66,7 @@ def _centres(vectors: Floats, count: int) -> Floats:
     centres = sample[:count]
     for _ in range(5):
         cells = _by_cell(nearest(sample, centres, 1, count), count)
-        centres = _unit(np.stack([sample[rows].sum(axis=0) for rows in cells]))
+        centres = unit(np.stack([sample[rows].sum(axis=0) for rows in cells]))
     return centres
 
 
@@ -81,9 +81,8 @@ def _batches(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-    return unit
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12))
 
 
 @numba.njit(cache=True, nogil=True)

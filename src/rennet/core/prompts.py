@@ -15,6 +15,8 @@ TEMPLATES = (
 )
 # The fourth protocol, `canonical`, reads the ensemble's scores in the merged labels.
 PROTOCOLS = ("single", "ensemble", "cleaned")
+# The temperature of OpenAI's CLIP.
+LOGIT_SCALE = 100
 
 
 def prompts(

@@ -4,26 +4,40 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from rennet.config import Quality
+from rennet.core.quality import SCORES, quality_flags
+
 
 def choose_subset(
-    images: pl.DataFrame, scores: pl.Series, verdicts: Mapping[str, bool], threshold: float
+    images: pl.DataFrame,
+    scores: pl.Series,
+    verdicts: Mapping[str, bool],
+    threshold: float,
+    quality: Quality,
 ) -> pl.DataFrame:
-    """`path`, `label`, `md5`, `score`, `keep` and, for a dropped image, `detail`.
+    """`path`, `label`, `md5`, `score`, `flags`, `keep` and, if dropped, a `reason` and `detail`.
 
     The archive's own test set is kept whole. Otherwise the user's verdict on an image comes before
-    its score. With neither, it stays.
+    its score and its flags. With none of them, it stays.
     """
     verdict = pl.col("md5").replace_strict(verdicts, default=None, return_dtype=pl.Boolean)
-    passes = pl.coalesce(verdict, pl.col("score") >= threshold, True)
+    faults = pl.col("flags").list.filter(pl.element().is_in(quality.drop))
+    poor = verdict.is_null() & (faults.list.len() > 0)
+    passes = pl.coalesce(verdict, ~poor & (pl.col("score") >= threshold), True)
     why = (
-        pl.when(verdict.is_null())
+        pl.when(poor)
+        .then(faults.list.join(", "))
+        .when(verdict.is_null())
         .then(pl.format(f"its score is {{}}, below {threshold}", pl.col("score").round(3)))
         .otherwise(pl.lit("its filter label says no"))
     )
+    reason = pl.when(poor).then(pl.lit("low_quality")).otherwise(pl.lit("filtered"))
+    dropped = pl.when(~pl.col("keep"))
     return (
-        images.with_columns(score=scores)
+        images.with_columns(score=scores, flags=quality_flags(quality))
         .with_columns(keep=passes | pl.col("given").eq_missing("test"))
-        .select("path", "label", "md5", "score", "keep", detail=pl.when(~pl.col("keep")).then(why))
+        .with_columns(reason=dropped.then(reason), detail=dropped.then(why))
+        .select("path", "label", "md5", "score", "flags", "keep", "reason", "detail")
     )
 
 
@@ -31,3 +45,11 @@ def retention(subset: pl.DataFrame) -> pl.DataFrame:
     """For each label, its `images`, how many are `kept`, and their `share`."""
     counts = subset.group_by("label").agg(images=pl.len(), kept=pl.sum("keep")).sort("label")
     return counts.with_columns(share=(pl.col("kept") / pl.col("images")).round(4))
+
+
+def flagged_images(subset: pl.DataFrame, images: pl.DataFrame) -> pl.DataFrame:
+    """The images that have a flag, with their scores."""
+    flagged = subset.filter(pl.col("flags").list.len() > 0)
+    return flagged.select("path", pl.col("flags").list.join(" "), "keep").join(
+        images.select("path", *SCORES, "width", "height"), on="path", maintain_order="left"
+    )

@@ -22,7 +22,7 @@ def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequen
         _shares(gains) if merged else ["The map merges nothing, so rescoring gains nothing."]
     )
     if "residual" in gains:
-        sentences.append(f"Retraining adds {_judged(gains['residual'])}.")
+        sentences.append(f"Retraining adds {judged(gains['residual'])}.")
     else:
         sentences.append("What retraining would add is not known without a retrained model.")
     if (merged or "residual" in gains) and not gains["definitional"].across_seeds:
@@ -38,13 +38,13 @@ def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequen
 
 
 def _shares(gains: Mapping[str, Gain]) -> list[str]:
-    scoring = f"Scoring the same model in the merged labels adds {_judged(gains['definitional'])}."
+    scoring = f"Scoring the same model in the merged labels adds {judged(gains['definitional'])}."
     if "total" not in gains:
         return [scoring]
-    return [f"Merging and retraining together add {_judged(gains['total'])}.", scoring]
+    return [f"Merging and retraining together add {judged(gains['total'])}.", scoring]
 
 
-def _judged(gain: Gain) -> str:
+def judged(gain: Gain) -> str:
     text = f"{points(gain.value)} points [{points(gain.low)}, {points(gain.high)}]"
     if seeds := gain.across_seeds:
         text += f", or [{points(seeds.low)}, {points(seeds.high)}] across {seeds.seeds} seeds"

@@ -8,6 +8,7 @@ import timm
 import torchvision
 from torch import nn
 
+from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, some
 from rennet.models.weights import downloading
 
@@ -28,10 +29,17 @@ class Inputs:
 def build_backbone(
     name: str, classes: int, pretrained: bool, size: int | None
 ) -> tuple[nn.Module, Inputs]:
-    """`name` is timm's, or `torchvision.` and torchvision's. `size` defaults to the network's."""
+    """`name` is timm's, or `torchvision.` and torchvision's. `size` defaults to the network's.
+
+    With no `classes` there is no head, and the outputs are features.
+    """
     if name.startswith(TORCHVISION):
         return _from_torchvision(name, classes, pretrained, size)
     return _from_timm(name, classes, pretrained, size)
+
+
+def weights_of(network: nn.Module) -> dict[str, Floats]:
+    return {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}
 
 
 def _from_timm(
@@ -43,7 +51,7 @@ def _from_timm(
     config = timm.get_pretrained_cfg(name)
     if config is None or (pretrained and not config.has_weights):
         raise RennetError(
-            f"train.backbones names {name!r}, for which timm has no pretrained weights.",
+            f"params.yaml names the backbone {name!r}, for which timm has no pretrained weights.",
             "Choose another backbone, or set train.pretrained to false.",
         )
     size = size or config.input_size[-1]
@@ -82,7 +90,9 @@ def _replace_head(network: Any, classes: int) -> None:
         network.AuxLogits = network.aux1 = network.aux2 = None
     layers = [(n, m) for n, m in network.named_modules() if isinstance(m, nn.Linear | nn.Conv2d)]
     name, old = layers[-1]
-    if isinstance(old, nn.Linear):
+    if not classes:
+        network.set_submodule(name, nn.Identity())
+    elif isinstance(old, nn.Linear):
         network.set_submodule(name, nn.Linear(old.in_features, classes))
     else:
         network.set_submodule(name, nn.Conv2d(old.in_channels, classes, kernel_size=1))
@@ -90,6 +100,6 @@ def _replace_head(network: Any, classes: int) -> None:
 
 def _unknown(name: str, known: list[str]) -> RennetError:
     return RennetError(
-        f"train.backbones names {name!r}, which neither timm nor torchvision has.",
+        f"params.yaml names the backbone {name!r}, which neither timm nor torchvision has.",
         f"The nearest names are {some(difflib.get_close_matches(name, known, cutoff=0))}.",
     )

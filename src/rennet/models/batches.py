@@ -22,7 +22,9 @@ View = tuple[int, int | None]
 class Views(Dataset[torch.Tensor]):
     """Each view carries its own seed, so no result depends on which worker draws it."""
 
-    def __init__(self, pictures: Sequence[Source], inputs: Inputs, min_crop_area: float) -> None:
+    def __init__(
+        self, pictures: Sequence[Source], inputs: Inputs, min_crop_area: float = 1
+    ) -> None:
         self.pictures = pictures
         how = InterpolationMode(inputs.interpolation)
         self.plain_side = round(inputs.size / inputs.crop_share)
@@ -72,8 +74,12 @@ def load_batches(
         pin_memory=device.where.type == "cuda",
         generator=torch.Generator(),
     )
-    mean, std = (255 * torch.tensor(v, device=device.where) for v in (inputs.mean, inputs.std))
     for batch in loader:
         if isinstance(batch, RennetError):
             raise batch
-        yield ((batch.to(device.where, non_blocking=True) - mean) / std).permute(0, 3, 1, 2)
+        yield normalised(batch, inputs, device)
+
+
+def normalised(batch: torch.Tensor, inputs: Inputs, device: Device) -> torch.Tensor:
+    mean, std = (255 * torch.tensor(v, device=device.where) for v in (inputs.mean, inputs.std))
+    return ((batch.to(device.where, non_blocking=True) - mean) / std).permute(0, 3, 1, 2)

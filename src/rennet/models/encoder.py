@@ -36,7 +36,7 @@ def embed_images(images: Mapping[str, Source], params: Embed) -> Floats:
     ) -> Iterator[bytes]:
         side = int(np.max(model.visual.image_size))
         prepared = thread_map(lambda image: preprocess(open_image(image, side)), missing)
-        return _in_batches(prepared, lambda x: model.encode_image(x.to(device.where, device.dtype)))
+        return in_batches(prepared, lambda x: model.encode_image(x.to(device.where, device.dtype)))
 
     return _embed("features", images, encode, params, "Embedding images")
 
@@ -47,7 +47,7 @@ def embed_texts(texts: Sequence[str], params: Embed) -> Floats:
     def encode(missing: list[str], model: Any, _: Any, device: Device) -> Iterator[bytes]:
         with downloading(f"{params.model}'s tokenizer"):
             tokens = open_clip.get_tokenizer(params.model)(missing)
-        return _in_batches(iter(tokens), lambda x: model.encode_text(x.to(device.where)))
+        return in_batches(iter(tokens), lambda x: model.encode_text(x.to(device.where)))
 
     return _embed("prompts", {text: text for text in texts}, encode, params, "Embedding prompts")
 
@@ -120,7 +120,7 @@ def _load(params: Embed, weights: Path, device: Device) -> tuple[Any, Any]:
     return model.eval(), preprocess
 
 
-def _in_batches(
+def in_batches(
     inputs: Iterator[torch.Tensor], encode: Callable[[torch.Tensor], torch.Tensor]
 ) -> Iterator[bytes]:
     while tensors := list(islice(inputs, BATCH)):

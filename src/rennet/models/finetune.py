@@ -13,7 +13,7 @@ from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError, first_line
 from rennet.base.progress import note, track
 from rennet.config import Train
-from rennet.models.backbones import Inputs, build_backbone
+from rennet.models.backbones import Inputs, build_backbone, weights_of
 from rennet.models.batches import View, Views, load_batches
 from rennet.models.device import Device, best_device
 from rennet.store.images import Source
@@ -85,16 +85,14 @@ def fine_tune(
             top1 = float(np.mean(val_probs.argmax(axis=1) == targets[rows["val"]]))
             history.append(Epoch(number, loss, top1))
             note(f"epoch {number}/{params.epochs}: loss {loss:.3f}, val top-1 {top1:.1%}")
-        test_probs = trainer.predict(batches)
+        test_probs = trainer.predict(batches) if test else val_probs[:0]
     except torch.OutOfMemoryError:
         raise RennetError(
             f"{backbone} ran out of memory on {device.name}.",
             f"Lower train.batch_size, which is {batch_size} for it.",
         ) from None
-    state = {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}
-    return FineTuned(
-        state, sum(p.numel() for p in network.parameters()), inputs, history, val_probs, test_probs
-    )
+    size = sum(p.numel() for p in network.parameters())
+    return FineTuned(weights_of(network), size, inputs, history, val_probs, test_probs)
 
 
 def class_weights(targets: Ints, classes: int) -> Floats:

@@ -5,12 +5,14 @@ from typing import Any
 from rich.table import Table
 
 from rennet.config import read_yaml
+from rennet.core.verdict import points
 from rennet.report.text import plain_console, plain_table
 from rennet.store.formats import read_json
 from rennet.store.project import (
     AUDIT_TABLES,
     DECOMPOSITION,
     FILTER_LABELS,
+    FLAGGED,
     LEDGER,
     MERGE_MAP,
     MERGES,
@@ -34,6 +36,8 @@ def print_closing_table(project: Project) -> str:
     console.print(_funnel(split, "Synthetic sample" if synthetic else "Archive"))
     console.print(_accuracies(project.read_metrics("evaluation"), synthetic))
     if found := read_json(project / DECOMPOSITION).get(summary["model"]):
+        if steps := found.get("breakdown"):
+            console.print(_breakdown(steps))
         console.print(f"{summary['model']}: {found['verdict']}\n")
     for remark in _remarks(project, split):
         console.print(remark, soft_wrap=True)
@@ -59,15 +63,37 @@ def _accuracies(models: dict[str, Any], synthetic: bool) -> Table:
         table.add_row(
             model,
             *(f"{scores[space]['top1']:.1%}" if space in scores else "-" for space in SPACES),
-            *(f"{100 * scores[gain]:+z.1f}" if gain in scores else "-" for gain in GAINS),
+            *(points(scores[gain]) if gain in scores else "-" for gain in GAINS),
+        )
+    return table
+
+
+def _breakdown(steps: list[dict[str, Any]]) -> Table:
+    table = plain_table("Where the points came from", "points", "95% interval", "top-1")
+    start = steps[0]["top1"] - steps[0]["gain"]["value"]
+    table.add_row(", ".join(steps[0]["before"]), "", "", f"{start:.1%}")
+    for step in steps:
+        gain, source = step["gain"], step["source"]
+        table.add_row(
+            f"  model: {step['after'][0]}" if source == "model" else f"  {source}",
+            points(gain["value"]),
+            f"[{points(gain['low'])}, {points(gain['high'])}]",
+            f"{step['top1']:.1%}",
         )
     return table
 
 
 def _remarks(project: Project, split: dict[str, Any]) -> list[str]:
     remarks = []
-    if not project.read_metrics("filter")["labels"]:
-        remarks.append(f"The filter kept every image, since {FILTER_LABELS} has no labels.")
+    found = project.read_metrics("filter")
+    if found.get("c") is None:
+        remarks.append(
+            f"The filter is off. Give filter.keep and filter.drop prompts in params.yaml, or at "
+            f"least five labels of each kind in {FILTER_LABELS}."
+        )
+    if flags := found.get("flags"):
+        counts = ", ".join(f"{count:,} {flag}" for flag, count in flags.items())
+        remarks.append(f"Flagged: {counts}. See {FLAGGED}, and quality.drop in params.yaml.")
     if split["unconfirmed_merges"]:
         remarks.append(f"The merges are in {MERGE_MAP}. Confirm or undo them in {MERGES}.")
     if count := split["classes_missing_a_split"]:

@@ -15,6 +15,7 @@ from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggest
 from rennet.core.copy_audit import audit_copies, radius_sweep
 from rennet.core.duplicates import count_leaks
 from rennet.core.filename_split import audit_filename_split
+from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.report.examples import draw_examples
 from rennet.store.copies import search_leaks
 from rennet.store.curation import read_merge_map
@@ -27,6 +28,7 @@ from rennet.store.project import (
     FILES,
     FILTERED,
     LEDGER,
+    LOOK_ALIKES,
     MERGE_MAP,
     SNAPSHOT,
     Project,
@@ -70,12 +72,17 @@ def run(project: Project) -> None:
             "retention": retention_spread(images),
         },
     )
+    alike = (
+        project.read(LOOK_ALIKES)
+        if (project / LOOK_ALIKES).exists()
+        else LOOK_ALIKE_PAIRS.to_frame()
+    )
     tables = {
         "leaks": leaks,
         "scenes": scenes_by_label(images),
         "conflicts": conflicting_images(filtered),
         "label_pairs": label_pairs(filtered),
-        "merge_suggestions": merge_suggestions(images),
+        "merge_suggestions": merge_suggestions(images, alike),
         "table1": archive_table(images),
         "radius": radius_sweep(filtered),
         "filter_scores": score_histogram(images),

@@ -1,79 +1,38 @@
-"""Score every recogniser in every label space, from the saved probabilities."""
+"""Score every recogniser in every label space, and say where each point came from."""
 
-from collections import defaultdict
-from functools import cache
+from dataclasses import asdict
+from typing import Any
 
-import numpy as np
-
-from rennet.core.arms import Task
-from rennet.core.decomposition import decompose
-from rennet.core.evaluation import Probs, score_run, score_zero_shot, summarise
-from rennet.core.grouping import Grouping
-from rennet.core.outputs import Outputs
-from rennet.core.prompts import PROTOCOLS
-from rennet.report.paper_tables import Results, paper_tables
-from rennet.store.cells import cell_name, named_cells, read_description, read_probs
-from rennet.store.curation import read_merge_map
+from rennet.core.breakdown import break_down, price_the_rest
+from rennet.core.evaluation import summarise
+from rennet.report.paper_tables import breakdown_table, paper_tables
+from rennet.store.features import features_of
 from rennet.store.formats import write_json
-from rennet.store.project import (
-    DECOMPOSITION,
-    LEDGER,
-    MERGE_MAP,
-    RESULT_TABLES,
-    RUNS,
-    Project,
-    arm_file,
-)
+from rennet.store.project import CLEANSE, DECOMPOSITION, FEATURES, RESULT_TABLES, Project, arm_file
+from rennet.store.runs import score_cells
 from rennet.store.tables import write_table
 
 
 def run(project: Project) -> None:
-    arm_table = cache(lambda arm: project.read(arm_file(arm)))
-    raw, params = Task.of(arm_table("raw")), project.params.evaluate
-    grouping = Grouping.of(raw.classes, read_merge_map(project / MERGE_MAP))
-    scene_of = dict(project.read(LEDGER).drop_nulls("scene").select("md5", "scene").iter_rows())
-    test_scenes = [scene_of[md5] for md5 in arm_table("raw").filter(fate="test")["md5"]]
-    labels, scenes = raw.labels("test"), np.unique(test_scenes, return_inverse=True)[1]
+    results = score_cells(project)
+    tables, removed = paper_tables(results), 0
+    if project.params.cleanses:
+        from rennet.core.ablation import ablation_tables
 
-    runs, decompositions, curves = {}, {}, []
-    sizes: dict[str, int] = {}
-    for model, named in named_cells(project.params).items():
-        cells: dict[int | None, dict[str, Probs]] = defaultdict(dict)
-        for arm, seed in named:
-            folder = project / RUNS / cell_name(model, arm, seed)
-            cells[seed][arm] = read_probs(folder, arm_table(arm))
-            if seed is not None:
-                about = read_description(folder)
-                sizes.setdefault(model, about["parameters"])
-                curves += [
-                    {"cell": folder.name, **e} for e in about["history"] if seed == named[0][1]
-                ]
-        runs[model] = {
-            seed: score_run(own, raw, grouping.canonical_of) for seed, own in cells.items()
-        }
-        pairs = [
-            (
-                Outputs(own["raw"]["test"]),
-                Outputs(own["canonical"]["test"]) if "canonical" in own else None,
-            )
-            for own in cells.values()
-            if "raw" in own
-        ]
-        if pairs:
-            decompositions[model] = decompose(pairs, labels, grouping, scenes, params)
+        verdicts, arm = project.read(CLEANSE), project.read(arm_file("canonical"))
+        features = features_of(project.read(FEATURES), arm["md5"])
+        tables |= ablation_tables(verdicts, arm, features, project.params.cleanse)
+        removed = int((~verdicts["keep"]).sum())
 
-    prompted = {
-        p: read_probs(project / RUNS / cell_name("zero_shot", p), arm_table("raw"))
-        for p in PROTOCOLS
-    }
-    zero_shot = score_zero_shot(prompted, raw, grouping.canonical_of)
-    merged = grouping.canonical_of
-    training = np.bincount(merged[raw.labels("train")], minlength=len(grouping.names)).tolist()
-    results = Results(
-        runs, zero_shot, decompositions, sizes, curves, merged[labels], scenes, training, params
-    )
+    steps = {model: break_down(results, model) for model in results.runs}
+    accounts: dict[str, Any] = {}
+    for model, own in steps.items():
+        account = found.to_dict() if (found := results.decompositions.get(model)) else {}
+        sentences = [account.get("verdict", ""), *price_the_rest(results, model, own, removed)]
+        if verdict := " ".join(sentences).strip():
+            accounts[model] = account | {"verdict": verdict, "breakdown": list(map(asdict, own))}
 
-    project.write_metrics("evaluation", {model: summarise(own) for model, own in runs.items()})
-    write_json(project / DECOMPOSITION, {m: found.to_dict() for m, found in decompositions.items()})
-    for name, table in paper_tables(results).items():
+    project.write_metrics("evaluation", {m: summarise(own) for m, own in results.runs.items()})
+    write_json(project / DECOMPOSITION, accounts)
+    for name, table in (tables | {"breakdown": breakdown_table(steps)}).items():
         write_table(project / RESULT_TABLES / f"{name}.csv", table)

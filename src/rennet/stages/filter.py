@@ -2,13 +2,12 @@
 
 from dataclasses import asdict
 
-import polars as pl
-
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.core.filter_labels import verdicts_by_content
+from rennet.core.filtering import FOLDS, run_filter
 from rennet.core.inventory import labelled_images
-from rennet.core.subset import choose_subset, retention
+from rennet.core.subset import choose_subset, flagged_images, retention
 from rennet.sample.bundle import Bundle
 from rennet.store.curation import parse_filter_labels, read_curation
 from rennet.store.features import features_of
@@ -17,8 +16,10 @@ from rennet.store.project import (
     FILES,
     FILTER_LABELS,
     FILTERED,
+    FLAGGED,
     RETENTION,
     SNAPSHOT,
+    TO_LABEL,
     Project,
 )
 from rennet.store.snapshot import Snapshot
@@ -26,30 +27,36 @@ from rennet.store.tables import write_table
 
 
 def run(project: Project) -> None:
-    files = project.read(FILES)
+    files, params = project.read(FILES), project.params.filter
     images = labelled_images(files)
     samples = Bundle(Snapshot(project / SNAPSHOT)).filter_labels()
     users = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
     verdicts = verdicts_by_content(samples, files) | verdicts_by_content(users, files)
+    features = features_of(project.read(FEATURES), images["md5"])
+    odds = None
+    if params.keep:
+        from rennet.models.zero_shot import prompt_odds  # torch takes seconds to import.
 
-    if verdicts:
-        from rennet.core.filtering import run_filter  # scikit-learn takes a second to import.
+        odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
 
-        features = features_of(project.read(FEATURES), images["md5"])
-        scores, found = run_filter(images, features, verdicts, project.params.filter)
-        report = asdict(found)
-    elif project.params.filter.require_labels:
-        raise RennetError(
-            f"filter.require_labels is set, and {FILTER_LABELS} has no labels.",
-            "Add about 100 rows such as `brie/001.jpg,yes` for images to keep, and 100 such as\n"
-            "`brie/002.jpg,no` for packaging, from many folders. Then run `dvc repro` again.",
+    found = run_filter(images, features, odds, verdicts, params)
+    if found.scores.has_nulls():
+        lack = f"{FILTER_LABELS} has " + (
+            f"fewer than {FOLDS} labels of one kind" if verdicts else "no labels"
         )
-    else:
-        note(f"The filter keeps every image, since {FILTER_LABELS} has no labels.")
-        scores, report = pl.Series([None] * len(images), dtype=pl.Float64), {"labels": 0}
+        if params.require_labels:
+            raise RennetError(
+                f"filter.require_labels is set, and {lack}.",
+                "Add about 100 rows such as `brie/001.jpg,yes` for images to keep, and 100 such\n"
+                "as `brie/002.jpg,no` for packaging, from many folders. Then run `dvc repro`.",
+            )
+        note(f"The filter keeps every image{' not labelled no' * bool(verdicts)}, since {lack}.")
 
-    subset = choose_subset(images, scores, verdicts, project.params.filter.threshold)
-    project.write(FILTERED, subset)
+    subset = choose_subset(images, found.scores, verdicts, params.threshold, project.params.quality)
+    project.write(FILTERED, subset.with_columns(prompt_odds=odds))
     write_table(project / RETENTION, retention(subset))
-    counts = {"images": len(subset), "kept": int(subset["keep"].sum())}
-    project.write_metrics("filter", counts | report)
+    write_table(project / FLAGGED, flagged_images(subset, images))
+    write_table(project / TO_LABEL, found.to_label)
+    flags = subset["flags"].explode().drop_nulls().value_counts().sort("flags")
+    counts = {"images": len(subset), "kept": int(subset["keep"].sum()), "flags": dict(flags.rows())}
+    project.write_metrics("filter", counts | asdict(found.report))

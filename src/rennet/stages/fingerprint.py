@@ -9,5 +9,6 @@ from rennet.store.snapshot import Snapshot
 def run(project: Project) -> None:
     snapshot = Snapshot(project / SNAPSHOT)
     files = snapshot.by_content(snapshot.index["md5"].drop_nulls())
-    fingerprints = fingerprint_files(files, project.params.fingerprint.decode == "reduced")
+    reduced = project.params.fingerprint.decode == "reduced"
+    fingerprints = fingerprint_files(files, reduced, quality=True)
     project.write(FILES, take_inventory(snapshot.index, fingerprints))

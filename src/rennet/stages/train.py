@@ -34,7 +34,7 @@ def run(project: Project, backbone: str, arm: str, seed: str) -> None:
             "classes": task.classes,
             "parameters": model.parameters,
             "inputs": asdict(model.inputs),
-            "recipe": params.model_dump(exclude={"arms", "backbones", "seeds", "controls"}),
+            "recipe": params.recipe(),
             "history": [asdict(epoch) for epoch in model.history],
         },
         arm=table,

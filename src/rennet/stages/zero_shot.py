@@ -5,15 +5,12 @@ import polars as pl
 from scipy.special import softmax
 
 from rennet.core.arms import Task
-from rennet.core.prompts import prompts
+from rennet.core.prompts import LOGIT_SCALE, prompts
 from rennet.models.zero_shot import class_vectors
 from rennet.store.cells import cell_name, write_cell
 from rennet.store.curation import read_merge_map
 from rennet.store.features import features_of
 from rennet.store.project import FEATURES, MERGE_MAP, RUNS, Project, arm_file
-
-# The temperature of OpenAI's CLIP. It changes no ranking, and so no accuracy.
-LOGIT_SCALE = 100
 
 
 def run(project: Project) -> None:

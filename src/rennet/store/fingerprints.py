@@ -9,6 +9,7 @@ import polars as pl
 
 from rennet.base.workers import thread_map
 from rennet.core.hashes import hash_image
+from rennet.core.quality import SCORER, SCORES, score_quality
 from rennet.store.cache import cached
 from rennet.store.images import READER, Source, UnreadableImageError, read_image
 
@@ -39,26 +40,33 @@ class File(Source, Protocol):
     def md5(self) -> str: ...
 
 
-def fingerprint_files(files: Sequence[File], reduced: bool) -> pl.DataFrame:
-    """One row of `md5` and `FINGERPRINTS` for each distinct file."""
+def fingerprint_files(files: Sequence[File], reduced: bool, quality: bool = False) -> pl.DataFrame:
+    """One row of `md5`, `FINGERPRINTS` and, on request, quality scores for each distinct file."""
     at_least = REDUCED_SIDE if reduced else None
 
     def measure_all(missing: list[File]) -> Iterator[bytes]:
-        return thread_map(lambda file: json.dumps(_measure(file, at_least)).encode(), missing)
+        return thread_map(
+            lambda file: json.dumps(_measure(file, at_least, quality)).encode(), missing
+        )
 
     recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least}
+    recipe |= {"quality": SCORER if quality else None}
     distinct = {file.md5: file for file in files}
     values = cached("fingerprints", recipe, distinct, measure_all, "Decoding images")
-    table = pl.DataFrame([json.loads(value) for value in values], schema=FINGERPRINTS)
+    schema = FINGERPRINTS | dict.fromkeys(SCORES if quality else [], pl.Float64())
+    table = pl.DataFrame([json.loads(value) for value in values], schema=schema)
     return table.insert_column(0, pl.Series("md5", list(distinct), dtype=pl.String))
 
 
-def _measure(file: File, at_least: int | None) -> dict[str, str | int]:
+def _measure(file: File, at_least: int | None, quality: bool) -> dict[str, str | float]:
     if file.size > MOST_BYTES:
         return {"reason": "too_large", "detail": f"more than {MOST_BYTES:,} bytes"}
     try:
         picture = read_image(file.read_bytes(), at_least)
     except UnreadableImageError as error:
         return {"reason": error.reason, "detail": error.detail}
-    dhash, ahash = hash_image(picture.image, picture.box)
-    return {"width": picture.width, "height": picture.height, "dhash": dhash, "ahash": ahash}
+    grey = picture.image.convert("L")
+    dhash, ahash = hash_image(grey, picture.box)
+    scores = score_quality(grey) if quality else {}
+    size = {"width": picture.width, "height": picture.height}
+    return {**size, "dhash": dhash, "ahash": ahash, **scores}

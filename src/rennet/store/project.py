@@ -22,10 +22,14 @@ FILES = "data/files.parquet"
 FEATURES = "data/features.parquet"
 FILTERED = "data/filtered.parquet"
 RETENTION = "data/retention.csv"
+FLAGGED = "data/flagged.csv"
+TO_LABEL = "data/to_label.csv"
 GROUPS = "data/groups.parquet"
 LINKS = "data/links.parquet"
 MERGE_MAP = "data/merge_map.csv"
 LEDGER = "data/ledger.parquet"
+CLEANSE = "data/cleanse.parquet"
+LOOK_ALIKES = "data/look_alikes.parquet"
 EXAMPLES = "data/examples.png"
 ARMS = "data/arms"
 RUNS = "data/runs"
@@ -41,6 +45,19 @@ MERGES = "curation/merges.csv"
 CATALOG = "curation/catalog.csv"
 PINS = "curation/split.csv"
 HISTORY = "curation/.history"
+
+# A stored table of format 1 may lack these columns, and is read as if it held these values.
+ADDED_COLUMNS = {
+    FILES: dict.fromkeys(
+        ["sharpness", "brightness", "contrast", "content"], pl.lit(None, pl.Float64)
+    ),
+    FILTERED: {
+        "flags": pl.lit([], pl.List(pl.String)),
+        "reason": pl.when(~pl.col("keep")).then(pl.lit("filtered")),
+        "prompt_odds": pl.lit(None, pl.Float64),
+    },
+    GROUPS: {"overlaps": pl.lit(None, pl.List(pl.String))},
+}
 
 
 @dataclass(frozen=True)
@@ -76,7 +93,9 @@ class Project:
         return self.root / name
 
     def read(self, name: str) -> pl.DataFrame:
-        return read_parquet(self / name)
+        table = read_parquet(self / name)
+        added = ADDED_COLUMNS.get(name, {})
+        return table.with_columns(**{c: fill for c, fill in added.items() if c not in table})
 
     def write(self, name: str, table: pl.DataFrame) -> None:
         write_parquet(self / name, table)

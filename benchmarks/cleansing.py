@@ -1,0 +1,95 @@
+"""Does cleansing help a model? `python benchmarks/cleansing.py PROJECT SHARE probe|BACKBONE`
+
+PROJECT has been through `dvc repro split`. SHARE of its train and val scenes get a wrong label.
+Each arm chooses its own C, or its own learning rate, on the noisy val. The rest of the recipe is
+the project's. For the probe each seed also redraws the split, bar the archive's own test set.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from flips import flipped
+from rennet.core.arms import Task, removal_arms
+from rennet.core.draw import draw_scenes
+from rennet.core.statistics import across_seeds, paired_gain
+from rennet.core.verdict import judged, points
+from rennet.models.finetune import fine_tune
+from rennet.models.probe import fit_probe
+from rennet.store.project import LEDGER, Project
+
+RATES = (0.001, 0.003)
+
+
+def arms_of(data, params):
+    done = data.cleanse(params)
+    keep, table = done.choice.keep, done.training.table
+    wrong = (table["label"] != table["truth"]).to_numpy()
+    emptied = table["label"].n_unique() - table["label"].filter(keep).n_unique()
+    print(
+        f"Removed {(~keep).sum()} of {len(keep)}: {(wrong & ~keep).sum()} of the {wrong.sum()} "
+        f"flipped. Classes emptied: {emptied}."
+        f" Expected wrong: {done.assessed.doubt.mean():.1%}. "
+        f"{done.choice.rule}, at a doubt of {done.choice.least_doubt}",
+        flush=True,
+    )
+    arms = {"noisy": data.images} | removal_arms(data.images, keep, params.cleanse.seed)
+    return {name: Task.of(arm) for name, arm in arms.items()}
+
+
+def redrawn(ledger, seed):
+    free = pl.col("reason").is_in(["drawn", "archive_split"]) & ~(
+        (pl.col("reason") == "archive_split") & (pl.col("fate") == "test")
+    )
+    shares = {"val": 0.15} | ({"test": 0.15} if "test" in ledger.filter(free)["fate"] else {})
+    split_of = draw_scenes(ledger.filter(free).select("scene", "label").iter_rows(), shares, seed)
+    drawn = pl.col("scene").replace_strict(split_of, default=None)
+    return ledger.with_columns(fate=pl.when(free).then(drawn).otherwise("fate"))
+
+
+def with_probes(project, share, seeds):
+    top1 = {}
+    for seed in range(seeds):
+        data = flipped(project, share, False, seed, redrawn(project.read(LEDGER), seed))
+        for name, task in arms_of(data, project.params).items():
+            cs = project.params.probe.c
+            model = fit_probe(data.features, task.targets, task.rows, len(task.classes), cs)
+            guesses = model.probs(data.features[task.rows["test"]]).argmax(axis=1)
+            top1.setdefault(name, []).append(np.mean(guesses == task.labels("test")))
+    print(", ".join(f"{name} {np.mean(values):.1%}" for name, values in top1.items()))
+    for other in ("noisy", "random_removal"):
+        gain = across_seeds(np.subtract(top1["cleansed"], top1[other]))
+        print(f"Over {other}: {points(gain.mean)} [{points(gain.low)}, {points(gain.high)}]")
+
+
+def with_backbone(project, share, backbone):
+    """The first seed chooses each arm's learning rate."""
+    data = flipped(project, share, False, 0)
+    pictures, right = [data.sources[md5] for md5 in data.images["md5"]], {}
+    for name, task in arms_of(data, project.params).items():
+
+        def train(seed, rate, task=task):
+            recipe = project.params.train.model_copy(update={"learning_rate": rate})
+            about = task.targets, task.rows, len(task.classes)
+            return fine_tune(pictures, *about, backbone, seed, recipe)
+
+        tried = {rate: train(0, rate) for rate in RATES}
+        rate = max(tried, key=lambda one: tried[one].history[-1].val_top1)
+        models = [tried[rate], train(1, rate), train(2, rate)]
+        right[name] = np.array([m.test_probs.argmax(axis=1) == task.labels("test") for m in models])
+        print(f"{name}: {right[name].mean():.1%} at a learning rate of {rate}", flush=True)
+    scenes = np.unique(data.images.filter(fate="test")["scene"], return_inverse=True)[1]
+    for other in ("noisy", "random_removal"):
+        print(
+            f"Over {other}: {judged(paired_gain(right[other], right['cleansed'], scenes, 5000, 0))}"
+        )
+
+
+if __name__ == "__main__":
+    project, share = Project(Path(sys.argv[1])), float(sys.argv[2])
+    if sys.argv[3] == "probe":
+        with_probes(project, share, int(sys.argv[4]) if sys.argv[4:] else 10)
+    else:
+        with_backbone(project, share, sys.argv[3])

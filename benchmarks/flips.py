@@ -1,0 +1,48 @@
+"""A project's images with some train and val labels flipped, and the truth about them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rennet.models.cleanser import cleanse
+from rennet.store.features import features_of
+from rennet.store.project import FEATURES, LEDGER, SNAPSHOT
+from rennet.store.snapshot import Snapshot
+
+LOOK_ALIKES = 2
+
+
+@dataclass
+class Flipped:
+    """`images` has each kept image's `truth`, and the `label` and `target` that it was given."""
+
+    images: pl.DataFrame
+    features: np.ndarray
+    sources: dict
+
+    def cleanse(self, params):
+        seen = (self.images["fate"] != "test").to_numpy()
+        return cleanse(self.images.filter(seen), self.features[seen], self.sources, params)
+
+
+def flipped(project, share, to_look_alikes, seed, ledger=None):
+    """Whole scenes go to any other class, or to one of the two whose mean features are nearest."""
+    ledger = project.read(LEDGER) if ledger is None else ledger
+    images = ledger.filter(pl.col("fate") != "dropped").sort("label", "md5")
+    features = features_of(project.read(FEATURES), images["md5"])
+    names, truth = np.unique(images["label"], return_inverse=True)
+    centred = features.astype(np.float32) - features.astype(np.float32).mean(axis=0)
+    means = np.array([centred[truth == one].mean(axis=0) for one in range(len(names))])
+    means /= np.linalg.norm(means, axis=1, keepdims=True)
+    others = np.argsort(-means @ means.T, axis=1)[
+        :, 1 : 1 + LOOK_ALIKES if to_look_alikes else None
+    ]
+
+    rng = np.random.default_rng(seed)
+    scenes = np.unique(images["scene"], return_inverse=True)[1]
+    flip = (rng.random(scenes.max() + 1) < share)[scenes] & (images["fate"] != "test").to_numpy()
+    choice = rng.integers(others.shape[1], size=scenes.max() + 1)[scenes]
+    given = pl.Series(names[np.where(flip, others[truth, choice], truth)].tolist())
+    images = images.with_columns(truth="label", label=given, target=given)
+    return Flipped(images, features, Snapshot(project / SNAPSHOT).by_md5(images["md5"]))

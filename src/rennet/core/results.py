@@ -1,0 +1,63 @@
+"""Every trained model's outcome on the one test set, for paired comparisons."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from rennet.base.arrays import Bools, Ints
+from rennet.config import Evaluate
+from rennet.core.decomposition import Decomposition
+from rennet.core.evaluation import Scored
+from rennet.core.statistics import Gain, paired_gain
+
+# A model, and a label space or a further arm.
+Setting = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Results:
+    """`runs` is by model and then by seed, and `sizes` counts each backbone's parameters.
+
+    `labels` and `scenes` are the test images'. The probe's one run has no seed.
+    """
+
+    runs: Mapping[str, Mapping[int | None, Scored]]
+    sizes: Mapping[str, int]
+    labels: Ints
+    scenes: Ints
+    params: Evaluate
+
+    def right(self, model: str, space: str) -> dict[int | None, Bools]:
+        runs = self.runs.get(model, {})
+        return {seed: run.right[space] for seed, run in runs.items() if space in run.right}
+
+    def top1(self, model: str, space: str) -> float:
+        return float(np.mean(list(self.right(model, space).values())))
+
+    def gain(self, before: Setting, after: Setting) -> Gain | None:
+        """Over the seeds that both have. The probe, if it comes first, stands beside every seed."""
+        first, second = self.right(*before), self.right(*after)
+        if None in first:
+            first = dict.fromkeys(second, first[None])
+        if not (seeds := [seed for seed in first if seed in second]):
+            return None
+        stacked = (np.stack([side[seed] for seed in seeds]) for side in (first, second))
+        return paired_gain(
+            next(stacked), next(stacked), self.scenes, self.params.resamples, self.params.seed
+        )
+
+    def capacity_steps(self) -> list[tuple[str, str]]:
+        return list(combinations(sorted(self.sizes, key=lambda name: self.sizes[name]), 2))
+
+
+@dataclass(frozen=True)
+class Findings(Results):
+    """With all else that the paper reports. `training` counts each canonical class's images."""
+
+    zero_shot: Mapping[str, Mapping[str, float]]
+    decompositions: Mapping[str, Decomposition]
+    curves: Sequence[dict[str, Any]]
+    training: Sequence[int]

@@ -1,0 +1,59 @@
+"""Running the cleansing classifiers over a training set, and choosing what to keep."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rennet.base.arrays import Floats
+from rennet.config import Params
+from rennet.core.arms import Task
+from rennet.core.cleansing import Assessed, Choice, Training, assess, choose
+from rennet.core.judges import Judges
+from rennet.core.prompts import prompts
+from rennet.models.frozen import frozen_features
+from rennet.models.held_out import held_out_probs
+from rennet.models.zero_shot import class_vectors
+from rennet.store.images import Source
+
+
+@dataclass(frozen=True)
+class Cleansed:
+    training: Training
+    assessed: Assessed
+    choice: Choice
+
+
+def cleanse(
+    images: pl.DataFrame, features: Floats, sources: Mapping[str, Source], params: Params
+) -> Cleansed:
+    """`images` are the train and val rows of the canonical arm, each with its `scene`.
+
+    `features` are the `embed` stage's for those rows, and `sources` has the files by MD5.
+    """
+    task, own = Task.of(images), params.cleanse
+    training = Training.of(images.filter(fate="train"), own)
+    md5s, clip = training.table["md5"].to_list(), features[task.rows["train"]]
+    distinct, row_of = np.unique(md5s, return_inverse=True)
+    files = {md5: sources[md5] for md5 in distinct}
+    encoded = {
+        name: clip if name == "embed" else frozen_features(name, files, own.image_size)[row_of]
+        for name in own.probes
+    }
+    fine_tuned = {
+        name: held_out_probs(
+            md5s, sources, training.raw.targets, training.folds, name, own.seed, params.train
+        )
+        for name in own.fine_tuned
+    }
+    names = training.raw.classes
+    texts = {"ensemble": prompts(names, names, "{name}")["ensemble"]}
+    by_name = clip.astype(np.float32) @ class_vectors(texts, params.embed)["ensemble"].T
+    found = assess(training, encoded, by_name, fine_tuned)
+
+    val_scenes = np.unique(images.filter(fate="val")["scene"].to_numpy(), return_inverse=True)[1]
+    judges = Judges(features, task, ("val",))
+    return Cleansed(
+        training, found, choose(found, training.canonical.targets, judges, val_scenes, own)
+    )

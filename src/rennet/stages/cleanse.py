@@ -1,0 +1,55 @@
+"""Mark the training images whose label is doubtful. With no arm that needs it, mark none."""
+
+from dataclasses import asdict
+from typing import Any
+
+import polars as pl
+
+from rennet.core.arms import removal_arms
+from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
+from rennet.store.features import features_of
+from rennet.store.project import CLEANSE, FEATURES, LEDGER, LOOK_ALIKES, SNAPSHOT, Project, arm_file
+from rennet.store.snapshot import Snapshot
+
+
+def run(project: Project) -> None:
+    arm, params = project.read(arm_file("canonical")), project.params.cleanse
+    files = project.read(LEDGER).select("md5", "label", "fate", "path", "scene")
+    # The test set is gone before anything is computed.
+    images = _with_files(arm.filter(pl.col("fate") != "test"), files)
+    verdicts = images.filter(fate="train").select(
+        "path", "md5", "label", doubt=pl.lit(None, pl.Float64), keep=True
+    )
+    alike, found = LOOK_ALIKE_PAIRS.to_frame(), dict[str, Any]()
+    if project.params.cleanses:
+        from rennet.core.cleansing import verdict_table
+        from rennet.models.cleanser import cleanse  # torch takes seconds to import.
+
+        features = features_of(project.read(FEATURES), images["md5"])
+        sources = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
+        done = cleanse(images, features, sources, project.params)
+        verdicts = verdict_table(done.training, done.assessed, done.choice, params)
+        alike, rule = done.assessed.look_alikes, done.choice.rule
+        found = {
+            "expected_wrong": float(done.assessed.doubt.mean()),
+            "rule": rule and asdict(rule) | {"least_doubt": done.choice.least_doubt},
+            "val_gain": done.choice.gain,
+            "look_alike_pairs": len(alike),
+        }
+
+    project.write(CLEANSE, verdicts)
+    project.write(LOOK_ALIKES, alike)
+    for name, table in removal_arms(arm, verdicts["keep"].to_numpy(), params.seed).items():
+        project.write(arm_file(name), table)
+    counts = {"images": len(verdicts), "removed": int((~verdicts["keep"]).sum())}
+    project.write_metrics("cleanse", {"ran": project.params.cleanses} | counts | found)
+
+
+def _with_files(arm: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
+    """Pinned twins can share an MD5, a label and a fate, so those are matched off in order."""
+    keys = ["md5", "label", "fate"]
+    twin = pl.int_range(pl.len()).over(keys).alias("twin")
+    joined = arm.with_columns(twin).join(
+        files.with_columns(twin), on=[*keys, "twin"], maintain_order="left"
+    )
+    return joined.drop("twin")

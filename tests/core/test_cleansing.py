@@ -1,0 +1,198 @@
+import itertools
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.metrics import roc_auc_score
+
+from rennet import RennetError
+from rennet.config import Cleanse
+from rennet.core.ablation import ablation_tables
+from rennet.core.arms import Task, removal_arms
+from rennet.core.cleansing import Training, assess, choose, verdict_table
+from rennet.core.criteria import Opinions, Rule, with_floor
+from rennet.core.doubt import _Probes, score_folds
+from rennet.core.judges import Judges
+from rennet.core.label_noise import Noise, fit_weights
+from rennet.core.look_alikes import look_alikes
+
+
+def world(sizes, flipped=0.0, apart=1.0, frames=1, seed=0, looks=None, canonical=None):
+    """Gaussian classes seen by two encoders. `sizes` counts scenes, and `looks` can repeat one."""
+    rng = np.random.default_rng(seed)
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    place = np.concatenate([np.arange(size) for size in sizes])
+    fates = np.array(["train", "train", "train", "val", "test"])[place % 5]
+    wrong = (rng.random(len(truth)) < flipped) & (fates != "test")
+    given = np.where(wrong, (truth + rng.integers(1, len(sizes), len(truth))) % len(sizes), truth)
+    scene = np.repeat(np.arange(len(truth)), frames)
+    shown = np.array(looks or range(len(sizes)))[truth]
+    views = [
+        (apart * rng.normal(size=(len(sizes), 24))[shown] + rng.normal(size=(len(truth), 24)))[
+            scene
+        ]
+        + 0.3 * rng.normal(size=(len(scene), 24))
+        for _ in range(2)
+    ]
+    table = pl.DataFrame(
+        {"label": given[scene], "scene": scene, "fate": fates[scene], "wrong": wrong[scene]}
+    ).with_columns(pl.col("label", "scene").cast(pl.String), md5=pl.int_range(pl.len()).cast(str))
+    return table.with_columns(target=pl.col("label").replace(canonical or {}), path="md5"), views
+
+
+def cleansed(table, views, **settings):
+    params, task = Cleanse(**settings), Task.of(table)
+    training = Training.of(table.filter(fate="train"), params)
+    features = {f"e{i}": view[task.rows["train"]] for i, view in enumerate(views)}
+    found = assess(
+        training, features, np.zeros((len(training.table), len(training.raw.classes))), {}
+    )
+    scenes = np.unique(table.filter(fate="val")["scene"], return_inverse=True)[1]
+    judges = Judges(views[0], task, ("val",))
+    choice = choose(found, training.canonical.targets, judges, scenes, params)
+    verdicts = verdict_table(training, found, choice, params)
+    return verdicts.with_columns(training.table["wrong", "scene"]), found, choice
+
+
+@pytest.mark.parametrize("sizes", [[60] * 8, [150, 150]])
+def test_flipped_labels_are_found_and_their_share_is_estimated(sizes):
+    table, _, choice = cleansed(*world(sizes, flipped=0.3, frames=2))
+    assert roc_auc_score(table["wrong"], table["doubt"]) > 0.99
+    assert table["doubt"].mean() == pytest.approx(table["wrong"].mean(), abs=0.03)
+    assert choice.rule and (table["keep"] != table["wrong"]).mean() > 0.97
+    removed = table.filter(~pl.col("keep"))
+    assert set(removed["reason"]) == {"removed"} and not removed["failed"].has_nulls()
+    assert (removed["preferred"] != removed["label"]).all()
+    assert table.group_by("scene").agg(pl.n_unique("fold"))["fold"].max() == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clean_but_hard_data_is_left_nearly_whole_where_the_plain_rule_would_gut_it(seed):
+    data = world([40] * 12, apart=0.35, seed=seed)
+    assert cleansed(*data)[0]["keep"].mean() > 0.97
+    plain = cleansed(*data, least_doubts=[0.0], may_keep_all=False, votes=["all"], thresholds=[0.0])
+    assert plain[0]["keep"].mean() < 0.5
+
+
+def test_no_label_of_a_fold_reaches_its_own_probabilities():
+    table, views = world([30] * 4, flipped=0.2)
+    labels = table["label"].cast(int).to_numpy()
+    scenes = np.arange(len(labels))
+    folds, changed = scenes % 3, np.where(scenes % 3 == 0, (labels + 1) % 4, labels)
+    first, second = (
+        list(score_folds(views, [], one, 4, scenes, folds)) for one in (labels, changed)
+    )
+    assert np.array_equal(first[0].by_probe, second[0].by_probe)
+    assert np.array_equal(first[0].together, second[0].together)
+    assert not np.allclose(first[1].together, second[1].together)
+
+
+def test_the_left_out_scores_are_those_of_refitting_without_the_row():
+    rng = np.random.default_rng(0)
+    x, labels = rng.normal(size=(30, 8)).astype(np.float32), np.arange(30) % 3
+    probes = _Probes([x], [], np.ones(30, bool), labels, 3)
+    probes._solve()
+    [scores] = probes._left_out_scores(np.arange(30))
+    x, targets = x - x.mean(axis=0), np.eye(3)[labels]
+    for row in range(30):
+        rest = np.arange(30) != row
+        model = Ridge(alpha=15, fit_intercept=False).fit(x[rest], targets[rest])
+        expected = model.predict(x[[row]])[0] / np.sqrt(targets[rest].sum(axis=0) + 1)
+        assert scores[row] == pytest.approx(expected, abs=1e-5)
+
+
+def test_planted_weights_and_a_planted_rate_are_recovered():
+    rng = np.random.default_rng(0)
+    evidence = rng.normal(size=(2, 6000, 5)).astype(np.float32)
+    truth = (3 * evidence[0] + rng.gumbel(size=(6000, 5))).argmax(axis=1)
+    labels = np.where(rng.random(6000) < 0.25, (truth + rng.integers(1, 5, 6000)) % 5, truth)
+    found = fit_weights(Noise.first_guess(2, 5), evidence, labels)
+    assert found.weights == pytest.approx([3, 0], abs=0.3)
+    assert found.rate == pytest.approx(0.25, abs=0.03)
+
+
+def test_names_of_one_thing_are_look_alikes_and_no_doubt_once_merged():
+    looks = [0, 0, 2, 3, 4]
+    _, found, _ = cleansed(*world([50] * 5, looks=looks))
+    assert found.look_alikes["label", "other"].rows() == [("0", "1")]
+    merged = world([50] * 5, looks=looks, canonical={"1": "0"})
+    table, found, _ = cleansed(*merged, least_doubts=[0.0], may_keep_all=False, thresholds=[0.5])
+    assert table["keep"].mean() > 0.97 and table["doubt"].max() < 0.5
+    assert found.look_alikes.is_empty()
+
+
+def test_the_auroc_of_a_pair_is_scikit_learns():
+    probs, targets = np.random.default_rng(0).dirichlet([1, 1], 40), np.arange(40) % 2
+    expected = roc_auc_score(targets == 0, probs[:, 0])
+    assert look_alikes(probs, targets, "ab")["auroc"].item() == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("sizes", [[1, 40, 40], [1, 5], [2, 2, 2, 5]])
+def test_tiny_classes_work_and_none_is_emptied(sizes):
+    table, _, _ = cleansed(*world(sizes), least_doubts=[0.0], may_keep_all=False, thresholds=[1.0])
+    counts = table.group_by("label").agg(kept=pl.sum("keep"), least=pl.len().clip(0, 3))
+    assert (counts["kept"] >= counts["least"]).all() and table["doubt"].is_between(0, 1).all()
+
+
+def test_a_class_of_one_scene_is_not_doubted_for_being_unknown():
+    table, _, _ = cleansed(*world([1, 60, 60, 60], frames=5))
+    assert table.filter(label="0")["doubt"].max() < 0.1
+
+
+def test_one_training_scene_is_an_error():
+    with pytest.raises(RennetError, match="one scene"):
+        Training.of(world([5, 5])[0].with_columns(scene=pl.lit("s")), Cleanse())
+
+
+@pytest.mark.parametrize(
+    ("vote", "voters"), list(itertools.product(["all", "majority", "any"], [1, 2, 3]))
+)
+def test_the_rule_is_the_papers(vote, voters):
+    rng = np.random.default_rng(0)
+    probs, targets = rng.dirichlet([0.4] * 3, (voters, 200)), rng.integers(3, size=200)
+    opinions = Opinions.blank(200, voters)
+    opinions.fill(np.arange(200), 0, list(probs), targets)
+    counted = {"all": all, "any": any, "majority": lambda votes: sum(votes) > len(votes) / 2}[vote]
+
+    def slow(row, margin=True, match=True):
+        gaps = [np.diff(np.sort(p[row]))[-1] >= 0.3 or not margin for p in probs]
+        tops = [p[row].argmax() == targets[row] or not match for p in probs]
+        return counted([a and b for a, b in zip(gaps, tops, strict=True)])
+
+    rule, shown = Rule(0.3, vote), (opinions.margin, opinions.preferred == targets[:, None])
+    assert rule.passes(*shown).tolist() == [slow(row) for row in range(200)]
+    words = {(False, True): "margin", (True, False): "match"}
+    assert rule.failed(*shown).to_list() == [
+        None if slow(i) else words.get((slow(i, match=False), slow(i, margin=False)), "both")
+        for i in range(200)
+    ]
+
+
+def test_the_floor_gives_back_the_least_doubted():
+    keep, doubt = np.array([0, 0, 0, 1, 1, 1, 0], bool), np.array([0.9, 0.6, 0.7, 0.95, 0, 0, 0.6])
+    kept = with_floor(keep, doubt, np.array([0, 0, 0, 0, 1, 1, 1]), floor=2)
+    assert np.flatnonzero(kept).tolist() == [1, 3, 4, 5]
+
+
+def test_the_arms_lose_as_many_of_each_class_and_only_from_train():
+    table, _ = world([50] * 4, flipped=0.3)
+    arms = removal_arms(table, ~table.filter(fate="train")["wrong"].to_numpy(), seed=0)
+    gone = {name: arm.filter(fate="unused") for name, arm in arms.items()}
+    assert gone["cleansed"]["md5"].equals(table.filter("wrong", fate="train")["md5"])
+    assert sorted(gone["cleansed"]["target"]) == sorted(gone["random_removal"]["target"])
+    assert gone["random_removal"]["wrong"].mean() < 0.6
+    held = pl.col("fate").is_in(["val", "test"])
+    assert all(arm.filter(held).equals(table.filter(held)) for arm in arms.values())
+
+
+def test_the_ablation_shows_that_the_match_does_the_work_and_random_removal_none():
+    table, views = world([100] * 6, flipped=0.3)
+    tables = ablation_tables(cleansed(table, views)[0], table, views[0], Cleanse())
+    rows = {row[:3]: row[-1] for row in tables["criteria"].rows()}  # The neighbour, on test.
+    assert len(rows) == 2 + 5 * 5
+    assert rows["none", "none", None] < 0.8 and rows["e0", "margin", 0.2] < 0.8
+    assert min(rows["e0", "match", 0], rows["all of 2", "both", 0.5]) > 0.93
+    half = tables["share_kept"].filter(pl.col("share_kept").is_between(0.45, 0.55))
+    doubted, random = half["neighbour_test"]
+    assert doubted > 0.93 and random < 0.8

@@ -1,0 +1,111 @@
+"""Cleansing and prompts with the real encoders, in a project with its own split."""
+
+import re
+
+import polars as pl
+import pytest
+
+import rennet
+from helpers import (
+    TINTS,
+    encode,
+    ledger_of,
+    metrics,
+    picture,
+    read_files,
+    run,
+    set_params,
+    write_files,
+)
+from rennet.stages import run_stage
+from scenery import with_text
+
+NAMES = list(TINTS)
+ARMS = ["raw", "canonical", "cleansed", "random_removal"]
+
+
+def images(split, count, flipped):
+    files = {}
+    for k, name in enumerate(NAMES):
+        for i in range(count):
+            label = NAMES[(k + 1 + i % 2) % 3] if i < flipped else name
+            image = picture([len(split), k, i], tint=TINTS[name])
+            files[f"{split}/{label}/{name}-{i}.jpg"] = encode(image)
+    return files
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    root = tmp_path_factory.mktemp("project")
+    notices = {
+        f"train/red/notice-{i}.jpg": encode(
+            with_text(
+                picture(i, (320, 240)).point(lambda v: 225 + v / 9), text, [(0.5, 0.5)], 44, "black"
+            )
+        )
+        for i, text in enumerate(["SOLD OUT", "Page not found", "Coming soon"])
+    }
+    files = images("train", 24, 6) | images("val", 12, 2) | images("test", 10, 0) | notices
+    rennet.init(root, write_files(root / "images", files))
+    prompts = {"filter__keep": ["blurry colours"], "filter__drop": ["black text on a white sign"]}
+    set_params(root, probe__arms=ARMS, cleanse__image_size=56, group__method="hash", **prompts)
+    return root, " ".join(run(root, "dvc", "repro").split())
+
+
+def test_prompts_alone_drop_what_they_describe(project):
+    dropped = ledger_of(project[0]).filter(fate="dropped")
+    assert dropped["path", "reason"].rows() == [
+        (f"train/red/notice-{i}.jpg", "filtered") for i in range(3)
+    ]
+
+
+def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
+    root, output = project
+    table = pl.read_parquet(root / "data/cleanse.parquet")
+    assert sorted(table["path"]) == sorted(ledger_of(root).filter(fate="train")["path"])
+    truth = table["path"].str.extract(r"(\w+)-\d")
+    assert table["keep"].equals(truth == table["label"]) and table["preferred"].equals(truth)
+    assert sum(column.startswith("margin:") for column in table.columns) == 3
+    assert "Removing 18 doubtful images adds" in output and "wrong labels hide part" in output
+    assert re.search(r"cleaner data [+-]\d", output)
+
+    scores = metrics(root, "evaluation")["probe"]
+    steps = pl.read_csv(root / "data/result_tables/breakdown.csv")
+    assert steps["source"].to_list() == ["scoring", "retraining", "cleaner data"]
+    total = scores["cleansed"]["top1"] - scores["raw"]["top1"]
+    assert steps["gain"].sum() == pytest.approx(total, abs=1e-5)
+    assert len(pl.read_csv(root / "data/result_tables/criteria.csv")) == 2 + 6 * 5
+
+
+def outputs(root):
+    names = "data/cleanse.parquet", "data/look_alikes.parquet", "metrics/cleanse.json"
+    return [(root / name).read_bytes() for name in names]
+
+
+def test_changing_test_labels_changes_nothing_in_cleanse(project, monkeypatch):
+    root, _ = project
+    before, digest = outputs(root), metrics(root, "split")["test_digest"]
+    (root / "images/test/red").rename(root / "images/test/a new class")
+    for file in list(root.glob("images/test/green/*"))[:5]:
+        file.rename(root / "images/test/blue" / file.name)
+    monkeypatch.chdir(root)
+    for stage in "survey ingest fingerprint filter group canonicalize split cleanse".split():  # noqa: SIM905
+        run_stage(stage)
+    assert metrics(root, "split")["test_digest"] != digest and outputs(root) == before
+
+
+def test_fine_tuned_classifiers_vote_and_a_new_rule_trains_nothing(project, monkeypatch, capsys):
+    root, _ = project
+    recipe = {"train__epochs": 6, "train__image_size": 32, "train__batch_size": 8}
+    set_params(root, cleanse__probes=[], cleanse__fine_tuned=["resnet18.a1_in1k"], **recipe)
+    set_params(root, cleanse__folds=2, cleanse__least_doubts=[0.0], cleanse__may_keep_all=False)
+    set_params(root, cleanse__thresholds=[0.0], train__learning_rate=0.002)
+    monkeypatch.chdir(root)
+    run_stage("cleanse")
+    assert capsys.readouterr().err.count("epoch 6/6") == 2
+    table = pl.read_parquet(root / "data/cleanse.parquet")
+    assert table["keep"].equals(table["preferred:fine_tuned.resnet18.a1_in1k"] == table["label"])
+    first = read_files(root / "data/arms")
+    set_params(root, cleanse__thresholds=[0.6])
+    run_stage("cleanse")
+    assert "epoch" not in capsys.readouterr().err and read_files(root / "data/arms") != first
