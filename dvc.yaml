@@ -11,6 +11,7 @@ stages:
       - src/rennet/stages/survey.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
@@ -26,8 +27,10 @@ stages:
       - src/rennet/store/archive.py
       - src/rennet/store/cache.py
       - src/rennet/store/curation.py
+      - src/rennet/store/editing.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/journal.py
       - src/rennet/store/listing.py
       - src/rennet/store/packing.py
       - src/rennet/store/project.py
@@ -123,6 +126,7 @@ stages:
       - src/rennet/stages/filter.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/filtering.py
       - src/rennet/core/inventory.py
@@ -161,6 +165,7 @@ stages:
     metrics:
       - metrics/group.json: {cache: false}
     deps:
+      - curation/copies.csv
       - data/raw/snapshot
       - data/files.parquet
       - data/features.parquet
@@ -173,24 +178,32 @@ stages:
       - src/rennet/core/bits.py
       - src/rennet/core/chains.py
       - src/rennet/core/compare.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/duplicates.py
+      - src/rennet/core/filter_labels.py
       - src/rennet/core/gallery.py
       - src/rennet/core/groups.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
       - src/rennet/core/linking.py
       - src/rennet/core/links.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
+      - src/rennet/core/names.py
       - src/rennet/core/neighbours.py
+      - src/rennet/core/pins.py
       - src/rennet/core/sketch.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
       - src/rennet/store/copies.py
+      - src/rennet/store/curation.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
       - src/rennet/store/project.py
       - src/rennet/store/sketches.py
       - src/rennet/store/snapshot.py
+      - src/rennet/store/tables.py
 
   canonicalize:
     desc: Map raw labels to canonical ones.
@@ -206,6 +219,7 @@ stages:
       - src/rennet/stages/canonicalize.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
@@ -236,6 +250,7 @@ stages:
       - metrics/split.json: {cache: false}
     deps:
       - curation/split.csv
+      - curation/labels.csv
       - data/files.parquet
       - data/filtered.parquet
       - data/groups.parquet
@@ -246,8 +261,10 @@ stages:
       - src/rennet/config.py
       - src/rennet/core/arms.py
       - src/rennet/core/census.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/draw.py
       - src/rennet/core/filter_labels.py
+      - src/rennet/core/influence.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
       - src/rennet/core/ledger.py
@@ -296,13 +313,16 @@ stages:
       - src/rennet/config.py
       - src/rennet/core/arms.py
       - src/rennet/core/cleansing.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/criteria.py
       - src/rennet/core/doubt.py
       - src/rennet/core/draw.py
       - src/rennet/core/judges.py
       - src/rennet/core/label_noise.py
+      - src/rennet/core/labels.py
       - src/rennet/core/least_squares.py
       - src/rennet/core/look_alikes.py
+      - src/rennet/core/named_files.py
       - src/rennet/core/neighbours.py
       - src/rennet/core/outputs.py
       - src/rennet/core/prompts.py
@@ -341,6 +361,7 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/draw.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
@@ -465,6 +486,7 @@ stages:
       - src/rennet/core/compare.py
       - src/rennet/core/conflicts.py
       - src/rennet/core/copy_audit.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/draw.py
       - src/rennet/core/duplicates.py
       - src/rennet/core/filename_split.py
@@ -517,6 +539,7 @@ stages:
       - src/rennet/core/ablation.py
       - src/rennet/core/arms.py
       - src/rennet/core/breakdown.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/criteria.py
       - src/rennet/core/decomposition.py
       - src/rennet/core/draw.py
@@ -549,6 +572,66 @@ stages:
       - src/rennet/store/runs.py
       - src/rennet/store/tables.py
 
+  report:
+    desc: One HTML file that shows the run, with its pictures.
+    cmd: python src/stage.py report
+    params: [archive, ingest, fingerprint, embed, quality, filter, group, canonicalize, split,
+      cleanse, zero_shot, probe, train, audit, evaluate]
+    outs: [data/report.html]
+    deps:
+      - data/raw/snapshot
+      - data/files.parquet
+      - data/filtered.parquet
+      - data/merge_map.csv
+      - data/ledger.parquet
+      - data/cleanse.parquet
+      - data/look_alikes.parquet
+      - data/audit_tables
+      - data/result_tables
+      - data/decomposition.json
+      - metrics/filter.json
+      - metrics/group.json
+      - metrics/split.json
+      - metrics/cleanse.json
+      - metrics/audit.json
+      - metrics/evaluation.json
+      - src/stage.py
+      - src/rennet/stages/report.py
+      - src/rennet/base
+      - src/rennet/config.py
+      - src/rennet/core/corrections.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/grouping.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/named_files.py
+      - src/rennet/core/names.py
+      - src/rennet/core/nulls.py
+      - src/rennet/core/outputs.py
+      - src/rennet/core/pins.py
+      - src/rennet/core/regroup.py
+      - src/rennet/core/statistics.py
+      - src/rennet/core/verdict.py
+      - src/rennet/report/about_files.py
+      - src/rennet/report/about_labels.py
+      - src/rennet/report/about_results.py
+      - src/rennet/report/blocks.py
+      - src/rennet/report/charts.py
+      - src/rennet/report/page.html
+      - src/rennet/report/page.py
+      - src/rennet/report/reasons.py
+      - src/rennet/report/run.py
+      - src/rennet/report/thumbnails.py
+      - src/rennet/sample/bundle.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/images.py
+      - src/rennet/store/project.py
+      - src/rennet/store/snapshot.py
+      - src/rennet/store/tables.py
+      - src/rennet/store/version.py
+
   headline:
     desc: Report one label space, and close the run with a table.
     cmd: python src/stage.py headline
@@ -563,10 +646,12 @@ stages:
       - metrics/audit.json
       - metrics/evaluation.json
       - data/decomposition.json
+      - data/report.html
       - src/stage.py
       - src/rennet/stages/headline.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/corrections.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/grouping.py
       - src/rennet/core/labels.py

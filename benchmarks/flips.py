@@ -44,5 +44,5 @@ def flipped(project, share, to_look_alikes, seed, ledger=None):
     flip = (rng.random(scenes.max() + 1) < share)[scenes] & (images["fate"] != "test").to_numpy()
     choice = rng.integers(others.shape[1], size=scenes.max() + 1)[scenes]
     given = pl.Series(names[np.where(flip, others[truth, choice], truth)].tolist())
-    images = images.with_columns(truth="label", label=given, target=given)
+    images = images.with_columns(truth="label", label=given, target=given, trusted=False)
     return Flipped(images, features, Snapshot(project / SNAPSHOT).by_md5(images["md5"]))

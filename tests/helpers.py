@@ -16,6 +16,7 @@ REPOSITORY = Path(__file__).parents[1]
 SHARED = REPOSITORY.parent / "shared" / "data"
 
 TINTS = {"red": (1, 0.3, 0.3), "green": (0.3, 1, 0.3), "blue": (0.3, 0.3, 1)}
+AWKWARD = ["<img src=x>", "=1+1", 'a,"b"', "007", "チーズ"]
 
 
 def picture(seed, size=(96, 64), tint=(1, 1, 1)):

@@ -60,6 +60,56 @@ def pin(project: StrPath = ".") -> int:
     return pin_split(Project.find(Path(project)))
 
 
+def export(
+    directory: StrPath,
+    format: str = "imagefolder",
+    *,
+    labels: str = "raw",
+    cleansed: bool = False,
+    project: StrPath = ".",
+) -> dict[str, int]:
+    """Write the data set as `imagefolder`, `parquet` or `webdataset`, and count each split.
+
+    `labels` is `raw` or `canonical`. `directory` must be new, empty, or an untouched export.
+    """
+    from rennet.exporting.writing import export_dataset
+    from rennet.store.project import Project
+
+    return export_dataset(Project.find(Path(project)), Path(directory), format, labels, cleansed)
+
+
+def predict(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    cell: str | None = None,
+    labels: str | None = None,
+    top: int = 5,
+    project: StrPath = ".",
+) -> "pl.DataFrame":
+    """The `top` labels of each image, as rows of `path`, `rank`, `label` and `probability`.
+
+    `paths` are files or folders. A file that can't be read has one row, with its `problem`. `cell`
+    is a folder's name in `data/runs`, and by default the first model's raw arm. `labels` is `raw`
+    or `canonical`, and by default what the cell was trained on.
+    """
+    from rennet.models.predicting import predict_files
+    from rennet.store.project import Project
+
+    return predict_files(Project.find(Path(project)), _paths(paths), cell, labels, top)
+
+
+def explain(file: StrPath, *, project: StrPath = ".") -> str:
+    """What became of a file, and why. `file` is its path in the archive, or on disk."""
+    from rennet.report.explanation import explain_file
+    from rennet.store.project import Project
+
+    return explain_file(Project.find(Path(project)), os.fspath(file))
+
+
+def _paths(paths: StrPath | Iterable[StrPath]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(one) for one in paths]
+
+
 def embed(
     paths: Iterable[StrPath], *, model: str = "ViT-B-32-quickgelu", pretrained: str = "openai"
 ) -> "Floats":
@@ -71,7 +121,7 @@ def embed(
     from rennet.config import Embed
     from rennet.models.encoder import embed_images
 
-    files = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
+    files = _paths(paths)
     md5s = [hashlib.md5(file.read_bytes(), usedforsecurity=False).hexdigest() for file in files]
     distinct = dict(zip(md5s, files, strict=True))
     features = embed_images(distinct, Embed(model=model, pretrained=pretrained))

@@ -38,7 +38,9 @@ def world(sizes, flipped=0.0, apart=1.0, frames=1, seed=0, looks=None, canonical
     table = pl.DataFrame(
         {"label": given[scene], "scene": scene, "fate": fates[scene], "wrong": wrong[scene]}
     ).with_columns(pl.col("label", "scene").cast(pl.String), md5=pl.int_range(pl.len()).cast(str))
-    return table.with_columns(target=pl.col("label").replace(canonical or {}), path="md5"), views
+    return table.with_columns(
+        target=pl.col("label").replace(canonical or {}), path="md5", trusted=False
+    ), views
 
 
 def cleansed(table, views, **settings):
@@ -50,7 +52,7 @@ def cleansed(table, views, **settings):
     )
     scenes = np.unique(table.filter(fate="val")["scene"], return_inverse=True)[1]
     judges = Judges(views[0], task, ("val",))
-    choice = choose(found, training.canonical.targets, judges, scenes, params)
+    choice = choose(found, training, judges, scenes, params)
     verdicts = verdict_table(training, found, choice, params)
     return verdicts.with_columns(training.table["wrong", "scene"]), found, choice
 

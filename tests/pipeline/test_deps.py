@@ -39,6 +39,7 @@ def test_code_deps_are_what_the_stage_imports(name):
         f"{path}/__init__.py" if (REPOSITORY / path).is_dir() else f"{path}.py" for path in paths
     }
     needed = {"src/stage.py", *filter(has_code, files)}
+    needed |= {"src/rennet/report/page.html"} if name == "report" else set()
     declared = [dep for dep in STAGES[name]["deps"] if dep.startswith("src/")]
     assert {file for file in needed if not covers(declared, file, "/")} == set()
     assert {

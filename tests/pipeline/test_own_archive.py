@@ -57,7 +57,7 @@ def test_a_clone_without_the_archive_can_pull_retrain_and_restore(project, tmp_p
     set_params(clone, train__seeds=[1, 2], train__arms=["raw"], **QUICK)
     output = run(clone, "dvc", "repro", RENNET_CACHE=str(tmp_path / "other cache"))
     cells = [f"train@resnet18.a1_in1k-raw-{seed}" for seed in (1, 2)]
-    assert stages_run(output) == [*cells, "evaluate", "headline"]
+    assert stages_run(output) == ["cleanse", *cells, "evaluate", "report", "headline"]
     assert "Frozen, so changes to their inputs are not seen: survey, ingest" in output
     seeds = pl.read_csv((clone / "data/result_tables/seeds.csv").read_bytes())
     top1 = seeds.filter(model="resnet18.a1_in1k", label_space="raw")["top1"]

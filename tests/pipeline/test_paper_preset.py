@@ -47,7 +47,8 @@ def test_the_preset_asks_for_labels_and_then_writes_every_table(shared, tmp_path
     assert "across 2 seeds" in " ".join(run(tmp_path, "dvc", "repro").split())
 
     tables = {path.stem: pl.read_csv(path) for path in tmp_path.glob("data/*_tables/*.csv")}
-    assert len(tables) == 13 and all(map(len, tables.values()))
+    may_be_empty = {"leaks", "conflicts", "label_pairs", "merge_suggestions"}
+    assert len(tables) == 19 and all(len(tables[name]) for name in set(tables) - may_be_empty)
     assert tables["table2"]["model"].to_list()[-3:] == ["probe", SMALL, LARGE]
     assert set(tables["controls"]["arm"]) >= {"balanced", "capped"}
 

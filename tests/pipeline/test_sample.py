@@ -192,7 +192,7 @@ def test_editing_a_merge_retrains_only_the_canonical_arm(project):
 
 def test_cells_that_the_params_no_longer_name_are_left_out(project):
     set_params(project, train__backbones=[])
-    assert stages_run(run(project, "dvc", "repro")) == ["survey", "evaluate", "headline"]
+    assert stages_run(run(project, "dvc", "repro")) == ["survey", "evaluate", "report", "headline"]
     assert list(metrics(project, "evaluation")) == ["probe"]
     assert metrics(project, "summary")["model"] == "probe"
 

@@ -34,7 +34,7 @@ def restore(
     print(f"Restored {api.restore(directory):,} files into {directory}")
 
 
-@app.command()
+@app.command(epilog="Example: rennet summary")
 def summary() -> None:
     """Show the table that closed this project's last run."""
     from rennet.report.closing import print_closing_table
@@ -43,13 +43,13 @@ def summary() -> None:
     print_closing_table(Project.find(Path.cwd()))
 
 
-@app.command()
+@app.command(epilog="Example: rennet pin && git commit curation/split.csv")
 def pin() -> None:
     """Keep the last run's split from now on, by writing it to curation/split.csv."""
     print(f"Pinned {api.pin():,} images in curation/split.csv. Commit it, and run `dvc repro`.")
 
 
-@app.command()
+@app.command(epilog="Example: rennet upgrade && dvc repro")
 def upgrade() -> None:
     """Add to this project what the installed Rennet's pipeline has gained."""
     changed = api.upgrade()

@@ -23,6 +23,7 @@ from rennet.core.rescoring import pool
 class Training:
     """The training images, with `md5`, `label`, `target` and `scene`, and the same as arrays.
 
+    An image is `trusted` if the user has vouched for its label.
     Classes are those of train alone, so that nothing here depends on another split.
     """
 
@@ -110,7 +111,7 @@ class Choice:
 
 
 def choose(
-    found: Assessed, targets: Ints, judges: Judges, val_scenes: Ints, params: Cleanse
+    found: Assessed, training: Training, judges: Judges, val_scenes: Ints, params: Cleanse
 ) -> Choice:
     """The rule whose gain on val, less one standard error, is highest. Removing none scores 0.
 
@@ -121,6 +122,7 @@ def choose(
         both = np.mean([judges.probe(keep)["val"], judges.neighbour(keep)["val"]], axis=0)
         return np.bincount(val_scenes, weights=both) / np.bincount(val_scenes)
 
+    targets, trusted = training.canonical.targets, training.table["trusted"].to_numpy()
     nothing = Choice(None, 0.0, np.ones(len(targets), bool))
     before, choices = right(nothing.keep), [nothing] * params.may_keep_all
     matches = found.opinions.preferred == targets[:, None]
@@ -128,7 +130,9 @@ def choose(
         params.least_doubts, sorted(params.thresholds), params.votes
     ):
         passed = (rule := Rule(threshold, vote)).passes(found.opinions.margin, matches)
-        keep = with_floor(passed | (found.doubt < least), found.doubt, targets, params.floor)
+        keep = with_floor(
+            passed | trusted | (found.doubt < least), found.doubt, targets, params.floor
+        )
         change = right(keep) - before
         error = float(change.std()) / len(change) ** 0.5
         choices.append(Choice(rule, least, keep, float(change.mean()), error))
@@ -152,6 +156,7 @@ def verdict_table(
     reasons: Sequence[tuple[pl.Expr, str]] = [
         (~pl.col("keep"), "removed"),
         (pl.col("failed").is_null(), "passed"),
+        (pl.lit(training.table["trusted"]), "user"),
         (pl.lit(choice.rule is None), "no_rule_helped"),
         (pl.col("doubt") < choice.least_doubt, "little_doubt"),
         (pl.lit(True), "floor"),

@@ -38,7 +38,7 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     if params.cap:
         files = _drop_over_cap(files, params.cap, params.seed)
     ledger = _close(_drop_overlaps(_draw(files, params))).select(LEDGER.names()).sort("path")
-    _require_every_split(ledger)
+    require_every_split(ledger)
     return ledger
 
 
@@ -159,7 +159,7 @@ def _close(files: pl.DataFrame) -> pl.DataFrame:
     return files.with_columns(fate=fate, reason=pl.coalesce("reason", how))
 
 
-def _require_every_split(ledger: pl.DataFrame) -> None:
+def require_every_split(ledger: pl.DataFrame) -> None:
     for split in SPLITS:
         if split not in ledger["fate"]:
             raise RennetError(

@@ -97,6 +97,17 @@ def literal_merges(classes: Sequence[str], users: Sequence[UserMerge]) -> Merges
     return Merges(_table(rows, chosen, learn_rule(classes, [], [], Canonicalize()), []), unused)
 
 
+def check_merges(users: Sequence[UserMerge], labels: Sequence[str]) -> None:
+    """Raise what `build_merges` would, without running the name rule."""
+    chosen, _ = _match(users, labels)
+    _refuse_chains(chosen)
+    classes = defaultdict(list)
+    for merge in chosen.values():
+        classes[label_key(merge.canonical)].append(merge)
+    for merges in classes.values():
+        _users_kind(merges)
+
+
 def _spellings(chosen: dict[str, UserMerge]) -> dict[str, str]:
     """The user's canonical names, each as it was first spelled."""
     return {label_key(merge.canonical): merge.canonical for merge in reversed(chosen.values())}

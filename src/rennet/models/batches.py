@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import InterpolationMode, v2
 
+from rennet.base.arrays import Ints
 from rennet.base.errors import RennetError
 from rennet.base.workers import core_count
 from rennet.models.backbones import Inputs
@@ -83,3 +84,8 @@ def load_batches(
 def normalised(batch: torch.Tensor, inputs: Inputs, device: Device) -> torch.Tensor:
     mean, std = (255 * torch.tensor(v, device=device.where) for v in (inputs.mean, inputs.std))
     return ((batch.to(device.where, non_blocking=True) - mean) / std).permute(0, 3, 1, 2)
+
+
+def in_order(rows: Ints, batch_size: int) -> list[list[View]]:
+    views: list[View] = [(row, None) for row in rows.tolist()]
+    return [views[start : start + batch_size] for start in range(0, len(views), batch_size)]

@@ -54,6 +54,4 @@ def cleanse(
 
     val_scenes = np.unique(images.filter(fate="val")["scene"].to_numpy(), return_inverse=True)[1]
     judges = Judges(features, task, ("val",))
-    return Cleansed(
-        training, found, choose(found, training.canonical.targets, judges, val_scenes, own)
-    )
+    return Cleansed(training, found, choose(found, training, judges, val_scenes, own))

@@ -14,7 +14,7 @@ from rennet.base.errors import RennetError, first_line
 from rennet.base.progress import note, track
 from rennet.config import Train
 from rennet.models.backbones import Inputs, build_backbone, weights_of
-from rennet.models.batches import View, Views, load_batches
+from rennet.models.batches import View, Views, in_order, load_batches
 from rennet.models.device import Device, best_device
 from rennet.store.images import Source
 
@@ -62,7 +62,7 @@ def fine_tune(
 
     rng = np.random.default_rng(seed)
     epochs = [_shuffled(rows["train"], batch_size, rng) for _ in range(params.epochs)]
-    val, test = (_in_order(rows[fate], batch_size) for fate in ("val", "test"))
+    val, test = (in_order(rows[fate], batch_size) for fate in ("val", "test"))
     # One loader serves the whole run, so that workers start once and never wait between epochs.
     everything = [batch for epoch in epochs for batch in (*epoch, *val)] + test
     views = Views(pictures, inputs, params.min_crop_area)
@@ -160,8 +160,3 @@ def _shuffled(rows: Ints, batch_size: int, rng: np.random.Generator) -> list[lis
         list(zip(batch.tolist(), rng.integers(2**63, size=len(batch)).tolist(), strict=True))
         for batch in np.array_split(rng.permutation(rows), count)
     ]
-
-
-def _in_order(rows: Ints, batch_size: int) -> list[list[View]]:
-    views: list[View] = [(row, None) for row in rows.tolist()]
-    return [views[start : start + batch_size] for start in range(0, len(views), batch_size)]

@@ -16,6 +16,7 @@ from rennet.store.project import (
     LEDGER,
     MERGE_MAP,
     MERGES,
+    REPORT,
     RESULT_TABLES,
     Project,
 )
@@ -116,4 +117,7 @@ def _remarks(project: Project, split: dict[str, Any]) -> list[str]:
             f"Frozen, so changes to their inputs are not seen: {', '.join(frozen)}. "
             f"Undo that with `dvc unfreeze {' '.join(frozen)}`."
         )
-    return [*remarks, f"Every file's fate is in {LEDGER}, and more results in {RESULT_TABLES}/."]
+    remarks.append(f"Every file's fate is in {LEDGER}, and more results in {RESULT_TABLES}/.")
+    if "report" in stages:
+        remarks.append(f"Open {REPORT} to see the pictures, and run `rennet review` to decide.")
+    return remarks

@@ -1,5 +1,6 @@
 """Tables for a terminal, in which the user's names are never taken for markup."""
 
+import polars as pl
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -15,3 +16,13 @@ def plain_table(first: str, *numbers: str) -> Table:
     for header in numbers:
         table.add_column(header, justify="right", no_wrap=True)
     return table
+
+
+def print_predictions(predictions: pl.DataFrame) -> None:
+    table = plain_table("image")
+    table.add_column("label", overflow="fold")
+    table.add_column("probability", justify="right")
+    for path, rank, label, probability, problem in predictions.iter_rows():
+        share = "" if problem else f"{probability:.1%}"
+        table.add_row(path if rank in (None, 1) else "", problem or label, share)
+    plain_console().print(table)

@@ -1,6 +1,5 @@
 """A new project's files, derived from Rennet's own so that there is one pipeline to maintain."""
 
-import io
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,17 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rennet.presets import preset_params
-from rennet.store.project import CATALOG, FILTER_LABELS, MERGES, PINS, RUNS, VERSION
+from rennet.store.formats import dump_yaml
+from rennet.store.project import (
+    CATALOG,
+    COPY_FIXES,
+    FILTER_LABELS,
+    LABEL_FIXES,
+    MERGES,
+    PINS,
+    RUNS,
+    VERSION,
+)
 
 HERE = Path(__file__).parent
 # A wheel carries copies of the repository's files. A checkout has the files themselves.
@@ -19,6 +28,8 @@ BLANK_CURATION = {
     MERGES: b"raw,canonical,kind\n",
     CATALOG: b"name,synonyms\n",
     PINS: b"path,md5,split\n",
+    LABEL_FIXES: b"path,right,new_label\n",
+    COPY_FIXES: b"path,other_path,same\n",
 }
 
 README = """\
@@ -28,7 +39,8 @@ With the environment that holds Rennet activated:
 
 ```sh
 dvc repro          # run what is out of date
-rennet summary     # show the last run's table
+rennet summary     # show the last run's table; data/report.html has the pictures
+rennet review      # correct what it found
 ```
 
 `params.yaml` holds the settings, `curation/` your filter labels and merges, `metrics/` the results.
@@ -96,15 +108,3 @@ def _params(archive: str, preset: str) -> Any:
                 value.fa.set_flow_style()
             layout[section][key] = value
     return layout
-
-
-def dump_yaml(document: Any) -> bytes:
-    yaml = YAML()
-    yaml.width = 100
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.representer.add_representer(
-        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    buffer = io.BytesIO()
-    yaml.dump(document, buffer)
-    return buffer.getvalue()

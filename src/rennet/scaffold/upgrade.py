@@ -5,6 +5,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rennet.scaffold import template
+from rennet.store.formats import dump_yaml
 from rennet.store.project import Project
 from rennet.store.safety import add_lines
 
@@ -31,7 +32,7 @@ def _changes(project: Project) -> dict[str, bytes]:
     for name, with_lists in (("dvc.yaml", True), ("params.yaml", False)):
         own = YAML().load(project / name)
         if _add_missing(own, YAML().load(fresh[name]), with_lists):
-            changes[name] = template.dump_yaml(own)
+            changes[name] = dump_yaml(own)
     return changes
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from rennet.core.arms import removal_arms
+from rennet.core.corrections import FIXED_REASONS
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.store.features import features_of
 from rennet.store.project import CLEANSE, FEATURES, LEDGER, LOOK_ALIKES, SNAPSHOT, Project, arm_file
@@ -14,7 +15,9 @@ from rennet.store.snapshot import Snapshot
 
 def run(project: Project) -> None:
     arm, params = project.read(arm_file("canonical")), project.params.cleanse
-    files = project.read(LEDGER).select("md5", "label", "fate", "path", "scene")
+    files = project.read(LEDGER).select(
+        "md5", "label", "fate", "path", "scene", trusted=pl.col("reason").is_in(FIXED_REASONS)
+    )
     # The test set is gone before anything is computed.
     images = _with_files(arm.filter(pl.col("fate") != "test"), files)
     verdicts = images.filter(fate="train").select(

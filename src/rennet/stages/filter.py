@@ -2,6 +2,9 @@
 
 from dataclasses import asdict
 
+import polars as pl
+from scipy.special import expit
+
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.core.filter_labels import verdicts_by_content
@@ -52,8 +55,12 @@ def run(project: Project) -> None:
             )
         note(f"The filter keeps every image{' not labelled no' * bool(verdicts)}, since {lack}.")
 
-    subset = choose_subset(images, found.scores, verdicts, params.threshold, project.params.quality)
-    project.write(FILTERED, subset.with_columns(prompt_odds=odds))
+    limits = params.threshold, project.params.quality
+    subset = choose_subset(images, found.scores, verdicts, *limits)
+    prompted = pl.Series([None] * len(images) if odds is None else expit(odds), dtype=pl.Float64)
+    unaided = choose_subset(images, prompted, {}, *limits)["keep"]
+    odds_column = pl.lit(None, pl.Float32) if odds is None else odds
+    project.write(FILTERED, subset.with_columns(keep_unaided=unaided, prompt_odds=odds_column))
     write_table(project / RETENTION, retention(subset))
     write_table(project / FLAGGED, flagged_images(subset, images))
     write_table(project / TO_LABEL, found.to_label)

@@ -1,12 +1,16 @@
 """Join the copies of each photograph into a group, and the frames of one scene."""
 
+from collections import Counter
+
 import polars as pl
 
+from rennet.core.corrections import copy_verdicts, correct_links
 from rennet.core.inventory import labelled_images
 from rennet.core.links import name_groups
 from rennet.store.copies import link_images
+from rennet.store.curation import parse_copy_fixes, read_optional
 from rennet.store.features import stored_features
-from rennet.store.project import FILES, GROUPS, LINKS, SNAPSHOT, Project
+from rennet.store.project import COPY_FIXES, FILES, GROUPS, LINKS, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
 
@@ -14,7 +18,17 @@ def run(project: Project) -> None:
     images = labelled_images(project.read(FILES))
     sources = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
     links = link_images(images, sources, stored_features(project), project.params.group)
-    groups = name_groups(images.select("path", "label", "md5"), links)
+    unaided = name_groups(images.select("path", "label", "md5"), links)
+    fixes = parse_copy_fixes(read_optional(project, COPY_FIXES), COPY_FIXES)
+    verdicts = copy_verdicts(fixes, project.read(FILES))
+    links = correct_links(links, images, verdicts)
+    groups = name_groups(images.select("path", "label", "md5"), links).with_columns(
+        group_unaided=unaided["group"],
+        scene_unaided=unaided["scene"],
+        copy_fixes=pl.col("md5").replace_strict(
+            Counter(a for a, _ in verdicts), default=0, return_dtype=pl.Int64
+        ),
+    )
     project.write(LINKS, links)
     project.write(GROUPS, groups)
 

@@ -4,24 +4,41 @@ import polars as pl
 
 from rennet.core.arms import arm_tables
 from rennet.core.census import take_census
-from rennet.core.ledger import decide_fates
+from rennet.core.corrections import correct_labels
+from rennet.core.influence import influence_on_test
+from rennet.core.ledger import decide_fates, require_every_split
 from rennet.core.pins import pin_files
-from rennet.store.curation import parse_pins, read_curation, read_merge_map
-from rennet.store.project import FILES, FILTERED, GROUPS, LEDGER, MERGE_MAP, PINS, Project, arm_file
+from rennet.store.curation import parse_label_fixes, parse_pins, read_merge_map, read_optional
+from rennet.store.project import (
+    FILES,
+    FILTERED,
+    GROUPS,
+    LABEL_FIXES,
+    LEDGER,
+    MERGE_MAP,
+    PINS,
+    Project,
+    arm_file,
+)
 
 
 def run(project: Project) -> None:
-    rejected = project.read(FILTERED).filter(~pl.col("keep"))
-    pins = parse_pins(read_curation(project, PINS), PINS) if (project / PINS).exists() else []
-    groups = project.read(GROUPS)
+    params, filtered = project.params.split, project.read(FILTERED)
+    pins = parse_pins(read_optional(project, PINS), PINS)
+    fixes = parse_label_fixes(read_optional(project, LABEL_FIXES), LABEL_FIXES)
     files = (
         pin_files(project.read(FILES), pins)
-        .update(rejected.select("path", "reason", "detail"), on="path")
-        .join(groups.select("path", "group", "scene", "overlaps"), on="path", how="left")
+        .join(project.read(GROUPS).drop("label", "md5"), on="path", how="left")
+        .join(filtered.select("path", "verdict", "keep_unaided"), on="path", how="left")
     )
+    rejected = filtered.filter(~pl.col("keep")).select("path", "reason", "detail")
     merge_map = read_merge_map(project / MERGE_MAP)
-    ledger = decide_fates(files, merge_map, project.params.split)
+    ledger = correct_labels(
+        decide_fates(files.update(rejected, on="path"), merge_map, params), fixes
+    )
+    require_every_split(ledger)
     project.write(LEDGER, ledger)
-    for arm, table in arm_tables(ledger, merge_map, project.params.split.seed).items():
+    for arm, table in arm_tables(ledger, merge_map, params.seed).items():
         project.write(arm_file(arm), table)
-    project.write_metrics("split", take_census(ledger, merge_map))
+    decisions = influence_on_test(ledger, files, merge_map, params)
+    project.write_metrics("split", take_census(ledger, merge_map) | {"decisions": decisions})

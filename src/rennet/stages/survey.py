@@ -5,7 +5,7 @@ from pathlib import Path
 from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.store.archive import open_archive
 from rennet.store.cache import file_digest
-from rennet.store.curation import keep_history
+from rennet.store.journal import restore_decisions
 from rennet.store.listing import list_archive
 from rennet.store.project import LISTING, VERSION, WEIGHTS, Project
 from rennet.store.safety import hide_from_git, require_apart, require_untracked
@@ -13,7 +13,7 @@ from rennet.store.version import installed_version
 
 
 def run(project: Project) -> None:
-    keep_history(project)
+    restore_decisions(project)
     require_apart(project.checkout, project.archive)
     require_untracked(project.checkout, project.archive)
     if project.params.archive == ARCHIVE_NAME and not project.archive.exists():

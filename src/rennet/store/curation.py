@@ -1,4 +1,4 @@
-"""What the user decided: filter labels, merges, a catalog and pins. Rennet only reads these."""
+"""Reading what the user decided: filter labels, fixes, merges, a catalog and pins."""
 
 import hashlib
 import re
@@ -9,17 +9,33 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Canonicalize
+from rennet.core.corrections import CopyFix, LabelFix
 from rennet.core.filter_labels import FilterLabel
 from rennet.core.labels import SPLIT_NAMES
 from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
 from rennet.store.formats import require
-from rennet.store.project import CURATION, HISTORY, Project
+from rennet.store.project import (
+    COPY_FIXES,
+    CURATION,
+    FILTER_LABELS,
+    HISTORY,
+    LABEL_FIXES,
+    MERGES,
+    Project,
+)
 from rennet.store.tables import Row, column_key, read_table
 
 KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
     ["no", "n", "false", "0", "0.0", "drop", "bad"], False
 )
+# The columns that each table must have.
+COLUMNS = {
+    FILTER_LABELS: [["path", "md5"], ["keep"]],
+    LABEL_FIXES: [["path", "md5"], ["right", "new_label"]],
+    COPY_FIXES: [["path", "md5"], ["other_path", "other_md5"], ["same"]],
+    MERGES: [["raw"], ["canonical"]],
+}
 KINDS = ("alias", "coarsening")
 # How R and pandas write a missing value. In a catalog, unlike in a list of labels, it is no name.
 MISSING = ("", "NA", "NaN")
@@ -33,22 +49,49 @@ def read_curation(project: Project, name: str) -> bytes:
     return path.read_bytes()
 
 
+def read_optional(project: Project, name: str) -> bytes:
+    """A table that a project may lack, which is then blank."""
+    return (project / name).read_bytes() if (project / name).exists() else b""
+
+
 def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
     """A row with no verdict is skipped, so a list of files can be labelled bit by bit."""
-    labels = []
-    for row in read_table(data, name, [["path", "md5"], ["keep"]]):
-        if not row["keep"]:
-            continue
-        keep = KEEP_WORDS.get(row["keep"].casefold())
-        if keep is None:
-            raise RennetError(f"{row.where}: keep is {row['keep']!r}.", "Write yes or no.")
-        labels.append(FilterLabel(*_image_named(row), keep, row.where))
-    return labels
+    rows = (row for row in read_table(data, name, COLUMNS[FILTER_LABELS]) if row["keep"])
+    return [FilterLabel(*_image_named(row), _yes(row, "keep"), row.where) for row in rows]
+
+
+def parse_label_fixes(data: bytes, name: str) -> list[LabelFix]:
+    """A new label alone says that the old one is wrong."""
+    fixes = []
+    for row in read_table(data, name, COLUMNS[LABEL_FIXES]):
+        right = bool(row["right"]) and _yes(row, "right")
+        if right and row["new_label"]:
+            raise RennetError(
+                f"{row.where} calls the label right, and gives a new one.", "Clear one of the two."
+            )
+        if row["right"] or row["new_label"]:
+            named = _image_named(row)
+            fixes.append(LabelFix(*named, row["label"], right, row["new_label"], row.where))
+    return fixes
+
+
+def parse_copy_fixes(data: bytes, name: str) -> list[CopyFix]:
+    return [
+        CopyFix(_image_named(row), _image_named(row, "other_"), _yes(row, "same"), row.where)
+        for row in read_table(data, name, COLUMNS[COPY_FIXES])
+        if row["same"]
+    ]
+
+
+def _yes(row: Row, column: str) -> bool:
+    if (answer := KEEP_WORDS.get(row[column].casefold())) is None:
+        raise RennetError(f"{row.where}: {column} is {row[column]!r}.", "Write yes or no.")
+    return answer
 
 
 def parse_merges(data: bytes, name: str) -> list[UserMerge]:
     merges = []
-    for row in read_table(data, name, [["raw"], ["canonical"]]):
+    for row in read_table(data, name, COLUMNS[MERGES]):
         if not row["raw"] or not row["canonical"]:
             raise RennetError(
                 f"{row.where} has no {'canonical' if row['raw'] else 'raw'} name.",
@@ -79,10 +122,11 @@ def parse_pins(data: bytes, name: str) -> list[Pin]:
     return pins
 
 
-def _image_named(row: Row) -> tuple[str, str]:
-    if not row["path"] and not row["md5"]:
+def _image_named(row: Row, prefix: str = "") -> tuple[str, str]:
+    path, md5 = row[f"{prefix}path"], row[f"{prefix}md5"]
+    if not path and not md5:
         raise RennetError(f"{row.where} names no image.", "Give its path in the archive.")
-    return row["path"], row["md5"].casefold()
+    return path, md5.casefold()
 
 
 def read_merge_map(path: Path) -> pl.DataFrame:

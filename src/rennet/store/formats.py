@@ -1,10 +1,12 @@
-"""Rennet's own Parquet and JSON files, and the format version that stored ones carry."""
+"""Rennet's own Parquet, JSON and YAML files, and the format version that stored ones carry."""
 
+import io
 import json
 from pathlib import Path
 from typing import Any
 
 import polars as pl
+from ruamel.yaml import YAML
 
 from rennet.base.errors import RennetError, first_line
 
@@ -60,3 +62,17 @@ def check_format(path: Path, version: int) -> None:
             f"{path} is in format {version}, and this Rennet reads formats up to {FORMAT}.",
             "Upgrade Rennet.",
         )
+
+
+def dump_yaml(document: Any, flow: bool | None = False) -> bytes:
+    """With `flow` None, each innermost list or map goes on one line."""
+    yaml = YAML()
+    yaml.default_flow_style = flow
+    yaml.width = 100
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.representer.add_representer(
+        type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    buffer = io.BytesIO()
+    yaml.dump(document, buffer)
+    return buffer.getvalue()

@@ -34,6 +34,7 @@ EXAMPLES = "data/examples.png"
 ARMS = "data/arms"
 RUNS = "data/runs"
 SUMMARY = "data/summary.txt"
+REPORT = "data/report.html"
 AUDIT_TABLES = "data/audit_tables"
 RESULT_TABLES = "data/result_tables"
 DECOMPOSITION = "data/decomposition.json"
@@ -44,6 +45,8 @@ FILTER_LABELS = "curation/filter_labels.csv"
 MERGES = "curation/merges.csv"
 CATALOG = "curation/catalog.csv"
 PINS = "curation/split.csv"
+LABEL_FIXES = "curation/labels.csv"
+COPY_FIXES = "curation/copies.csv"
 HISTORY = "curation/.history"
 
 # A stored table of format 1 may lack these columns, and is read as if it held these values.
@@ -55,8 +58,15 @@ ADDED_COLUMNS = {
         "flags": pl.lit([], pl.List(pl.String)),
         "reason": pl.when(~pl.col("keep")).then(pl.lit("filtered")),
         "prompt_odds": pl.lit(None, pl.Float64),
+        "verdict": pl.lit(None, pl.Boolean),
+        "keep_unaided": pl.col("keep"),
     },
-    GROUPS: {"overlaps": pl.lit(None, pl.List(pl.String))},
+    GROUPS: {
+        "overlaps": pl.lit(None, pl.List(pl.String)),
+        "copy_fixes": pl.lit(0),
+        "group_unaided": pl.col("group"),
+        "scene_unaided": pl.col("scene"),
+    },
 }
 
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
+from rennet.store.formats import require
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
@@ -27,6 +28,7 @@ class Row:
 
     cells: Mapping[str, str]
     where: str
+    line: int
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -102,17 +104,28 @@ def _decode(data: bytes, name: str) -> str:
 def _under_header(
     text: str, name: str, required: Sequence[Sequence[str]], or_list: bool = False
 ) -> list[Row] | None:
-    """Where the text may be a plain list, a lone word below the top is a value and no header."""
+    if (found := find_header(text, name, required, or_list)) is None:
+        return None
+    line, cells, separator = found
+    body = (record for record in _records(text, name, separator, strict=True) if record[0] > line)
+    return _rows(body, [column_key(cell) for cell in cells], name, separator)
+
+
+def find_header(
+    text: str, name: str, required: Sequence[Sequence[str]], or_list: bool = False
+) -> tuple[int, list[str], str] | None:
+    """The header's line, its cells and the separator.
+
+    Where the text may be a plain list, a lone word below the top is a value and no header.
+    """
     needed = [{column_key(column) for column in choices} for choices in required]
     for separator in SEPARATORS:
         records = _records(text, name, separator, strict=False)
         for row, (line, cells) in zip(range(HEADER_WITHIN_ROWS), records, strict=False):
-            header = [column_key(cell) for cell in cells]
             if or_list and row > 0 and len(cells) == 1:
                 continue
-            if all(choices.intersection(header) for choices in needed):
-                body = (r for r in _records(text, name, separator, strict=True) if r[0] > line)
-                return _rows(body, header, name, separator)
+            if all(choices.intersection(map(column_key, cells)) for choices in needed):
+                return line, cells, separator
     return None
 
 
@@ -151,14 +164,23 @@ def _rows(
             )
         if [column_key(cell) for cell in cells[: len(header)]] != header:  # Two files, joined.
             values = (re.sub(f"^'({FORMULA})", r"\1", cell) for cell in cells)
-            rows.append(Row(dict(zip(header, values, strict=False)), where))
+            rows.append(Row(dict(zip(header, values, strict=False)), where, line))
     return rows
 
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
     """Write a CSV in which text stays text in a spreadsheet. `read_table` undoes the escape."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(_encode(table))
+    path.write_bytes(encode_table(table))
+
+
+def read_output(path: Path, text: Sequence[str]) -> pl.DataFrame:
+    """A CSV that a stage wrote. The columns named in `text` stay text, whatever they hold."""
+    data = require(path).read_bytes()
+    header = data.partition(b"\n")[0].decode().split(",")
+    types = {column: pl.String for column in header if column in text}
+    table = pl.read_csv(data, schema_overrides=types, infer_schema_length=None)
+    return table.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
 
 
 def require_writable(path: Path) -> None:
@@ -172,7 +194,7 @@ def require_writable(path: Path) -> None:
 
 def write_users_table(path: Path, table: pl.DataFrame) -> None:
     """`write_table` to a path that the user named. An older file may hold edits, so it is kept."""
-    if path.is_file() and (old := path.read_bytes()) not in (b"", _encode(table)):
+    if path.is_file() and (old := path.read_bytes()) not in (b"", encode_table(table)):
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = next(name for name in names if not name.exists())
         backup.write_bytes(old)
@@ -180,6 +202,6 @@ def write_users_table(path: Path, table: pl.DataFrame) -> None:
     write_table(path, table)
 
 
-def _encode(table: pl.DataFrame) -> bytes:
+def encode_table(table: pl.DataFrame) -> bytes:
     escaped = table.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA})", "'${1}"))
     return escaped.write_csv().encode()

@@ -12,6 +12,6 @@ def installed_version() -> str:
     """
     package = Path(__file__).parents[1]
     digest = hashlib.sha256()
-    for file in sorted([*package.glob("*.py"), *package.glob("*/*.py")]):
+    for file in sorted([*package.glob("*.py"), *package.glob("*/*.py"), *package.glob("*/*.html")]):
         digest.update(file.read_text(encoding="utf-8").encode())
     return f"{version('rennet')}+{digest.hexdigest()[:12]}"

@@ -1,0 +1,58 @@
+"""How far the user's decisions changed the test set, against a split drawn without them."""
+
+from typing import Any
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.config import Split
+from rennet.core.corrections import FIXED_REASONS
+from rennet.core.ledger import decide_fates
+
+
+def influence_on_test(
+    ledger: pl.DataFrame, files: pl.DataFrame, merge_map: pl.DataFrame, params: Split
+) -> dict[str, Any]:
+    """Count the decisions of each kind, and those whose own scene or label changed in test.
+
+    `files` is as for `decide_fates`, but before the filter. It also has each file's filter
+    `verdict`, the `copy_fixes` that name it first, and the columns that end in `_unaided`.
+    """
+    unaided = files.with_columns(
+        group="group_unaided",
+        scene="scene_unaided",
+        reason=pl.coalesce("reason", pl.when(~pl.col("keep_unaided")).then(pl.lit("filtered"))),
+    )
+    merges = merge_map.filter(rule="user")
+    decided = {
+        "filter": files.drop_nulls("verdict").sort("path").unique("md5", keep="first")["path"],
+        "copies": files.sort("path")
+        .unique("md5", keep="first")
+        .select(pl.col("path").repeat_by("copy_fixes"))["path"]
+        .explode()
+        .drop_nulls(),
+        "labels": ledger.filter(pl.col("reason").is_in(FIXED_REASONS))["path"],
+    }
+    now = before = ledger.filter(fate="test").select("path", "label")
+    if len(merges) or any(map(len, decided.values())):
+        try:
+            plain = decide_fates(unaided, merge_map.with_columns(origin=pl.lit("rule")), params)
+            before = plain.filter(fate="test").select("path", "label")
+        except RennetError:  # Without the decisions there is no data set at all.
+            before = now.clear()
+    added, removed = (
+        a.join(b, on=a.columns, how="anti") for a, b in ((now, before), (before, now))
+    )
+    changed = pl.concat([added, removed])
+    scenes = ledger.join(changed, on="path", how="semi")["scene"]
+    touched = ledger.filter(pl.col("scene").is_in(scenes.implode()))["path"].implode()
+    counts = {kind: (len(own), int(own.is_in(touched).sum())) for kind, own in decided.items()}
+    # A merge changes the test set only by saving a small class, or by letting it fall.
+    classes = set(now["label"]) ^ set(before["label"])
+    counts["merges"] = len(merges), len(classes.intersection(merges["raw"]))
+    return {
+        "made": {kind: made for kind, (made, _) in counts.items()},
+        "changing_test": {kind: changing for kind, (_, changing) in counts.items()},
+        "test_images_added": len(added),
+        "test_images_removed": len(removed),
+    }

@@ -1,0 +1,1 @@
+"""`rennet export`: the data set in the formats that people train from."""

@@ -1,0 +1,121 @@
+"""The data set card: how to load the export, how it was made, and what is known about leaks."""
+
+import json
+from typing import Any
+
+from rennet.exporting.dataset import SPLITS, Dataset
+from rennet.report.reasons import REASONS
+from rennet.store.project import Project
+from rennet.store.version import installed_version
+
+PATTERNS = {"imagefolder": "{}/**", "parquet": "{}-*.parquet", "webdataset": "{}-*.tar"}
+LOADING = {
+    "imagefolder": """\
+from torchvision.datasets import ImageFolder
+
+# A class that a split lacks has an empty folder there, so the indices agree.
+train = ImageFolder("train", allow_empty=True)""",
+    "parquet": """\
+from datasets import load_dataset
+
+splits = load_dataset(".")  # train, val and test""",
+    "webdataset": """\
+from glob import glob
+
+from webdataset import WebDataset
+
+shards = WebDataset(sorted(glob("train-*.tar")), shardshuffle=100)
+train = shards.decode("pil").to_tuple("jpg", "cls")""",
+}
+
+
+def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cleansed: bool) -> str:
+    """Labels appear only in the header, as quoted data, so none can be taken for markup."""
+    split, audit = project.read_metrics("split"), project.read_metrics("audit")
+    parts = {name: dataset.images.filter(split=name) for name in SPLITS}
+    dropped = sorted(split["dropped"].items(), key=lambda item: -item[1])
+    if cleansed:
+        dropped.append(("cleansed", split["images"]["train"] - len(parts["train"])))
+    lines = [
+        "---",
+        json.dumps(_header(dataset, layout), ensure_ascii=False),
+        "---",
+        "",
+        f"# An image data set of {len(dataset.classes):,} classes",
+        "",
+        f"Made by Rennet {installed_version()} from {split['files']:,} files, in {labels} labels."
+        + " The images are synthetic." * project.read_metrics("summary")["synthetic"],
+        "Labels are the names of the archive's folders. Rennet does not know the images' licences.",
+        "",
+        "| split | images | classes | scenes |",
+        "|---|---|---|---|",
+        *(
+            f"| {name} | {len(one):,} | {one['label'].n_unique():,} | {one['scene'].n_unique():,} |"
+            for name, one in parts.items()
+        ),
+        "",
+        f"The test set's digest is `{split['test_digest']}`.",
+        "`classes.csv` gives each index's label, and `images.csv` each image's source.",
+        "A picture that readers would open differently, being turned, transparent or in another",
+        "format, is encoded again. The others keep their bytes.",
+        "",
+        f"```python\n{LOADING[layout]}\n```",
+        "",
+        "## Steps",
+        "",
+        "Every file was decoded, filtered and searched for copies. Each label kept one copy of a",
+        "photograph, and the split was drawn by scene, unless it was given. These were left out:",
+        "",
+        "| files | reason |",
+        "|---|---|",
+        *(f"| {count:,} | `{reason}`: {REASONS[reason]} |" for reason, count in dropped),
+        "",
+        *_merges(split, labels),
+        "## Leaks",
+        "",
+        *_leaks(audit),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _header(dataset: Dataset, layout: str) -> dict[str, Any]:
+    """What Hugging Face's `datasets` reads."""
+    files = [{"split": split, "path": PATTERNS[layout].format(split)} for split in SPLITS]
+    header: dict[str, Any] = {
+        "task_categories": ["image-classification"],
+        "configs": [{"config_name": "default", "data_files": files}],
+    }
+    if layout == "parquet":
+        label = {"class_label": {"names": dataset.classes["label"].to_list()}}
+        kinds = {"image": "image", "label": label}
+        columns = "image", "label", "label_name", "path", "md5", "scene"
+        features = [{"name": name, "dtype": kinds.get(name, "string")} for name in columns]
+        header["dataset_info"] = {"features": features}
+    return header
+
+
+def _merges(split: dict[str, Any], labels: str) -> list[str]:
+    if labels == "raw":
+        return []
+    return [
+        f"{split['classes']['raw']:,} raw labels were merged into these classes.",
+        "That makes the task easier.",
+        f"Merges that rest on names alone, unconfirmed: {split['unconfirmed_merges']:,}.",
+        "",
+    ]
+
+
+def _leaks(audit: dict[str, Any]) -> list[str]:
+    if "leaks" not in audit:
+        return ["The split has not been audited for leaks."]
+    return [
+        "A search apart from the one that made the split found these in the training set:",
+        "",
+        "| images of | with an exact copy | with an edited copy | with a shared scene |",
+        "|---|---|---|---|",
+        *(f"| {s} | {' | '.join(map(str, audit['leaks'][s].values()))} |" for s in ("val", "test")),
+        "",
+        "It can miss heavy edits, and views of one scene that overlap little. It does not compare",
+        "val with test, or either with the images that pretrained models have seen. Labels in val",
+        "and test are not cleansed, and some may be wrong.",
+    ]

@@ -1,0 +1,104 @@
+"""What every format holds: the kept images, one list of classes, and files that any tool opens."""
+
+import hashlib
+import io
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+from PIL import ExifTags, Image
+
+from rennet.base.errors import RennetError
+from rennet.base.progress import track
+from rennet.base.workers import thread_map
+from rennet.store.curation import read_merge_map
+from rennet.store.images import JPEG_END, JPEG_SCAN, image_format, read_image
+from rennet.store.project import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
+from rennet.store.snapshot import Snapshot, Stored
+
+SPLITS = ("train", "val", "test")
+# What can't be in a folder's name, or would hide it. A percent sign only where it would mislead.
+UNSAFE = r"[/\\\x00-\x1f]|^\.|^_(?=_)|%(?=[0-9A-F]{2})" + (r'|[<>:"|?*]|[. ]$' * (os.name == "nt"))
+LONGEST_NAME = 200
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`classes` has `index`, `label` and `folder`, in the order in which the folders sort.
+
+    `images` has a row per exported file: `split`, `key`, `index`, `label`, `path`, `md5`, `scene`.
+    """
+
+    classes: pl.DataFrame
+    images: pl.DataFrame
+    sources: dict[str, Stored]
+
+    def files(self, images: pl.DataFrame, jpeg_only: bool = False) -> Iterator[tuple[bytes, str]]:
+        """The bytes and the extension of each of `images`."""
+        stored = [self.sources[md5] for md5 in images["md5"]]
+        made = thread_map(lambda one: portable(one.read_bytes(), jpeg_only), stored)
+        return track(made, len(stored), "Exporting")
+
+
+def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
+    images = project.read(LEDGER).filter(pl.col("fate") != "dropped")
+    if cleansed:
+        if not (project / CLEANSE).exists() or project.read(CLEANSE)["doubt"].has_nulls():
+            raise RennetError(
+                "The last run did not cleanse.",
+                "Add cleansed to probe.arms in params.yaml, and run `dvc repro`.",
+            )
+        images = images.join(project.read(CLEANSE).filter(keep=False), on="path", how="anti")
+    if canonical:
+        merges = read_merge_map(project / MERGE_MAP)
+        images = images.with_columns(pl.col("label").replace(merges["raw"], merges["canonical"]))
+    labels = images["label"].unique().sort()
+    classes = pl.DataFrame({"label": labels, "folder": [folder_name(one) for one in labels]})
+    classes = classes.sort("folder").with_row_index()
+    # In the order of their MD5s the classes are mixed, as a streaming reader needs.
+    images = images.join(classes, on="label").sort("md5", "path")
+    twin = pl.int_range(pl.len()).over("md5")
+    key = pl.when(twin > 0).then(pl.format("{}-{}", "md5", twin)).otherwise("md5")
+    images = images.select(
+        "index", "label", "folder", "path", "md5", "scene", split="fate", key=key
+    )
+    return Dataset(classes, images, Snapshot(project / SNAPSHOT).by_md5(images["md5"]))
+
+
+def folder_name(label: str) -> str:
+    """One harmless folder for each label. Most keep their own name.
+
+    >>> folder_name("../x"), folder_name("100% brie"), folder_name("a%2Fb")
+    ('%2E.%2Fx', '100% brie', 'a%252Fb')
+    """
+    name = re.sub(UNSAFE, lambda found: f"%{ord(found[0]):02X}", label)
+    if len(name.encode()) <= LONGEST_NAME:
+        return name
+    start = name.encode()[:LONGEST_NAME].decode(errors="ignore")
+    return f"{start}-{hashlib.sha256(label.encode()).hexdigest()[:8]}"
+
+
+def portable(data: bytes, jpeg_only: bool) -> tuple[bytes, str]:
+    """The original bytes if every reader sees in them what Rennet saw, or else that picture."""
+    kind = image_format(data)
+    whole = kind != "JPEG" or data.rfind(JPEG_END) > data.rfind(JPEG_SCAN)
+    if whole and (kind == "JPEG" or (kind == "PNG" and not jpeg_only)) and _is_plain(data):
+        return data, "jpg" if kind == "JPEG" else "png"
+    image, buffer = read_image(data).image, io.BytesIO()
+    image.info.clear()
+    if jpeg_only or kind in ("JPEG", "HEIF", "AVIF"):
+        image.save(buffer, "JPEG", quality=95, subsampling=0)
+        return buffer.getvalue(), "jpg"
+    image.save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue(), "png"
+
+
+def _is_plain(data: bytes) -> bool:
+    try:
+        image = Image.open(io.BytesIO(data))
+        upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    except Exception:  # Damaged EXIF, on which another reader might stop.
+        return False
+    return upright and image.mode in ("RGB", "L") and not image.has_transparency_data

@@ -1,0 +1,101 @@
+"""The report's sections on which files were kept: the funnel, the filter, and the classes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from rennet.report import charts
+from rennet.report.blocks import Block, Strip, Text, by_lot, sampled, table, tiles
+from rennet.report.reasons import REASONS
+from rennet.report.run import Run
+
+PICTURES = 8
+FILE_NAME = pl.col("path").str.extract(r"([^/]*)$")
+
+
+def funnel(run: Run) -> Iterator[Block]:
+    total = len(run.files)
+    yield Text(f"The archive has {total:,} files, and {len(run.kept):,} are in the data set.")
+    dropped = run.files.filter(fate="dropped").partition_by("reason", as_dict=True)
+    parts = {f"dropped: {reason}": dropped[reason,] for reason in REASONS if (reason,) in dropped}
+    parts |= {fate: run.kept.filter(fate=fate) for fate in ("train", "val", "test")}
+    for name, files in parts.items():
+        caption = (
+            pl.when(pl.col("md5").is_null())
+            .then(FILE_NAME)
+            .otherwise(pl.coalesce("label", FILE_NAME))
+        )
+        strip = by_lot(f"{len(files):,} {name}", files, PICTURES, caption)
+        why = f"Because {REASONS[files['reason'][0]]}. " if name.startswith("dropped") else ""
+        yield replace(strip, note=why + strip.note, share=len(files) / total)
+
+
+def the_filter(run: Run) -> Iterator[Block]:
+    found, threshold = run.project.read_metrics("filter"), run.project.params.filter.threshold
+    scored = run.files.drop_nulls("score").unique("md5", keep="first").sort("score", "md5")
+    if scored.is_empty():
+        yield Text(
+            "The filter is off. Give it prompts in params.yaml, or labels in `rennet review`."
+        )
+    else:
+        source = f"{found['labels']:,} labels" + " and your prompts" * found["prompted"]
+        yield Text(f"From {source}, it keeps {found['kept']:,} of {found['images']:,} images.")
+        yield from table("How well it does on labels that it did not see", _estimates(found))
+        counts = run.audit_table("filter_scores")
+        yield from charts.histogram("Scores", counts, "score", "images", {"threshold": threshold})
+        score = pl.format("{} {}", pl.col("score").round(2), "label")
+        yield Strip("Lowest scores", tiles(scored.head(PICTURES), score))
+        band = scored.filter((pl.col("score") - threshold).abs() <= 0.1)
+        yield by_lot(f"{len(band):,} within 0.1 of the threshold", band, 2 * PICTURES, score)
+        yield Strip("Highest scores", tiles(scored.tail(PICTURES).reverse(), score))
+    flagged = run.files.explode("flags").drop_nulls("flags").sort("flags")
+    for files in flagged.partition_by("flags"):
+        yield by_lot(f"{len(files):,} flagged {files['flags'][0]}", files, PICTURES)
+
+
+def _estimates(found: dict[str, Any]) -> pl.DataFrame:
+    def shown(rate: dict[str, float | None]) -> str:
+        known = rate["value"] is not None
+        return f"{rate['value']:.1%} [{rate['low']:.1%}, {rate['high']:.1%}]" if known else ""
+
+    names = {"out_of_fold": "out of fold", "nested": "nested, by folder"}
+    return pl.DataFrame(
+        {"estimate": name} | {rate: shown(found[key][rate]) for rate in ("precision", "recall")}
+        for key, name in names.items()
+        if found[key]
+    )
+
+
+def classes(run: Run) -> Iterator[Block]:
+    sizes = run.audit_table("scenes")
+    ranked = sizes.sort("images", descending=True).with_row_index("class, by size", offset=1)
+    yield Text(
+        f"There are {len(sizes):,} raw classes, of {min(sizes['images']):,} to "
+        f"{max(sizes['images']):,} images. Those that show a single scene, and so can't be "
+        f"tested: {len(sizes.filter(scenes=1)):,}."
+    )
+    counts = ranked.unpivot(["images", "scenes"], index="class, by size", value_name="count")
+    yield from charts.lines("Class sizes", counts, "class, by size", "count", "variable")
+    yield from table("Classes, fewest scenes first", sizes, "data/audit_tables/scenes.csv")
+    yield from table("The archive at each step", run.audit_table("table1"))
+
+
+def strips_of(
+    files: pl.DataFrame, unit: str, title: pl.Expr, most: int, caption: pl.Expr
+) -> Iterator[Block]:
+    """A strip for each of the largest values of `unit`."""
+    units = (
+        files.group_by(unit)
+        .agg(size=pl.len(), title=title)
+        .sort("size", unit, descending=[True, False])
+    )
+    if note := sampled(min(most, len(units)), len(units), "the largest"):
+        yield Text(note, "note")
+    for name, _, heading in units.head(most).iter_rows():
+        own = files.filter(pl.col(unit) == name).sort(pl.col("fate") == "dropped", "path")
+        shown = own.head(PICTURES)
+        yield Strip(
+            heading, tiles(shown, caption), sampled(len(shown), len(own), "kept ones first")
+        )

@@ -1,0 +1,115 @@
+"""The report's sections on copies, leaks, and labels that may be wrong."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from rennet.report import charts
+from rennet.report.about_files import strips_of
+from rennet.report.blocks import Block, Strip, Text, Tile, sampled, table, tiles
+from rennet.report.run import Run
+from rennet.store.project import CLEANSE, LOOK_ALIKES
+
+STRIPS, CLEANSED = 8, 32
+LABEL_AND_FATE = pl.format("{}: {}", "fate", "label")
+
+
+def copies(run: Run) -> Iterator[Block]:
+    found, images = run.project.read_metrics("group"), run.files.drop_nulls("group")
+    yield Text(
+        f"The images show {found['groups']:,} photographs in {found['scenes']:,} scenes. "
+        f"Photographs with copies: {found['groups_with_copies']:,}."
+    )
+    groups = images.filter(pl.len().over("group") > 1)
+    yield from strips_of(groups, "group", pl.format("{} copies", pl.len()), STRIPS, LABEL_AND_FATE)
+    frames = run.kept.unique("group", keep="first").filter(pl.len().over("scene") > 1)
+    title = pl.format("A scene of {} frames, kept together", pl.len())
+    yield from strips_of(frames, "scene", title, STRIPS // 2, LABEL_AND_FATE)
+
+
+def conflicts(run: Run) -> Iterator[Block]:
+    files = run.files.join(run.audit_table("conflicts"), on="path", how="semi")
+    yield Text(f"Photographs that sit under several labels: {files['group'].n_unique():,}.")
+    title = pl.format("Under {} labels", pl.n_unique("label"))
+    yield from strips_of(files, "group", title, STRIPS, pl.col("label"))
+    for title_, name in (
+        ("Labels that share photographs", "label_pairs"),
+        ("Suggested merges, from train alone", "merge_suggestions"),
+    ):
+        yield from table(title_, run.audit_table(name), f"data/audit_tables/{name}.csv")
+
+
+def leaks(run: Run) -> Iterator[Block]:
+    audit, found = run.project.read_metrics("audit"), run.audit_table("leaks")
+    yield Text("A second, wider search compares val and test with train, and ignores the groups.")
+    counts = pl.DataFrame([{"images of": fate, **kinds} for fate, kinds in audit["leaks"].items()])
+    yield from table("Images that are also in train, by kind of leak", counts)
+    worst = found.sort(pl.col("kind") == "scene", "fate", "test_path").head(STRIPS)
+    if note := sampled(
+        len(worst), len(found), "copies first. All are in data/audit_tables/leaks.csv"
+    ):
+        yield Text(note, "note")
+    for row in worst.iter_rows(named=True):
+        pair = run.files.filter(pl.col("path").is_in([row["test_path"], row["train_path"]]))
+        yield Strip(
+            f"A {row['kind']} across {row['fate']} and train",
+            tiles(pair, LABEL_AND_FATE),
+            row["evidence"],
+        )
+
+
+def cleansing(run: Run) -> Iterator[Block]:
+    found = run.project.read_metrics("cleanse")
+    if not found["ran"]:
+        yield Text("Cleansing is off. To run it, add cleansed and random_removal to probe.arms.")
+        return
+    rule = found["rule"]
+    yield Text(
+        f"The classifiers expect {found['expected_wrong']:.1%} of the training labels to be wrong. "
+        + (
+            f"val chose a margin of {rule['threshold']:g} and the vote `{rule['vote']}`. "
+            f"At a doubt of {rule['least_doubt']:g} or more, they "
+            f"remove {found['removed']:,} of {found['images']:,} images."
+            if rule
+            else "No rule helped on val, so no image is removed."
+        )
+    )
+    verdicts = run.project.read(CLEANSE).sort(-pl.col("doubt"), "path")
+    removed = verdicts.filter(keep=False)
+    doubted = (
+        removed if len(removed) else verdicts.filter(pl.col("preferred") != pl.col("canonical"))
+    )
+    shown = [
+        Tile(
+            row["md5"], f"{row['label']} → {row['preferred']}", f"{row['path']}: {row['doubt']:.0%}"
+        )
+        for row in doubted.head(CLEANSED).iter_rows(named=True)
+    ]
+    title = "Removed" if len(removed) else "Doubted, but kept"
+    if shown:
+        note = sampled(len(shown), len(doubted), "the most doubted")
+        yield Strip(f"{title}: the label, and the one that is preferred", shown, note)
+    yield from table("Classes that can't be told apart", run.project.read(LOOK_ALIKES), LOOK_ALIKES)
+    yield Text(
+        "Two quick recognisers judge the alternatives: a probe, which shrugs off many wrong "
+        "labels, and the nearest neighbour, which repeats them all. Choose on val, never on test."
+    )
+    curve = run.result_table("share_kept").unpivot(
+        ["probe_test", "neighbour_test"], index=["removed", "share_kept"]
+    )
+    curve = curve.select(
+        pl.format("{}, {} removed", pl.col("variable").str.strip_suffix("_test"), "removed").alias(
+            "line"
+        ),
+        (100 * pl.col("share_kept")).alias("% of train kept"),
+        (100 * pl.col("value")).alias("test top-1, %"),
+    )
+    yield from charts.lines(
+        "Accuracy against the share kept", curve, "% of train kept", "test top-1, %", "line"
+    )
+    yield from table(
+        "Each criterion alone and both, under one classifier and several",
+        run.result_table("criteria"),
+        "data/result_tables/criteria.csv",
+        60,
+    )

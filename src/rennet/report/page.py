@@ -1,0 +1,54 @@
+"""The report: one HTML file, with its pictures inside it and no script."""
+
+import base64
+from pathlib import Path
+
+import jinja2
+
+from rennet.base.workers import thread_map
+from rennet.report import about_files, about_labels, about_results
+from rennet.report.blocks import Strip
+from rennet.report.run import Run
+from rennet.report.thumbnails import thumbnail
+from rennet.sample.bundle import Bundle
+from rennet.store.project import SNAPSHOT, Project
+from rennet.store.snapshot import Snapshot
+
+# The sections show at most 700 pictures. Even of pure noise, one this size takes under 13 kB.
+SIDE, QUALITY = 144, 70
+SECTIONS = {
+    "Verdict": about_results.verdict,
+    "Files": about_files.funnel,
+    "Filter and quality": about_files.the_filter,
+    "Classes": about_files.classes,
+    "Copies and scenes": about_labels.copies,
+    "Label conflicts": about_labels.conflicts,
+    "Leak audit": about_labels.leaks,
+    "Cleansing": about_labels.cleansing,
+    "Merges": about_results.merges,
+    "Your decisions": about_results.decisions,
+    "The paper's tables": about_results.paper,
+    "Params and versions": about_results.provenance,
+}
+
+
+def render_report(project: Project) -> str:
+    run, snapshot = Run(project), Snapshot(project / SNAPSHOT)
+    sections = {title: list(blocks(run)) for title, blocks in SECTIONS.items()}
+    strips = (one for blocks in sections.values() for one in blocks if isinstance(one, Strip))
+    md5s = sorted({tile.md5 for strip in strips for tile in strip.tiles if tile.md5})
+    pictures = thread_map(lambda one: thumbnail(one, SIDE, QUALITY), snapshot.by_content(md5s))
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    return templates.get_template("page.html").render(
+        sections=sections,
+        pictures=dict(zip(md5s, pictures, strict=True)),
+        name=Path(project.params.archive).name,
+        synthetic=Bundle(snapshot).present,
+    )

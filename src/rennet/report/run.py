@@ -1,0 +1,52 @@
+"""The outputs of one run, as the report's sections read them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from rennet.store.curation import read_merge_map
+from rennet.store.formats import read_json
+from rennet.store.project import DECOMPOSITION, FILES, FILTERED, LEDGER, MERGE_MAP, Project
+from rennet.store.tables import read_output
+
+TEXT = "label", "other", "canonical", "raw", "path", "test_path", "train_path", "group", "value"
+
+
+@dataclass(frozen=True)
+class Run:
+    project: Project
+
+    @cached_property
+    def files(self) -> pl.DataFrame:
+        """The ledger, with what the filter found. `md5` is null for what is no picture."""
+        pictures = self.project.read(FILES).select("path", "width")
+        filtered = self.project.read(FILTERED).select("path", "score", "flags")
+        files = (
+            self.project.read(LEDGER)
+            .join(pictures, on="path")
+            .join(filtered, on="path", how="left")
+        )
+        return files.with_columns(pl.when(pl.col("width") > 0).then("md5")).sort("path")
+
+    @cached_property
+    def kept(self) -> pl.DataFrame:
+        return self.files.filter(pl.col("fate") != "dropped")
+
+    @cached_property
+    def merge_map(self) -> pl.DataFrame:
+        return read_merge_map(self.project / MERGE_MAP)
+
+    @cached_property
+    def account(self) -> dict[str, Any]:
+        """The first model's verdict and decomposition, with its name as `model`."""
+        model = next(iter(self.project.read_metrics("evaluation")))
+        return {"model": model, **read_json(self.project / DECOMPOSITION).get(model, {})}
+
+    def audit_table(self, name: str) -> pl.DataFrame:
+        return read_output(self.project / f"data/audit_tables/{name}.csv", TEXT)
+
+    def result_table(self, name: str) -> pl.DataFrame:
+        path = self.project / f"data/result_tables/{name}.csv"
+        return read_output(path, ["canonical"]) if path.exists() else pl.DataFrame()

@@ -1,0 +1,1 @@
+"""`rennet review`: a local page for deciding on images, labels, copies and merges."""

@@ -1,0 +1,60 @@
+"""Labelling images for the filter, which is refitted before each batch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from rennet.core.named_files import PathFinder
+from rennet.core.teaching import ask, with_prompts
+from rennet.review.gallery import Action, Item, Strip
+from rennet.sample.bundle import Bundle
+from rennet.store.curation import parse_filter_labels, read_optional
+from rennet.store.features import features_of
+from rennet.store.journal import Decision
+from rennet.store.project import FEATURES, FILTER_LABELS, FILTERED, LEDGER, Project
+from rennet.store.snapshot import Snapshot
+
+
+class FilterGallery:
+    title, table = "Filter", FILTER_LABELS
+    question = "Does this picture belong in the data set? The filter learns from each answer."
+    when_empty = "Every image has a label."
+    actions: Sequence[Action] = (Action("y", "Keep"), Action("n", "Drop"))
+
+    def __init__(self, project: Project, images: pl.DataFrame, snapshot: Snapshot) -> None:
+        self.project, self.names = project, list[str]()
+        odds = project.read(FILTERED).select("path", "prompt_odds")
+        self.images = (
+            images.join(odds, on="path")
+            .sort("md5", "path")
+            .unique("md5", keep="first", maintain_order=True)
+        )
+        self.row_of = {md5: row for row, md5 in enumerate(self.images["md5"])}
+        features = features_of(project.read(FEATURES), self.images["md5"])
+        self.inputs = with_prompts(features, self.images["prompt_odds"].fill_null(0).to_numpy())
+        self.finder = PathFinder(project.read(LEDGER))
+        self.bundled = Bundle(snapshot).filter_labels()
+
+    def items(self, shown: set[str], count: int) -> list[Item]:
+        own = parse_filter_labels(read_optional(self.project, self.table), self.table)
+        labels = {
+            one.md5 or self.finder.find(one.path, one.where)[1]: one.keep
+            for one in (*self.bundled, *own)
+        }
+        told = {self.row_of[md5]: keep for md5, keep in labels.items() if md5 in self.row_of}
+        passed = [self.row_of[md5] for md5 in shown if md5 in self.row_of]
+        rows, scores = ask(self.inputs, told, np.array(passed, int), count)
+        return [
+            Item(md5, label, f"{path} · wanted with probability {score:.0%}", [Strip("", [md5])])
+            for (md5, label, path), score in zip(
+                self.images[rows]["md5", "label", "path"].iter_rows(), scores, strict=True
+            )
+        ]
+
+    def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
+        keep, said = ("yes", "Keep") if key == "y" else ("no", "Drop")
+        return [{"path": self.images["path"][self.row_of[item]], "keep": keep, "md5": item}], said
+
+    def check(self, data: bytes) -> None:
+        """One verdict can't spoil the table."""

@@ -1,0 +1,68 @@
+"""What every gallery shows and does, and the images that may be shown at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+from rennet.store.journal import Decision
+from rennet.store.project import LEDGER, Project
+
+
+@dataclass(frozen=True)
+class Action:
+    """A `key` on the keyboard, and what it `says`. If it `asks`, the user types a name too."""
+
+    key: str
+    says: str
+    asks: str = ""
+
+
+@dataclass(frozen=True)
+class Strip:
+    caption: str
+    md5s: list[str]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One thing to decide. `decided` describes a decision that already stands."""
+
+    id: str
+    title: str
+    note: str
+    strips: list[Strip]
+    decided: str = ""
+
+
+class Gallery(Protocol):
+    """`table` is the curation file that it writes. `names` are offered where an action asks."""
+
+    title: str
+    question: str
+    when_empty: str
+    table: str
+    actions: Sequence[Action]
+    names: list[str]
+
+    def items(self, shown: set[str], count: int) -> list[Item]:
+        """The next ones that are most worth deciding."""
+
+    def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
+        """The rows to write, and the decision in words."""
+
+    def check(self, data: bytes) -> object:
+        """Raise if the next run could not use the table with these bytes."""
+
+
+def reviewable(project: Project) -> pl.DataFrame:
+    """The ledger's images, less the test set's and all that share a scene with one of those."""
+    images = project.read(LEDGER).drop_nulls("scene")
+    return images.filter(~(pl.col("fate") == "test").any().over("scene"))
+
+
+def examples(images: pl.DataFrame, by: str, count: int) -> dict[str, list[str]]:
+    """A few training images for each value of the column `by`, each of another scene."""
+    distinct = images.filter(fate="train").sort("md5").unique([by, "scene"], keep="first")
+    return dict(distinct.group_by(by).agg(pl.col("md5").sort().head(count)).iter_rows())

@@ -1,0 +1,97 @@
+"""Accepting or overruling the classifiers' doubts about labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.core.labels import label_key
+from rennet.review.gallery import Action, Item, Strip, examples
+from rennet.store.curation import parse_label_fixes, read_merge_map, read_optional
+from rennet.store.features import features_of
+from rennet.store.journal import Decision
+from rennet.store.project import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
+
+EXAMPLES = 4
+# A merged class's members are told apart by the mean features of this many images each.
+TYPICAL = 20
+
+
+class LabelGallery:
+    title, table = "Labels", LABEL_FIXES
+    question = "Is this image's label right? The most doubted come first."
+    when_empty = (
+        "There is no doubtful label to show. To look for some, add cleansed to probe.arms in "
+        "params.yaml, and run `dvc repro`."
+    )
+    actions: Sequence[Action] = (
+        Action("y", "Label is right"),
+        Action("n", "Wrong: drop"),
+        Action("m", "Wrong: move to suggestion"),
+        Action("e", "Move to…", asks="Its true label"),
+    )
+
+    def __init__(self, project: Project, images: pl.DataFrame) -> None:
+        self.project, self.examples = project, examples(images, "label", TYPICAL)
+        self.names = sorted(self.examples)
+        merges = read_merge_map(project / MERGE_MAP).filter(pl.col("raw").is_in(self.names))
+        self.members = dict(merges.group_by("canonical").agg(pl.col("raw").sort()).iter_rows())
+        self.doubted: dict[str, dict[str, str]] = {}
+        self.features = pl.DataFrame()
+        table = project.read(CLEANSE) if (project / CLEANSE).exists() else pl.DataFrame()
+        if "preferred" in table:
+            undecided = images.filter(~pl.col("reason").is_in(["confirmed", "relabelled"]))
+            table = table.join(undecided, on="path", how="semi").sort(-pl.col("doubt"), "path")
+            doubted = table.filter((pl.col("preferred") != pl.col("canonical")) | ~pl.col("keep"))
+            rows = doubted.select("path", "md5", "label", "doubt", "preferred", "keep")
+            self.doubted = {row["path"]: row for row in rows.iter_rows(named=True)}
+            self.features = project.read(FEATURES)
+
+    def items(self, shown: set[str], count: int) -> list[Item]:
+        fixes = parse_label_fixes(read_optional(self.project, self.table), self.table)
+        done = {(fix.md5, fix.label) for fix in fixes}
+        items: list[Item] = []
+        for path, row in self.doubted.items():
+            if len(items) == count:
+                break
+            if path not in shown and (row["md5"], row["label"]) not in done:
+                items.append(self._item(row))
+        return items
+
+    def _item(self, row: dict[str, str]) -> Item:
+        other = self._suggestion(row)
+        strips = [Strip("This image", [row["md5"]])] + [
+            Strip(caption, [m for m in self.examples.get(name, []) if m != row["md5"]][:EXAMPLES])
+            for caption, name in (
+                (f"Label: {row['label']}", row["label"]),
+                (f"Suggestion: {other}", other),
+            )
+        ]
+        cleansed = "" if row["keep"] else " · cleansing removes it"
+        note = f"{row['path']} · doubt {row['doubt']:.0%}{cleansed}"
+        return Item(row["path"], f"{row['label']}, or {other}?", note, strips)
+
+    def _suggestion(self, row: dict[str, str]) -> str:
+        """The raw label, of the preferred class, whose images are most like this one."""
+        members: list[str] = self.members.get(row["preferred"], [row["label"]])
+        if len(members) == 1:
+            return members[0]
+        md5s = [row["md5"], *(md5 for name in members for md5 in self.examples[name])]
+        own, *others = features_of(self.features, pl.Series(md5s)).astype(np.float32)
+        ends = np.cumsum([len(self.examples[name]) for name in members])[:-1]
+        return members[np.argmax([part.mean() for part in np.split(np.array(others) @ own, ends)])]
+
+    def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
+        row = self.doubted[item]
+        typed = self._suggestion(row) if key == "m" else text if key == "e" else ""
+        new = next((name for name in self.names if label_key(name) == label_key(typed)), "")
+        if key in "me" and not new:
+            raise RennetError(f"There is no class {typed!r}.", "Choose one from the list.")
+        right = key == "y" or new == row["label"]
+        about = {column: row[column] for column in ("path", "md5", "label")}
+        verdict = {"right": "yes" if right else "no", "new_label": "" if right else new}
+        return [about | verdict], "Label is right" if right else f"Move to {new}" if new else "Drop"
+
+    def check(self, data: bytes) -> None:
+        """One verdict can't spoil the table."""

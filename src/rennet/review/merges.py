@@ -1,0 +1,113 @@
+"""Accepting, rejecting and editing merges, by their pictures and never by their gain."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.core.labels import label_key
+from rennet.core.merges import UserMerge, check_merges
+from rennet.review.gallery import Action, Item, Strip, examples
+from rennet.store.curation import parse_merges, read_merge_map, read_optional
+from rennet.store.journal import Decision
+from rennet.store.project import AUDIT_TABLES, MERGE_MAP, MERGES, Project
+from rennet.store.tables import read_table
+
+EXAMPLES = 5
+KIND_OF = {"a": "alias", "c": "coarsening"}
+WHY = {
+    "anchor": "The name ends in a known name.",
+    "common_ending": "Many names end in this word.",
+    "whole_name": "The names are equal once they are cleaned.",
+    "user": "It is in your own map.",
+}
+
+
+class MergeGallery:
+    title, table = "Merges", MERGES
+    question = (
+        "Should this label be merged? An alias is another name for one thing, and a coarsening "
+        "joins different things of one type."
+    )
+    when_empty = "No merge is proposed. Write your own in curation/merges.csv."
+    actions: Sequence[Action] = (
+        Action("y", "Accept"),
+        Action("a", "Accept as alias"),
+        Action("c", "Accept as coarsening"),
+        Action("n", "Reject"),
+        Action("e", "Merge into…", asks="The name of the merged class"),
+    )
+
+    def __init__(self, project: Project, images: pl.DataFrame) -> None:
+        self.project, self.examples = project, examples(images, "label", EXAMPLES)
+        self.map = read_merge_map(project / MERGE_MAP)
+        self.names = self.map["canonical"].unique().sort().to_list()
+        self.members: dict[str, list[str]] = defaultdict(list)
+        self.proposals: dict[str, tuple[str, str, str, str]] = {}
+        # A class's first member is the one that it is named after, if there is such.
+        based = self.map.sort("canonical", pl.col("cleaned") != pl.col("canonical"), "raw")
+        for row in based.iter_rows(named=True):
+            raw, name = row["raw"], row["canonical"]
+            is_base = not self.members[name] and label_key(name) in (row["cleaned"], label_key(raw))
+            self.members[name].append(raw)
+            if row["kind"] and not is_base:
+                why = f"{WHY[row['rule']]} The class counts as {row['kind']}."
+                self._propose(raw, name, why, row["origin"])
+        path = project / AUDIT_TABLES / "merge_suggestions.csv"
+        for one in read_table(path.read_bytes(), path.name, [["raw"], ["canonical"]]):
+            why = f"They share {one['shared']} training photographs. " * bool(one["shared"])
+            why += "The classifiers can't tell them apart." * bool(one["origin"])
+            self._propose(one["raw"], one["canonical"], why, one["origin"])
+
+    def _propose(self, raw: str, name: str, why: str, origin: str) -> None:
+        if raw in self.examples:
+            origin = origin if origin == "confusions" else ""
+            self.proposals[str(len(self.proposals))] = raw, name, why, origin
+
+    def _users(self) -> dict[str, UserMerge]:
+        rows = parse_merges(read_optional(self.project, self.table), self.table)
+        return {label_key(row.raw): row for row in rows}
+
+    def items(self, shown: set[str], count: int) -> list[Item]:
+        users = self._users()
+        waiting = [item for item in self.proposals if item not in shown]
+        waiting.sort(key=lambda item: label_key(self.proposals[item][0]) in users)
+        items = []
+        for item in waiting[:count]:
+            raw, name, why, _ = self.proposals[item]
+            others = [one for one in self.members[name] if one != raw and one in self.examples]
+            strips = [Strip(one, self.examples[one]) for one in [raw, *others[:2]]]
+            own = users.get(label_key(raw))
+            decided = _in_words(raw, own.canonical, own.kind or "") if own else ""
+            items.append(Item(item, f"{raw} → {name}", why, strips, decided))
+        return items
+
+    def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
+        raw, name, _, origin = self.proposals[item]
+        name = {"n": raw, "e": text.strip()}.get(key, name)
+        if not name:
+            raise RennetError("The name is blank.", "Type the name of the merged class.")
+        kind, users = KIND_OF.get(key, ""), self._users()
+        own = {"raw": raw, "canonical": name, "kind": kind}
+        rows: list[Decision] = [own | {"origin": origin if key != "n" else ""} if origin else own]
+        if key == "n":  # The rule would give other spellings of the name to this row's class.
+            cleaned = self.map.filter(raw=raw)["cleaned"].item()
+            twins = self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]
+            rows += [{"raw": one, "canonical": one} for one in twins if label_key(one) not in users]
+        rows += [  # A merged class has one kind.
+            {"raw": one.raw, "canonical": one.canonical, "kind": kind}
+            for known, one in users.items()
+            if kind and one.kind and known != label_key(raw)
+            if label_key(one.canonical) == label_key(name)
+        ]
+        return rows, _in_words(raw, name, kind)
+
+    def check(self, data: bytes) -> None:
+        check_merges(parse_merges(data, self.table), self.map["raw"].to_list())
+
+
+def _in_words(raw: str, name: str, kind: str) -> str:
+    if label_key(raw) == label_key(name):
+        return "Keep apart"
+    return f"Merge into {name}" + f", as {kind}" * bool(kind)

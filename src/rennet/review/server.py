@@ -1,0 +1,105 @@
+"""The review page's server. It listens on loopback, and answers only its own page."""
+
+import socket
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from pydantic import validate_call
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from rennet.base.errors import RennetError
+from rennet.report.thumbnails import thumbnail
+from rennet.review.session import Session
+
+HOST, SIDE = "127.0.0.1", 448
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def make_app(session: Session) -> Starlette:
+    def image(request: Request) -> Response:
+        if (source := session.images.get(request.path_params["md5"])) is None:
+            return PlainTextResponse("No such image is under review.", 404)
+        kept = {"Cache-Control": "private, max-age=86400, immutable"}
+        return Response(thumbnail(source, SIDE, 85), headers=kept, media_type="image/jpeg")
+
+    calls: list[Callable[..., Any]] = [
+        session.describe,
+        session.items,
+        session.decide,
+        session.undo,
+    ]
+    return Starlette(
+        routes=[
+            *(Route(f"/api/{call.__name__}", _endpoint(call), methods=["POST"]) for call in calls),
+            Route("/images/{md5}", image),
+            Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
+        ],
+        middleware=[
+            # A site that points its own name at this machine still sends that name.
+            Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"]),
+            Middleware(BaseHTTPMiddleware, dispatch=_own_page_only),
+        ],
+        exception_handlers={RennetError: _refusal, OSError: _refusal},
+    )
+
+
+def _endpoint(call: Callable[..., Any]) -> Callable[[Request], Awaitable[Response]]:
+    checked = validate_call(call)
+
+    async def answer(request: Request) -> Response:
+        # No form can send this type, and a script elsewhere must ask first, which is never granted.
+        if request.headers.get("content-type") != "application/json":
+            return PlainTextResponse("Send application/json.", 415)
+        try:
+            arguments = dict(await request.json())
+            return JSONResponse({"result": await run_in_threadpool(checked, **arguments)})
+        except (KeyError, TypeError, ValueError):
+            return PlainTextResponse("The page is out of date. Reload it.", 400)
+
+    return answer
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    """A refused decision is an ordinary answer, for the page to show."""
+    return JSONResponse({"error": str(error)}, 200 if request.method == "POST" else 409)
+
+
+async def _own_page_only(request: Request, answer: RequestResponseEndpoint) -> Response:
+    own = f"http://{request.headers['host']}"
+    site = request.headers.get("sec-fetch-site", "none")
+    if request.headers.get("origin", own) != own or site not in ("none", "same-origin"):
+        return PlainTextResponse("Requests from other sites are refused. Type the address.", 403)
+    response = await answer(request)
+    response.headers.update(HEADERS)
+    response.headers.setdefault("Cache-Control", "no-cache")
+    return response
+
+
+def serve(session: Session, port: int, ready: Callable[[str], object]) -> None:
+    """Run until interrupted. With a `port` of 0, any free one is taken."""
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError as error:
+        raise RennetError(
+            f"Port {port} can't be used: {error.strerror}.", "Give another with --port, or none."
+        ) from None
+    # Otherwise each answer on a kept connection waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(uvicorn.Config(make_app(session), log_level="warning"))
+    server.config.load()
+    ready(f"http://{HOST}:{listener.getsockname()[1]}/")
+    server.run([listener])

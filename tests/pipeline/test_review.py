@@ -1,0 +1,143 @@
+"""`rennet review` as a process, driven by keyboard in Chromium."""
+
+import http.client
+import re
+import shutil
+import subprocess
+from urllib.parse import urlsplit
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from helpers import ledger_of, metrics, read_files, run, stages_run
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "project")
+
+
+@pytest.fixture
+def server(project):
+    with subprocess.Popen(
+        ["rennet", "review"], cwd=project, stdout=subprocess.PIPE, text=True
+    ) as it:
+        it.address = re.search(r"http://\S+", it.stdout.readline())[0]
+        yield it
+        it.kill()
+
+
+def current(page):
+    return page.locator("article[aria-current=true]")
+
+
+def open_gallery(page, key, name):
+    page.keyboard.press(key)
+    page.locator(f"main.{name} article[aria-current=true]").wait_for()
+
+
+def decide(page, key, said, typed=None):
+    """Press a key on the current card, and return the card's title and note."""
+    place = page.evaluate("[...cards.children].findIndex(one => one.ariaCurrent)")
+    card = page.locator("article").nth(place)
+    page.keyboard.press(key)
+    if typed:
+        page.locator("dialog[open] input").fill(typed)
+        page.keyboard.press("Enter")
+    expect(card.locator(".decided")).to_contain_text(said)
+    page.evaluate("new Promise(done => setTimeout(done, 100))")
+    return card.locator("h2").inner_text(), card.locator(".note").inner_text().split(" · ")[0]
+
+
+def test_decisions_reach_the_ledger_despite_a_killed_server_and_exp_apply(project, server, page):
+    run(project, "dvc", "exp", "save", "-n", "before")
+    page.goto(server.address)
+    open_gallery(page, "1", "filter")
+    _, unwanted = decide(page, "n", "Drop")
+    open_gallery(page, "2", "labels")
+    _, moved = decide(page, "e", "Move to チーズ", typed="チーズ")
+    _, wrong = decide(page, "n", "Drop")
+    _, right = decide(page, "y", "Label is right")
+    open_gallery(page, "3", "copies")
+    copies = current(page).locator("figcaption").all_inner_texts()
+    assert "Now copies" in decide(page, "n", "Different")[0]
+    frames = current(page).locator("figcaption").all_inner_texts()
+    assert "Now one scene" in decide(page, "y", "Same photograph")[0]
+    open_gallery(page, "4", "merges")
+    assert decide(page, "a", "as alias")[0] == "dark チーズ → チーズ"
+    server.kill()
+
+    decided = {
+        name: data for name, data in read_files(project / "curation").items() if "/" not in name
+    }
+    run(project, "dvc", "exp", "apply", "before")
+    assert b"yes" not in (project / "curation/labels.csv").read_bytes()
+    output = run(project, "dvc", "repro", "split")
+    assert "Put back 3 decisions" in output and "embed" not in stages_run(output)
+    assert decided.items() <= read_files(project / "curation").items()
+
+    ledger = {row["path"]: row for row in ledger_of(project).to_dicts()}
+    reasons = [ledger[path]["reason"] for path in (unwanted, moved, wrong, right)]
+    assert reasons == ["filtered", "relabelled", "wrong_label", "confirmed"]
+    assert ledger[moved]["label"] == "チーズ"
+    assert [len({ledger[path]["group"] for path in pair}) for pair in (copies, frames)] == [2, 1]
+    merged = pl.read_csv(project / "data/merge_map.csv").filter(raw="dark チーズ")
+    assert merged["canonical", "kind", "origin"].row(0) == ("チーズ", "alias", "user")
+    made = metrics(project, "split")["decisions"]["made"]
+    assert made == {"filter": 1, "copies": 2, "labels": 3, "merges": 3}
+
+
+def test_undo_refusals_and_fast_keys(project, server, page):
+    before = read_files(project / "curation")
+    page.goto(server.address)
+    open_gallery(page, "4", "merges")
+    decide(page, "e", "Merge into <i>=x", typed="<i>=x")
+    open_gallery(page, "1", "filter")
+    page.keyboard.type("yn" * 12)
+    expect(page.locator(".decided:not(:empty)")).to_have_count(24)
+    labels = pl.read_csv(project / "curation/filter_labels.csv")
+    assert labels["keep"].to_list() == ["yes", "no"] * 12 and labels["md5"].n_unique() == 24
+    assert not labels["path"].str.starts_with("=").any()
+    assert page.evaluate("[...document.images].every(one => one.src.includes('/images/'))")
+
+    page.keyboard.type("u" * 26)
+    expect(page.locator("#status")).to_contain_text("nothing to undo")
+    assert before.items() <= read_files(project / "curation").items()
+    expect(current(page).locator(".decided")).to_be_empty()
+    page.keyboard.press("e")
+    page.locator("dialog[open] input").fill("007")
+    page.keyboard.press("Enter")
+    expect(page.locator("#status.error")).to_contain_text("maps on to '../x'")
+    assert (project / "curation/merges.csv").read_bytes() == before["merges.csv"]
+    page.set_viewport_size({"width": 360, "height": 700})
+    for key, name in enumerate(["filter", "labels", "copies", "merges"], start=1):
+        open_gallery(page, str(key), name)
+        assert page.evaluate("Math.max(cards.scrollWidth, document.body.scrollWidth)") <= 360
+
+
+def test_it_serves_only_its_own_page_and_no_test_image(project, server):
+    def status(path, body=None, **headers):
+        link = http.client.HTTPConnection(urlsplit(server.address).netloc, timeout=10)
+        named = {name.replace("_", "-"): value for name, value in headers.items()}
+        link.request("POST" if body else "GET", path, body, named)
+        return link.getresponse().status
+
+    assert server.address.startswith("http://127.0.0.1:")
+    ledger, as_json = ledger_of(project), {"Content_Type": "application/json"}
+    train, test = (ledger.filter(fate=fate)["md5"][0] for fate in ("train", "test"))
+    not_image = ledger.filter(reason="not_an_image")["md5"][0]
+    assert [status(f"/images/{md5}") for md5 in (train, test, not_image)] == [200, 404, 404]
+    assert {status(path) for path in ("/params.yaml", "/../server.py", "/images/../x")} == {404}
+
+    body = f'{{"gallery": "filter", "item": "{train}", "key": "n"}}'
+    assert status("/", Host="example.test") == 400
+    assert status(f"/images/{train}", Sec_Fetch_Site="cross-site") == 403
+    assert status("/api/decide", body, Origin="http://example.test", **as_json) == 403
+    assert status("/api/decide", body, Content_Type="text/plain") == 415
+    assert status("/api/decide", body.replace(train, test), **as_json) == 400
+    assert status("/api/decide", "[1", **as_json) == 400
+    assert (project / "curation/filter_labels.csv").read_text() == "path,keep\n"
+    assert status("/api/decide", body, **as_json) == 200
+    port = urlsplit(server.address).port
+    assert "can't be used" in run(project, "rennet", "review", "--port", port, status=2)
