@@ -16,9 +16,7 @@ SPLITS = ("train", "val", "test")
 
 
 def expected(project, split, labels="raw"):
-    names = (
-        {"007": "../x", "lone": "../x", "dark チーズ": "チーズ"} if labels == "canonical" else {}
-    )
+    names = {row["raw"]: row[labels] for row in rows(project / "data/merge_map.csv", "raw")}
     return Counter(ledger_of(project).filter(fate=split)["label"].replace(names))
 
 
@@ -37,7 +35,7 @@ def test_imagefolder_loads_in_torchvision(finished, tmp_path, labels):
         data = ImageFolder(tmp_path / "out" / split, allow_empty=True)
         assert data.class_to_idx == {row["folder"]: int(row["index"]) for row in classes}
         assert Counter(classes[i]["label"] for _, i in data) == expected(finished, split, labels)
-    assert set(AWKWARD) - {"007"} <= set(data.classes)
+    assert set(AWKWARD if labels == "raw" else ["%2E.%2Fx"]) <= set(data.classes)
     assert "\n=" not in (tmp_path / "out/images.csv").read_text("utf-8").replace(",", "\n")
 
 

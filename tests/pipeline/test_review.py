@@ -74,7 +74,7 @@ def test_decisions_reach_the_ledger_despite_a_killed_server_and_exp_apply(projec
     run(project, "dvc", "exp", "apply", "before")
     assert b"yes" not in (project / "curation/labels.csv").read_bytes()
     output = run(project, "dvc", "repro", "split")
-    assert "Put back 3 decisions" in output and "embed" not in stages_run(output)
+    assert "labels.csv after `dvc exp apply`: 3." in output and "embed" not in stages_run(output)
     assert decided.items() <= read_files(project / "curation").items()
 
     ledger = {row["path"]: row for row in ledger_of(project).to_dicts()}

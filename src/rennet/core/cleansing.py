@@ -18,6 +18,9 @@ from rennet.core.judges import Judges
 from rennet.core.look_alikes import look_alikes
 from rennet.core.rescoring import pool
 
+# The expected share of wrong labels, and the standard errors by which a rule must then win.
+CAUTION = (0.1, 0.4), (2.0, 0.5)
+
 
 @dataclass(frozen=True)
 class Training:
@@ -113,8 +116,9 @@ class Choice:
 def choose(
     found: Assessed, training: Training, judges: Judges, val_scenes: Ints, params: Cleanse
 ) -> Choice:
-    """The rule whose gain on val, less one standard error, is highest. Removing none scores 0.
+    """The rule whose gain on val, less some standard errors, is highest. Removing none scores 0.
 
+    The fewer labels seem wrong, the less there is to gain, and the more errors are taken off.
     Each scene counts once, or one long burst with a wrong label could decide.
     """
 
@@ -136,7 +140,8 @@ def choose(
         change = right(keep) - before
         error = float(change.std()) / len(change) ** 0.5
         choices.append(Choice(rule, least, keep, float(change.mean()), error))
-    return max(choices, key=lambda one: (one.gain - one.error, one.keep.sum()))
+    caution = np.interp(found.doubt.mean(), *CAUTION)
+    return max(choices, key=lambda one: (one.gain - caution * one.error, one.keep.sum()))
 
 
 def verdict_table(

@@ -40,12 +40,15 @@ def the_filter(run: Run) -> Iterator[Block]:
             "The filter is off. Give it prompts in params.yaml, or labels in `rennet review`."
         )
     else:
-        source = f"{found['labels']:,} labels" + " and your prompts" * found["prompted"]
+        source = " and ".join(
+            ["your prompts"] * found["prompted"]
+            + [f"{found['labels']:,} labels"] * bool(found["labels"])
+        )
         yield Text(f"From {source}, it keeps {found['kept']:,} of {found['images']:,} images.")
         yield from table("How well it does on labels that it did not see", _estimates(found))
         counts = run.audit_table("filter_scores")
         yield from charts.histogram("Scores", counts, "score", "images", {"threshold": threshold})
-        score = pl.format("{} {}", pl.col("score").round(2), "label")
+        score = pl.format("{}%: {}", (100 * pl.col("score")).round().cast(pl.Int64), "label")
         yield Strip("Lowest scores", tiles(scored.head(PICTURES), score))
         band = scored.filter((pl.col("score") - threshold).abs() <= 0.1)
         yield by_lot(f"{len(band):,} within 0.1 of the threshold", band, 2 * PICTURES, score)

@@ -98,7 +98,7 @@ def cleansing(run: Run) -> Iterator[Block]:
         ["probe_test", "neighbour_test"], index=["removed", "share_kept"]
     )
     curve = curve.select(
-        pl.format("{}, {} removed", pl.col("variable").str.strip_suffix("_test"), "removed").alias(
+        pl.format("{}, removing {}", pl.col("variable").str.strip_suffix("_test"), "removed").alias(
             "line"
         ),
         (100 * pl.col("share_kept")).alias("% of train kept"),

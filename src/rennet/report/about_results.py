@@ -29,7 +29,7 @@ def verdict(run: Run) -> Iterator[Block]:
     steps = run.result_table("breakdown").filter(model=model)
     yield from table(
         f"Where the points came from ({split['images']['test']:,} test images, 95% intervals)",
-        steps.select("source", "before", "after", "gain", "low", "high", "clear", "top1"),
+        steps.select("source", "gain", "low", "high", "clear", "top1", "before", "after"),
     )
     scores = run.result_table("figure3a")
     names = [f"{model} {space}" for model, space in scores["model", "label_space"].iter_rows()]

@@ -31,7 +31,7 @@ class CopyGallery:
         links = project.read(LINKS).filter(pl.col("a").is_in(shown), pl.col("b").is_in(shown))
         # The weakest copies take turns with the strongest of the other links.
         is_copy = pl.col("kind") == "copy"
-        weakness = pl.coalesce("agreement", -pl.col("dhash_bits") - pl.col("ahash_bits"))
+        weakness = pl.coalesce("agreement", pl.sum_horizontal("dhash_bits", "ahash_bits") / -128)
         closeness = pl.when(is_copy).then(weakness).otherwise(-pl.col("inliers"))
         turn = closeness.fill_null(0).rank("ordinal").over(is_copy)
         self.links = links.sort(turn, ~is_copy).with_columns(

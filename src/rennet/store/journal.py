@@ -92,7 +92,7 @@ def restore_decisions(project: Project) -> None:
                 lost.append(entry["row"])
         if lost:
             replace_file(project / name, _with(data, name, lost), project / HISTORY)
-            note(f"Put back {len(lost):,} decisions that `dvc exp apply` took out of {name}.")
+            note(f"Decisions put back into {name} after `dvc exp apply`: {len(lost):,}.")
     if project.root.samefile(project.checkout):
         _write(project, journal | {"applied": applied})
 
