@@ -214,6 +214,7 @@ stages:
       - curation/merges.csv
       - curation/catalog.csv
       - data/raw/snapshot
+      - data/files.parquet
       - data/filtered.parquet
       - src/stage.py
       - src/rennet/stages/canonicalize.py
@@ -306,21 +307,26 @@ stages:
       - data/raw/snapshot
       - data/features.parquet
       - data/ledger.parquet
+      - data/links.parquet
       - data/arms/canonical.parquet
       - src/stage.py
       - src/rennet/stages/cleanse.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
+      - src/rennet/core/bits.py
       - src/rennet/core/cleansing.py
       - src/rennet/core/corrections.py
       - src/rennet/core/criteria.py
       - src/rennet/core/doubt.py
       - src/rennet/core/draw.py
+      - src/rennet/core/groups.py
+      - src/rennet/core/inventory.py
       - src/rennet/core/judges.py
       - src/rennet/core/label_noise.py
       - src/rennet/core/labels.py
       - src/rennet/core/least_squares.py
+      - src/rennet/core/links.py
       - src/rennet/core/look_alikes.py
       - src/rennet/core/named_files.py
       - src/rennet/core/neighbours.py

@@ -78,16 +78,15 @@ def make_project(root, count):
         "keep": doubt < 0.9,
     }
     project.write(CLEANSE, train.with_columns(**verdicts))
-    nothing = pl.DataFrame(schema=["raw", "canonical"])
-    write_table(root / "data/audit_tables/merge_suggestions.csv", nothing)
+    nothing = pl.DataFrame(schema=["raw", "canonical", "train_path", "fate"])
+    for name in ("merge_suggestions", "leaks"):
+        write_table(root / f"data/audit_tables/{name}.csv", nothing)
 
 
 def time_page(root):
     server = subprocess.Popen(["rennet", "review"], cwd=root, stdout=subprocess.PIPE, text=True)
     line, start = clocked(server.stdout.readline)
-    print(
-        f"The server is ready after {start:.1f} s.\n| gallery | first pictures | key, median | worst |"
-    )
+    print(f"The server is ready after {start:.1f} s.\n| gallery | first pictures | key | worst |")
     with server, sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 

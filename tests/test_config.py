@@ -16,9 +16,9 @@ from rennet.config import Params, parse_params, read_yaml
         ({"filter": {"threshold": "0,5"}}, "filter.threshold is '0,5'. It must be a number"),
         (
             {"filter": {"treshold": 0.5}},
-            "filter.treshold is not a param. The keys here are: requi",
+            "filter.treshold is not a param. The keys here are: keep",
         ),
-        ({"filter": None}, "filter must hold the keys: require_labels, threshold"),
+        ({"filter": None}, "filter must hold the keys: keep, drop"),
         ({"train": {"seeds": 42}}, "train.seeds is 42. It must be a list"),
         ({"train": {"seeds": [1, 1]}}, "train.seeds is [1, 1]. It must be a list of different"),
         (

@@ -131,7 +131,7 @@ class Split(Section):
 
 
 class Cleanse(Section):
-    probes: Annotated[list[str], Unique] = Field(
+    probes: Annotated[list[Annotated[str, Field(pattern=r"^\w[\w.-]*(/.+)?$")]], Unique] = Field(
         default=["embed", "vit_small_patch14_dinov2.lvd142m", "efficientnet_b0.ra_in1k"],
         description="a list of different encoders: embed, backbones, or open_clip's MODEL/TAG",
     )

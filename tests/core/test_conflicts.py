@@ -41,7 +41,7 @@ def test_pairs_of_labels_count_photographs_and_not_files():
 def test_suggestions_come_from_train_alone_and_are_new():
     alike = pl.DataFrame({"label": "tennis", "other": "soccer", "confused": 0.4, "auroc": 0.5})
     assert merge_suggestions(IMAGES, alike).rows() == [
-        ("soccer", "football", 3, 1.0, None, None, None),
-        ("mens tennis", "soccer", None, None, 0.4, 0.5, "confusions"),
-        ("tennis", "soccer", None, None, 0.4, 0.5, "confusions"),
+        ("soccer", "football", None, None, 3, 1.0, None, None),
+        ("mens tennis", "soccer", None, "confusions", None, None, 0.4, 0.5),
+        ("tennis", "soccer", None, "confusions", None, None, 0.4, 0.5),
     ]

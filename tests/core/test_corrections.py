@@ -33,6 +33,8 @@ def fixed(*fixes):
         (("renamed", "m1", "b", False, ""), [("b/1", "b", "wrong_label")]),
         (("a/1", "", "", False, "b"), [("a/1", "a", "wrong_label")]),
         (("a/1", "", "", False, "rare"), [("a/1", "a", "wrong_label")]),
+        (("", "m3", "its old name", False, ""), [("c/3", "c", "wrong_label")]),
+        (("", "m3", "a", False, ""), []),
         (("", "gone", "", False, ""), []),
     ],
 )
@@ -44,7 +46,8 @@ def test_unclear_fixes_are_refused():
     with pytest.raises(RennetError, match="no label 'z'"):
         fixed(("a/1", "", "", False, "z"))
     with pytest.raises(RennetError, match="line 0 and line 1 disagree"):
-        fixed(("a/1", "", "", True, ""), ("a/small", "", "", False, ""))
+        fixed(("a/1", "", "", True, ""), ("a/1", "", "", False, ""))
+    assert fixed(("a/1", "", "", True, ""), ("a/small", "", "", False, ""))[0][2] == "wrong_label"
 
 
 def test_separating_two_images_cuts_every_path_between_them_at_its_weakest():

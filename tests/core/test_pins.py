@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from rennet import RennetError
-from rennet.core.pins import pin_files
+from rennet.core.pins import pin_files, yield_to_decisions
 from rennet.store.curation import parse_pins
 
 FILES = pl.DataFrame(
@@ -46,3 +46,15 @@ def test_a_typed_list_or_a_ledger_will_do():
 def test_a_pin_that_cannot_be_kept_is_an_error(rows, message):
     with pytest.raises(RennetError, match=message):
         pins(f"path,md5,split\n{rows}\n")
+
+
+def test_a_later_drop_or_join_unpins_anything_but_a_test_image():
+    rows = [
+        ("kept", "train", "a", "a", None),
+        ("dropped", "val", "b", "b", False),
+        ("dropped in test", "test", "c", "c", False),
+        ("joined in train", "train", "d", "d", None),
+        ("joined in val", "val", "d", "e", None),
+    ]
+    files = pl.DataFrame(rows, ["path", "pin", "group", "group_unaided", "verdict"], orient="row")
+    assert yield_to_decisions(files)["pin"].to_list() == ["train", None, "test", None, "val"]

@@ -35,6 +35,11 @@ def test_labels_take_over_even_from_prompts_that_are_backwards():
     assert right[0] < 0.5 and right[1] > 0.98
 
 
+def test_labels_of_one_kind_leave_the_prompts_in_charge():
+    found = filtered(np.where(WANTED, 2.0, -2.0), np.flatnonzero(~WANTED)[:50])
+    assert np.array_equal(found.scores.to_numpy() > 0.5, WANTED)
+
+
 def test_too_few_labels_and_no_prompts_score_nothing():
     assert filtered(None, range(6)).scores.null_count() == 600
 

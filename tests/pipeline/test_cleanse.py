@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 import pytest
+from PIL import Image, ImageChops
 
 import rennet
 from helpers import (
@@ -18,7 +19,7 @@ from helpers import (
     write_files,
 )
 from rennet.stages import run_stage
-from scenery import with_text
+from scenery import frame_of, with_text
 
 NAMES = list(TINTS)
 ARMS = ["raw", "canonical", "cleansed", "random_removal"]
@@ -43,19 +44,25 @@ def project(tmp_path_factory):
                 picture(i, (320, 240)).point(lambda v: 225 + v / 9), text, [(0.5, 0.5)], 44, "black"
             )
         )
-        for i, text in enumerate(["SOLD OUT", "Page not found", "Coming soon"])
+        for i, text in enumerate(["SOLD OUT", "Page not found"])
     }
-    files = images("train", 24, 6) | images("val", 12, 2) | images("test", 10, 0) | notices
+    frames = {
+        f"{s}/blue/blue-{100 + i}.jpg": encode(
+            ImageChops.multiply(frame_of(0, i), Image.new("RGB", (320, 240), (77, 77, 255)))
+        )
+        for i, s in enumerate(["train", "test"] * 3)
+    }
+    files = frames | images("train", 24, 6) | images("val", 12, 2) | images("test", 10, 0) | notices
     rennet.init(root, write_files(root / "images", files))
     prompts = {"filter__keep": ["blurry colours"], "filter__drop": ["black text on a white sign"]}
-    set_params(root, probe__arms=ARMS, cleanse__image_size=56, group__method="hash", **prompts)
+    set_params(root, probe__arms=ARMS, cleanse__image_size=56, **prompts)
     return root, " ".join(run(root, "dvc", "repro").split())
 
 
 def test_prompts_alone_drop_what_they_describe(project):
     dropped = ledger_of(project[0]).filter(fate="dropped")
     assert dropped["path", "reason"].rows() == [
-        (f"train/red/notice-{i}.jpg", "filtered") for i in range(3)
+        (f"train/red/notice-{i}.jpg", "filtered") for i in range(2)
     ]
 
 
@@ -66,7 +73,7 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     truth = table["path"].str.extract(r"(\w+)-\d")
     assert table["keep"].equals(truth == table["label"]) and table["preferred"].equals(truth)
     assert sum(column.startswith("margin:") for column in table.columns) == 3
-    assert "Removing 18 doubtful images adds" in output and "wrong labels hide part" in output
+    assert "Cleansing removes 18 of the images" in output and "wrong labels hide part" in output
     assert re.search(r"cleaner data [+-]\d", output)
 
     scores = metrics(root, "evaluation")["probe"]
@@ -85,9 +92,9 @@ def outputs(root):
 def test_changing_test_labels_changes_nothing_in_cleanse(project, monkeypatch):
     root, _ = project
     before, digest = outputs(root), metrics(root, "split")["test_digest"]
-    (root / "images/test/red").rename(root / "images/test/a new class")
-    for file in list(root.glob("images/test/green/*"))[:5]:
-        file.rename(root / "images/test/blue" / file.name)
+    (root / "images/test/red").rename(root / "images/test/red green")
+    for file in list(root.glob("images/test/blue/*-10?.jpg")):
+        file.rename(root / "images/test/green" / file.name)
     monkeypatch.chdir(root)
     for stage in "survey ingest fingerprint filter group canonicalize split cleanse".split():  # noqa: SIM905
         run_stage(stage)

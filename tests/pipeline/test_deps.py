@@ -60,6 +60,8 @@ class Spy:
         if name in fields:
             self._seen.add(self._prefix + name)
             return value
+        if name == "recipe":
+            return lambda: type(self._section).recipe(self)
         if not callable(value):
             return getattr(type(self._section), name).fget(self)
 

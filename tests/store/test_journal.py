@@ -59,7 +59,7 @@ def test_exp_apply_loses_no_decision_and_a_row_deleted_by_hand_stays_deleted(pro
     record(project, FILTER_LABELS, ROW)
     if committed:
         commit(project.root)
-    assert applied() == "path,keep,md5\n'=a/1.jpg,no,f00\n"
+    assert applied() == applied() == "path,keep,md5\n'=a/1.jpg,no,f00\n"
     (project / FILTER_LABELS).write_text("path,keep\n")
     journal.restore_decisions(project)
     assert (project / FILTER_LABELS).read_text() == applied() == "path,keep\n"

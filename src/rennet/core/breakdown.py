@@ -59,9 +59,11 @@ def price_the_rest(results: Results, model: str, steps: list[Step], removed: int
     )
     if gain is None:
         return [*sentences, "What cleansing adds is not known without the canonical arm."]
-    sentences.append(f"Removing {removed:,} doubtful images adds {judged(gain)}.")
+    sentences.append(f"Cleansing removes {removed:,} of the images, which adds {judged(gain)}.")
     if beyond:
         sentences.append(f"Over removing as many at random, it adds {judged(beyond)}.")
+    else:
+        sentences.append("Without the arm random_removal, that is not checked against chance.")
     if gain.clear and gain.value < 0:
         sentences.append("So cleansing did harm here.")
     elif not gain.clear or (beyond and not (beyond.clear and beyond.value > 0)):

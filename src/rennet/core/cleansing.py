@@ -12,7 +12,7 @@ from rennet.base.errors import RennetError
 from rennet.config import Cleanse
 from rennet.core.arms import Task
 from rennet.core.criteria import Opinions, Rule, with_floor
-from rennet.core.doubt import draw_folds, score_folds
+from rennet.core.doubt import blocks, draw_folds, score_folds
 from rennet.core.draw import lot
 from rennet.core.judges import Judges
 from rennet.core.look_alikes import look_alikes
@@ -76,23 +76,26 @@ def assess(
     mean probability of the other classes.
     """
     targets, merged = training.canonical.targets, training.canonical_of
-    tuned = [pool(probs, merged) for probs in fine_tuned.values()]
-    opinions = Opinions.blank(len(targets), len(features) + len(tuned))
-    together, doubt = np.zeros((len(targets), merged.max() + 1), np.float32), np.zeros(len(targets))
+    voters, everyone = len(features) + len(fine_tuned), np.arange(len(targets))
+    opinions, doubt = Opinions.blank(len(targets), voters), np.zeros(len(targets))
+    together = np.zeros((len(targets), merged.max() + 1), np.float32)
     if features:
         # Least-squares scores of raw classes sum to those of their canonical class. Fitting those
         # directly also keeps an alias from passing for a wrong label.
-        names = pool(by_name, merged, np.maximum).astype(np.float32)
+        names = np.empty_like(together)
+        for rows in blocks(*by_name.shape):
+            names[rows] = pool(by_name[rows], merged, np.maximum)
         folds = targets, names.shape[1], training.scenes, training.folds
         for scores in score_folds(list(features.values()), [names], *folds):
             opinions.fill(scores.rows, 0, scores.by_probe, targets)
-            together[scores.rows], doubt[scores.rows] = scores.together, scores.doubt
-    if tuned:
-        opinions.fill(np.arange(len(targets)), len(features), tuned, targets)
-        share = len(tuned) / (len(features) + len(tuned))
-        together = (1 - share) * together + share * np.mean(tuned, axis=0)
-        if not features:
-            doubt = 1 - opinions.own.mean(axis=1, dtype=np.float64)
+            together[scores.rows] = scores.together * len(features) / voters
+            doubt[scores.rows] = scores.doubt
+    for column, probs in enumerate(fine_tuned.values(), start=len(features)):
+        for rows in blocks(*probs.shape):
+            opinions.fill(everyone[rows], column, [summed := pool(probs[rows], merged)], targets)
+            together[rows] += summed / voters
+    if not features:
+        doubt = (1 - opinions.own.mean(axis=1, dtype=np.float64)).clip(0)
     _, firsts = np.unique([training.scenes, targets], axis=1, return_index=True)
     alike = look_alikes(together[firsts], targets[firsts], training.canonical.classes)
     classifiers = [*features, *(f"fine_tuned.{name}" for name in fine_tuned)]

@@ -54,4 +54,6 @@ def merge_suggestions(images: pl.DataFrame, look_alikes: pl.DataFrame) -> pl.Dat
         names.select(raw="label", label="canonical"), on="label", maintain_order="left_right"
     ).select("raw", "confused", "auroc", canonical="other", origin=pl.lit("confusions"))
     both = pl.concat([sharing, confused], how="diagonal")
-    return both.group_by("raw", "canonical", maintain_order=True).max()
+    rows = both.group_by("raw", "canonical", maintain_order=True).max()
+    first = "raw", "canonical", "kind", "origin"
+    return rows.with_columns(kind=pl.lit(None, pl.String)).select(*first, pl.exclude(first))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rennet.base.errors import RennetError
+from rennet.base.errors import RennetError, some
+from rennet.base.progress import note
 from rennet.core.labels import label_key
 from rennet.core.named_files import PathFinder
 
@@ -68,13 +69,17 @@ def correct_labels(ledger: pl.DataFrame, fixes: Sequence[LabelFix]) -> pl.DataFr
 def _by_photograph(
     ledger: pl.DataFrame, fixes: Sequence[LabelFix]
 ) -> dict[tuple[str, str], str | None]:
-    """For each (group, label) that a fix names, the label that it should have, if any."""
+    """For each (group, label) that a fix names, the label that it should have, if any.
+
+    Between rows about two copies of one photograph, the later decides.
+    """
     images, finder = ledger.drop_nulls("group"), PathFinder(ledger)
     spelled = {label_key(label): label for label in images["label"].unique()}
     files = defaultdict(list)
     for path, md5, group, label in images["path", "md5", "group", "label"].iter_rows():
         files[md5].append((path, group, label))
-    wanted: dict[tuple[str, str], tuple[str | None, str]] = {}
+    wanted, idle = {}, []
+    by_file: dict[tuple[str, str], tuple[str | None, str]] = {}
     for fix in fixes:
         named, md5 = ("", fix.md5) if fix.md5 else finder.find(fix.path, fix.where)
         if fix.new_label and label_key(fix.new_label) not in spelled:
@@ -82,16 +87,28 @@ def _by_photograph(
                 f"{fix.where}: the archive has no label {fix.new_label!r}.",
                 "Spell new_label as a folder is spelled, or leave it blank to drop the image.",
             )
-        for path, group, label in files[md5]:
-            if named in ("", path) and label_key(fix.label or label) == label_key(label):
-                new = label if fix.right else spelled.get(label_key(fix.new_label))
-                earlier, where = wanted.setdefault((group, label), (new, fix.where))
-                if earlier != new:
-                    raise RennetError(
-                        f"{where} and {fix.where} disagree about one photograph.",
-                        "Make them agree, or delete one.",
-                    )
-    return {key: new for key, (new, _) in wanted.items()}
+        # A label that the archive has lost was renamed. One that it still has was moved out of.
+        renamed = label_key(fix.label) not in spelled and len({one[2] for one in files[md5]}) == 1
+        meant = [
+            (path, group, label)
+            for path, group, label in files[md5]
+            if named in ("", path)
+            and (renamed or label_key(fix.label or label) == label_key(label))
+        ]
+        idle += [fix.where] * (not meant)
+        for path, group, label in meant:
+            wanted[group, label] = new = (
+                label if fix.right else spelled.get(label_key(fix.new_label))
+            )
+            earlier, where = by_file.setdefault((path, fix.label), (new, fix.where))
+            if earlier != new:
+                raise RennetError(
+                    f"{where} and {fix.where} disagree about one image.",
+                    "Make them agree, or delete one.",
+                )
+    if idle:
+        note(f"These rows name no image under that label now, and are passed over: {some(idle)}.")
+    return wanted
 
 
 def copy_verdicts(

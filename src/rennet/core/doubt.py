@@ -68,7 +68,7 @@ def score_folds(
         probes = _Probes(means, hinted, inside, labels[first][inside], classes)
         together, alone = probes.fit()
         held = np.flatnonzero(folds == fold)
-        for rows in (held[block] for block in _blocks(len(held), classes)):
+        for rows in (held[block] for block in blocks(len(held), classes)):
             examples = example_of[rows]
             by_image = probes.evidence([view[rows] for view in views], [])
             probs = together.probs(
@@ -78,6 +78,7 @@ def score_folds(
             most = np.where(np.isin(labels[rows], probes.labels), 1, together.rate)
             by_probe = [one.probs(by_image[[i, -1]]) for i, one in enumerate(alone)]
             yield Scores(rows, by_probe, probs, together.doubt(probs, labels[rows]).clip(0, most))
+        del probes  # Before the next fold makes its own.
 
 
 class _Probes:
@@ -142,7 +143,7 @@ class _Probes:
         return np.stack(np.broadcast_arrays(*scaled, *hints, np.log1p(self.sizes)))
 
     def _correct(self, noise: Noise, sample_flips: Floats | None) -> None:
-        for block in _blocks(*self.targets.shape):
+        for block in blocks(*self.targets.shape):
             rows = np.arange(len(self.labels))[block]
             flips = noise.flips.T[self.labels[rows]]
             if sample_flips is not None:
@@ -157,6 +158,6 @@ def _standard(logits: Floats) -> Floats:
     return logits
 
 
-def _blocks(rows: int, classes: int) -> list[slice]:
+def blocks(rows: int, classes: int) -> list[slice]:
     step = max(1, BLOCK // classes)
     return [slice(start, start + step) for start in range(0, rows, step)]

@@ -22,12 +22,14 @@ def duplicates_table(files: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     steps = _steps_towards(images.filter("keep")["md5"].to_list(), links)
     first = pl.col("path").first().over("md5")
     repeated = pl.col("path") != first
+    overlapped = pl.col("overlaps").list.first().replace(*images.filter("keep")["group", "path"])
     images = images.join(steps, on="md5", how="left", maintain_order="left").select(
         "path",
         "group",
         "keep",
         copy_of=pl.when(repeated).then(first).otherwise("copy_of"),
         evidence=pl.when(repeated).then(pl.lit(IDENTICAL)).otherwise("evidence"),
+        overlaps=overlapped,
     )
     status = pl.when(pl.col("reason").is_null()).then(pl.lit("ok"))
     return files.join(images, on="path", how="left", maintain_order="left").select(
@@ -41,6 +43,7 @@ def duplicates_table(files: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
         pl.col("keep").fill_null(False),
         "copy_of",
         "evidence",
+        "overlaps",
         "width",
         "height",
     )

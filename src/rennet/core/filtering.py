@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import Filter
@@ -90,9 +89,9 @@ def run_filter(
     examples, held_out = shown[known.to_numpy()], None
     if _enough(wanted):
         model, held_out = fit_filter(examples, wanted, params.c, params.seed, fit)
-    else:
+    else:  # Labels of mostly one kind would teach that everything is of that kind.
         shown = inputs
-        [model] = fit_from_prompts(inputs[known.to_numpy()], wanted.astype(np.int64), [FIRST_C])
+        [model] = fit_from_prompts(inputs[:0], rows[:0], [FIRST_C])
     own = model.probs(shown)[:, 1].astype(np.float64)
     scored = report.prompted or held_out is not None
     distinct = distinct.with_columns(score=own if scored else pl.lit(None, pl.Float64))
@@ -128,6 +127,8 @@ def fit_filter(
     features: Floats, wanted: Bools, cs: Sequence[float], seed: int, fit: Fit = fit_balanced
 ) -> tuple[Linear, Floats]:
     """Choose C by stratified cross-validation. Returns the model and its out-of-fold scores."""
+    from sklearn.model_selection import StratifiedKFold
+
     targets = wanted.astype(np.int64)
     held_out = np.zeros((len(set(cs)), len(wanted), 2), dtype=np.float32)
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
@@ -151,6 +152,8 @@ def nested_scores(
 
     None when the labels lie in too few folders to leave each fold enough of both kinds.
     """
+    from sklearn.model_selection import StratifiedGroupKFold
+
     if len(set(folders)) < FOLDS:
         return None
     outer = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)

@@ -13,7 +13,7 @@ from rennet.core.ledger import decide_fates
 def influence_on_test(
     ledger: pl.DataFrame, files: pl.DataFrame, merge_map: pl.DataFrame, params: Split
 ) -> dict[str, Any]:
-    """Count the decisions of each kind, and those whose own scene or label changed in test.
+    """Count the decisions of each kind, and those in a class whose test images changed.
 
     `files` is as for `decide_fates`, but before the filter. It also has each file's filter
     `verdict`, the `copy_fixes` that name it first, and the columns that end in `_unaided`.
@@ -44,9 +44,15 @@ def influence_on_test(
         a.join(b, on=a.columns, how="anti") for a, b in ((now, before), (before, now))
     )
     changed = pl.concat([added, removed])
-    scenes = ledger.join(changed, on="path", how="semi")["scene"]
-    touched = ledger.filter(pl.col("scene").is_in(scenes.implode()))["path"].implode()
-    counts = {kind: (len(own), int(own.is_in(touched).sum())) for kind, own in decided.items()}
+    moved = ledger.filter(pl.col("label").is_in(changed["label"].implode()))["path"]
+    # A label fix comes after the draw. Any other decision can move the rest of its class.
+    counts = {
+        kind: (
+            len(own),
+            int(own.is_in((changed["path"] if kind == "labels" else moved).implode()).sum()),
+        )
+        for kind, own in decided.items()
+    }
     # A merge changes the test set only by saving a small class, or by letting it fall.
     classes = set(now["label"]) ^ set(before["label"])
     counts["merges"] = len(merges), len(classes.intersection(merges["raw"]))

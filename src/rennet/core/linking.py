@@ -14,7 +14,7 @@ from rennet.core.links import LINKS, first_of
 NEIGHBOURS = 30
 # The search for leaks asks for more, and only from the other side, so it reaches much further.
 LEAK_NEIGHBOURS = 80
-LEAK_RADIUS = 6
+LEAK_RADII = (0, 2, 6)
 # Copies that overlap and agree this much are twins, and one of them can stand in for the rest.
 TWIN = 0.95
 MOST_ROUNDS = 6
@@ -81,7 +81,8 @@ def find_crossings(gallery: Gallery, held_out: Ints, train: Ints) -> Links:
             [
                 gallery.near_pairs(held_out, train, LEAK_NEIGHBOURS),
                 gallery.near_pairs(train, held_out, LEAK_NEIGHBOURS // 8),
-                gallery.hash_pairs(np.concatenate([train, held_out]), LEAK_RADIUS),
+                # A wide radius chains, and pairs each picture only with the first of its chain.
+                *(gallery.hash_pairs(np.concatenate([train, held_out]), r) for r in LEAK_RADII),
             ]
         )
     )

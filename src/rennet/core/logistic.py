@@ -6,9 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 
 from rennet.base.arrays import Floats, Ints
 
@@ -36,6 +33,11 @@ def fit_path(
     features: Floats, targets: Ints, classes: int, cs: Sequence[float], balanced: bool = False
 ) -> Iterator[Linear]:
     """One model for each inverse strength in `cs`, in rising order, each started from the last."""
+    # scikit-learn takes a second to import, which a stage that fits nothing should not wait for.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
     scaler = StandardScaler()
     standard = scaler.fit_transform(features.astype(np.float32))
     mean, scale = scaler.mean_.astype(np.float32), scaler.scale_.astype(np.float32)

@@ -45,10 +45,15 @@ def build_merges(
     catalog: Sequence[Sequence[str]],
     users: Sequence[UserMerge],
     params: Canonicalize,
+    unseen: Collection[str] = (),
 ) -> Merges:
-    """One row per label. Each entry of `catalog` holds the names of one thing."""
+    """One row per label. Each entry of `catalog` holds the names of one thing.
+
+    The rule applies to the `unseen` labels too, but learns nothing from them.
+    """
     labels = sorted(labels)
-    rule = learn_rule(labels, eligible, (name for entry in catalog for name in entry), params)
+    seen = [label for label in labels if label not in unseen]
+    rule = learn_rule(seen, eligible, (name for entry in catalog for name in entry), params)
     chosen, unused = _match(users, labels)
     _refuse_chains(chosen)
     spellings = _spellings(chosen)

@@ -53,6 +53,20 @@ def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
     )
 
 
+def yield_to_decisions(files: pl.DataFrame) -> pl.DataFrame:
+    """Unpin, outside test, what the user has since dropped by its `verdict`, or joined to another.
+
+    Of joined images the most held-out keeps its pin, so the others go as its copies.
+    """
+    order = pl.col("pin").replace_strict({"test": 0, "val": 1, "train": 2}, default=3)
+    joined = pl.col("group_unaided").n_unique().over("group") > 1
+    other = pl.col("group_unaided") != pl.col("group_unaided").sort_by(order, "path").first().over(
+        "group"
+    )
+    decided = pl.col("verdict").eq_missing(False) | (joined & other)
+    return files.with_columns(pl.when(~decided | (pl.col("pin") == "test")).then("pin"))
+
+
 def _choose(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin]) -> str:
     if not identical:
         raise RennetError(

@@ -15,7 +15,7 @@ def choose_subset(
     threshold: float,
     quality: Quality,
 ) -> pl.DataFrame:
-    """Each image's `score`, `flags`, `verdict`, `keep` and, if dropped, `reason` and `detail`.
+    """Each image's `score`, `flags`, `keep` and, if dropped, `reason` and `detail`.
 
     The archive's own test set is kept whole. Otherwise the user's verdict on an image comes before
     its score and its flags. With none of them, it stays.
@@ -37,9 +37,7 @@ def choose_subset(
         images.with_columns(score=scores, flags=quality_flags(quality))
         .with_columns(keep=passes | pl.col("given").eq_missing("test"))
         .with_columns(reason=dropped.then(reason), detail=dropped.then(why))
-        .select(
-            "path", "label", "md5", "score", "flags", "keep", "reason", "detail", verdict=verdict
-        )
+        .select("path", "label", "md5", "score", "flags", "keep", "reason", "detail")
     )
 
 

@@ -74,8 +74,7 @@ def _require_own(project: Project, target: Path) -> None:
 
 
 def _names(folder: Path) -> list[str]:
-    files = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    names = (path.relative_to(folder).as_posix() for path in files)
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
     return sorted(n for n in names if n != MANIFEST and not n.startswith(".rennet-draft-"))
 
 
@@ -84,5 +83,7 @@ def _contents(folder: Path) -> dict[str, str]:
 
 
 def _digest(path: Path) -> str:
+    if path.is_symlink() or path.is_dir():
+        return "link" if path.is_symlink() else "folder"
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]

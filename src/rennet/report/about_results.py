@@ -47,7 +47,9 @@ def decisions(run: Run) -> Iterator[Block]:
         f"Decisions that change the test set: {sum(found['changing_test'].values()):,}. Against a "
         f"run with no decisions, it gains {found['test_images_added']:,} images and loses "
         f"{found['test_images_removed']:,}. That includes what the filter learned, and images that "
-        "moved because their class changed in size. Accuracies on two test sets are not comparable."
+        "moved because their class changed in size, so every decision on the filter or on copies "
+        "counts if its class's test images changed. Pins hold in both runs. Accuracies on two test "
+        "sets are not comparable."
     )
     rows = [(kind, count, found["changing_test"][kind]) for kind, count in found["made"].items()]
     yield from table(

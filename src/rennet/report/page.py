@@ -34,7 +34,10 @@ SECTIONS = {
 
 def render_report(project: Project) -> str:
     run, snapshot = Run(project), Snapshot(project / SNAPSHOT)
-    sections = {title: list(blocks(run)) for title, blocks in SECTIONS.items()}
+    sections = {
+        title: [b for b in blocks(run) if not isinstance(b, Strip) or b.tiles]
+        for title, blocks in SECTIONS.items()
+    }
     strips = (one for blocks in sections.values() for one in blocks if isinstance(one, Strip))
     md5s = sorted({tile.md5 for strip in strips for tile in strip.tiles if tile.md5})
     pictures = thread_map(lambda one: thumbnail(one, SIDE, QUALITY), snapshot.by_content(md5s))

@@ -9,7 +9,7 @@ REASONS = {
     "system_file": "it was made by a system or a tool",
     "cannot_open": "it could not be opened",
     "empty_file": "it is empty",
-    "not_an_image": "it is no image",
+    "not_an_image": "it is not an image",
     "damaged_image": "it is cut off or damaged",
     "too_large": "it is too large to read",
     "no_label": "it lies outside every class folder",

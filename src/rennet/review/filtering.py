@@ -12,7 +12,7 @@ from rennet.sample.bundle import Bundle
 from rennet.store.curation import parse_filter_labels, read_optional
 from rennet.store.features import features_of
 from rennet.store.journal import Decision
-from rennet.store.project import FEATURES, FILTER_LABELS, FILTERED, LEDGER, Project
+from rennet.store.project import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.store.snapshot import Snapshot
 
 
@@ -22,7 +22,9 @@ class FilterGallery:
     when_empty = "Every image has a label."
     actions: Sequence[Action] = (Action("y", "Keep"), Action("n", "Drop"))
 
-    def __init__(self, project: Project, images: pl.DataFrame, snapshot: Snapshot) -> None:
+    def __init__(
+        self, project: Project, images: pl.DataFrame, snapshot: Snapshot, finder: PathFinder
+    ) -> None:
         self.project, self.names = project, list[str]()
         odds = project.read(FILTERED).select("path", "prompt_odds")
         self.images = (
@@ -33,7 +35,7 @@ class FilterGallery:
         self.row_of = {md5: row for row, md5 in enumerate(self.images["md5"])}
         features = features_of(project.read(FEATURES), self.images["md5"])
         self.inputs = with_prompts(features, self.images["prompt_odds"].fill_null(0).to_numpy())
-        self.finder = PathFinder(project.read(LEDGER))
+        self.finder = finder
         self.bundled = Bundle(snapshot).filter_labels()
 
     def items(self, shown: set[str], count: int) -> list[Item]:

@@ -7,7 +7,8 @@ from typing import Protocol
 import polars as pl
 
 from rennet.store.journal import Decision
-from rennet.store.project import LEDGER, Project
+from rennet.store.project import AUDIT_TABLES, GROUPS, LEDGER, Project
+from rennet.store.tables import read_output
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,22 @@ class Gallery(Protocol):
 
 
 def reviewable(project: Project) -> pl.DataFrame:
-    """The ledger's images, less the test set's and all that share a scene with one of those."""
+    """The ledger's images, less every scene that gives away a test image.
+
+    That is the test set's own scenes, those that overlap one, and those that the audit found.
+    """
     images = project.read(LEDGER).drop_nulls("scene")
-    return images.filter(~(pl.col("fate") == "test").any().over("scene"))
+    tested = images.filter((pl.col("fate") == "test").any().over("scene"))
+    parts = (
+        project.read(GROUPS).join(tested, on="path", how="semi")["overlaps"].explode().drop_nulls()
+    )
+    leaks = read_output(project / AUDIT_TABLES / "leaks.csv", ["train_path", "fate"])
+    telling = (
+        (pl.col("fate") == "test")
+        | pl.col("group").is_in(parts.implode())
+        | pl.col("path").is_in(leaks.filter(fate="test")["train_path"].implode())
+    )
+    return images.filter(~telling.any().over("scene"))
 
 
 def examples(images: pl.DataFrame, by: str, count: int) -> dict[str, list[str]]:

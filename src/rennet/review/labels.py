@@ -7,6 +7,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.core.labels import label_key
+from rennet.core.named_files import PathFinder
 from rennet.review.gallery import Action, Item, Strip, examples
 from rennet.store.curation import parse_label_fixes, read_merge_map, read_optional
 from rennet.store.features import features_of
@@ -32,7 +33,8 @@ class LabelGallery:
         Action("e", "Move to…", asks="Its true label"),
     )
 
-    def __init__(self, project: Project, images: pl.DataFrame) -> None:
+    def __init__(self, project: Project, images: pl.DataFrame, finder: PathFinder) -> None:
+        self.finder = finder
         self.project, self.examples = project, examples(images, "label", TYPICAL)
         self.names = sorted(self.examples)
         merges = read_merge_map(project / MERGE_MAP).filter(pl.col("raw").is_in(self.names))
@@ -50,12 +52,14 @@ class LabelGallery:
 
     def items(self, shown: set[str], count: int) -> list[Item]:
         fixes = parse_label_fixes(read_optional(self.project, self.table), self.table)
-        done = {(fix.md5, fix.label) for fix in fixes}
+        done = {(fix.md5 or self.finder.find(fix.path, fix.where)[1], fix.label) for fix in fixes}
         items: list[Item] = []
         for path, row in self.doubted.items():
             if len(items) == count:
                 break
-            if path not in shown and (row["md5"], row["label"]) not in done:
+            if path not in shown and done.isdisjoint(
+                (row["md5"], one) for one in (row["label"], "")
+            ):
                 items.append(self._item(row))
         return items
 

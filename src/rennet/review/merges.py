@@ -89,12 +89,19 @@ class MergeGallery:
         if not name:
             raise RennetError("The name is blank.", "Type the name of the merged class.")
         kind, users = KIND_OF.get(key, ""), self._users()
+        if key == "y" and (old := users.get(label_key(raw))) and old.canonical == name:
+            kind = old.kind or ""
         own = {"raw": raw, "canonical": name, "kind": kind}
-        rows: list[Decision] = [own | {"origin": origin if key != "n" else ""} if origin else own]
-        if key == "n":  # The rule would give other spellings of the name to this row's class.
-            cleaned = self.map.filter(raw=raw)["cleaned"].item()
-            twins = self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]
-            rows += [{"raw": one, "canonical": one} for one in twins if label_key(one) not in users]
+        rows: list[Decision] = [own | {"origin": origin * (key != "n")} if origin else own]
+        # The rule would give other spellings of the name to this row's class. So a rejection sets
+        # them apart, and accepting after all brings them back.
+        cleaned = self.map.filter(raw=raw)["cleaned"].item()
+        for twin in self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]:
+            row = users.get(label_key(twin))
+            if key == "n" and row is None:
+                rows.append({"raw": twin, "canonical": twin})
+            elif key != "n" and row and row.canonical == twin and twin in self.members[name]:
+                rows.append({"raw": twin, "canonical": name})
         rows += [  # A merged class has one kind.
             {"raw": one.raw, "canonical": one.canonical, "kind": kind}
             for known, one in users.items()

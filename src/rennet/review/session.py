@@ -6,13 +6,14 @@ from typing import Any
 
 from rennet.base.errors import RennetError
 from rennet.config import read_yaml
+from rennet.core.named_files import PathFinder
 from rennet.review.copies import CopyGallery
 from rennet.review.filtering import FilterGallery
 from rennet.review.gallery import Gallery, reviewable
 from rennet.review.labels import LabelGallery
 from rennet.review.merges import MergeGallery
 from rennet.store import journal
-from rennet.store.project import LABEL_FIXES, SNAPSHOT, Project
+from rennet.store.project import LABEL_FIXES, LEDGER, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
 # Few enough that the filter is refitted often.
@@ -31,9 +32,10 @@ class Session:
         journal.restore_decisions(project)
         images, snapshot = reviewable(project), Snapshot(project / SNAPSHOT)
         self.project, self.images = project, snapshot.by_md5(images["md5"])
+        finder = PathFinder(project.read(LEDGER))
         self.galleries: dict[str, Gallery] = {
-            "filter": FilterGallery(project, images, snapshot),
-            "labels": LabelGallery(project, images),
+            "filter": FilterGallery(project, images, snapshot, finder),
+            "labels": LabelGallery(project, images, finder),
             "copies": CopyGallery(project, images),
             "merges": MergeGallery(project, images),
         }

@@ -25,7 +25,7 @@ SOURCE = HERE / "files" if (HERE / "files").is_dir() else HERE.parents[2]
 
 BLANK_CURATION = {
     FILTER_LABELS: b"path,keep\n",
-    MERGES: b"raw,canonical,kind\n",
+    MERGES: b"raw,canonical,kind,origin\n",
     CATALOG: b"name,synonyms\n",
     PINS: b"path,md5,split\n",
     LABEL_FIXES: b"path,right,new_label\n",

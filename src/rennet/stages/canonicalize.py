@@ -8,7 +8,7 @@ from rennet.core.merges import build_merges
 from rennet.core.subset import retention
 from rennet.sample.bundle import Bundle
 from rennet.store.curation import parse_catalog, parse_merges, read_curation
-from rennet.store.project import CATALOG, FILTERED, MERGE_MAP, MERGES, SNAPSHOT, Project
+from rennet.store.project import CATALOG, FILES, FILTERED, MERGE_MAP, MERGES, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 from rennet.store.tables import write_table
 
@@ -19,9 +19,14 @@ def run(project: Project) -> None:
     catalog = sample.catalog() + parse_catalog(read_curation(project, CATALOG), CATALOG, params)
     users = parse_merges(read_curation(project, MERGES), MERGES)
 
-    folders = retention(project.read(FILTERED))
+    # The rule learns nothing from the archive's own test set.
+    images, tested = project.read(FILTERED), project.read(FILES).filter(given="test")
+    folders = retention(images.join(tested, on="path", how="anti"))
     eligible = folders.filter(pl.col("kept") >= project.params.split.min_images)["label"].to_list()
-    merges = build_merges(folders["label"].to_list(), eligible, catalog, users, params)
+    labels = images["label"].unique().to_list()
+    merges = build_merges(
+        labels, eligible, catalog, users, params, set(labels) - set(folders["label"])
+    )
     if merges.unused:
         note(f"{MERGES} also names labels that the archive lacks: {some(merges.unused)}.")
     write_table(project / MERGE_MAP, merges.table)

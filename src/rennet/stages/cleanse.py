@@ -9,7 +9,16 @@ from rennet.core.arms import removal_arms
 from rennet.core.corrections import FIXED_REASONS
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.store.features import features_of
-from rennet.store.project import CLEANSE, FEATURES, LEDGER, LOOK_ALIKES, SNAPSHOT, Project, arm_file
+from rennet.store.project import (
+    CLEANSE,
+    FEATURES,
+    LEDGER,
+    LINKS,
+    LOOK_ALIKES,
+    SNAPSHOT,
+    Project,
+    arm_file,
+)
 from rennet.store.snapshot import Snapshot
 
 
@@ -28,6 +37,7 @@ def run(project: Project) -> None:
         from rennet.core.cleansing import verdict_table
         from rennet.models.cleanser import cleanse  # torch takes seconds to import.
 
+        images = images.with_columns(scene=_scenes_without_test(project, images["md5"]))
         features = features_of(project.read(FEATURES), images["md5"])
         sources = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
         done = cleanse(images, features, sources, project.params)
@@ -46,6 +56,16 @@ def run(project: Project) -> None:
         project.write(arm_file(name), table)
     counts = {"images": len(verdicts), "removed": int((~verdicts["keep"]).sum())}
     project.write_metrics("cleanse", {"ran": project.params.cleanses} | counts | found)
+
+
+def _scenes_without_test(project: Project, md5s: pl.Series) -> pl.Series:
+    """The ledger's scenes can be named after a test image, or be held together by one."""
+    from rennet.core.links import name_groups
+
+    seen = project.read(LEDGER).filter(~(pl.col("fate") == "test").any().over("group"))
+    known = pl.concat([seen.drop_nulls("group")["md5"], md5s]).unique()
+    links = project.read(LINKS).filter(pl.all_horizontal(pl.col("a", "b").is_in(known.implode())))
+    return md5s.replace_strict(*name_groups(known.to_frame(), links)["md5", "scene"])
 
 
 def _with_files(arm: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:

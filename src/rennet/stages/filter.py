@@ -3,7 +3,6 @@
 from dataclasses import asdict
 
 import polars as pl
-from scipy.special import expit
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
@@ -32,9 +31,9 @@ from rennet.store.tables import write_table
 def run(project: Project) -> None:
     files, params = project.read(FILES), project.params.filter
     images = labelled_images(files)
-    samples = Bundle(Snapshot(project / SNAPSHOT)).filter_labels()
-    users = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
-    verdicts = verdicts_by_content(samples, files) | verdicts_by_content(users, files)
+    samples = verdicts_by_content(Bundle(Snapshot(project / SNAPSHOT)).filter_labels(), files)
+    rows = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
+    verdicts = samples | (users := verdicts_by_content(rows, files))
     features = features_of(project.read(FEATURES), images["md5"])
     odds = None
     if params.keep:
@@ -57,10 +56,13 @@ def run(project: Project) -> None:
 
     limits = params.threshold, project.params.quality
     subset = choose_subset(images, found.scores, verdicts, *limits)
-    prompted = pl.Series([None] * len(images) if odds is None else expit(odds), dtype=pl.Float64)
-    unaided = choose_subset(images, prompted, {}, *limits)["keep"]
-    odds_column = pl.lit(None, pl.Float32) if odds is None else odds
-    project.write(FILTERED, subset.with_columns(keep_unaided=unaided, prompt_odds=odds_column))
+    unaided = run_filter(images, features, odds, samples, params) if users else found
+    for_later_stages = {
+        "verdict": images["md5"].replace_strict(users, default=None, return_dtype=pl.Boolean),
+        "keep_unaided": choose_subset(images, unaided.scores, samples, *limits)["keep"],
+        "prompt_odds": pl.lit(None, pl.Float32) if odds is None else odds,
+    }
+    project.write(FILTERED, subset.with_columns(**for_later_stages))
     write_table(project / RETENTION, retention(subset))
     write_table(project / FLAGGED, flagged_images(subset, images))
     write_table(project / TO_LABEL, found.to_label)

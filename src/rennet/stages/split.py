@@ -7,7 +7,7 @@ from rennet.core.census import take_census
 from rennet.core.corrections import correct_labels
 from rennet.core.influence import influence_on_test
 from rennet.core.ledger import decide_fates, require_every_split
-from rennet.core.pins import pin_files
+from rennet.core.pins import pin_files, yield_to_decisions
 from rennet.store.curation import parse_label_fixes, parse_pins, read_merge_map, read_optional
 from rennet.store.project import (
     FILES,
@@ -34,7 +34,8 @@ def run(project: Project) -> None:
     rejected = filtered.filter(~pl.col("keep")).select("path", "reason", "detail")
     merge_map = read_merge_map(project / MERGE_MAP)
     ledger = correct_labels(
-        decide_fates(files.update(rejected, on="path"), merge_map, params), fixes
+        decide_fates(yield_to_decisions(files).update(rejected, on="path"), merge_map, params),
+        fixes,
     )
     require_every_split(ledger)
     project.write(LEDGER, ledger)

@@ -22,6 +22,8 @@ from rennet.store.tables import Row, read_table
 Decision = Mapping[str, str]
 
 JOURNAL = f"{HISTORY}/decisions.json"
+# DVC sets this ref at each apply, and never reads it. Deleting it lets the next apply be seen.
+APPLIED = "refs/exps/apply/ORIG_HEAD"
 # The columns that say what a row is about.
 KEYS = {
     FILTER_LABELS: ("md5",),
@@ -45,11 +47,9 @@ def record(
     project: Project, name: str, rows: Sequence[Decision], check: Callable[[bytes], object]
 ) -> Edit:
     """Write `rows` to the table `name`, unless `check` raises at what the table would become."""
-    journal = _read(project)
-    if journal["applied"] != _last_apply(project):
+    if _was_applied(project):
         restore_decisions(project)
-        journal = _read(project)
-    before = read_optional(project, name)
+    journal, before = _read(project), read_optional(project, name)
     check(after := _with(before, name, rows))
     entries, new = journal["tables"].get(name, []), {_key(name, row) for row in rows}
     others = [entry for entry in entries if _key(name, entry["row"]) not in new]
@@ -76,9 +76,7 @@ def restore_decisions(project: Project) -> None:
     An experiment in a temporary copy mends its own files, and leaves the journal as it is.
     """
     keep_history(project)
-    if not (project.checkout / JOURNAL).exists():
-        return
-    journal, applied = _read(project), _last_apply(project)
+    journal, applied = _read(project), _was_applied(project)
     for name, entries in journal["tables"].items():
         data = read_optional(project, name)
         present = {_key(name, row): row for row in read_table(data, name, COLUMNS[name])}
@@ -86,7 +84,7 @@ def restore_decisions(project: Project) -> None:
         for entry in entries:
             row = present.get(_key(name, entry["row"]))
             there = row is not None and all(row[c] == v.strip() for c, v in entry["row"].items())
-            if applied == journal["applied"]:
+            if not applied:
                 entry["stands"] = there
             elif entry["stands"] and not there:
                 lost.append(entry["row"])
@@ -94,7 +92,10 @@ def restore_decisions(project: Project) -> None:
             replace_file(project / name, _with(data, name, lost), project / HISTORY)
             note(f"Decisions put back into {name} after `dvc exp apply`: {len(lost):,}.")
     if project.root.samefile(project.checkout):
-        _write(project, journal | {"applied": applied})
+        if journal["tables"]:
+            _write(project, journal)
+        if applied:
+            run_tool(project.checkout, "git", "update-ref", "-d", APPLIED)
 
 
 def _with(data: bytes, name: str, rows: Sequence[Decision]) -> bytes:
@@ -110,14 +111,14 @@ def _key(name: str, row: Row | Decision) -> frozenset[str]:
     return frozenset(label_key(row[column]) for column in KEYS[name])
 
 
-def _last_apply(project: Project) -> str:
-    """DVC points these refs at the workspace that an experiment was applied over."""
-    return run_tool(project.checkout, "git", "for-each-ref", "refs/exps/apply")
+def _was_applied(project: Project) -> bool:
+    in_git = (project.checkout / ".git").exists()
+    return in_git and bool(run_tool(project.checkout, "git", "for-each-ref", APPLIED))
 
 
 def _read(project: Project) -> dict[str, Any]:
     path = project.checkout / JOURNAL
-    return read_json(path) if path.exists() else {"applied": _last_apply(project), "tables": {}}
+    return read_json(path) if path.exists() else {"tables": {}}
 
 
 def _write(project: Project, journal: dict[str, Any]) -> None:
