@@ -79,4 +79,5 @@ def test_explain_finds_a_file_by_name_or_by_bytes_and_gives_the_evidence(finishe
     assert rennet.explain(elsewhere, project=finished) == told.strip()
     removed = pl.read_parquet(finished / "data/cleanse.parquet").filter(keep=False)["path"][0]
     assert "the cleansed arm leaves it out" in rennet.explain(removed, project=finished)
+    assert "\\u30c1" in run(finished, "rennet", "explain", "also.jpg", PYTHONIOENCODING="ascii")
     assert "could mean any of" in run(finished, "rennet", "explain", "00.jpg", status=2)

@@ -1,5 +1,6 @@
 """The one error that users see, and how it is shown."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ class RennetError(Exception):
 @contextmanager
 def exit_on_error() -> Iterator[None]:
     """Show bad input and the system's refusals as a message with exit status 2, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except (RennetError, OSError) as error:
