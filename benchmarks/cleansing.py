@@ -1,8 +1,8 @@
 """Does cleansing help a model? `python benchmarks/cleansing.py PROJECT SHARE probe|BACKBONE`
 
 PROJECT has been through `dvc repro split`. SHARE of its train and val scenes get a wrong label.
-Each arm chooses its own C, or its own learning rate, on the noisy val. The rest of the recipe is
-the project's. For the probe each seed also redraws the split, bar the archive's own test set.
+The noisy and the cleansed arm each choose C, or a learning rate, on the noisy val. The rest is the
+project's recipe. For the probe each seed also redraws the split, bar the archive's own test set.
 """
 
 import sys
@@ -20,7 +20,7 @@ from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
 from rennet.store.project import LEDGER, Project
 
-RATES = (0.001, 0.003)
+RATES = (0.0003, 0.001)
 
 
 def arms_of(data, params):
@@ -65,26 +65,28 @@ def with_probes(project, share, seeds):
 
 
 def with_backbone(project, share, backbone):
-    """The first seed chooses each arm's learning rate."""
-    data = flipped(project, share, False, 0)
-    pictures, right = [data.sources[md5] for md5 in data.images["md5"]], {}
-    for name, task in arms_of(data, project.params).items():
-
-        def train(seed, rate, task=task):
-            recipe = project.params.train.model_copy(update={"learning_rate": rate})
-            about = task.targets, task.rows, len(task.classes)
-            return fine_tune(pictures, *about, backbone, seed, recipe)
-
-        tried = {rate: train(0, rate) for rate in RATES}
-        rate = max(tried, key=lambda one: tried[one].history[-1].val_top1)
-        models = [tried[rate], train(1, rate), train(2, rate)]
-        right[name] = np.array([m.test_probs.argmax(axis=1) == task.labels("test") for m in models])
-        print(f"{name}: {right[name].mean():.1%} at a learning rate of {rate}", flush=True)
+    """Each seed draws its own flips. The first chooses the learning rates."""
+    right, rates = {}, {}
+    for seed in range(3):
+        data = flipped(project, share, False, seed)
+        pictures = [data.sources[md5] for md5 in data.images["md5"]]
+        steps = len(data.images.filter(fate="train"))
+        for name, task in arms_of(data, project.params).items():
+            # val is scored once, beside test, and not after every epoch.
+            held, val = np.concatenate([task.rows["val"], task.rows["test"]]), len(task.rows["val"])
+            about = task.targets, {**task.rows, "val": held[:1], "test": held}, len(task.classes)
+            tuned, hits = name.replace("random_removal", "cleansed"), {}
+            for rate in [rates[tuned]] if tuned in rates else RATES:
+                recipe = project.params.train.model_copy(update={"learning_rate": rate})
+                model = fine_tune(pictures, *about, backbone, seed, recipe, epoch_size=steps)
+                hits[rate] = model.test_probs.argmax(axis=1) == task.targets[held]
+            rates[tuned] = rate = max(hits, key=lambda one: hits[one][:val].mean())
+            right.setdefault(name, []).append(hits[rate][val:])
+            print(f"{name}: {right[name][-1].mean():.1%} at a learning rate of {rate}", flush=True)
     scenes = np.unique(data.images.filter(fate="test")["scene"], return_inverse=True)[1]
     for other in ("noisy", "random_removal"):
-        print(
-            f"Over {other}: {judged(paired_gain(right[other], right['cleansed'], scenes, 5000, 0))}"
-        )
+        gain = paired_gain(np.array(right[other]), np.array(right["cleansed"]), scenes, 5000, 0)
+        print(f"Over {other}: {judged(gain)}")
 
 
 if __name__ == "__main__":

@@ -47,10 +47,12 @@ def fine_tune(
     seed: int,
     params: Train,
     balanced: bool = False,
+    epoch_size: int | None = None,
 ) -> FineTuned:
     """`targets` holds each picture's class, and `rows` the pictures of train, val and test.
 
-    With `balanced`, each class weighs the same in the loss.
+    With `balanced`, each class weighs the same in the loss. With an `epoch_size` above the number
+    of training pictures, some are shown twice in each epoch.
     """
     batch_size = params.batch_sizes.get(backbone, params.batch_size)
     device = best_device()
@@ -61,7 +63,8 @@ def fine_tune(
     _check_size(network, inputs, device, backbone)
 
     rng = np.random.default_rng(seed)
-    epochs = [_shuffled(rows["train"], batch_size, rng) for _ in range(params.epochs)]
+    shown = epoch_size or len(rows["train"])
+    epochs = [_shuffled(rows["train"], shown, batch_size, rng) for _ in range(params.epochs)]
     val, test = (in_order(rows[fate], batch_size) for fate in ("val", "test"))
     # One loader serves the whole run, so that workers start once and never wait between epochs.
     everything = [batch for epoch in epochs for batch in (*epoch, *val)] + test
@@ -153,10 +156,12 @@ def _check_size(network: nn.Module, inputs: Inputs, device: Device, backbone: st
         ) from None
 
 
-def _shuffled(rows: Ints, batch_size: int, rng: np.random.Generator) -> list[list[View]]:
+def _shuffled(
+    rows: Ints, shown: int, batch_size: int, rng: np.random.Generator
+) -> list[list[View]]:
     """Batches of nearly one size: a last batch of one image would break batch normalisation."""
-    count = max(1, min(math.ceil(len(rows) / batch_size), len(rows) // 2))
+    count = max(1, min(math.ceil(shown / batch_size), shown // 2))
     return [
         list(zip(batch.tolist(), rng.integers(2**63, size=len(batch)).tolist(), strict=True))
-        for batch in np.array_split(rng.permutation(rows), count)
+        for batch in np.array_split(np.resize(rng.permutation(rows), shown), count)
     ]

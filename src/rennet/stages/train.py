@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from rennet.config import CLEANSING_ARMS
 from rennet.core.arms import Task
 from rennet.models.finetune import fine_tune
 from rennet.store.cells import cell_name, write_cell
@@ -23,6 +24,8 @@ def run(project: Project, backbone: str, arm: str, seed: str) -> None:
         int(seed),
         params,
         arm == "balanced",
+        # As many steps as the canonical arm, so that only the data differs.
+        int(table["fate"].is_in(["train", "unused"]).sum()) if arm in CLEANSING_ARMS else None,
     )
     write_cell(
         project / RUNS / cell_name(backbone, arm, int(seed)),
