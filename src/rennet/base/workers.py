@@ -1,14 +1,37 @@
-"""Per-file work on every core."""
+"""Work on every core, with results that don't depend on how many there are."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+class Workers:
+    """Where per-image work runs: on this machine, unless this is a `store.cluster.Cluster`."""
+
+    address: str | None = None
+
+    def map(
+        self, work: Callable[[T], R], items: Iterable[T], per_task: int, gpu: bool = False
+    ) -> Iterator[R]:
+        """`work` for each item, in order. A cluster sends a worker `per_task` at once."""
+        return thread_map(work, items)
+
+    def reach(self, files: Sequence[T]) -> Sequence[T]:
+        """The same files, as these workers can read them."""
+        return files
+
+
+LOCAL = Workers()
 
 
 def core_count() -> int:
@@ -22,11 +45,42 @@ def thread_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     Pillow and hashlib release the GIL, and threads need no `__main__` guard in the caller's script.
     """
     threads = core_count()
-    ahead: deque[Future[R]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            ahead.append(pool.submit(work, item))
-            if len(ahead) > 16 * threads:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+    pool = ThreadPoolExecutor(threads)
+    with one_blas_thread():
+        try:
+            for future in ahead((pool.submit(work, item) for item in items), 16 * threads):
+                yield future.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def ahead(items: Iterable[T], by: int) -> Iterator[T]:
+    """The same items, each given only once `by` more have been drawn."""
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > by:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """
+    >>> list(batched("abc", 2))
+    [['a', 'b'], ['c']]
+    """
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """NumPy's own threads would fight ours, and their number decides how a product is rounded."""
+    limit: AbstractContextManager[Any] = _pools().limit(limits=1, user_api="blas")
+    return limit
+
+
+@cache
+def _pools() -> Any:
+    return ThreadpoolController()  # It finds NumPy's, which joblib has imported.

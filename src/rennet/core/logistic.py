@@ -1,16 +1,28 @@
-"""Logistic regression on standardized features, shared by the filter and the probe."""
+"""Logistic regression on standardized features, shared by the filter and the probe.
 
-import warnings
-from collections.abc import Iterator, Sequence
+The objective is scikit-learn's. It is minimised along the features' principal axes, where the
+Hessian is nearly diagonal, so it takes a fraction of the steps.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
-from scipy.special import softmax
 
 from rennet.base.arrays import Floats, Ints
+from rennet.base.workers import one_blas_thread, thread_map
+from rennet.core.descent import Slope, minimize
+
+R = TypeVar("R")
 
 # The bias of a class with no training image. Its probability is exactly 0, and its column stays.
 NEVER = -1e30
+# Rows are taken in blocks of one size and summed in order, so no result depends on the cores.
+BLOCK = 1024
+# Probabilities below e to this would end as subnormal numbers, which are slow to multiply.
+LEAST_LOGIT = -40.0
 
 
 @dataclass(frozen=True)
@@ -24,8 +36,16 @@ class Linear:
     bias: Floats
 
     def probs(self, features: Floats) -> Floats:
-        standard = (features.astype(np.float32) - self.mean) / self.scale
-        probs: Floats = softmax(standard @ self.weight.T + self.bias, axis=1)
+        probs = np.empty((len(features), len(self.bias)), np.float32)
+
+        def fill(rows: slice) -> None:
+            standard = (features[rows].astype(np.float32) - self.mean) / self.scale
+            logits = standard @ self.weight.T + self.bias
+            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+            probs[rows] = odds / odds.sum(axis=1, keepdims=True)
+
+        with one_blas_thread():
+            list(_by_block(fill, len(features)))
         return probs
 
 
@@ -33,32 +53,78 @@ def fit_path(
     features: Floats, targets: Ints, classes: int, cs: Sequence[float], balanced: bool = False
 ) -> Iterator[Linear]:
     """One model for each inverse strength in `cs`, in rising order, each started from the last."""
-    # scikit-learn takes a second to import, which a stage that fits nothing should not wait for.
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.preprocessing import StandardScaler
+    mean, scale, axes, inputs = _principal(features)
+    present, answers, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    shares = 1 / (len(present) * counts) if balanced else np.full(len(present), 1 / len(targets))
+    variances = np.einsum("ij,ij->j", inputs, inputs) / len(inputs)
+    loss = partial(_loss, inputs, variances, answers, shares[answers].astype(np.float32))
 
-    scaler = StandardScaler()
-    standard = scaler.fit_transform(features.astype(np.float32))
-    mean, scale = scaler.mean_.astype(np.float32), scaler.scale_.astype(np.float32)
-    present = np.unique(targets)
-    solver = LogisticRegression(
-        max_iter=1000, warm_start=True, class_weight="balanced" if balanced else None
-    )
-    for c in sorted(set(cs)):
-        weight = np.zeros((classes, features.shape[1]), dtype=np.float32)
-        bias = np.full(classes, NEVER, dtype=np.float32)
-        bias[present] = 0
-        if len(present) > 1:
-            with warnings.catch_warnings():
-                # A fit that stops early is still a model, and held-out images judge it.
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                warnings.filterwarnings("ignore", "The number of unique classes")
-                solver.set_params(C=c).fit(standard, targets)
-            # With two classes scikit-learn gives one row: the second's odds against the first.
-            fitted = present[-len(solver.coef_) :]
-            weight[fitted], bias[fitted] = solver.coef_, solver.intercept_
+    found: Floats = np.zeros((len(present), inputs.shape[1]), np.float32)
+    found[:, -1] = np.log(shares * counts)
+    # The more weights there are, the further the best ones lie from the truth by chance alone.
+    tolerance = float(np.clip(1e-9 * found.size, 1e-6, 1e-3))
+    path, before = sorted(set(cs)), found
+    for place, c in enumerate(path):
+        start = found
+        if place > 1:  # The weights grow about evenly with log C.
+            stride = np.log(c / path[place - 1]) / np.log(path[place - 1] / path[place - 2])
+            start = found + min(float(stride), 1) * (found - before)
+        # With two classes scikit-learn fits one row of odds, which doubles the penalty.
+        penalty = np.full(inputs.shape[1], (1 + (len(present) == 2)) / (c * len(inputs)), "f4")
+        penalty[-1] = 0
+        weight = np.zeros((classes, len(mean)), np.float32)
+        bias = np.full(classes, NEVER, np.float32)
+        with one_blas_thread():
+            before, found = found, minimize(partial(loss, penalty), start, tolerance)
+            weight[present], bias[present] = found[:, :-1] @ axes.T, found[:, -1]
         yield Linear(c, mean, scale, weight, bias)
+
+
+def _principal(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The mean, the scale, the principal axes, and the features along those, with a last 1."""
+    standard = features.astype(np.float32)
+    mean = standard.mean(axis=0, dtype=np.float64).astype(np.float32)
+    standard -= mean
+    scale = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(standard))
+    scale[scale == 0] = 1
+    standard /= scale
+    inputs = np.ones((len(standard), len(mean) + 1), np.float32)
+    with one_blas_thread():
+        squares = sum(_by_block(lambda rows: standard[rows].T @ standard[rows], len(standard)))
+        axes = np.linalg.eigh(squares)[1]
+        list(_by_block(lambda r: np.matmul(standard[r], axes, inputs[r, :-1]), len(standard)))
+    return mean, scale, axes, inputs
+
+
+def _loss(
+    inputs: Floats, variances: Floats, answers: Ints, shares: Floats, penalty: Floats, at: Floats
+) -> Slope:
+    """The cross-entropy of the weights `at`, each row counting for its share, and the penalty."""
+
+    def part(rows: slice) -> tuple[float, Floats, Floats]:
+        logits, share = inputs[rows] @ at.T, shares[rows]
+        logits -= logits.max(axis=1, keepdims=True)
+        own = np.arange(len(logits)), answers[rows]
+        right = logits[own]
+        errors = np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
+        totals = errors.sum(axis=1)
+        errors *= (share / totals)[:, None]
+        doubt = errors.sum(axis=0) - np.einsum("ij,ij,i->j", errors, errors, 1 / share)
+        errors[own] -= share
+        return float(share @ (np.log(totals, dtype="f8") - right)), errors.T @ inputs[rows], doubt
+
+    gradient, doubts = penalty * at, np.full(len(at), 1e-6 / len(at), np.float32)
+    value = float(np.vdot(gradient, at)) / 2
+    for own_value, own_gradient, doubt in _by_block(part, len(inputs)):
+        value += own_value
+        gradient += own_gradient
+        doubts += doubt.clip(0)
+    return Slope(value, gradient, np.outer(doubts, variances) + penalty)
+
+
+def _by_block(work: Callable[[slice], R], rows: int) -> Iterator[R]:
+    blocks = [slice(start, start + BLOCK) for start in range(0, rows, BLOCK)]
+    return thread_map(work, blocks) if len(blocks) > 1 else map(work, blocks)
 
 
 def merit(probs: Floats, targets: Ints) -> tuple[float, float]:
