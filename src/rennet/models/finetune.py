@@ -1,7 +1,7 @@
 """Fine-tuning a backbone end to end, with the paper's recipe."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,6 +16,7 @@ from rennet.config import Train
 from rennet.models.backbones import Inputs, build_backbone, weights_of
 from rennet.models.batches import View, Views, in_order, load_batches
 from rennet.models.device import Device, best_device
+from rennet.models.trainer import Trainer
 from rennet.store.images import Source
 
 
@@ -73,7 +74,7 @@ def fine_tune(
     batches = track(batches, len(everything), f"Fine-tuning {backbone} on {device.where.type}")
 
     weights = class_weights(targets[rows["train"]], classes) if balanced else None
-    trainer = _Trainer(network, params, weights, sum(map(len, epochs)), device)
+    trainer = Trainer(network, params, weights, sum(map(len, epochs)), device)
     history = []
     try:
         for number, epoch in enumerate(epochs, start=1):
@@ -91,8 +92,8 @@ def fine_tune(
         test_probs = trainer.predict(batches) if test else val_probs[:0]
     except torch.OutOfMemoryError:
         raise RennetError(
-            f"{backbone} ran out of memory on {device.name}.",
-            f"Lower train.batch_size, which is {batch_size} for it.",
+            f"{backbone} ran out of memory on {device.name}, even with a few images at a time.",
+            "Choose a smaller backbone or train.image_size, or stop what else is using the device.",
         ) from None
     size = sum(p.numel() for p in network.parameters())
     return FineTuned(weights_of(network), size, inputs, history, val_probs, test_probs)
@@ -103,46 +104,6 @@ def class_weights(targets: Ints, classes: int) -> Floats:
     counts = np.bincount(targets, minlength=classes)
     weights = len(targets) / (np.count_nonzero(counts) * np.maximum(counts, 1))
     return np.where(counts > 0, weights, 0).astype(np.float32)
-
-
-class _Trainer:
-    """AdamW under a cosine schedule, with label smoothing and mixed precision."""
-
-    def __init__(
-        self, network: nn.Module, params: Train, weights: Floats | None, steps: int, device: Device
-    ) -> None:
-        self.network = network
-        self.device = device
-        weight = None if weights is None else torch.from_numpy(weights)
-        self.loss = nn.CrossEntropyLoss(weight, label_smoothing=params.label_smoothing)
-        self.loss.to(device.where)
-        self.optimizer = torch.optim.AdamW(
-            network.parameters(), params.learning_rate, weight_decay=params.weight_decay, fused=True
-        )
-        self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
-        self.scaler = torch.GradScaler(device.where.type, enabled=device.dtype == torch.float16)
-
-    def train(self, batches: Iterator[tuple[torch.Tensor, torch.Tensor]]) -> float:
-        """One step per batch. Returns the mean loss."""
-        self.network.train()
-        losses = []
-        for answers, images in batches:
-            with self.device.autocast():
-                logits = self.network(images)
-            loss = self.loss(logits.float(), answers.to(self.device.where, non_blocking=True))
-            self.optimizer.zero_grad()
-            self.scaler.scale(loss).backward()
-            self.scaler.step(self.optimizer)
-            self.scaler.update()
-            self.schedule.step()
-            losses.append(loss.detach())
-        return torch.stack(losses).mean().item()
-
-    @torch.no_grad()
-    def predict(self, batches: Iterator[torch.Tensor]) -> Floats:
-        """In float32: 16-bit logits tie so often that they would blur top-1 and rescoring."""
-        self.network.eval()
-        return torch.cat([self.network(images).softmax(dim=1) for images in batches]).cpu().numpy()
 
 
 def _check_size(network: nn.Module, inputs: Inputs, device: Device, backbone: str) -> None:

@@ -1,0 +1,75 @@
+"""The optimiser's steps: AdamW under a cosine schedule, label smoothing and mixed precision."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from rennet.base.arrays import Floats
+from rennet.base.progress import note
+from rennet.config import Train
+from rennet.models.device import Device
+
+
+class Trainer:
+    """A batch that doesn't fit in memory is taken in parts, whose gradients add up to its own."""
+
+    def __init__(
+        self, network: nn.Module, params: Train, weights: Floats | None, steps: int, device: Device
+    ) -> None:
+        self.network = network
+        self.device = device
+        self.parts = 1
+        weight = None if weights is None else torch.from_numpy(weights).to(device.where)
+        smoothing = params.label_smoothing
+        self.loss = nn.CrossEntropyLoss(weight, reduction="sum", label_smoothing=smoothing)
+        self.optimizer = torch.optim.AdamW(
+            network.parameters(), params.learning_rate, weight_decay=params.weight_decay, fused=True
+        )
+        self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
+        self.scaler = torch.GradScaler(device.where.type, enabled=device.dtype == torch.float16)
+
+    def train(self, batches: Iterator[tuple[Tensor, Tensor]]) -> float:
+        """One step per batch. Returns the mean loss."""
+        self.network.train()
+        losses = []
+        for answers, images in batches:
+            answers = answers.to(self.device.where, non_blocking=True)
+            losses.append(self._in_parts(partial(self._backward, answers), images))
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
+            self.schedule.step()
+        return torch.stack(losses).mean().item()
+
+    @torch.no_grad()
+    def predict(self, batches: Iterator[Tensor]) -> Floats:
+        """In float32: 16-bit logits tie so often that they would blur top-1 and rescoring."""
+        self.network.eval()
+        return torch.cat([self._in_parts(self._probs, images) for images in batches]).cpu().numpy()
+
+    def _in_parts(self, work: Callable[[list[Tensor]], Tensor], images: Tensor) -> Tensor:
+        most = max(1, len(images) // 2)  # Batch normalisation needs two images.
+        while True:
+            try:
+                return work(list(images.tensor_split(min(self.parts, most))))
+            except torch.OutOfMemoryError:
+                if self.parts >= most:
+                    raise
+            self.parts *= 2
+            note(f"A batch doesn't fit on {self.device.name}, so it goes in {self.parts} parts.")
+
+    def _backward(self, answers: Tensor, parts: list[Tensor]) -> Tensor:
+        self.optimizer.zero_grad()
+        whole = len(answers) if self.loss.weight is None else self.loss.weight[answers].sum()
+        losses = []
+        for own, images in zip(answers.tensor_split(len(parts)), parts, strict=True):
+            with self.device.autocast():
+                logits = self.network(images)
+            loss = self.loss(logits.float(), own) / whole
+            self.scaler.scale(loss).backward()
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
+
+    def _probs(self, parts: list[Tensor]) -> Tensor:
+        return torch.cat([self.network(images).softmax(dim=1) for images in parts])

@@ -1,0 +1,50 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from rennet.config import Train
+from rennet.models.device import Device
+from rennet.models.trainer import Trainer
+
+CPU = Device(torch.device("cpu"), torch.float32, "CPU")
+
+
+def cramped(network, room):
+    def check(_, inputs):
+        if len(inputs[0]) > room:
+            raise torch.OutOfMemoryError
+
+    network = copy.deepcopy(network)
+    network.register_forward_pre_hook(check)
+    return network
+
+
+@pytest.mark.parametrize("weights", [None, np.array([0.2, 1, 5], np.float32)])
+def test_a_batch_that_does_not_fit_gives_the_steps_of_a_plain_loop(weights):
+    torch.manual_seed(0)
+    plain = nn.Sequential(nn.Linear(5, 8), nn.GELU(), nn.Linear(8, 3))
+    batches = [(torch.randint(3, (size,)), torch.randn(size, 5)) for size in (23, 22, 23)]
+    trainer = Trainer(cramped(plain, 6), Train(learning_rate=0.1), weights, 3, CPU)
+    loss = trainer.train(iter(batches))
+
+    optimizer = torch.optim.AdamW(plain.parameters(), 0.1, weight_decay=0.05)
+    schedule, losses = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 3), []
+    weight = None if weights is None else torch.from_numpy(weights)
+    for answers, inputs in batches:
+        optimizer.zero_grad()
+        losses.append(nn.CrossEntropyLoss(weight, label_smoothing=0.1)(plain(inputs), answers))
+        losses[-1].backward()
+        optimizer.step()
+        schedule.step()
+    assert trainer.parts == 4 and loss == pytest.approx(torch.stack(losses).mean().item())
+    expected = plain(inputs).softmax(dim=1).detach().numpy()
+    assert trainer.predict(iter([inputs])) == pytest.approx(expected, abs=1e-5)
+
+
+def test_it_gives_up_when_even_two_images_do_not_fit():
+    trainer = Trainer(cramped(nn.Linear(5, 3), 1), Train(), None, 1, CPU)
+    with pytest.raises(torch.OutOfMemoryError):
+        trainer.train(iter([(torch.zeros(9, dtype=torch.int64), torch.zeros(9, 5))]))
