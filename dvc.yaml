@@ -33,6 +33,7 @@ stages:
       - src/rennet/store/journal.py
       - src/rennet/store/listing.py
       - src/rennet/store/packing.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/safety.py
       - src/rennet/store/snapshot.py
@@ -77,11 +78,14 @@ stages:
       - src/rennet/core/quality.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
+      - src/rennet/store/cluster.py
       - src/rennet/store/fingerprints.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
+      - src/rennet/store/version.py
 
   embed:
     desc: CLIP features of each distinct image.
@@ -99,16 +103,23 @@ stages:
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
       - src/rennet/models/__init__.py
+      - src/rennet/models/clip.py
       - src/rennet/models/device.py
       - src/rennet/models/encoder.py
+      - src/rennet/models/features.py
+      - src/rennet/models/fused.py
+      - src/rennet/models/layers.py
       - src/rennet/models/weights.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
+      - src/rennet/store/cluster.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
+      - src/rennet/store/version.py
 
   filter:
     desc: Score each image, and keep the wanted ones.
@@ -127,6 +138,7 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/descent.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/filtering.py
       - src/rennet/core/inventory.py
@@ -142,8 +154,12 @@ stages:
       - src/rennet/core/subset.py
       - src/rennet/core/teaching.py
       - src/rennet/models/__init__.py
+      - src/rennet/models/clip.py
       - src/rennet/models/device.py
       - src/rennet/models/encoder.py
+      - src/rennet/models/features.py
+      - src/rennet/models/fused.py
+      - src/rennet/models/layers.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/sample/bundle.py
@@ -153,6 +169,7 @@ stages:
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
@@ -195,15 +212,19 @@ stages:
       - src/rennet/core/sketch.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
+      - src/rennet/store/cluster.py
+      - src/rennet/store/comparisons.py
       - src/rennet/store/copies.py
       - src/rennet/store/curation.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/sketches.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
+      - src/rennet/store/version.py
 
   canonicalize:
     desc: Map raw labels to canonical ones.
@@ -337,11 +358,16 @@ stages:
       - src/rennet/models/backbones.py
       - src/rennet/models/batches.py
       - src/rennet/models/cleanser.py
+      - src/rennet/models/clip.py
       - src/rennet/models/device.py
       - src/rennet/models/encoder.py
+      - src/rennet/models/features.py
       - src/rennet/models/finetune.py
       - src/rennet/models/frozen.py
+      - src/rennet/models/fused.py
       - src/rennet/models/held_out.py
+      - src/rennet/models/layers.py
+      - src/rennet/models/trainer.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/stages/__init__.py
@@ -349,6 +375,7 @@ stages:
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/version.py
@@ -377,8 +404,12 @@ stages:
       - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
       - src/rennet/models/__init__.py
+      - src/rennet/models/clip.py
       - src/rennet/models/device.py
       - src/rennet/models/encoder.py
+      - src/rennet/models/features.py
+      - src/rennet/models/fused.py
+      - src/rennet/models/layers.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/stages/__init__.py
@@ -388,6 +419,7 @@ stages:
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/tables.py
 
@@ -407,6 +439,7 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
+      - src/rennet/core/descent.py
       - src/rennet/core/draw.py
       - src/rennet/core/logistic.py
       - src/rennet/models/__init__.py
@@ -450,11 +483,13 @@ stages:
         - src/rennet/models/batches.py
         - src/rennet/models/device.py
         - src/rennet/models/finetune.py
+        - src/rennet/models/trainer.py
         - src/rennet/models/weights.py
         - src/rennet/stages/__init__.py
         - src/rennet/store/cells.py
         - src/rennet/store/formats.py
         - src/rennet/store/images.py
+        - src/rennet/store/progressive.py
         - src/rennet/store/project.py
         - src/rennet/store/snapshot.py
 
@@ -493,6 +528,7 @@ stages:
       - src/rennet/core/conflicts.py
       - src/rennet/core/copy_audit.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/descent.py
       - src/rennet/core/draw.py
       - src/rennet/core/duplicates.py
       - src/rennet/core/filename_split.py
@@ -514,15 +550,19 @@ stages:
       - src/rennet/report/examples.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
+      - src/rennet/store/cluster.py
+      - src/rennet/store/comparisons.py
       - src/rennet/store/copies.py
       - src/rennet/store/curation.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/sketches.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
+      - src/rennet/store/version.py
 
   evaluate:
     desc: Score every cell in every label space.
@@ -633,6 +673,7 @@ stages:
       - src/rennet/store/curation.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py

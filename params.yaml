@@ -6,6 +6,12 @@ archive: synthetic-sample
 # What metrics/summary.json reports: raw, rescored or retrained. Changing it trains nothing.
 label_space: raw
 
+# Per-image work can run on a Ray cluster. Changing these reruns nothing.
+cluster:
+  address: null
+  # A folder or a URL that every node can read. With null, they read this project's own folder.
+  storage: null
+
 ingest:
   shard_mb: 256
 

@@ -55,6 +55,15 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
+class Cluster(Section):
+    address: str | None = Field(
+        default=None, description="null, or a Ray cluster's address, such as auto or head:6379"
+    )
+    storage: str | None = Field(
+        default=None, min_length=1, description="null, or a folder or a URL that every node reaches"
+    )
+
+
 class Ingest(Section):
     shard_mb: Count = 256
 
@@ -232,6 +241,7 @@ class Evaluate(Section):
 class Params(Section):
     archive: str = Field(min_length=1, description="the path of a folder or a zip, as text")
     label_space: LabelSpace = "raw"
+    cluster: Cluster = Cluster()
     ingest: Ingest = Ingest()
     fingerprint: Fingerprint = Fingerprint()
     embed: Embed = Embed()

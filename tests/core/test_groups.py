@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from helpers import picture
 from rennet import RennetError, group_hashes
-from rennet.core.hashes import hash_image
+from rennet.core.hashes import hash_image, hash_quickly
 
 
 def brute_force(dhash, ahash, radius):
@@ -66,3 +66,11 @@ def test_hashes_equal_imagehash_bit_for_bit(seed):
     image = picture(seed, (301, 177))
     expected = (imagehash.dhash(image), imagehash.average_hash(image))
     assert hash_image(image) == tuple(int(str(value), 16) for value in expected)
+
+
+def test_the_quick_hashes_are_imagehashs_unless_the_picture_is_tall():
+    sizes = [(w, h) for w, h in np.random.default_rng(0).integers(3, 900, (200, 2)) if h < 1.8 * w]
+    greys = [picture(i, size).convert("L").point(lambda v: 2 * v) for i, size in enumerate(sizes)]
+    quick = np.array([hash_quickly(grey, (0, 0, *grey.size)) for grey in greys], np.uint64)
+    bits = np.bitwise_count(quick ^ np.array([hash_image(grey) for grey in greys], np.uint64))
+    assert bits.max() <= 1 and bits.mean() < 0.02

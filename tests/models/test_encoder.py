@@ -8,6 +8,8 @@ from PIL import Image
 
 import rennet
 from helpers import encode, picture, write_files
+from rennet.base import workers
+from rennet.config import Embed
 from rennet.models import encoder
 from rennet.models.device import Device
 
@@ -21,8 +23,13 @@ def paths(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def plain(paths):
-    model, _, prepare = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
+def clip():
+    return open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
+
+
+@pytest.fixture(scope="module")
+def plain(paths, clip):
+    model, _, prepare = clip
     with torch.no_grad():
         batch = torch.stack([prepare(Image.open(path)) for path in paths[:4]])
         return model.eval().encode_image(batch, normalize=True).numpy()
@@ -32,18 +39,28 @@ def test_features_match_plain_open_clip(paths, plain):
     assert (rennet.embed(paths[:4]) * plain).sum(axis=1).min() > 0.995
 
 
+def test_long_and_short_prompts_match_plain_open_clip(clip):
+    texts = ["brie " * 40, "a dog", "a red car in the rain " * 5, "チーズ", "x " * 22, "x " * 23]
+    with torch.no_grad():
+        plain = clip[0].eval().encode_text(open_clip.tokenize(texts), normalize=True).numpy()
+    assert (encoder.embed_texts(texts, Embed()) * plain).sum(axis=1).min() > 0.998
+
+
 def test_openai_weights_always_run_with_quickgelu(paths, plain, monkeypatch):
     exact = Device(torch.device("cpu"), torch.float32, "CPU")
     monkeypatch.setattr(encoder, "best_device", lambda: exact)
     assert rennet.embed(paths[:4], model="ViT-B-32") == pytest.approx(plain, abs=1e-3)
 
 
-def test_features_do_not_depend_on_the_batch_or_the_cache(paths, empty_cache, monkeypatch):
+def test_features_do_not_depend_on_the_batch_the_cache_or_the_cores(
+    paths, empty_cache, monkeypatch
+):
     together = rennet.embed(paths)
     with monkeypatch.context() as patch:
-        patch.delattr(encoder, "_load")
+        patch.delattr(encoder, "_vision")
         assert np.array_equal(rennet.embed(paths[::-1]), together[::-1])
     shutil.rmtree(empty_cache)
+    monkeypatch.setattr(workers, "core_count", lambda: 1)
     assert np.array_equal(rennet.embed(paths[37:2:-9]), together[37:2:-9])
 
 

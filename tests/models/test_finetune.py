@@ -9,6 +9,7 @@ from helpers import tinted_files, write_files
 from rennet import RennetError
 from rennet.config import Train
 from rennet.models.backbones import build_backbone
+from rennet.models.device import Device
 from rennet.models.finetune import class_weights, fine_tune
 
 RESNET = "resnet18.a1_in1k"
@@ -44,8 +45,9 @@ def test_a_pretrained_backbone_learns_and_its_weights_give_its_probabilities(pic
     assert model.test_probs == pytest.approx(probs.softmax(dim=1).numpy(), abs=1e-3)
 
 
-def test_the_seed_decides_the_model(pictures):
+def test_the_seed_decides_the_model_whichever_process_loads_the_images(pictures, monkeypatch):
     first = train(pictures).test_probs
+    monkeypatch.setattr(Device, "loaders", 2)
     assert np.array_equal(first, train(pictures).test_probs)
     assert not np.array_equal(first, train(pictures, seed=2).test_probs)
 

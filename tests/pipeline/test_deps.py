@@ -113,6 +113,7 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
         keys.clear()
         opened.clear()
         run_stage(*shlex.split(filled(stage["cmd"]))[2:])
+        keys -= {"cluster.address", "cluster.storage"}  # Where work runs decides no result.
         assert keys and {key for key in keys if not covers(stage["params"], key, ".")} == set(), (
             name
         )

@@ -1,6 +1,7 @@
 """The whole search on folders. Tiny thumbnails stand in for CLIP, which test_dupes.py uses."""
 
 import random
+import shutil
 
 import numpy as np
 import polars as pl
@@ -10,10 +11,9 @@ from PIL import Image, ImageOps
 from helpers import encode, write_files
 from rennet import RennetError
 from rennet.config import Group
-from rennet.core import gallery
 from rennet.core.links import name_groups
+from rennet.store import comparisons, sketches
 from rennet.store import images as images_module
-from rennet.store import sketches
 from rennet.store.copies import link_images, search_leaks
 from rennet.store.folders import open_folder
 from rennet.store.images import open_image
@@ -74,8 +74,8 @@ def test_a_placeholder_does_not_fuse_the_products_that_are_laid_on_it(tmp_path):
 
 
 def test_a_crowd_of_twins_hides_no_other_copy_and_takes_few_comparisons(tmp_path, monkeypatch):
-    compared, compare = [], gallery.compare
-    monkeypatch.setattr(gallery, "compare", lambda *pair: compared.append(1) or compare(*pair))
+    compared, compare = [], comparisons.compare
+    monkeypatch.setattr(comparisons, "compare", lambda *pair: compared.append(1) or compare(*pair))
     original = photograph(0)
     views = [original, ImageOps.mirror(original), EDITS["cropped"](original)]
     crowd = {f"a/{v} {i}": views[v].resize((200 + i, 150 + i)) for v in range(3) for i in range(70)}
@@ -103,8 +103,8 @@ def test_batches_names_and_the_cache_change_nothing(tmp_path, monkeypatch, empty
 
     expected = outcome("first", MIXED)
     assert len(expected[1]) == 6 and outcome("first", MIXED) == expected
-    monkeypatch.setattr(gallery, "PAIRS_AT_ONCE", 5)
-    monkeypatch.setattr(gallery, "PAIRS_PER_TASK", 2)
+    monkeypatch.setattr(comparisons, "AT_ONCE", 2)
+    shutil.rmtree(empty_cache)
     renamed = {f"{n[0]}/{random.Random(n).random()}": image for n, image in MIXED.items()}
     assert outcome("second", renamed) == expected
 
@@ -112,7 +112,7 @@ def test_batches_names_and_the_cache_change_nothing(tmp_path, monkeypatch, empty
 @pytest.fixture
 def decoded(monkeypatch, empty_cache):
     seen, decode = [], images_module._decode
-    monkeypatch.setattr(images_module, "_decode", lambda d, s: seen.append(d) or decode(d, s))
+    monkeypatch.setattr(images_module, "_decode", lambda d, *a: seen.append(d) or decode(d, *a))
     return seen
 
 
@@ -127,6 +127,19 @@ def test_only_new_files_are_sketched_unless_a_library_changed(tmp_path, monkeypa
         monkeypatch.setitem(sketches.RECIPE, library, "another version")
         search(tmp_path)
         assert len(drawn) == len(MIXED) + 1
+
+
+def test_only_new_pairs_are_compared_and_scenes_are_not_mixed_up(
+    tmp_path, monkeypatch, empty_cache
+):
+    frames = {f"a/frame {i}": frame_of(0, i) for i in range(2)}
+    search(tmp_path / "apart", MIXED | {"a/frame": frame_of(0, 0), "b/frame": frame_of(0, 1)})
+    compared, compare = [], comparisons.compare
+    monkeypatch.setattr(comparisons, "compare", lambda *pair: compared.append(1) or compare(*pair))
+    images, links = search(tmp_path / "together", MIXED | frames)
+    assert frozenset(frames) in sets(images, "scene") and 0 < len(compared) <= len(MIXED) + 1
+    shutil.rmtree(empty_cache)
+    assert search(tmp_path / "together")[1].equals(links)
 
 
 def test_a_file_that_changes_during_the_run_is_not_cached_as_the_old_one(tmp_path, empty_cache):

@@ -33,7 +33,9 @@ def inventory(tmp_path_factory):
 @pytest.fixture
 def decoded(monkeypatch):
     calls, read = [], fingerprints.read_image
-    monkeypatch.setattr(fingerprints, "read_image", lambda *a: calls.append(a[0]) or read(*a))
+    monkeypatch.setattr(
+        fingerprints, "read_image", lambda *a, **k: calls.append(a[0]) or read(*a, **k)
+    )
     return calls
 
 

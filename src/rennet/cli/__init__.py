@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from rennet.base.errors import exit_on_error
+from rennet.base.startup import collect_rarely
 from rennet.cli import copies, labels, outputs, project
 
 app = typer.Typer(
@@ -37,5 +38,6 @@ def options(
 
 
 def main() -> None:
+    collect_rarely()
     with exit_on_error():
         app()

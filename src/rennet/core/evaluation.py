@@ -1,6 +1,6 @@
 """Every recogniser's accuracies, from its saved probabilities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -67,15 +67,16 @@ def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
 
 
 def score_zero_shot(
-    cells: Mapping[str, Probs], raw: Task, canonical_of: Ints
+    cells: Iterable[tuple[str, Floats]], raw: Task, canonical_of: Ints
 ) -> dict[str, dict[str, float]]:
-    """Test accuracy by protocol, beside that of guessing. `cells` are by protocol."""
-    labels = raw.labels("test")
-    scores = {
-        name: Accuracy.of(rank_of(cell["test"], labels), labels) for name, cell in cells.items()
-    }
-    truth, likest = canonical_of[labels], pool(cells["ensemble"]["test"], canonical_of, np.maximum)
-    scores["canonical"] = Accuracy.of(rank_of(likest, truth), truth)
+    """Test accuracy by protocol, beside that of guessing. `cells` hold test probabilities."""
+    labels, scores, pooled = raw.labels("test"), {}, {}
+    for name, probs in cells:
+        scores[name] = Accuracy.of(rank_of(probs, labels), labels)
+        if name == "ensemble":
+            truth, likest = canonical_of[labels], pool(probs, canonical_of, np.maximum)
+            pooled["canonical"] = Accuracy.of(rank_of(likest, truth), truth)
+    scores |= pooled
     chance = 1 / len(raw.classes)
     scores["uniform_random"] = Accuracy(chance, min(1.0, 5 * chance), chance)
     return {name: asdict(score) for name, score in scores.items()}

@@ -1,15 +1,13 @@
 """A set of distinct pictures to search: which pairs are worth comparing, and comparing them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rennet.base.arrays import Floats, Hashes, Ints
-from rennet.base.progress import track
-from rennet.base.workers import thread_map
-from rennet.core.compare import Evidence, compare
+from rennet.base.arrays import Bools, Floats, Hashes, Ints
+from rennet.core.compare import Evidence
 from rennet.core.groups import hash_pairs
 from rennet.core.neighbours import nearest
 from rennet.core.sketch import Sketch
@@ -17,17 +15,13 @@ from rennet.core.sketch import Sketch
 # Pairs are rows (a, b) with a < b, and evidence is always from a to b.
 Links = dict[tuple[int, int], Evidence]
 
-# This bounds the sketches in memory, at about 100 kB each once they are unpacked.
-PAIRS_AT_ONCE = 8192
-PAIRS_PER_TASK = 128
-
 
 @dataclass(frozen=True)
 class Gallery:
     """Each picture's whitened CLIP `features`, its sketch's layout, its hashes and its `labels`.
 
-    `sketches` loads any rows. Only pictures that share a label can be one scene, so with no labels
-    none are looked for.
+    `sketches` loads any rows, and `compare` finds the links among pairs, given which could be one
+    scene. Only pictures that share a label can, so with no labels no scenes are looked for.
     """
 
     features: Floats
@@ -36,6 +30,7 @@ class Gallery:
     ahash: Hashes
     labels: Sequence[frozenset[str]]
     sketches: Callable[[list[int]], list[Sketch]]
+    compare: Callable[[Ints, Bools], Links]
 
     def __len__(self) -> int:
         return len(self.features)
@@ -64,26 +59,17 @@ class Gallery:
         return np.concatenate(pairs)
 
     def verify(self, pairs: Ints) -> Links:
-        """Compare each pair, and return those that are something to each other."""
-
-        def judge(task: tuple[list[list[int]], dict[int, Sketch]]) -> Links:
-            some, held = task
-            judged = (
-                (a, b, compare(held[a], held[b], not self.labels[a].isdisjoint(self.labels[b])))
-                for a, b in some
-            )
-            return {(a, b): found for a, b, found in judged if found}
-
-        def tasks() -> Iterator[tuple[list[list[int]], dict[int, Sketch]]]:
-            for start in range(0, len(pairs), PAIRS_AT_ONCE):
-                batch = pairs[start : start + PAIRS_AT_ONCE]
-                rows = np.unique(batch).tolist()
-                held = dict(zip(rows, self.sketches(rows), strict=True))
-                for at in range(0, len(batch), PAIRS_PER_TASK):
-                    yield batch[at : at + PAIRS_PER_TASK].tolist(), held
-
-        done = track(thread_map(judge, tasks()), -(-len(pairs) // PAIRS_PER_TASK), "Comparing")
-        return {pair: found for links in done for pair, found in links.items()}
+        """Compare pairs from `new_pairs`, and return those that are something to each other."""
+        scenes = np.zeros(len(pairs), dtype=bool)
+        if any(self.labels):
+            numbers: dict[frozenset[str], int] = {}
+            sets = np.array([numbers.setdefault(own, len(numbers)) for own in self.labels])
+            sizes = np.array([len(own) for own in self.labels])
+            scenes = (sets[pairs[:, 0]] == sets[pairs[:, 1]]) & (sizes[pairs[:, 0]] > 0)
+            several = np.flatnonzero((sizes > 1)[pairs].any(axis=1))
+            ends = pairs[several].tolist()
+            scenes[several] = [not self.labels[a].isdisjoint(self.labels[b]) for a, b in ends]
+        return self.compare(pairs, scenes)
 
     def _by_label(self, rows: Ints) -> dict[str, Ints]:
         members = defaultdict(list)

@@ -1,22 +1,50 @@
 """The two perceptual hashes of the paper's copy rule."""
 
+from functools import lru_cache
+
 import imagehash
 import numpy as np
 from PIL import Image
 
+from rennet.base.arrays import Bools, Floats
 
-def hash_image(
-    image: Image.Image, box: tuple[float, float, float, float] | None = None
-) -> tuple[int, int]:
-    """imagehash's 64-bit dHash and aHash of `box`, as the integers that their hex strings spell.
+# This bounds the floats in memory for a very large picture.
+PIXELS_AT_ONCE = 1 << 18
 
-    The shrinking is imagehash's own, done here so that the box can end inside a pixel. Without it,
-    the part pixel at a reduced JPEG's edge shifts the grid, and 2% of resized copies are missed.
+
+def hash_image(image: Image.Image) -> tuple[int, int]:
+    """imagehash's 64-bit dHash and aHash, as the integers that their hex strings spell."""
+    return _as_int(imagehash.dhash(image).hash), _as_int(imagehash.average_hash(image).hash)
+
+
+def hash_quickly(grey: Image.Image, box: tuple[float, float, float, float]) -> tuple[int, int]:
+    """The same hashes of `box`, bar a rare rounding, with both shrinkings in one matrix product.
+
+    The box can end inside a pixel. Without that, the part pixel at a reduced JPEG's edge shifts the
+    grid, and 2% of resized copies are missed. It always shrinks across first, while Pillow shrinks
+    a tall picture down first, which can clip other levels and so change a few bits.
     """
-    grey = image.convert("L")
-    wide, square = (grey.resize((side, 8), Image.Resampling.LANCZOS, box) for side in (9, 8))
-    return _as_int(imagehash.dhash(wide)), _as_int(imagehash.average_hash(square))
+    pixels, step = np.asarray(grey), 1 + PIXELS_AT_ONCE // grey.width
+    across = _lanczos(grey.width, box[0], box[2], (9, 8))
+    narrow = np.concatenate([pixels[at : at + step] @ across for at in range(0, len(pixels), step)])
+    small = _levels(_lanczos(grey.height, box[1], box[3], (8,)).T @ _levels(narrow))
+    wide, square = small[:, :9], small[:, 9:]
+    return _as_int(wide[:, 1:] > wide[:, :-1]), _as_int(square > square.sum() / square.size)
 
 
-def _as_int(value: imagehash.ImageHash) -> int:
-    return int.from_bytes(np.packbits(value.hash).tobytes())
+@lru_cache(maxsize=512)
+def _lanczos(pixels: int, start: float, end: float, sides: tuple[int, ...]) -> Floats:
+    """Pillow's weights for shrinking a span to each of `sides`: a column per new pixel."""
+    steps = np.repeat([(end - start) / side for side in sides], sides)
+    centres = start + steps * (np.concatenate([np.arange(side) for side in sides]) + 0.5)
+    away = ((np.arange(pixels)[:, None] + 0.5 - centres) / np.maximum(steps, 1)).astype(np.float32)
+    weights = np.sinc(away) * np.sinc(away / 3) * (np.abs(away) < 3)
+    return np.asarray(weights / weights.sum(axis=0))
+
+
+def _levels(values: Floats) -> Floats:
+    return np.asarray(np.minimum(np.maximum(np.rint(values), 0), 255))
+
+
+def _as_int(bits: Bools) -> int:
+    return int.from_bytes(np.packbits(bits).tobytes())

@@ -14,7 +14,8 @@ from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
 from rennet.store.curation import read_merge_map
-from rennet.store.images import JPEG_END, JPEG_SCAN, image_format, read_image
+from rennet.store.images import JPEG_END, image_format, read_image
+from rennet.store.progressive import SCAN
 from rennet.store.project import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot, Stored
 
@@ -83,7 +84,7 @@ def folder_name(label: str) -> str:
 def portable(data: bytes, jpeg_only: bool) -> tuple[bytes, str]:
     """The original bytes if every reader sees in them what Rennet saw, or else that picture."""
     kind = image_format(data)
-    whole = kind != "JPEG" or data.rfind(JPEG_END) > data.rfind(JPEG_SCAN)
+    whole = kind != "JPEG" or data.rfind(JPEG_END) > data.rfind(SCAN)
     if whole and (kind == "JPEG" or (kind == "PNG" and not jpeg_only)) and _is_plain(data):
         return data, "jpg" if kind == "JPEG" else "png"
     image, buffer = read_image(data).image, io.BytesIO()

@@ -1,7 +1,7 @@
 """Pictures as batches of tensors: augmented for training, plain for scoring."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from torchvision.transforms import InterpolationMode, v2
 
 from rennet.base.arrays import Ints
 from rennet.base.errors import RennetError
-from rennet.base.workers import core_count
 from rennet.models.backbones import Inputs
 from rennet.models.device import Device
 from rennet.store.images import Source, open_image
@@ -65,25 +64,25 @@ def load_batches(
     views: Views, batches: Sequence[list[View]], inputs: Inputs, device: Device
 ) -> Iterator[torch.Tensor]:
     """Normalised, channels-last tensors on the device. They travel as bytes, a quarter the size."""
-    # On a CPU the network needs every core. Elsewhere the cores are there to feed it.
-    workers = 0 if device.where.type == "cpu" else min(core_count() - 1, 16)
     loader = DataLoader(
         views,
         batch_sampler=batches,
-        num_workers=workers,
+        num_workers=device.loaders,
         collate_fn=_as_is,
         pin_memory=device.where.type == "cuda",
         generator=torch.Generator(),
     )
+    normalise = normaliser(inputs, device)
     for batch in loader:
         if isinstance(batch, RennetError):
             raise batch
-        yield normalised(batch, inputs, device)
+        yield normalise(batch)
 
 
-def normalised(batch: torch.Tensor, inputs: Inputs, device: Device) -> torch.Tensor:
+def normaliser(inputs: Inputs, device: Device) -> Callable[[torch.Tensor], torch.Tensor]:
+    """The constants are sent once, since making a tensor on a GPU waits for all its work."""
     mean, std = (255 * torch.tensor(v, device=device.where) for v in (inputs.mean, inputs.std))
-    return ((batch.to(device.where, non_blocking=True) - mean) / std).permute(0, 3, 1, 2)
+    return lambda x: ((x.to(device.where, non_blocking=True) - mean) / std).permute(0, 3, 1, 2)
 
 
 def in_order(rows: Ints, batch_size: int) -> list[list[View]]:

@@ -4,14 +4,33 @@ from dataclasses import dataclass
 
 import torch
 
+from rennet.base.workers import core_count
+
+# Images that are embedded together. A CPU is fastest while they fit in a core's cache.
+CPU_BATCH, GPU_BATCH = 8, 64
+
 
 @dataclass(frozen=True)
 class Device:
-    """`where` the tensors live, and the `dtype` of the arithmetic that is fastest there."""
+    """`where` the tensors live, and the `dtype` of the arithmetic that is fastest there.
+
+    An `x86` CPU has oneDNN's fused kernels, and with `eight_bit` its integer ones are the fastest.
+    """
 
     where: torch.device
     dtype: torch.dtype
     name: str
+    x86: bool = False
+    eight_bit: bool = False
+
+    @property
+    def batch(self) -> int:
+        return CPU_BATCH if self.where.type == "cpu" else GPU_BATCH
+
+    @property
+    def loaders(self) -> int:
+        """On a CPU the network needs every core. Elsewhere the cores are there to feed it."""
+        return 0 if self.where.type == "cpu" else min(core_count() - 1, 16)
 
     def autocast(self) -> torch.autocast:
         mixed = self.dtype != torch.float32
@@ -28,4 +47,8 @@ def best_device() -> Device:
         return Device(torch.device("mps"), torch.float32, "MPS")
     can = torch.cpu.get_capabilities()
     dtype = torch.bfloat16 if can.get("avx512_bf16") or can.get("amx_bf16") else torch.float32
-    return Device(torch.device("cpu"), dtype, str(can.get("cpu_name", "CPU")))
+    x86 = bool(can.get("avx2")) and torch.backends.mkldnn.is_available()
+    # Without VNNI, 8-bit products overflow. With AMX, bf16 is too fast for rounding to pay.
+    eight_bit = bool(can.get("avx512_vnni") or can.get("avx_vnni")) and not can.get("amx_bf16")
+    eight_bit &= x86 and hasattr(torch.ops.onednn, "qlinear_prepack")
+    return Device(torch.device("cpu"), dtype, str(can.get("cpu_name", "CPU")), x86, eight_bit)

@@ -1,130 +1,94 @@
 """CLIP features of images and of text, cached by content."""
 
-import difflib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 import open_clip
 import torch
 
 from rennet.base.arrays import Floats
-from rennet.base.errors import RennetError, first_line, some
-from rennet.base.workers import thread_map
+from rennet.base.errors import RennetError
+from rennet.base.workers import LOCAL, Workers, batched
 from rennet.config import Embed
-from rennet.models.device import Device, best_device
+from rennet.models.clip import Vision, load_text, load_vision, weights_file
+from rennet.models.device import GPU_BATCH, Device, best_device
+from rennet.models.features import STORED, encode_batch, side_by_side
 from rennet.models.weights import downloading
 from rennet.store.cache import cached, file_digest
 from rennet.store.images import READER, Source, open_image
 
 T = TypeVar("T")
 
-# Every batch is padded to this size, since kernels round differently for different shapes.
-BATCH = 32
-# Fresh features are rounded to what the cache holds, so that the two can't be told apart.
-STORED = np.float16
-PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
+# Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
+SHORT = 24
+LOADING = Lock()
 
 
-def embed_images(images: Mapping[str, Source], params: Embed) -> Floats:
+def embed_images(images: Mapping[str, Source], params: Embed, workers: Workers = LOCAL) -> Floats:
     """L2-normalised float16 features, a row for each of `images`, which are keyed by MD5."""
+    device, digest = best_device(), file_digest(weights_file(params))
 
-    def encode(
-        missing: list[Source], model: Any, preprocess: Any, device: Device
-    ) -> Iterator[bytes]:
-        side = int(np.max(model.visual.image_size))
-        prepared = thread_map(lambda image: preprocess(open_image(image, side)), missing)
-        return in_batches(prepared, lambda x: model.encode_image(x.to(device.where, device.dtype)))
+    def encode(missing: list[Source]) -> Iterator[bytes]:
+        batches = batched(workers.reach(missing), GPU_BATCH if workers.address else device.batch)
+        work = partial(_encode_images, params, digest)
+        return side_by_side(workers.map(work, batches, per_task=1, gpu=True))
 
-    return _embed("features", images, encode, params, "Embedding images")
+    # A cluster's hardware may round otherwise, so its features are kept apart.
+    recipe = _recipe(params, digest, device) | {"cluster": workers.address}
+    return _matrix(cached("features", recipe, images, encode, "Embedding images"), params)
 
 
 def embed_texts(texts: Sequence[str], params: Embed) -> Floats:
     """L2-normalised float16 features, a row for each of the distinct `texts`."""
+    device, weights = best_device(), weights_file(params)
 
-    def encode(missing: list[str], model: Any, _: Any, device: Device) -> Iterator[bytes]:
+    def encode(missing: list[str]) -> Iterator[bytes]:
         with downloading(f"{params.model}'s tokenizer"):
             tokens = open_clip.get_tokenizer(params.model)(missing)
-        return in_batches(iter(tokens), lambda x: model.encode_text(x.to(device.where)))
+        tower, trims = load_text(params, weights, device)
+        short = (tokens[:, SHORT:] == 0).all(dim=1) & trims
+        work: Callable[[list[torch.Tensor]], list[bytes]] = partial(encode_batch, tower, device)
+        batches = [
+            b for own in (tokens[short, :SHORT], tokens[~short]) for b in batched(own, device.batch)
+        ]
+        rows = list(side_by_side(LOCAL.map(work, batches, per_task=1)))
+        return (rows[i] for i in (~short).int().argsort(stable=True).argsort().tolist())
 
-    return _embed("prompts", {text: text for text in texts}, encode, params, "Embedding prompts")
+    recipe = _recipe(params, file_digest(weights), device)
+    named = {text: text for text in texts}
+    return _matrix(cached("prompts", recipe, named, encode, "Embedding prompts"), params)
 
 
-def _embed(
-    kind: str,
-    items: Mapping[str, T],
-    encode: Callable[[list[T], Any, Any, Device], Iterator[bytes]],
-    params: Embed,
-    doing: str,
-) -> Floats:
-    """The model is loaded only if the cache lacks something."""
-    device = best_device()
-    weights = _weights_file(params)
-    recipe = READER | {
-        "model": params.model,
-        "pretrained": params.pretrained,
-        "weights": file_digest(weights),
-        "open_clip": open_clip.__version__,
-        "torch": torch.__version__,
-        "device": [device.name, str(device.dtype), BATCH],
-    }
+def _recipe(params: Embed, digest: str, device: Device) -> dict[str, object]:
+    versions = {"encoder": 2, "open_clip": open_clip.__version__, "torch": torch.__version__}
+    return READER | versions | params.model_dump() | {"weights": digest, "device": repr(device)}
 
-    rows = cached(
-        kind, recipe, items, lambda new: encode(new, *_load(params, weights, device), device), doing
-    )
+
+def _matrix(rows: Sequence[bytes], params: Embed) -> Floats:
     width = open_clip.get_model_config(params.model)["embed_dim"]
     return np.frombuffer(b"".join(rows), dtype=STORED).reshape(len(rows), width)
 
 
-def _weights_file(params: Embed) -> Path:
-    if params.model not in open_clip.list_models():
-        near = difflib.get_close_matches(params.model, open_clip.list_models(), cutoff=0)
+def _encode_images(params: Embed, digest: str, images: Iterable[Source]) -> list[bytes]:
+    device = best_device()
+    with LOADING:
+        vision = _vision(params, digest, device)
+    prepared = (vision.prepare(open_image(image, vision.side)) for image in images)
+    batches = batched(prepared, device.batch)
+    return [row for batch in batches for row in encode_batch(vision.encode, device, batch)]
+
+
+@lru_cache(maxsize=1)
+def _vision(params: Embed, digest: str, device: Device) -> Vision:
+    """Loaded once in each process, and only if the cache lacks something."""
+    weights: Path = weights_file(params)
+    if file_digest(weights) != digest:
         raise RennetError(
-            f"embed.model is {params.model!r}, which open_clip does not have.",
-            f"The nearest names are {some(near)}. open_clip.list_models() gives them all.",
+            f"{weights} holds other weights of {params.model} than this run began with.",
+            "Give every node the same file, and run again.",
         )
-    if published := open_clip.get_pretrained_cfg(params.model, params.pretrained):
-        with downloading(f"{params.model} ({params.pretrained})"):
-            return Path(open_clip.download_pretrained(published))
-    if not Path(params.pretrained).is_file():
-        tags = open_clip.list_pretrained_tags_by_model(params.model)
-        raise RennetError(
-            f"embed.pretrained is {params.pretrained!r}: no tag of {params.model}, and no file.",
-            f"Give the path of a weights file, or one of: {', '.join(tags)}.",
-        )
-    return Path(params.pretrained)
-
-
-def _load(params: Embed, weights: Path, device: Device) -> tuple[Any, Any]:
-    published = open_clip.get_pretrained_cfg(params.model, params.pretrained)
-    try:
-        model, _, preprocess = open_clip.create_model_and_transforms(
-            params.model,
-            pretrained=str(weights),
-            precision=PRECISIONS[device.dtype],
-            device=device.where,
-            # OpenAI's weights also load into a model without QuickGELU, and give worse features.
-            force_quick_gelu=published.get("quick_gelu", False),
-            image_mean=published.get("mean"),
-            image_std=published.get("std"),
-            image_interpolation=published.get("interpolation"),
-            image_resize_mode=published.get("resize_mode"),
-        )
-    except Exception as error:  # torch and safetensors raise many kinds on a wrong or damaged file.
-        raise RennetError(
-            f"{weights} does not load as weights of {params.model}: {first_line(error)}",
-            "Check embed.model and embed.pretrained. If the file is a download, delete it.",
-        ) from None
-    return model.eval(), preprocess
-
-
-def in_batches(
-    inputs: Iterator[torch.Tensor], encode: Callable[[torch.Tensor], torch.Tensor]
-) -> Iterator[bytes]:
-    while tensors := list(islice(inputs, BATCH)):
-        batch = torch.stack(tensors + tensors[:1] * (BATCH - len(tensors)))
-        with torch.inference_mode():
-            features = torch.nn.functional.normalize(encode(batch).float())[: len(tensors)]
-        yield from (row.tobytes() for row in features.cpu().numpy().astype(STORED))
+    return load_vision(params, weights, device)

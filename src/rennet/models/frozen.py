@@ -9,12 +9,13 @@ import torch
 from safetensors.numpy import save
 
 from rennet.base.arrays import Floats
-from rennet.base.workers import thread_map
+from rennet.base.workers import batched, thread_map
 from rennet.config import Embed
 from rennet.models.backbones import build_backbone, weights_of
-from rennet.models.batches import Views, normalised
+from rennet.models.batches import Views, normaliser
 from rennet.models.device import best_device
-from rennet.models.encoder import BATCH, STORED, embed_images, in_batches
+from rennet.models.encoder import embed_images
+from rennet.models.features import STORED, encode_batch, side_by_side
 from rennet.store.cache import cached
 from rennet.store.images import READER, Source
 
@@ -34,15 +35,24 @@ def frozen_features(name: str, images: Mapping[str, Source], side: int) -> Float
         "weights": hashlib.sha256(save(weights_of(network))).hexdigest(),
         "inputs": asdict(inputs),
         "torch": torch.__version__,
-        "device": [device.name, str(device.dtype), BATCH],
+        "device": repr(device),
     }
     network.eval().to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    normalise = normaliser(inputs, device)
+
+    def forward(batch: torch.Tensor) -> torch.Tensor:
+        with device.autocast():
+            features: torch.Tensor = network(normalise(batch))
+        return features
+
     def encode(missing: list[Source]) -> Iterator[bytes]:
         views = Views(missing, inputs)
-        pictures = thread_map(lambda row: views[row, None], range(len(missing)))
-        return in_batches(pictures, lambda batch: forward(normalised(batch, inputs, device)))
 
-    forward = device.autocast()(network.forward)
+        def work(rows: list[int]) -> list[bytes]:
+            return encode_batch(forward, device, [views[row, None] for row in rows])
+
+        return side_by_side(thread_map(work, batched(range(len(missing)), device.batch)))
+
     rows = cached("frozen", recipe, images, encode, f"Embedding with {name}")
     return np.frombuffer(b"".join(rows), dtype=STORED).reshape(len(rows), -1)

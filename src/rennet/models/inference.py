@@ -15,7 +15,7 @@ from rennet.core.logistic import Linear
 from rennet.models.backbones import Inputs, build_backbone
 from rennet.models.batches import Views, in_order, load_batches
 from rennet.models.device import best_device
-from rennet.models.encoder import BATCH, embed_images
+from rennet.models.encoder import embed_images
 from rennet.store.cells import WEIGHTS, read_description
 from rennet.store.formats import require
 from rennet.store.images import Source
@@ -34,7 +34,7 @@ def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
     network, _ = build_backbone(about["model"], len(about["classes"]), False, inputs.size)
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     network.eval().to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    rows = in_order(np.arange(len(images)), BATCH)
+    rows = in_order(np.arange(len(images)), device.batch)
     batches = load_batches(Views(list(images.values()), inputs), rows, inputs, device)
     with torch.inference_mode():
         probs = [network(one).softmax(dim=1) for one in track(batches, len(rows), "Predicting")]

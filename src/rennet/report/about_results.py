@@ -113,6 +113,8 @@ def provenance(run: Run) -> Iterator[Block]:
     versions["test set"] = run.project.read_metrics("split")["test_digest"]
     yield Text(", ".join(f"{name} {one}" for name, one in versions.items()))
     yield Text(
-        dump_yaml(run.project.params.model_dump(exclude={"label_space"}), flow=None).decode(),
+        dump_yaml(
+            run.project.params.model_dump(exclude={"label_space", "cluster"}), flow=None
+        ).decode(),
         "code",
     )

@@ -4,10 +4,13 @@ from importlib import import_module
 from pathlib import Path
 
 from rennet.base.errors import exit_on_error
-from rennet.store.project import Project
+from rennet.base.startup import collect_rarely
 
 
 def run_stage(name: str, *arguments: str) -> None:
     """Import only that stage, so that one which needs no model never waits for torch."""
+    collect_rarely()
+    from rennet.store.project import Project
+
     with exit_on_error():
         import_module(f"rennet.stages.{name}").run(Project(Path.cwd()), *arguments)

@@ -17,6 +17,7 @@ from rennet.core.duplicates import count_leaks
 from rennet.core.filename_split import audit_filename_split
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.report.examples import draw_examples
+from rennet.store.cluster import workers_of
 from rennet.store.copies import search_leaks
 from rennet.store.curation import read_merge_map
 from rennet.store.features import features_of, stored_features
@@ -57,7 +58,8 @@ def run(project: Project) -> None:
         images.filter(pl.col("fate").is_in(["val", "test"])),
         images.filter(fate="train"),
     )
-    leaks = search_leaks(held_out, train, stored, stored_features(project), Group())
+    workers = workers_of(project.params.cluster)
+    leaks = search_leaks(held_out, train, stored, stored_features(project), Group(), workers)
     leaks = leaks.join(held_out.select("fate", test_path="path"), on="test_path").sort("test_path")
 
     filtered = images.filter(pl.col("keep") | (pl.col("fate") != "dropped"))

@@ -7,6 +7,7 @@ import polars as pl
 from rennet.core.corrections import copy_verdicts, correct_links
 from rennet.core.inventory import labelled_images
 from rennet.core.links import name_groups
+from rennet.store.cluster import workers_of
 from rennet.store.copies import link_images
 from rennet.store.curation import parse_copy_fixes, read_optional
 from rennet.store.features import stored_features
@@ -17,7 +18,8 @@ from rennet.store.snapshot import Snapshot
 def run(project: Project) -> None:
     images = labelled_images(project.read(FILES))
     sources = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
-    links = link_images(images, sources, stored_features(project), project.params.group)
+    workers = workers_of(project.params.cluster)
+    links = link_images(images, sources, stored_features(project), project.params.group, workers)
     unaided = name_groups(images.select("path", "label", "md5"), links)
     fixes = parse_copy_fixes(read_optional(project, COPY_FIXES), COPY_FIXES)
     verdicts = copy_verdicts(fixes, project.read(FILES))

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import platformdirs
 
@@ -28,6 +28,55 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RENNET_CACHE") or platformdirs.user_cache_dir("rennet"))
 
 
+class Cache:
+    """One recipe's values. They are written as they come, so an interrupted run keeps its work."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._unwritten: list[tuple[str, bytes]] = []
+        self._written_at = time.monotonic()
+
+    def get(self, keys: Iterable[str]) -> dict[str, bytes]:
+        return dict(self._db.execute(f"SELECT key, value {WANTED}", [json.dumps(list(keys))]))
+
+    def has(self, keys: Iterable[str]) -> set[str]:
+        return {
+            key for (key,) in self._db.execute(f"SELECT key {WANTED}", [json.dumps(list(keys))])
+        }
+
+    def put(self, key: str, value: bytes) -> None:
+        self._unwritten.append((key, value))
+        if time.monotonic() - self._written_at >= SECONDS_BETWEEN_WRITES:
+            self.write()
+
+    def write(self) -> None:
+        with self._db:
+            self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", self._unwritten)
+        self._unwritten, self._written_at = [], time.monotonic()
+
+
+@contextmanager
+def open_cache(kind: str, recipe: Mapping[str, object]) -> Iterator[Cache]:
+    """A key names a value's content. `recipe` holds all else that affects the values."""
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
+    path = cache_folder() / f"{kind}-{digest}.sqlite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        # SQLite's locks and transactions let queued experiments share the file.
+        with closing(sqlite3.connect(path, timeout=600)) as db:
+            db.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
+            cache = Cache(db)
+            try:
+                yield cache
+            finally:
+                cache.write()
+    except sqlite3.Error as error:
+        raise RennetError(
+            f"The cache file {path} can't be used: {error}.",
+            "Delete it, or point RENNET_CACHE at another folder. No result depends on the cache.",
+        ) from None
+
+
 def cached(
     kind: str,
     recipe: Mapping[str, object],
@@ -37,13 +86,11 @@ def cached(
 ) -> list[V]:
     """One value for each of `items`, in order, computing only those that are not yet stored.
 
-    An item's key names its content. `recipe` holds all else that affects the values, and each
-    recipe has a database of its own. `compute` is not called when nothing is missing. Where it
-    gives None, the next call tries again.
+    `compute` is not called when nothing is missing. Where it gives None, the next call tries again.
     """
-    with _database(kind, recipe) as db:
-        values = dict(db.execute(f"SELECT key, value {WANTED}", [json.dumps(list(items))]))
-        values.update(_compute(db, items, values, compute, doing))
+    with open_cache(kind, recipe) as cache:
+        values: dict[str, Any] = cache.get(items)
+        values.update(_compute(cache, items, values, compute, doing))
     return [values[key] for key in items]
 
 
@@ -55,9 +102,8 @@ def fill_cache(
     doing: str,
 ) -> None:
     """The work of `cached`, for values that are too large to hold all at once."""
-    with _database(kind, recipe) as db:
-        stored = {key for (key,) in db.execute(f"SELECT key {WANTED}", [json.dumps(list(items))])}
-        deque(_compute(db, items, stored, compute, doing), maxlen=0)
+    with open_cache(kind, recipe) as cache:
+        deque(_compute(cache, items, cache.has(items), compute, doing), maxlen=0)
 
 
 def file_digest(path: Path) -> str:
@@ -73,48 +119,16 @@ def file_digest(path: Path) -> str:
     return cached("weights", {}, {key: path}, hash_all, "Checking weights")[0].hex()
 
 
-@contextmanager
-def _database(kind: str, recipe: Mapping[str, object]) -> Iterator[sqlite3.Connection]:
-    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
-    path = cache_folder() / f"{kind}-{digest}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        # SQLite's locks and transactions let queued experiments share the file.
-        with closing(sqlite3.connect(path, timeout=600)) as db:
-            db.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
-            yield db
-    except sqlite3.Error as error:
-        raise RennetError(
-            f"The cache file {path} can't be used: {error}.",
-            "Delete it, or point RENNET_CACHE at another folder. No result depends on the cache.",
-        ) from None
-
-
 def _compute(
-    db: sqlite3.Connection,
+    cache: Cache,
     items: Mapping[str, T],
     stored: Container[str],
     compute: Callable[[list[T]], Iterable[V]],
     doing: str,
 ) -> Iterator[tuple[str, V]]:
-    """Write as the work goes, so that an interrupted run keeps what it has done."""
-    if not (missing := [key for key in items if key not in stored]):
-        return
-    fresh = track(compute([items[key] for key in missing]), len(missing), doing)
-    unwritten: list[tuple[str, V]] = []
-    last = time.monotonic()
-
-    def write() -> None:
-        with db:
-            db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", unwritten)
-        unwritten.clear()
-
-    try:
-        for entry in zip(missing, fresh, strict=True):
-            unwritten.append(entry)
-            yield entry
-            if time.monotonic() - last >= SECONDS_BETWEEN_WRITES:
-                write()
-                last = time.monotonic()
-    finally:
-        write()
+    if missing := [key for key in items if key not in stored]:
+        fresh = track(compute([items[key] for key in missing]), len(missing), doing)
+        for key, value in zip(missing, fresh, strict=True):
+            if value is not None:
+                cache.put(key, value)
+            yield key, value

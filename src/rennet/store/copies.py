@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.base.workers import LOCAL, Workers
 from rennet.config import Group
 from rennet.core.duplicates import leaks_table
 from rennet.core.links import as_copies, distinct_pictures, hash_links, name_groups, with_paths
@@ -21,7 +22,11 @@ def search_params(method: str) -> Group:
 
 
 def link_images(
-    images: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder, params: Group
+    images: pl.DataFrame,
+    sources: Mapping[str, Source],
+    embed: Embedder,
+    params: Group,
+    workers: Workers = LOCAL,
 ) -> pl.DataFrame:
     """The links between `images`, with their evidence. `sources` has their bytes, by MD5."""
     pictures = distinct_pictures(images)
@@ -31,7 +36,7 @@ def link_images(
     from rennet.core.linking import find_links, links_table  # OpenCV is slow to import.
     from rennet.store.sketches import open_gallery
 
-    links = find_links(open_gallery(pictures, sources, embed), params.radius)
+    links = find_links(open_gallery(pictures, sources, embed, workers), params.radius)
     return with_paths(links_table(links, pictures["md5"]), pictures)
 
 
@@ -41,6 +46,7 @@ def search_leaks(
     sources: Mapping[str, Source],
     embed: Embedder,
     params: Group,
+    workers: Workers = LOCAL,
 ) -> pl.DataFrame:
     """The images of `test` that are in `train`, are copies of one there, or share a scene."""
     pictures = distinct_pictures(pl.concat([train, test]))
@@ -54,5 +60,6 @@ def search_leaks(
     from rennet.store.sketches import open_gallery
 
     sides = (pictures["md5"].is_in(side["md5"].implode()) for side in (test, train))
-    links = find_crossings(open_gallery(pictures, sources, embed), *map(np.flatnonzero, sides))
+    gallery = open_gallery(pictures, sources, embed, workers)
+    links = find_crossings(gallery, *map(np.flatnonzero, sides))
     return leaks_table(test, train, with_paths(links_table(links, pictures["md5"]), pictures))

@@ -2,19 +2,19 @@
 
 import io
 import random
-import re
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 from typing import Protocol
 
 import numpy as np
 import PIL
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from rennet.base.errors import RennetError, first_line
+from rennet.store.progressive import finished_coefficients, without_detail
 
 pillow_heif.register_heif_opener()
 # Damaged metadata and large sizes are ordinary in a scrape, and the ledger records what matters.
@@ -31,8 +31,7 @@ UNWRITTEN = 2048
 # Models resize by the short side, which would make a one-pixel strip enormous.
 LONGEST_ASPECT = 20
 
-JPEG_START, JPEG_SCAN, JPEG_END = b"\xff\xd8\xff", b"\xff\xda", b"\xff\xd9"
-JPEG_SEGMENT = re.compile(b"\xff[\xc0-\xcf\xda-\xfe]")
+JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 
 
 class Source(Protocol):
@@ -52,7 +51,7 @@ class UnreadableImageError(Exception):
 
 @dataclass(frozen=True)
 class Picture:
-    """An upright 8-bit RGB image, and its upright size before any reduction.
+    """An upright 8-bit RGB or grey image, and its upright size before any reduction.
 
     A reduced image is rounded up to whole pixels, and `box` is the part that the original covers.
     """
@@ -63,21 +62,23 @@ class Picture:
     box: tuple[float, float, float, float]
 
 
-def read_image(data: bytes, at_least: int | None = None) -> Picture:
+def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> Picture:
     """Decode by content, whatever the file is named, as a person would see it in a browser.
 
     EXIF orientation is applied, transparency is laid on white, deep greys are scaled to 8 bits and
     an animation gives its first frame. With `at_least`, a JPEG may be decoded at a half, a quarter
-    or an eighth of its size, while both sides keep that many pixels.
+    or an eighth of its size, while both sides keep that many pixels, and if only `grey` is wanted
+    its colours are skipped.
     """
+    mode = "L" if grey else "RGB"
     if not data:
         raise UnreadableImageError("empty_file", "0 bytes")
     try:
         if data.startswith(JPEG_START):
-            return _decode_jpeg(data, at_least)
+            return _decode_jpeg(data, at_least, mode)
         if data.endswith(bytes(UNWRITTEN)) and image_format(data) in ("WEBP", "AVIF", "HEIF"):
             raise OSError("it ends in zeros, as a cut-off download does")
-        return _decode(data, None)
+        return _decode(data, None, mode)
     except UnidentifiedImageError:
         raise UnreadableImageError(*_diagnose(data)) from None
     except Image.DecompressionBombError as error:
@@ -109,72 +110,68 @@ def image_format(start: bytes) -> str | None:
     return next((name for name, fits in signatures if fits and fits(start[:16])), None)
 
 
-def _decode(data: bytes, at_least: int | None) -> Picture:
+def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
     image = Image.open(io.BytesIO(data), formats=FORMATS)
     width, height = image.size
-    reduced = image.draft(None, (at_least, at_least)) if at_least else None
+    if at_least and isinstance(image, JpegImageFile) and image.info.get("progressive"):
+        eighth = min(width, height) >= 8 * at_least
+        first = image.layer[0][0]
+        # The first band is the grey one, unless Adobe's marker or its name says that it is red.
+        luma = image.mode == "RGB" and first != ord("R") and image.info.get("adobe_transform", 1)
+        if mode == "L" and luma:
+            lighter = without_detail(data, None if eighth else first)
+            image = Image.open(io.BytesIO(lighter), formats=FORMATS)
+    reduced = image.draft(mode, (at_least, at_least)) if at_least else None
     image.load()
     orientation = None
     with suppress(Exception):  # Damaged EXIF must not cost a good picture.
         orientation = image.getexif().get(ExifTags.Base.Orientation)
-        ImageOps.exif_transpose(image, in_place=True)
+        if orientation:
+            ImageOps.exif_transpose(image, in_place=True)
     if reduced is None:
-        return Picture(_to_rgb(image), *image.size, box=(0, 0, *image.size))
+        return Picture(_flatten(image, mode), *image.size, box=(0, 0, *image.size))
 
     _, (_, _, across, down) = reduced
     if orientation in (5, 6, 7, 8):
         width, height, across, down = height, width, down, across
     left = image.width - across if orientation in (2, 3, 6, 7) else 0
     top = image.height - down if orientation in (3, 4, 7, 8) else 0
-    return Picture(_to_rgb(image), width, height, box=(left, top, left + across, top + down))
+    return Picture(_flatten(image, mode), width, height, box=(left, top, left + across, top + down))
 
 
-def _decode_jpeg(data: bytes, at_least: int | None) -> Picture:
+def _decode_jpeg(data: bytes, at_least: int | None, mode: str) -> Picture:
     """Read a JPEG that lacks only its end marker, but none that lacks picture data."""
     # A downloader that reserves the file's size leaves zeros where a cut-off file's rest would be.
     if data.endswith(bytes(32)):
         data = data.rstrip(b"\0")
     try:
-        return _decode(data, at_least)
+        return _decode(data, at_least, mode)
     except OSError:
         data = data.removesuffix(JPEG_END[:1])
         header = Image.open(io.BytesIO(data), formats=FORMATS)
         if not header.info.get("progressive"):
             # libjpeg reads up to eight bytes ahead, and asks for more if blocks are still missing.
-            return _decode(data + bytes(10), at_least)
-        if _finished_coefficients(data) < 64 * len(header.getbands()):
+            return _decode(data + bytes(10), at_least, mode)
+        if finished_coefficients(data) < 64 * len(header.getbands()):
             raise
         # Progressive decoding needs the marker, and then fills any gap in silence. But bytes put
         # before the marker change the picture only if the last scan was still reading.
-        whole = _decode(data + JPEG_END, None).image.tobytes()
+        whole = _decode(data + JPEG_END, None, "RGB").image.tobytes()
         noise = bytes(random.Random(0).choices(range(255), k=4096))
         for filler in (noise, noise[::-1], bytes(4096)):
-            if _decode(data + filler + JPEG_END, None).image.tobytes() != whole:
+            if _decode(data + filler + JPEG_END, None, "RGB").image.tobytes() != whole:
                 raise
-        return _decode(data + JPEG_END, at_least)
+        return _decode(data + JPEG_END, at_least, mode)
 
 
-def _finished_coefficients(data: bytes) -> int:
-    """How many of each band's 64 coefficients get their last bit in a progressive JPEG's scans."""
-    finished: set[tuple[int, int]] = set()
-    at = 0
-    while marker := JPEG_SEGMENT.search(data, at):
-        at = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
-        if marker[0] == JPEG_SCAN and at <= len(data):
-            first, last, precision = data[at - 3 : at]
-            if precision & 0x0F == 0:
-                bands = data[marker.end() + 3 : at - 3 : 2]
-                finished.update(product(bands, range(first, last + 1)))
-    return len(finished)
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
+def _flatten(image: Image.Image, mode: str) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":
         image = _to_8_bits(image)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    image = image if image.mode in (mode, "RGB") else image.convert("RGB")
+    return image if image.mode == mode else image.convert(mode)
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:

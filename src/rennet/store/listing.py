@@ -3,11 +3,12 @@
 import hashlib
 import os
 from collections.abc import Iterator
+from itertools import chain
 
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.base.workers import thread_map
+from rennet.base.workers import batched, thread_map
 from rennet.store.archive import READ_ERRORS, Archive, Entry, problem_of
 from rennet.store.cache import cached
 
@@ -46,7 +47,9 @@ def list_archive(archive: Archive) -> pl.DataFrame:
             return None
 
     def hash_all(changed: list[Entry]) -> Iterator[bytes | None]:
-        return thread_map(md5_of, changed)
+        # Handing a thread one small file would cost more than hashing it.
+        batches = thread_map(lambda some: list(map(md5_of, some)), batched(changed, 32))
+        return chain.from_iterable(batches)
 
     openable = {f"{e.path!a} {e.size} {e.stamp}": e for e in entries if e.problem is None}
     recipe = {"archive": str(archive.location.resolve())}

@@ -10,8 +10,10 @@ from typing import IO
 
 import polars as pl
 
+from rennet.base.arrays import Ints
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
+from rennet.base.workers import thread_map
 from rennet.core.shards import assign_shards
 from rennet.store.archive import READ_ERRORS, Archive, problem_of
 from rennet.store.formats import write_parquet
@@ -26,21 +28,19 @@ def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int
     held = listing.drop_nulls("md5")
     folder.mkdir(parents=True, exist_ok=True)
 
-    def write_shards() -> Iterator[tuple[str, str, int]]:
-        shards = assign_shards(held["path"].to_list(), held["size"].to_numpy(), shard_bytes)
-        for prefix, rows in shards.items():
-            shard = f"shard-{prefix}.tar"
-            with (folder / shard).open("wb") as tar:
-                files = held[rows].select("path", "path_bytes", "size", "md5")
-                for path, path_bytes, size, md5 in files.iter_rows():
-                    yield (
-                        path,
-                        shard,
-                        _append(tar, archive, exact_path(path, path_bytes), size, md5),
-                    )
-                tar.write(bytes(2 * tarfile.BLOCKSIZE))
+    def write_shard(named: tuple[str, Ints]) -> list[tuple[str, str, int]]:
+        shard, files = f"shard-{named[0]}.tar", held[named[1]]
+        with (folder / shard).open("wb") as tar:
+            placed = [
+                (path, shard, _append(tar, archive, exact_path(path, exact), size, md5))
+                for path, exact, size, md5 in files["path", "path_bytes", "size", "md5"].iter_rows()
+            ]
+            tar.write(bytes(2 * tarfile.BLOCKSIZE))
+        return placed
 
-    placed = list(track(write_shards(), len(held), "Writing the snapshot"))
+    shards = assign_shards(held["path"].to_list(), held["size"].to_numpy(), shard_bytes)
+    written = track(thread_map(write_shard, shards.items()), len(shards), "Writing shards")
+    placed = [place for own in written for place in own]
     places = pl.DataFrame(placed, schema=PLACES, orient="row")
     index = listing.join(places, on="path", how="left", maintain_order="left")
     write_parquet(folder / INDEX_NAME, index)

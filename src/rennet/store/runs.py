@@ -42,11 +42,12 @@ def score_cells(project: Project) -> Findings:
         runs[model] = {seed: score_run(own, raw, merged) for seed, own in cells.items()}
         if pairs := [_on_test(own) for own in cells.values() if "raw" in own]:
             decompositions[model] = decompose(pairs, labels, grouping, scenes, params)
+        del cells, pairs
 
-    prompted = {
-        protocol: read_probs(project / RUNS / cell_name("zero_shot", protocol), arm_table("raw"))
-        for protocol in PROTOCOLS
+    folders = {
+        protocol: project / RUNS / cell_name("zero_shot", protocol) for protocol in PROTOCOLS
     }
+    prompted = ((name, read_probs(one, arm_table("raw"))["test"]) for name, one in folders.items())
     zero_shot = score_zero_shot(prompted, raw, merged)
     training = np.bincount(merged[raw.labels("train")], minlength=len(grouping.names)).tolist()
     return Findings(

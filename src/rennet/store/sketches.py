@@ -1,30 +1,33 @@
 """Sketches, cached by content and loaded a batch at a time."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from rennet.base.workers import thread_map
+from rennet.base.workers import Workers
 from rennet.core.gallery import Gallery
 from rennet.core.neighbours import whiten
 from rennet.core.sketch import SIDE, SKETCHER, Sketch, draw_sketch
 from rennet.store.cache import cached, fill_cache
+from rennet.store.comparisons import compare_pairs
 from rennet.store.features import Embedder
 from rennet.store.images import READER, Source, open_image
 
 KIND, RECIPE, DOING = "sketches", READER | SKETCHER, "Finding keypoints"
 
 
-def open_gallery(pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder) -> Gallery:
+def open_gallery(
+    pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder, workers: Workers
+) -> Gallery:
     """`pictures` is a table from `distinct_pictures`, and `sources` has their bytes, by MD5."""
     md5s = pictures["md5"].to_list()
     files = {md5: sources[md5] for md5 in md5s}
     features = whiten(embed(files))
 
     def draw_all(missing: list[Source]) -> Iterator[bytes]:
-        # Twice the side, so that a subject inside wide margins still has its detail.
-        return thread_map(lambda one: draw_sketch(open_image(one, 2 * SIDE)).to_bytes(), missing)
+        return workers.map(_draw, workers.reach(missing), per_task=128)
 
     def load(rows: list[int]) -> list[Sketch]:
         wanted = {md5s[row]: sources[md5s[row]] for row in rows}
@@ -39,4 +42,10 @@ def open_gallery(pictures: pl.DataFrame, sources: Mapping[str, Source], embed: E
         ahash=pictures["ahash"].to_numpy(),
         labels=[frozenset(labels) for labels in pictures["labels"].to_list()],
         sketches=load,
+        compare=partial(compare_pairs, md5s, load, workers),
     )
+
+
+def _draw(source: Source) -> bytes:
+    # Twice the side, so that a subject inside wide margins still has its detail.
+    return draw_sketch(open_image(source, 2 * SIDE)).to_bytes()

@@ -1,0 +1,10 @@
+"""What a stage or a command sets for its own process. The Python API sets none of it."""
+
+import atexit
+import gc
+
+
+def collect_rarely() -> None:
+    """Python would spend two seconds seeking garbage in torch's modules, on entry and exit."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

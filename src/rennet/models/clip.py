@@ -1,0 +1,116 @@
+"""Loading an open_clip model, and its two towers as functions of a batch."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import open_clip
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from rennet.base.errors import RennetError, first_line, some
+from rennet.config import Embed
+from rennet.models.device import Device
+from rennet.models.fused import FusedVision, can_fuse
+from rennet.models.layers import EightBit, Packed
+from rennet.models.weights import downloading
+
+PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
+# The weights whose features were measured to survive 8-bit products.
+EIGHT_BIT = {("ViT-B-32-quickgelu", "openai"), ("ViT-B-32", "openai")}
+
+
+@dataclass(frozen=True)
+class Vision:
+    """`prepare` needs a picture of at least `side` pixels."""
+
+    side: int
+    prepare: Callable[[Image.Image], Tensor]
+    encode: Callable[[Tensor], Tensor]
+
+
+def weights_file(params: Embed) -> Path:
+    if params.model not in open_clip.list_models():
+        near = difflib.get_close_matches(params.model, open_clip.list_models(), cutoff=0)
+        raise RennetError(
+            f"embed.model is {params.model!r}, which open_clip does not have.",
+            f"The nearest names are {some(near)}. open_clip.list_models() gives them all.",
+        )
+    if published := open_clip.get_pretrained_cfg(params.model, params.pretrained):
+        with downloading(f"{params.model} ({params.pretrained})"):
+            return Path(open_clip.download_pretrained(published))
+    if not Path(params.pretrained).is_file():
+        tags = open_clip.list_pretrained_tags_by_model(params.model)
+        raise RennetError(
+            f"embed.pretrained is {params.pretrained!r}: no tag of {params.model}, and no file.",
+            f"Give the path of a weights file, or one of: {', '.join(tags)}.",
+        )
+    return Path(params.pretrained)
+
+
+@torch.no_grad()
+def load_vision(params: Embed, weights: Path, device: Device) -> Vision:
+    model, prepare = _load(params, weights, device, torch.float32 if device.x86 else device.dtype)
+    side = int(np.max(model.visual.image_size))
+    if device.x86 and can_fuse(model.visual):
+        in_8_bits = device.eight_bit and (params.model, params.pretrained) in EIGHT_BIT
+        layer = EightBit if in_8_bits else Packed
+        return Vision(side, prepare, FusedVision(model.visual, layer, device.dtype))
+    if device.x86 and device.dtype != torch.float32:
+        model, _ = _load(params, weights, device, device.dtype)
+    return Vision(side, prepare, lambda x: model.encode_image(x.to(device.where, device.dtype)))
+
+
+def load_text(params: Embed, weights: Path, device: Device) -> tuple[Callable[..., Tensor], bool]:
+    """The encoder of tokens, and whether they may come without the padding that ends them."""
+    model, _ = _load(params, weights, device, device.dtype)
+    causal = type(model) is open_clip.CLIP and model.attn_mask is not None
+    if not (causal and model.text_pool_type == "argmax" and torch.is_tensor(model.text_projection)):
+        return lambda tokens: model.encode_text(tokens.to(device.where)), False
+
+    def encode(tokens: Tensor) -> Tensor:
+        tokens, length = tokens.to(device.where), tokens.shape[1]
+        x = (model.token_embedding(tokens) + model.positional_embedding[:length]).to(device.dtype)
+        x = model.transformer(x, attn_mask=model.attn_mask[:length, :length])
+        ends: Tensor = model.ln_final(x[torch.arange(len(x)), tokens.argmax(dim=1)])
+        return torch.matmul(ends, model.text_projection)
+
+    return encode, True
+
+
+def _load(params: Embed, weights: Path, device: Device, dtype: torch.dtype) -> tuple[Any, Any]:
+    published = open_clip.get_pretrained_cfg(params.model, params.pretrained)
+    try:
+        with _Undrawn():
+            model, _, preprocess = open_clip.create_model_and_transforms(
+                params.model,
+                pretrained=str(weights),
+                precision=PRECISIONS[dtype],
+                device=device.where,
+                # OpenAI's weights also load without QuickGELU, and then give worse features.
+                force_quick_gelu=published.get("quick_gelu", False),
+                image_mean=published.get("mean"),
+                image_std=published.get("std"),
+                image_interpolation=published.get("interpolation"),
+                image_resize_mode=published.get("resize_mode"),
+            )
+    except Exception as error:  # torch and safetensors raise many kinds on a wrong or damaged file.
+        raise RennetError(
+            f"{weights} does not load as weights of {params.model}: {first_line(error)}",
+            "Check embed.model and embed.pretrained. If the file is a download, delete it.",
+        ) from None
+    return model.eval(), preprocess
+
+
+class _Undrawn(TorchFunctionMode):
+    """Skips drawing the random weights that the file replaces, which is slower than reading it."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in ("uniform_", "normal_", "kaiming_uniform_"):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})

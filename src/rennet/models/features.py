@@ -1,0 +1,36 @@
+"""Features from any network, the same whatever the batch, the cache and the number of cores."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from threading import Lock
+
+import numpy as np
+import torch
+
+from rennet.models.device import Device
+
+# Fresh features are rounded to what the cache holds, so that the two can't be told apart.
+STORED = np.float16
+# A GPU takes one batch at a time, while the other threads decode the next ones.
+GPU = Lock()
+
+
+def encode_batch(
+    encode: Callable[[torch.Tensor], torch.Tensor], device: Device, inputs: list[torch.Tensor]
+) -> list[bytes]:
+    """Unit vectors. The batch is padded, since kernels round differently for different shapes."""
+    batch = torch.stack(inputs + inputs[:1] * (device.batch - len(inputs)))
+    with nullcontext() if device.where.type == "cpu" else GPU, torch.inference_mode():
+        features = torch.nn.functional.normalize(encode(batch).float())[: len(inputs)].cpu()
+    return [row.tobytes() for row in features.numpy().astype(STORED)]
+
+
+def side_by_side(batches: Iterable[list[bytes]]) -> Iterator[bytes]:
+    """The rows of batches that threads compute, each on one core, which beats sharing them all."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        for batch in batches:
+            yield from batch
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,117 @@
+"""Comparing pairs of pictures, and remembering what was found, so that none is compared twice."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rennet.base.arrays import Bools, Hashes, Ints
+from rennet.base.progress import track
+from rennet.base.workers import Workers, batched
+from rennet.core.compare import Evidence, Kind, compare
+from rennet.core.gallery import Links
+from rennet.core.sketch import SKETCHER, Sketch
+from rennet.store.cache import open_cache
+from rennet.store.images import READER
+from rennet.store.version import installed_version
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+LINK = np.dtype(
+    [
+        ("other", "<u8"),
+        ("kind", "<u4"),
+        ("inliers", "<u4"),
+        ("agreement", "<f8"),
+        ("cover", "<f8", 2),
+        ("affine", "<f8", (3, 3)),
+    ]
+)
+# Pictures whose pairs are loaded together. This bounds the sketches in memory.
+AT_ONCE = 128
+
+# A picture, and for each of its partners the sketch and whether they could be one scene.
+Task = tuple[Sketch, list[tuple[Sketch, bool]]]
+
+
+@dataclass(frozen=True)
+class Record:
+    """One picture's cache entry: the `others` that it was compared with, and the `links` found.
+
+    Another picture is named by 64 bits of its MD5, the last flipped if scenes were looked for.
+    """
+
+    others: Hashes
+    links: NDArray[Any]
+
+    @staticmethod
+    def from_bytes(data: bytes = bytes(8)) -> "Record":
+        others = np.frombuffer(data, "<u8", int.from_bytes(data[:8]), 8)
+        return Record(others, np.frombuffer(data[8 + others.nbytes :], LINK))
+
+    def to_bytes(self) -> bytes:
+        return len(self.others).to_bytes(8) + self.others.tobytes() + self.links.tobytes()
+
+    def adding(self, others: Hashes, found: Sequence[Evidence | None]) -> "Record":
+        rows = [
+            (other, KINDS.index(one.kind), one.inliers, one.agreement, one.cover, one.affine)
+            for other, one in zip(others.tolist(), found, strict=True)
+            if one
+        ]
+        links = np.concatenate([self.links, np.array(rows, LINK)]) if rows else self.links
+        return Record(np.concatenate([self.others, others]), links)
+
+    def evidence(self) -> Iterator[tuple[int, Evidence]]:
+        for other, kind, inliers, agreement, cover, affine in self.links.tolist():
+            share = None if np.isnan(agreement) else agreement
+            yield other, Evidence(KINDS[kind], inliers, share, tuple(cover.tolist()), affine.copy())
+
+
+def compare_pairs(
+    md5s: Sequence[str],
+    load: Callable[[list[int]], list[Sketch]],
+    workers: Workers,
+    pairs: Ints,
+    scenes: Bools,
+) -> Links:
+    """The links among sorted `pairs` of rows. `scenes` says which pairs could be one scene."""
+    names = np.array([int(md5[:16], 16) for md5 in md5s], np.uint64)[pairs[:, 1]] ^ scenes
+    firsts, starts = np.unique(pairs[:, 0], return_index=True)
+    places = dict(zip(firsts.tolist(), np.split(np.arange(len(pairs)), starts)[1:], strict=True))
+    # Any change to the source may be one to a threshold.
+    with open_cache("comparisons", READER | SKETCHER | {"rennet": installed_version()}) as cache:
+        stored, blank = cache.get(md5s[a] for a in places), Record.from_bytes()
+        records = {
+            a: Record.from_bytes(stored[md5s[a]]) if md5s[a] in stored else blank for a in places
+        }
+        new = {
+            a: unknown
+            for a, own in places.items()
+            if len(unknown := own[(names[own, None] != records[a].others).all(axis=1)])
+        }
+
+        def tasks() -> Iterator[Task]:
+            for batch in batched(new, AT_ONCE):
+                rows = np.unique(pairs[np.concatenate([new[a] for a in batch])]).tolist()
+                held = dict(zip(rows, load(rows), strict=True))
+                for a in batch:
+                    others = [held[b] for b in pairs[new[a], 1].tolist()]
+                    yield held[a], list(zip(others, scenes[new[a]].tolist(), strict=True))
+
+        done = workers.map(_compare_all, tasks(), AT_ONCE) if new else []
+        for a, found in zip(new, track(done, len(new), "Comparing"), strict=True):
+            records[a] = records[a].adding(names[new[a]], found)
+            cache.put(md5s[a], records[a].to_bytes())
+
+    links: Links = {}
+    for a, own in places.items():
+        if known := dict(records[a].evidence()):
+            asked = zip(pairs[own, 1].tolist(), names[own].tolist(), strict=True)
+            links.update({(a, b): known[name] for b, name in asked if name in known})
+    return links
+
+
+def _compare_all(task: Task) -> list[Evidence | None]:
+    sketch, others = task
+    return [compare(sketch, other, scenes) for other, scenes in others]

@@ -1,0 +1,29 @@
+import io
+
+import pytest
+from PIL import Image
+
+from helpers import encode
+from rennet.store.images import UnreadableImageError, read_image
+from rennet.store.progressive import without_detail
+from scenery import photograph
+
+
+@pytest.mark.parametrize("at_least", [16, 60, 500])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"subsampling": 0}, {"keep_rgb": True, "subsampling": 0}, {"restart_marker_blocks": 7}],
+)
+def test_skipping_scans_changes_no_grey_pixel(options, at_least):
+    data = encode(photograph(0), progressive=True, **options) + encode(photograph(1))
+    plain = Image.open(io.BytesIO(data))
+    plain.draft("L", (at_least, at_least))
+    assert read_image(data, at_least, grey=True).image.tobytes() == plain.tobytes()
+
+
+def test_most_bytes_are_skipped_but_a_cut_off_file_is_still_refused():
+    data = encode(photograph(0), progressive=True, quality=95)
+    assert len(without_detail(data, None)) < len(data) / 3
+    for share in (0.3, 0.6, 0.95):
+        with pytest.raises(UnreadableImageError):
+            read_image(data[: int(share * len(data))], 16, grey=True)
