@@ -359,6 +359,7 @@ stages:
       - src/rennet/models/batches.py
       - src/rennet/models/cleanser.py
       - src/rennet/models/clip.py
+      - src/rennet/models/depthwise.py
       - src/rennet/models/device.py
       - src/rennet/models/encoder.py
       - src/rennet/models/features.py
@@ -481,6 +482,7 @@ stages:
         - src/rennet/models/__init__.py
         - src/rennet/models/backbones.py
         - src/rennet/models/batches.py
+        - src/rennet/models/depthwise.py
         - src/rennet/models/device.py
         - src/rennet/models/finetune.py
         - src/rennet/models/trainer.py

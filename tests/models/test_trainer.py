@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from rennet.config import Train
+from rennet.models.depthwise import speed_up_depthwise
 from rennet.models.device import Device
 from rennet.models.trainer import Trainer
 
@@ -48,3 +49,17 @@ def test_it_gives_up_when_even_two_images_do_not_fit():
     trainer = Trainer(cramped(nn.Linear(5, 3), 1), Train(), None, 1, CPU)
     with pytest.raises(torch.OutOfMemoryError):
         trainer.train(iter([(torch.zeros(9, dtype=torch.int64), torch.zeros(9, 5))]))
+
+
+@pytest.mark.parametrize(("side", "bias", "size"), [(7, True, (9, 12)), (5, False, (2, 1))])
+def test_the_faster_depthwise_layer_has_torchs_gradients(side, bias, size):
+    torch.manual_seed(0)
+    plain = nn.Conv2d(6, 6, side, padding=side // 2, groups=6, bias=bias)
+    speed_up_depthwise(fast := copy.deepcopy(plain))
+    x = torch.randn(3, 6, *size, requires_grad=True)
+    assert "Depthwise" in fast(x).grad_fn.name()
+    ours, theirs = (
+        torch.autograd.grad(layer(x).sin().sum(), [x, *layer.parameters()])
+        for layer in (fast, plain)
+    )
+    torch.testing.assert_close(ours, theirs)

@@ -9,7 +9,11 @@ from torch import Tensor, nn
 from rennet.base.arrays import Floats
 from rennet.base.progress import note
 from rennet.config import Train
+from rennet.models.depthwise import speed_up_depthwise
 from rennet.models.device import Device
+
+# A CPU is fastest while each core works on about this much input, which stays near its cache.
+VALUES_PER_CORE = 4 * 3 * 224 * 224
 
 
 class Trainer:
@@ -21,6 +25,11 @@ class Trainer:
         self.network = network
         self.device = device
         self.parts = 1
+        if device.x86:
+            speed_up_depthwise(network)
+        # Batch normalisation sees each part alone, so there only a lack of memory splits a batch.
+        mixes = any(isinstance(one, nn.modules.batchnorm._BatchNorm) for one in network.modules())
+        self.splits_freely = device.where.type == "cpu" and not mixes
         weight = None if weights is None else torch.from_numpy(weights).to(device.where)
         smoothing = params.label_smoothing
         self.loss = nn.CrossEntropyLoss(weight, reduction="sum", label_smoothing=smoothing)
@@ -50,6 +59,9 @@ class Trainer:
 
     def _in_parts(self, work: Callable[[list[Tensor]], Tensor], images: Tensor) -> Tensor:
         most = max(1, len(images) // 2)  # Batch normalisation needs two images.
+        if self.splits_freely:
+            cached = images.numel() // (VALUES_PER_CORE * torch.get_num_threads())
+            self.parts = max(self.parts, cached)
         while True:
             try:
                 return work(list(images.tensor_split(min(self.parts, most))))
