@@ -34,8 +34,7 @@ function inTurn(work) {
   queue = queue.then(work).catch((error) => say(error.message, true));
 }
 
-const galleries = (await call("describe")).map((one) => ({ ...one, cards: [], at: 0 }));
-let gallery;
+let galleries, gallery;
 
 function makeCard(own, item) {
   const strips = item.strips.map(({ caption, md5s }) => {
@@ -155,4 +154,7 @@ document.addEventListener("keydown", (event) => {
   inTurn(() => press(key));
 });
 
-inTurn(() => show(galleries[0]));
+inTurn(async () => {
+  galleries = (await call("describe")).map((one) => ({ ...one, cards: [], at: 0 }));
+  await show(galleries[0]);
+});
