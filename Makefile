@@ -13,7 +13,7 @@ test: .venv/installed
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) lint-imports
 	$(IN_VENV) mypy
-	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup
+	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -13,7 +13,14 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes a whole file, and all that use the finished project, so it is built once."""
+    """One worker takes a whole file, and all that use the finished project, so it is built once.
+
+    The longest files come first, so that no worker is left alone with one at the end.
+    """
+    longest = ["test_sample", "test_real_photographs", "test_own_archive", "test_paper_preset"]
+    items.sort(
+        key=lambda item: (item.path.stem not in longest, item.path.parent.name != "pipeline")
+    )
     for item in items:
         shared = "finished" in getattr(item, "fixturenames", ())
         item.add_marker(pytest.mark.xdist_group("finished" if shared else item.path.stem))

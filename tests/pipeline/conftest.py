@@ -50,6 +50,7 @@ def finished(tmp_path_factory):
         root,
         probe__arms=["raw", "canonical", "cleansed", "random_removal"],
         cleanse__probes=["embed"],
+        cleanse__may_keep_all=False,
         filter__keep=["blurry colours", "colourful shapes"],
         filter__drop=["a black square"],
         filter__threshold=0.001,

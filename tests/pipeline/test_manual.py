@@ -33,7 +33,7 @@ def shell(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     birds = {"red": "robin", "green": "parrot", "blue": "jay"}
-    files = {re.sub(r"^\w+", lambda m: birds[m[0]], p): d for p, d in tinted_files().items()}
+    files = {re.sub(r"^\w+", lambda m: birds[m[0]], p): d for p, d in tinted_files(24).items()}
     scrape = write_files(tmp_path / "Downloads/bird-scrape", files)
     shutil.copytree(scrape / "jay", tmp_path / "Downloads/new-photos")
     environment = {
@@ -67,7 +67,7 @@ def test_the_readmes_commands_that_need_no_project(shell, tmp_path):
     np.save(tmp_path / "labels.npy", np.arange(30) % 3)
     write_files(tmp_path, {"classes.txt": b"a\nb\nc\n", "merges.csv": b"raw,canonical\na,b\n"})
     output = shell("".join(block for block in readme if block.startswith("rennet ")))
-    assert "Photographs: 12." in output and "in train: 0." in output and "rescored" in output
+    assert "Photographs: 24." in output and "in train: 0." in output and "rescored" in output
 
 
 def test_every_command_has_an_example_and_the_shell_can_complete_it(tmp_path):

@@ -170,6 +170,7 @@ def test_the_readmes_experiments_show_the_gain_and_train_nothing(project):
 
 
 def test_the_readmes_queued_sweep_embeds_nothing_again(project, empty_cache):
+    set_params(project, train__backbones=[])
     shown = run(project, "bash", "-ec", readme_commands("--queue"))
     assert re.search(r"Experiment.*val_top1.*test_digest.*filter.threshold", shown)
     rows = csv.DictReader(io.StringIO(run(project, "dvc", "exp", "show", "--csv")))
@@ -203,6 +204,7 @@ def test_nothing_of_the_sample_reaches_another_archive(project):
     names = ["goat", "goats", "old cheddar", "gold", "valley gold"]
     files = {f"{names[i // 12]}/{i}.jpg": data for i, data in enumerate(tints.values())}
     archive = write_files(project / "photos (mine)", files)
+    set_params(project, train__backbones=[])
     output = run(project, "dvc", "exp", "run", "-n", "mine", "-S", "archive='photos (mine)'")
     assert "keeps every image" in output and "ynthetic" not in output
     assert set(ledger_of(project)["reason"]) == {"drawn"}
