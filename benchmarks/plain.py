@@ -1,8 +1,11 @@
-"""The plain open_clip loop that people write, as a baseline."""
+"""The plain loops that people write, as baselines."""
 
 import open_clip
 import torch
 from PIL import Image
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from torch.utils.data import DataLoader
 
 
@@ -22,3 +25,9 @@ def plain_embedding(paths):
     loader = DataLoader(Plain(paths, prepare), batch_size=64, num_workers=2)
     with torch.no_grad():
         return torch.cat([model.eval().encode_image(x, normalize=True) for x, _ in loader])
+
+
+def plain_probe(features, targets, train, val, cs=(0.001, 0.01, 0.1, 1, 10)):
+    models = (make_pipeline(StandardScaler(), LogisticRegression(C=c)) for c in cs)
+    fitted = (model.fit(features[train], targets[train]) for model in models)
+    return max(fitted, key=lambda model: model.score(features[val], targets[val]))

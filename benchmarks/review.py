@@ -1,32 +1,22 @@
-"""The review page at the paper's size: `python benchmarks/review.py [COUNT]`
+"""How fast the review page answers: `python benchmarks/review.py FOLDER`, after `scale.py FOLDER`.
 
-The archive is synthetic: small JPEGs in 1,824 folders, with synthetic features in place of CLIP's.
-Every other stage that they need is the real one.
+The doubts about labels are synthetic too.
 """
 
-import io
-import os
 import re
 import shutil
 import subprocess
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
-import rennet
-from rennet.stages import run_stage
-from rennet.store.features import features_table
-from rennet.store.project import CLEANSE, FEATURES, FILES, LEDGER, Project
-from rennet.store.tables import write_table
-from timing import clocked, empty_cache
+from rennet.store.project import CLEANSE, LEDGER, Project
+from timing import clocked
 
-FOLDERS, KEYS = 1824, 30
+KEYS = 30
 # From the key to the frame that shows its decision.
 PRESS = """() => new Promise(done => {
   const start = performance.now(), card = document.querySelector("article[aria-current] .decided");
@@ -37,38 +27,9 @@ PRESS = """() => new Promise(done => {
 DRAWN = "document.images.length > 3 && [...document.images].slice(0, 4).every(i => i.naturalWidth)"
 
 
-def make_project(root, count):
+def add_doubts(project):
     rng = np.random.default_rng(0)
-    with zipfile.ZipFile(root.parent / "archive.zip", "w") as archive:
-        for number in range(count):
-            if number % 20 != 1:  # Otherwise a copy of the last.
-                image = Image.fromarray(rng.integers(256, size=(8, 9, 3), dtype=np.uint8))
-            buffer, folder = io.BytesIO(), number // 2 % FOLDERS
-            image.resize((64, 64)).save(buffer, "JPEG", quality=90 - number % 2)
-            archive.writestr(
-                f"{'aged ' * (folder % 2)}kind{folder // 2}/{number}.jpg", buffer.getvalue()
-            )
-    rennet.init(root, root.parent / "archive.zip")
-    params = root / "params.yaml"
-    params.write_text(params.read_text().replace("method: verified", "method: hash"))
-    os.chdir(root)
-    project = Project(root)
-    for stage in (
-        "survey",
-        "ingest",
-        "fingerprint",
-        "embed",
-        "filter",
-        "group",
-        "canonicalize",
-        "split",
-    ):
-        if stage == "embed":
-            md5s = project.read(FILES)["md5"].unique().sort()
-            features = rng.standard_normal((len(md5s), 512), np.float32).astype(np.float16)
-            project.write(FEATURES, features_table(md5s, features))
-        else:
-            print(f"{stage}: {clocked(run_stage, stage)[1]:.1f} s", flush=True)
+    (project / CLEANSE).unlink()
     train = project.read(LEDGER).filter(fate="train").select("path", "md5", "label")
     doubt = pl.Series(rng.random(len(train)))
     verdicts = {
@@ -78,9 +39,6 @@ def make_project(root, count):
         "keep": doubt < 0.9,
     }
     project.write(CLEANSE, train.with_columns(**verdicts))
-    nothing = pl.DataFrame(schema=["raw", "canonical", "train_path", "fate"])
-    for name in ("merge_suggestions", "leaks"):
-        write_table(root / f"data/audit_tables/{name}.csv", nothing)
 
 
 def time_page(root):
@@ -103,6 +61,5 @@ def time_page(root):
 
 
 if __name__ == "__main__":
-    with empty_cache(), tempfile.TemporaryDirectory() as scratch:
-        make_project(Path(scratch, "project"), int(sys.argv[1]) if sys.argv[1:] else 166_000)
-        time_page(Path(scratch, "project"))
+    add_doubts(Project(Path(sys.argv[1], "project")))
+    time_page(Path(sys.argv[1], "project"))

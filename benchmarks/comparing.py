@@ -1,0 +1,38 @@
+"""What the comparisons with peers share."""
+
+import random
+import subprocess
+
+from rennet.store.images import UnreadableImageError, read_image
+from timing import timed
+
+
+def report(work, ours, peers, check):
+    theirs = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in peers.items())
+    speed_up = min(peers.values()) / ours
+    print(f"| {work} | {ours:.2f} s | {theirs} | {speed_up:.1f}× | {check} |", flush=True)
+
+
+def some_images(folder, count=None):
+    paths = sorted(path for path in folder.glob("*/*") if path.is_file())
+    random.Random(0).shuffle(paths)
+    found = []
+    for path in paths:
+        try:
+            read_image(path.read_bytes(), at_least=8)
+        except UnreadableImageError:
+            continue
+        found.append(path)
+        if len(found) == count:
+            break
+    return found
+
+
+def command(*words, cwd=None):
+    done = subprocess.run(list(map(str, words)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def best_of(runs, *words):
+    return min(timed(command, *words)[1] for _ in range(runs))

@@ -1,0 +1,88 @@
+"""Embedding, fine-tuning and the probe, beside the plain loops. Imports are not timed."""
+
+import numpy as np
+import timm
+import torch
+from torch.utils.data import DataLoader
+from torchvision import transforms
+
+import rennet
+from comparing import report, some_images
+from plain import Plain, plain_embedding, plain_probe
+from rennet.config import Probe, Train
+from rennet.models import encoder
+from rennet.models.device import best_device
+from rennet.models.finetune import fine_tune
+from rennet.models.probe import fit_probe
+from timing import clocked, timed
+
+
+def embedding(folder, count=1024):
+    """Each side also loads its model, from weights that are already downloaded."""
+    paths = some_images(folder, count)
+    encoder.weights_file(encoder.Embed())
+    features, ours = timed(rennet.embed, paths)
+    expected, theirs = clocked(plain_embedding, paths)
+    cosines = (features * expected.numpy()).sum(axis=1)
+    check = f"mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}"
+    report(f"embed {len(paths):,} files, {best_device()}", ours, {"open_clip": theirs}, check)
+
+
+def finetuning(folder, train=320, test=160):
+    """A run this short learns little of many classes, so it takes five."""
+    five = sorted(one.name for one in folder.iterdir() if len(list(one.glob("*"))) > 200)[:5]
+    paths = [path for path in some_images(folder) if path.parent.name in five][: train + test]
+    targets = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
+    rows = {"train": np.arange(train), "val": np.array([0]), "test": train + np.arange(test)}
+    backbone = "convnext_tiny.fb_in1k"
+    params = Train(epochs=2, batch_size=32, learning_rate=2e-4)
+    timm.create_model(backbone, pretrained=True)
+
+    def plain_loop():
+        torch.manual_seed(0)
+        network = timm.create_model(backbone, pretrained=True, num_classes=len(five))
+        plain = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+        augment = [
+            transforms.RandomResizedCrop(224, (params.min_crop_area, 1)),
+            transforms.RandomHorizontalFlip(),
+            transforms.RandAugment(),
+            *plain.transforms[-2:],
+        ]
+        data = Plain(paths[:train], transforms.Compose(augment))
+        loader = DataLoader(data, batch_size=32, shuffle=True, num_workers=2)
+        optimizer = torch.optim.AdamW(network.parameters(), params.learning_rate, weight_decay=0.05)
+        steps = params.epochs * len(loader)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+        for images, row in (batch for _ in range(params.epochs) for batch in loader):
+            answers = torch.as_tensor(targets)[row]
+            loss = torch.nn.functional.cross_entropy(network(images), answers, label_smoothing=0.1)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            schedule.step()
+        with torch.no_grad():
+            held_out = DataLoader(Plain(paths[train:], plain), batch_size=32, num_workers=2)
+            return torch.cat([network.eval()(images) for images, _ in held_out]).numpy()
+
+    model, ours = clocked(fine_tune, paths, targets, rows, len(five), backbone, 0, params)
+    logits, theirs = clocked(plain_loop)
+    top1 = [np.mean(one.argmax(axis=1) == targets[train:]) for one in (model.test_probs, logits)]
+    check = "top-1 {:.1%} against {:.1%}".format(*top1)
+    report(f"fine-tune ConvNeXt-Tiny, 2 × {train} images", ours, {"PyTorch": theirs}, check)
+
+
+def probing(_, train=25_000, width=768, classes=998):
+    """Synthetic features, with a spectrum that falls as CLIP's does and classes of uneven size."""
+    rng, held = np.random.default_rng(0), 5_000
+    spectrum, sizes = np.arange(1, width + 1) ** -0.5, 1 / np.arange(200, classes + 200)
+    targets = rng.choice(classes, train + 2 * held, p=sizes / sizes.sum())
+    centres = 0.35 * rng.normal(size=(classes, width)) * np.minimum(1, 8 * spectrum)
+    along = (centres[targets] + rng.normal(size=(len(targets), width))) * spectrum
+    features = (along @ np.linalg.qr(rng.normal(size=(width, width)))[0]).astype(np.float32)
+    parts = np.split(np.arange(len(targets)), [train, train + held])
+    rows, test = dict(zip(("train", "val"), parts, strict=False)), parts[2]
+    model, ours = clocked(fit_probe, features, targets, rows, classes, Probe().c)
+    plain, theirs = clocked(plain_probe, features, targets, rows["train"], rows["val"])
+    top1 = np.mean(model.probs(features[test]).argmax(axis=1) == targets[test])
+    check = f"top-1 {top1:.1%} against {plain.score(features[test], targets[test]):.1%}"
+    report(f"probe, {train:,} × {width}, {classes} classes", ours, {"scikit-learn": theirs}, check)
