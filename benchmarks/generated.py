@@ -41,5 +41,5 @@ def cache_features():
         vector = (centres[int(data.partition(b"<")[2].partition(b">")[0])] + noise) * SPECTRUM
         return (vector / np.linalg.norm(vector)).astype(encoder.STORED).tobytes()
 
-    encoder._encode_images = lambda _, __, images: [feature(one.read_bytes()) for one in images]
+    encoder._encode_images = lambda *task: [feature(one.read_bytes()) for one in task[-1]]
     run_stage("embed")

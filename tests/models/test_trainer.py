@@ -16,7 +16,7 @@ CPU = Device(torch.device("cpu"), torch.float32, "CPU")
 def cramped(network, room):
     def check(_, inputs):
         if len(inputs[0]) > room:
-            raise torch.OutOfMemoryError
+            torch.empty(2**60, dtype=torch.uint8)
 
     network = copy.deepcopy(network)
     network.register_forward_pre_hook(check)
@@ -40,7 +40,7 @@ def test_a_batch_that_does_not_fit_gives_the_steps_of_a_plain_loop(weights):
         losses[-1].backward()
         optimizer.step()
         schedule.step()
-    assert trainer.parts == 4 and loss == pytest.approx(torch.stack(losses).mean().item())
+    assert trainer.parts["train"] == 4 and loss == pytest.approx(torch.stack(losses).mean().item())
     expected = plain(inputs).softmax(dim=1).detach().numpy()
     assert trainer.predict(iter([inputs])) == pytest.approx(expected, abs=1e-5)
 

@@ -104,6 +104,7 @@ def test_batches_names_and_the_cache_change_nothing(tmp_path, monkeypatch, empty
     expected = outcome("first", MIXED)
     assert len(expected[1]) == 6 and outcome("first", MIXED) == expected
     monkeypatch.setattr(comparisons, "AT_ONCE", 2)
+    monkeypatch.setattr(comparisons, "PAIRS_PER_TASK", 3)
     shutil.rmtree(empty_cache)
     renamed = {f"{n[0]}/{random.Random(n).random()}": image for n, image in MIXED.items()}
     assert outcome("second", renamed) == expected

@@ -21,6 +21,13 @@ def test_skipping_scans_changes_no_grey_pixel(options, at_least):
     assert read_image(data, at_least, grey=True).image.tobytes() == plain.tobytes()
 
 
+def test_a_cut_off_file_with_an_end_marker_keeps_its_pixels_too():
+    data = encode(photograph(0), progressive=True)
+    plain = Image.open(io.BytesIO(data := data[: len(data) // 2] + b"\xff\xd9"))
+    plain.draft("L", (16, 16))
+    assert read_image(data, 16, grey=True).image.tobytes() == plain.tobytes()
+
+
 def test_most_bytes_are_skipped_but_a_cut_off_file_is_still_refused():
     data = encode(photograph(0), progressive=True, quality=95)
     assert len(without_detail(data, None)) < len(data) / 3

@@ -8,8 +8,8 @@ from PIL import Image
 
 from rennet.base.arrays import Bools, Floats
 
-# This bounds the floats in memory for a very large picture.
-PIXELS_AT_ONCE = 1 << 18
+# These bound the floats in memory for a very large picture.
+PIXELS_AT_ONCE, LONGEST_SIDE = 1 << 18, 1 << 14
 
 
 def hash_image(image: Image.Image) -> tuple[int, int]:
@@ -24,6 +24,8 @@ def hash_quickly(grey: Image.Image, box: tuple[float, float, float, float]) -> t
     grid, and 2% of resized copies are missed. It always shrinks across first, while Pillow shrinks
     a tall picture down first, which can clip other levels and so change a few bits.
     """
+    if max(grey.size) > LONGEST_SIDE:
+        return hash_image(grey)
     pixels, step = np.asarray(grey), 1 + PIXELS_AT_ONCE // grey.width
     across = _lanczos(grey.width, box[0], box[2], (9, 8))
     narrow = np.concatenate([pixels[at : at + step] @ across for at in range(0, len(pixels), step)])

@@ -37,6 +37,12 @@ class Device:
         return torch.autocast(self.where.type, self.dtype if mixed else None, enabled=mixed)
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA has an exception of its own for it."""
+    said = "out of memory" in str(error) or "can't allocate memory" in str(error)
+    return said or isinstance(error, torch.OutOfMemoryError)
+
+
 def best_device() -> Device:
     """CUDA, then MPS, then the CPU. 16-bit arithmetic is used only where the hardware has it."""
     if torch.cuda.is_available():

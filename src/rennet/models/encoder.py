@@ -1,10 +1,10 @@
 """CLIP features of images and of text, cached by content."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
-from typing import TypeVar
 
 import numpy as np
 import open_clip
@@ -15,13 +15,11 @@ from rennet.base.errors import RennetError
 from rennet.base.workers import LOCAL, Workers, batched
 from rennet.config import Embed
 from rennet.models.clip import Vision, load_text, load_vision, weights_file
-from rennet.models.device import GPU_BATCH, Device, best_device
+from rennet.models.device import Device, best_device
 from rennet.models.features import STORED, encode_batch, side_by_side
 from rennet.models.weights import downloading
 from rennet.store.cache import cached, file_digest
 from rennet.store.images import READER, Source, open_image
-
-T = TypeVar("T")
 
 # Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
 SHORT = 24
@@ -30,15 +28,16 @@ LOADING = Lock()
 
 def embed_images(images: Mapping[str, Source], params: Embed, workers: Workers = LOCAL) -> Floats:
     """L2-normalised float16 features, a row for each of `images`, which are keyed by MD5."""
-    device, digest = best_device(), file_digest(weights_file(params))
+    digest = file_digest(weights_file(params))
+    [device] = workers.map(_device, [workers.address], per_task=1, gpu=True)
 
     def encode(missing: list[Source]) -> Iterator[bytes]:
-        batches = batched(workers.reach(missing), GPU_BATCH if workers.address else device.batch)
-        work = partial(_encode_images, params, digest)
-        return side_by_side(workers.map(work, batches, per_task=1, gpu=True))
+        batches = batched(workers.reach(missing), device.batch)
+        work = partial(_encode_images, params, digest, workers.address, device)
+        per_task = 4 if device.where.type == "cpu" else 32
+        return side_by_side(workers.map(work, batches, per_task, gpu=True))
 
-    # A cluster's hardware may round otherwise, so its features are kept apart.
-    recipe = _recipe(params, digest, device) | {"cluster": workers.address}
+    recipe = _recipe(params, digest, device)
     return _matrix(cached("features", recipe, images, encode, "Embedding images"), params)
 
 
@@ -73,13 +72,23 @@ def _matrix(rows: Sequence[bytes], params: Embed) -> Floats:
     return np.frombuffer(b"".join(rows), dtype=STORED).reshape(len(rows), width)
 
 
-def _encode_images(params: Embed, digest: str, images: Iterable[Source]) -> list[bytes]:
-    device = best_device()
+def _device(cluster: str | None) -> Device:
+    """A cluster's nodes may be of several models, but must compute in one way."""
+    return replace(best_device(), name="a cluster") if cluster else best_device()
+
+
+def _encode_images(
+    params: Embed, digest: str, cluster: str | None, device: Device, images: list[Source]
+) -> list[bytes]:
+    if (own := _device(cluster)) != device:
+        raise RennetError(
+            f"The cluster's nodes would give different features: one has {device}, another {own}.",
+            "Use nodes of one kind.",
+        )
     with LOADING:
         vision = _vision(params, digest, device)
-    prepared = (vision.prepare(open_image(image, vision.side)) for image in images)
-    batches = batched(prepared, device.batch)
-    return [row for batch in batches for row in encode_batch(vision.encode, device, batch)]
+    prepared = [vision.prepare(open_image(image, vision.side)) for image in images]
+    return encode_batch(vision.encode, device, prepared)
 
 
 @lru_cache(maxsize=1)

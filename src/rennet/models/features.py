@@ -7,7 +7,8 @@ from threading import Lock
 import numpy as np
 import torch
 
-from rennet.models.device import Device
+from rennet.base.errors import RennetError
+from rennet.models.device import Device, is_out_of_memory
 
 # Fresh features are rounded to what the cache holds, so that the two can't be told apart.
 STORED = np.float16
@@ -20,8 +21,17 @@ def encode_batch(
 ) -> list[bytes]:
     """Unit vectors. The batch is padded, since kernels round differently for different shapes."""
     batch = torch.stack(inputs + inputs[:1] * (device.batch - len(inputs)))
-    with nullcontext() if device.where.type == "cpu" else GPU, torch.inference_mode():
-        features = torch.nn.functional.normalize(encode(batch).float())[: len(inputs)].cpu()
+    batch = batch.pin_memory() if device.where.type == "cuda" else batch
+    try:
+        with nullcontext() if device.where.type == "cpu" else GPU, torch.inference_mode():
+            features = torch.nn.functional.normalize(encode(batch).float())[: len(inputs)].cpu()
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise RennetError(
+            f"Embedding ran out of memory on {device.name}.",
+            "Stop what else is using it, or choose a smaller model. The work done so far is kept.",
+        ) from None
     return [row.tobytes() for row in features.numpy().astype(STORED)]
 
 

@@ -1,12 +1,14 @@
 """Linear layers for inference on x86, with weights packed once for oneDNN's kernels."""
 
 from functools import cache
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-# The activation that follows a product, and is computed with it: none, swish or gelu.
-Activation = str
+# The activation that follows a product, and is computed with it. GELU is not approximated.
+Activation = Literal["none", "swish", "gelu"]
+VARIANT = {"none": "", "swish": "", "gelu": "none"}
 
 # A rotation mixes this many neighbouring inputs.
 MIXED = 64
@@ -26,9 +28,9 @@ class Packed:
         self.then = then
 
     def __call__(self, x: Tensor) -> Tensor:
-        x, exactly = x.to(self.weight.dtype), "none" if self.then == "gelu" else ""
+        x = x.to(self.weight.dtype)
         y: Tensor = torch.ops.mkldnn._linear_pointwise(
-            x, self.weight, self.bias, self.then, [], exactly
+            x, self.weight, self.bias, self.then, [], VARIANT[self.then]
         )
         return y
 
@@ -70,7 +72,7 @@ class EightBit:
     ) -> Tensor:
         weight = self.weight, self.steps, self.zeros
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            levels, step, 128, *weight, bias, 1.0, 0, dtype, self.then, [], ""
+            levels, step, 128, *weight, bias, 1.0, 0, dtype, self.then, [], VARIANT[self.then]
         )
         return y
 

@@ -10,10 +10,10 @@ from rennet.base.arrays import Floats
 from rennet.base.progress import note
 from rennet.config import Train
 from rennet.models.depthwise import speed_up_depthwise
-from rennet.models.device import Device
+from rennet.models.device import Device, is_out_of_memory
 
-# A CPU is fastest while each core works on about this much input, which stays near its cache.
-VALUES_PER_CORE = 4 * 3 * 224 * 224
+# A CPU is fastest on about this much input at once, whose activations stay near its cache.
+CACHED_VALUES = 8 * 3 * 224 * 224
 
 
 class Trainer:
@@ -24,7 +24,7 @@ class Trainer:
     ) -> None:
         self.network = network
         self.device = device
-        self.parts = 1
+        self.parts = {"train": 1, "predict": 1}
         if device.x86:
             speed_up_depthwise(network)
         # Batch normalisation sees each part alone, so there only a lack of memory splits a batch.
@@ -45,7 +45,7 @@ class Trainer:
         losses = []
         for answers, images in batches:
             answers = answers.to(self.device.where, non_blocking=True)
-            losses.append(self._in_parts(partial(self._backward, answers), images))
+            losses.append(self._in_parts("train", partial(self._backward, answers), images))
             self.scaler.step(self.optimizer)
             self.scaler.update()
             self.schedule.step()
@@ -55,21 +55,26 @@ class Trainer:
     def predict(self, batches: Iterator[Tensor]) -> Floats:
         """In float32: 16-bit logits tie so often that they would blur top-1 and rescoring."""
         self.network.eval()
-        return torch.cat([self._in_parts(self._probs, images) for images in batches]).cpu().numpy()
+        return (
+            torch.cat([self._in_parts("predict", self._probs, images) for images in batches])
+            .cpu()
+            .numpy()
+        )
 
-    def _in_parts(self, work: Callable[[list[Tensor]], Tensor], images: Tensor) -> Tensor:
+    def _in_parts(self, job: str, work: Callable[[list[Tensor]], Tensor], images: Tensor) -> Tensor:
         most = max(1, len(images) // 2)  # Batch normalisation needs two images.
-        if self.splits_freely:
-            cached = images.numel() // (VALUES_PER_CORE * torch.get_num_threads())
-            self.parts = max(self.parts, cached)
+        least = images.numel() // CACHED_VALUES if self.splits_freely else 1
         while True:
+            parts = min(max(least, self.parts[job]), most)
             try:
-                return work(list(images.tensor_split(min(self.parts, most))))
-            except torch.OutOfMemoryError:
-                if self.parts >= most:
+                return work(list(images.tensor_split(parts)))
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
                     raise
-            self.parts *= 2
-            note(f"A batch doesn't fit on {self.device.name}, so it goes in {self.parts} parts.")
+                if parts == most:
+                    raise torch.OutOfMemoryError from error
+            self.parts[job] = 2 * parts
+            note(f"A batch doesn't fit on {self.device.name}, so it goes in {2 * parts} parts.")
 
     def _backward(self, answers: Tensor, parts: list[Tensor]) -> Tensor:
         self.optimizer.zero_grad()

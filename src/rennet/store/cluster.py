@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 
 from rennet import config
 from rennet.base.errors import RennetError, first_line, some
-from rennet.base.workers import LOCAL, Workers, ahead, batched, one_blas_thread
+from rennet.base.progress import note
+from rennet.base.workers import LOCAL, Workers, ahead, batched, one_blas_thread, thread_map
 from rennet.store.cache import file_digest
 from rennet.store.version import installed_version
 
@@ -23,7 +24,16 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # Results are cached under this machine's versions of these, so every worker must have the same.
-LIBRARIES = ("pillow", "pillow-heif", "imagehash", "opencv-python-headless", "open_clip_torch")
+LIBRARIES = (
+    "pillow",
+    "pillow-heif",
+    "imagehash",
+    "opencv-python-headless",
+    "open_clip_torch",
+    "torch",
+    "torchvision",
+    "numpy",
+)
 
 
 def workers_of(params: config.Cluster) -> Workers:
@@ -71,10 +81,13 @@ class Cluster(Workers):
         ray = _connect(self.address)
         has = ray.cluster_resources()
         # With max_calls of 0 a GPU's worker lives on, and keeps its model.
-        task = ray.remote(num_gpus=int(gpu and "GPU" in has), max_calls=0, max_retries=5)(_run)
-        sent = (task.remote(work, batch, _versions()) for batch in batched(items, per_task))
+        gpus = int(gpu and "GPU" in has)
+        task = ray.remote(num_gpus=gpus, max_calls=0, max_retries=5)(_run)
+        sent = (task.remote(work, batch, _versions(), gpus) for batch in batched(items, per_task))
         try:
-            for pending in ahead(sent, 4 * int(has.get("CPU", 1))):
+            for pending in ahead(sent, 2 * int(has.get("CPU", 1))):
+                while not ray.wait([pending], timeout=60)[0]:
+                    note(f"Waiting for a worker at {self.address}. `ray status` shows the nodes.")
                 if isinstance(done := ray.get(pending), RennetError):
                     raise done
                 yield from done
@@ -135,10 +148,13 @@ def _connect(address: str) -> Any:
 
 @cache
 def _versions() -> frozenset[str]:
-    return frozenset({f"rennet {installed_version()}", *(f"{n} {version(n)}" for n in LIBRARIES)})
+    libraries = (f"{name} {version(name).partition('+')[0]}" for name in LIBRARIES)
+    return frozenset({f"rennet {installed_version()}", *libraries})
 
 
-def _run(work: Callable[[T], R], items: list[T], versions: frozenset[str]) -> list[R] | RennetError:
+def _run(
+    work: Callable[[T], R], items: list[T], versions: frozenset[str], gpus: int = 0
+) -> list[R] | RennetError:
     """A task. Its error is returned, since a raised one would arrive wrapped in a traceback."""
     if lacking := versions - _versions():
         return RennetError(
@@ -147,6 +163,6 @@ def _run(work: Callable[[T], R], items: list[T], versions: frozenset[str]) -> li
         )
     try:
         with one_blas_thread():
-            return [work(item) for item in items]
+            return list((thread_map if gpus else map)(work, items))  # Threads keep a GPU fed.
     except RennetError as error:
         return error

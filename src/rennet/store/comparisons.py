@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, get_args
 
 import numpy as np
@@ -28,8 +29,8 @@ LINK = np.dtype(
         ("affine", "<f8", (3, 3)),
     ]
 )
-# Pictures whose pairs are loaded together. This bounds the sketches in memory.
-AT_ONCE = 128
+# Sketches are loaded for this many tasks at once, which bounds them in memory.
+AT_ONCE, PAIRS_PER_TASK = 64, 128
 
 # A picture, and for each of its partners the sketch and whether they could be one scene.
 Task = tuple[Sketch, list[tuple[Sketch, bool]]]
@@ -85,22 +86,25 @@ def compare_pairs(
         records = {
             a: Record.from_bytes(stored[md5s[a]]) if md5s[a] in stored else blank for a in places
         }
-        new = {
-            a: unknown
-            for a, own in places.items()
-            if len(unknown := own[(names[own, None] != records[a].others).all(axis=1)])
-        }
+        new = {a: own[~np.isin(names[own], records[a].others)] for a, own in places.items()}
+        jobs = [
+            (a, own[at : at + PAIRS_PER_TASK])
+            for a, own in new.items()
+            for at in range(0, len(own), PAIRS_PER_TASK)
+        ]
 
         def tasks() -> Iterator[Task]:
-            for batch in batched(new, AT_ONCE):
-                rows = np.unique(pairs[np.concatenate([new[a] for a in batch])]).tolist()
+            for batch in batched(jobs, AT_ONCE):
+                rows = np.unique(pairs[np.concatenate([own for _, own in batch])]).tolist()
                 held = dict(zip(rows, load(rows), strict=True))
-                for a in batch:
-                    others = [held[b] for b in pairs[new[a], 1].tolist()]
-                    yield held[a], list(zip(others, scenes[new[a]].tolist(), strict=True))
+                for a, own in batch:
+                    others = [held[b] for b in pairs[own, 1].tolist()]
+                    yield held[a], list(zip(others, scenes[own].tolist(), strict=True))
 
-        done = workers.map(_compare_all, tasks(), AT_ONCE) if new else []
-        for a, found in zip(new, track(done, len(new), "Comparing"), strict=True):
+        done = workers.map(_compare_all, tasks(), per_task=16) if jobs else []
+        results = zip(jobs, track(done, len(jobs), "Comparing"), strict=True)
+        for a, own_results in groupby(results, key=lambda result: result[0][0]):
+            found = [one for _, some in own_results for one in some]
             records[a] = records[a].adding(names[new[a]], found)
             cache.put(md5s[a], records[a].to_bytes())
 

@@ -118,7 +118,7 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
         first = image.layer[0][0]
         # The first band is the grey one, unless Adobe's marker or its name says that it is red.
         luma = image.mode == "RGB" and first != ord("R") and image.info.get("adobe_transform", 1)
-        if mode == "L" and luma:
+        if mode == "L" and luma and finished_coefficients(data) == 3 * 64:
             lighter = without_detail(data, None if eighth else first)
             image = Image.open(io.BytesIO(lighter), formats=FORMATS)
     reduced = image.draft(mode, (at_least, at_least)) if at_least else None
