@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import stats
+import scipy
 
 KEPT = pl.col("fate") != "dropped"
 
@@ -76,10 +76,10 @@ def retention_spread(images: pl.DataFrame) -> dict[str, Any]:
         "unmerged_mean": alone.mean(),
     }
     if min(folders["share"].n_unique(), folders["size"].n_unique()) > 1:
-        by_size = stats.pearsonr(folders["size"].cast(pl.Float64), folders["share"])
+        by_size = scipy.stats.pearsonr(folders["size"].cast(pl.Float64), folders["share"])
         found |= {"size_correlation": float(by_size.statistic), "size_p": float(by_size.pvalue)}
     if min(merged.n_unique(), alone.n_unique()) > 1:
-        found["merged_p"] = float(stats.ttest_ind(merged, alone, equal_var=False).pvalue)
+        found["merged_p"] = float(scipy.stats.ttest_ind(merged, alone, equal_var=False).pvalue)
     return found
 
 

@@ -83,9 +83,18 @@ def new_pairs(pairs: Ints, old: Ints | None = None) -> Ints:
     """The distinct pairs of different rows, each as (lower, higher), that are not among `old`."""
 
     def keys(some: Ints) -> Ints:
-        ordered = np.sort(some.reshape(-1, 2).astype(np.int64), axis=1)
-        found: Ints = (ordered[:, 0] << 32 | ordered[:, 1])[ordered[:, 0] != ordered[:, 1]]
-        return found
+        a, b = some.reshape(-1, 2).astype(np.int64).T
+        return np.sort((np.minimum(a, b) << 32 | np.maximum(a, b))[a != b])
 
-    fresh = np.setdiff1d(keys(pairs), keys(pairs[:0] if old is None else old))
+    # Sorting is ten times as fast here as NumPy's set functions.
+    fresh = keys(pairs)
+    fresh = fresh[np.diff(fresh, prepend=-1) != 0]
+    if old is not None:
+        fresh = fresh[~is_in(fresh, keys(old))]
     return np.stack([fresh >> 32, fresh & 0xFFFF_FFFF], axis=1)
+
+
+def is_in(values: Ints, ordered: Ints) -> Bools:
+    """`np.isin`, for a second array that is sorted."""
+    found: Bools = ordered.searchsorted(values, "right") > ordered.searchsorted(values)
+    return found

@@ -4,6 +4,7 @@ import numba
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
+from rennet.base.workers import one_blas_thread
 
 # How many vectors each query is compared with. A set no larger is searched exactly.
 SEEN = 20_000
@@ -20,7 +21,8 @@ def whiten(features: Floats) -> Floats:
     """
     sample = features[:: max(1, len(features) // 50_000)].astype(np.float64)
     mean = sample.mean(axis=0)
-    variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
+    with one_blas_thread():
+        variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
     floor = variances.sum() / min(sample.shape) + 1e-12
     project = (axes / np.sqrt(variances.clip(0) + floor))[:, -DIRECTIONS:].astype(np.float32)
     white = np.empty((len(features), project.shape[1]), np.float32)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit
 
 from rennet.base.arrays import Floats, Ints
@@ -42,7 +42,9 @@ def fit_from_prompts(inputs: Floats, targets: Ints, cs: Sequence[float]) -> Iter
         return float(value), design.T @ (balance * (expit(odds) - targets)) + change
 
     for c in sorted(set(cs)):
-        change = minimize(loss, np.zeros(width), (_design(inputs, c),), "L-BFGS-B", jac=True).x
+        change = scipy.optimize.minimize(
+            loss, np.zeros(width), (_design(inputs, c),), "L-BFGS-B", jac=True
+        ).x
         weight = np.array([np.zeros(width), [*(c**0.5 * change[:-1]), trust]], np.float32)
         bias = np.array([0, INTERCEPT * change[-1]], np.float32)
         yield Linear(c, np.zeros(width, np.float32), np.ones(width, np.float32), weight, bias)

@@ -12,7 +12,7 @@ from rennet.base.arrays import Bools, Hashes, Ints
 from rennet.base.progress import track
 from rennet.base.workers import Workers, batched
 from rennet.core.compare import Evidence, Kind, compare
-from rennet.core.gallery import Links
+from rennet.core.gallery import Links, is_in
 from rennet.core.sketch import SKETCHER, Sketch
 from rennet.store.cache import open_cache
 from rennet.store.images import READER
@@ -86,7 +86,7 @@ def compare_pairs(
         records = {
             a: Record.from_bytes(stored[md5s[a]]) if md5s[a] in stored else blank for a in places
         }
-        new = {a: own[~np.isin(names[own], records[a].others)] for a, own in places.items()}
+        new = {a: own[~is_in(names[own], np.sort(records[a].others))] for a, own in places.items()}
         jobs = [
             (a, own[at : at + PAIRS_PER_TASK])
             for a, own in new.items()
