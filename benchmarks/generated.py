@@ -14,7 +14,7 @@ FOLDERS, WIDTH = 1824, 512
 SPECTRUM = np.arange(1, WIDTH + 1, dtype=np.float32) ** -0.5
 
 
-def make_project(root, count):
+def make_project(root, count, method="verified"):
     """Every twentieth file is a copy, and every tenth folder's name merges with another's."""
     rng, archive = np.random.default_rng(0), root.parent / "archive"
     names = [f"aged kind{k - 1}" if k % 10 == 1 else f"kind{k}" for k in range(FOLDERS)]
@@ -28,6 +28,8 @@ def make_project(root, count):
         (archive / names[folder] / f"{number}.jpg").write_bytes(buffer.getvalue())
     rennet.init(root, archive)
     os.chdir(root)
+    params = (root / "params.yaml").read_text().replace("min_images: 10", "min_images: 3")
+    (root / "params.yaml").write_text(params.replace("method: verified", f"method: {method}"))
 
 
 def cache_features():

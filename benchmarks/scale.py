@@ -1,7 +1,8 @@
-"""Each stage's time and memory: `python benchmarks/scale.py FOLDER [COUNT [LAST_STAGE]]`
+"""Each stage's time and memory: `python benchmarks/scale.py FOLDER [COUNT [METHOD [LAST]]]`
 
 It makes a synthetic archive and a project in FOLDER, which must be new. `embed` finds synthetic
-features in the cache, so its time leaves out the network. All else is real.
+features in the cache, so its time leaves out the network. All else is real. METHOD is
+`group.method`, and LAST a stage to stop after.
 """
 
 import os
@@ -30,7 +31,7 @@ def cost(stage):
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
     os.environ["RENNET_CACHE"] = str(folder / "cache")
-    make_project(folder / "project", int(sys.argv[2]) if sys.argv[2:] else 166_000)
+    make_project(folder / "project", int(sys.argv[2]) if sys.argv[2:] else 166_000, *sys.argv[3:4])
     print("| stage | CPU time | peak memory |\n|---|---|---|")
     for stage in STAGES.split(", "):
         if stage == "embed":
@@ -38,7 +39,7 @@ if __name__ == "__main__":
                 apart.apply(cache_features)
         seconds, peak = cost(stage)
         print(f"| `{stage}` | {seconds:.1f} s | {peak:.2f} GB |", flush=True)
-        if [stage] == sys.argv[3:]:
+        if [stage] == sys.argv[4:]:
             sys.exit()
     command("dvc", "commit", "--force")
     idle = min(clocked(command, "dvc", "repro")[1] for _ in range(3))
