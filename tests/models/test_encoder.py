@@ -12,6 +12,7 @@ from rennet.base import workers
 from rennet.config import Embed
 from rennet.models import encoder
 from rennet.models.device import Device
+from scenery import collage, photograph
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -37,6 +38,19 @@ def plain(paths, clip):
 
 def test_features_match_plain_open_clip(paths, plain):
     assert (rennet.embed(paths[:4]) * plain).sum(axis=1).min() > 0.995
+
+
+def test_large_detailed_photographs_match_it_too(clip, tmp_path):
+    model, _, prepare = clip
+    files = {
+        f"{n}.jpg": encode(collage([photograph(f"{n}{i}") for i in range(4)])) for n in range(3)
+    }
+    paths = sorted(write_files(tmp_path, files).iterdir())
+    assert min(Image.open(paths[0]).size) >= 448
+    with torch.no_grad():
+        batch = torch.stack([prepare(Image.open(path)) for path in paths])
+        plain = model.eval().encode_image(batch, normalize=True).numpy()
+    assert (rennet.embed(paths) * plain).sum(axis=1).mean() > 0.998
 
 
 def test_long_and_short_prompts_match_plain_open_clip(clip):

@@ -27,7 +27,7 @@ EIGHT_BIT = {("ViT-B-32-quickgelu", "openai"), ("ViT-B-32", "openai")}
 
 @dataclass(frozen=True)
 class Vision:
-    """`prepare` needs a picture of at least `side` pixels."""
+    """`prepare` shrinks a picture to `side` pixels."""
 
     side: int
     prepare: Callable[[Image.Image], Tensor]

@@ -23,6 +23,9 @@ from rennet.store.images import READER, Source, open_image
 
 # Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
 SHORT = 24
+# A JPEG is decoded at no less than this many times the model's side. CLIP sees the aliasing of
+# coarser decoding: at 1, the mean cosine to full decoding is 0.985 on photographs of 512 pixels.
+DETAIL = 3
 LOADING = Lock()
 
 
@@ -63,7 +66,7 @@ def embed_texts(texts: Sequence[str], params: Embed) -> Floats:
 
 
 def _recipe(params: Embed, digest: str, device: Device) -> dict[str, object]:
-    versions = {"encoder": 2, "open_clip": open_clip.__version__, "torch": torch.__version__}
+    versions = {"encoder": 3, "open_clip": open_clip.__version__, "torch": torch.__version__}
     return READER | versions | params.model_dump() | {"weights": digest, "device": repr(device)}
 
 
@@ -87,7 +90,7 @@ def _encode_images(
         )
     with LOADING:
         vision = _vision(params, digest, device)
-    prepared = [vision.prepare(open_image(image, vision.side)) for image in images]
+    prepared = [vision.prepare(open_image(image, DETAIL * vision.side)) for image in images]
     return encode_batch(vision.encode, device, prepared)
 
 
