@@ -5,10 +5,12 @@ import numpy as np
 
 from rennet.base.arrays import Hashes, Ints
 from rennet.base.errors import RennetError
+from rennet.base.workers import thread_map
 from rennet.core.bits import popcount
 
-LOW_HALF = np.uint64(0xFFFF_FFFF)
-HALF = np.uint64(32)
+# Multiplying by this odd number mixes all of a key's bits into its highest ones.
+MIX = np.uint64(0x9E3779B97F4A7C15)
+PILE_BITS = 8
 
 
 def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
@@ -30,19 +32,20 @@ def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
     if not 0 <= radius < 64:
         raise RennetError(f"radius is {radius}.", "Give a number of bits from 0 to 63.")
 
-    parent = np.arange(len(dhash), dtype=np.int64)
     # Equal pairs are collapsed first, or a crowd of identical files would be quadratic.
-    mixed = (dhash * np.uint64(0x9E3779B97F4A7C15) ^ ahash) * np.uint64(0xBF58476D1CE4E5B9)
-    by_pair = _sorted_by(mixed >> HALF, parent.astype(np.uint64))
-    rows = np.flatnonzero(_join_equal(by_pair, dhash, ahash, parent)).astype(np.uint64)
+    bits = len(dhash).bit_length() + 1
+    parent = _first_equal(dhash, ahash, bits)
+    rows = np.flatnonzero(parent == np.arange(len(parent), dtype=parent.dtype)).astype(np.int32)
+    distinct = dhash[rows]
 
     # `radius` differing bits can't touch all of `radius + 1` bands, so one band matches exactly.
     # A band takes every n-th bit, because a plain background empties whole rows of a hash.
-    distinct = dhash[rows]
-    for band in range(radius + 1):
+    def near_in(band: int) -> Ints:
         mask = np.uint64(sum(1 << bit for bit in range(band, 64, radius + 1)))
-        keys = (distinct & mask) * np.uint64(0x9E3779B97F4A7C15) >> HALF
-        _join_near(_sorted_by(keys, rows), dhash, ahash, radius, parent)
+        return _join_near(rows, distinct, ahash, mask, radius, max(1, bits - PILE_BITS))
+
+    for joined in thread_map(near_in, range(radius + 1)):
+        _join_all(parent, joined)
     return _number(parent)
 
 
@@ -64,13 +67,6 @@ def _checked(hashes: Hashes, name: str) -> Hashes:
     return np.ascontiguousarray(array, dtype=np.uint64)
 
 
-def _sorted_by(keys: Hashes, rows: Hashes) -> Hashes:
-    """Each 32-bit key above its row, sorted: NumPy sorts values far faster than indices."""
-    packed = keys << HALF | rows
-    packed.sort()
-    return packed
-
-
 @numba.njit(cache=True)
 def _root(parent: Ints, row: int) -> int:
     while parent[row] != row:
@@ -79,42 +75,80 @@ def _root(parent: Ints, row: int) -> int:
     return row
 
 
-@numba.njit(cache=True, inline="always")
-def _within(difference: np.uint64, radius: int) -> bool:
-    return bool(popcount(difference) <= radius)
+@numba.njit(cache=True)
+def _join(parent: Ints, one: int, other: int) -> None:
+    """The lower root always wins, which `_number` relies on."""
+    a, b = _root(parent, one), _root(parent, other)
+    parent[max(a, b)] = min(a, b)
 
 
 @numba.njit(cache=True)
-def _join_equal(packed: Hashes, dhash: Hashes, ahash: Hashes, parent: Ints) -> Ints:
-    """Join each run of equal pairs to its first row, and mark those first rows."""
-    is_first = np.zeros(len(packed), dtype=np.uint8)
-    first = -1
-    for i in range(len(packed)):
-        row = np.int64(packed[i] & LOW_HALF)
-        repeats = i > 0 and packed[i] >> HALF == packed[i - 1] >> HALF
-        if repeats and dhash[row] == dhash[first] and ahash[row] == ahash[first]:
-            parent[row] = first
+def _join_all(parent: Ints, joined: Ints) -> None:
+    for row in range(len(parent)):
+        if joined[row] != row:
+            _join(parent, row, joined[row])
+
+
+@numba.njit(cache=True)
+def _first_equal(dhash: Hashes, ahash: Hashes, bits: int) -> Ints:
+    """For each row the first with the same two hashes, from a table of 2^bits places."""
+    table, first = np.full(1 << bits, -1, np.int32), np.empty(len(dhash), np.int32)
+    for row in range(len(dhash)):
+        at = np.int64((dhash[row] * MIX ^ ahash[row]) * MIX >> np.uint64(64 - bits))
+        while table[at] >= 0:
+            if dhash[table[at]] == dhash[row] and ahash[table[at]] == ahash[row]:
+                break
+            at = (at + 1) & (len(table) - 1)
         else:
-            first = int(row)
-            is_first[row] = 1
-    return is_first
+            table[at] = row
+        first[row] = table[at]
+    return first
+
+
+@numba.njit(cache=True, nogil=True)
+def _join_near(
+    rows: Ints, hashes: Hashes, ahash: Hashes, mask: np.uint64, radius: int, bits: int
+) -> Ints:
+    """Join the near ones among `rows`, whose dHashes are `hashes`, and return the parents.
+
+    They are dealt by one band into piles that fit a core's cache, and each pile into small bins.
+    """
+    parent = np.arange(len(ahash), dtype=np.int32)
+    rows, hashes, piles, _ = _deal(rows, hashes, mask, 0, PILE_BITS)
+    for pile in range(len(piles) - 1):
+        own = slice(piles[pile], piles[pile + 1])
+        order, dealt, _, firsts = _deal(rows[own], hashes[own], mask, PILE_BITS, bits)
+        for i in range(len(order)):
+            for j in range(firsts[i], i):
+                if popcount(dealt[i] ^ dealt[j]) <= radius:  # noqa: SIM102 - Numba is faster so
+                    if popcount(ahash[order[i]] ^ ahash[order[j]]) <= radius:
+                        _join(parent, order[i], order[j])
+    return parent
 
 
 @numba.njit(cache=True)
-def _join_near(packed: Hashes, dhash: Hashes, ahash: Hashes, radius: int, parent: Ints) -> None:
-    """Compare all rows that share a key. The lower root always wins, which `_number` relies on."""
-    rows = (packed & LOW_HALF).astype(np.int64)
-    sorted_dhash = dhash[rows]
-    start = 0
-    for i in range(len(packed)):
-        if packed[i] >> HALF != packed[start] >> HALF:
-            start = i
-        for j in range(start, i):
-            if _within(sorted_dhash[i] ^ sorted_dhash[j], radius) and _within(
-                ahash[rows[i]] ^ ahash[rows[j]], radius
-            ):
-                a, b = _root(parent, rows[i]), _root(parent, rows[j])
-                parent[max(a, b)] = min(a, b)
+def _deal(
+    rows: Ints, hashes: Hashes, mask: np.uint64, used: int, bits: int
+) -> tuple[Ints, Hashes, Ints, Ints]:
+    """A counting sort by the next `bits` of the mixed band, after the `used` ones.
+
+    It also gives where each bin starts and, within a pile, where each row's bin does.
+    """
+    up, down = np.uint64(used), np.uint64(64 - bits)
+    starts = np.zeros((1 << bits) + 1, np.int32)
+    for value in hashes:
+        starts[np.int64((value & mask) * MIX << up >> down) + 1] += 1
+    for at in range(1, len(starts)):
+        starts[at] += starts[at - 1]
+    order, dealt, free = np.empty_like(rows), np.empty_like(hashes), starts.copy()
+    firsts = np.empty(len(rows) if used else 0, np.int32)
+    for i in range(len(rows)):
+        at = np.int64((hashes[i] & mask) * MIX << up >> down)
+        order[free[at]], dealt[free[at]] = rows[i], hashes[i]
+        if used:
+            firsts[free[at]] = starts[at]
+        free[at] += 1
+    return order, dealt, starts, firsts
 
 
 @numba.njit(cache=True)
