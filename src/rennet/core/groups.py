@@ -143,7 +143,7 @@ def _deal(
     order, dealt, free = np.empty_like(rows), np.empty_like(hashes), starts.copy()
     firsts = np.empty(len(rows) if used else 0, np.int32)
     for i in range(len(rows)):
-        at = np.int64((hashes[i] & mask) * MIX << up >> down)
+        at = int(np.int64((hashes[i] & mask) * MIX << up >> down))
         order[free[at]], dealt[free[at]] = rows[i], hashes[i]
         if used:
             firsts[free[at]] = starts[at]
