@@ -72,8 +72,7 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     assert sorted(table["path"]) == sorted(ledger_of(root).filter(fate="train")["path"])
     truth = table["path"].str.extract(r"(\w+)-\d")
     assert table["keep"].equals(truth == table["label"])
-    blotches = ~table["path"].str.contains(r"-10\d")  # The frames look like no class.
-    assert (table["preferred"] == truth).filter(blotches).all()
+    assert (table["preferred"] == truth).filter(~table["keep"]).all()
     assert sum(column.startswith("margin:") for column in table.columns) == 3
     assert "Cleansing removes 18 of the images" in output and "wrong labels hide part" in output
     assert re.search(r"cleaner data [+-]\d", output)
