@@ -2,13 +2,10 @@
 
 import numpy as np
 import timm
-import torch
-from torch.utils.data import DataLoader
-from torchvision import transforms
 
 import rennet
 from comparing import report, some_images
-from plain import Plain, plain_embedding, plain_probe
+from plain import plain_embedding, plain_finetuning, plain_probe
 from rennet.config import Probe, Train
 from rennet.models import encoder
 from rennet.models.device import best_device
@@ -17,58 +14,32 @@ from rennet.models.probe import fit_probe
 from timing import clocked, timed
 
 
-def embedding(folder, count=1024):
+def embedding(folder, count=1024, weights="openai"):
     """Each side also loads its model, from weights that are already downloaded."""
     paths = some_images(folder, count)
-    encoder.weights_file(encoder.Embed())
-    features, ours = timed(rennet.embed, paths)
-    expected, theirs = clocked(plain_embedding, paths)
+    encoder.weights_file(encoder.Embed(pretrained=weights))
+    features, ours = timed(lambda: rennet.embed(paths, pretrained=weights))
+    expected, theirs = clocked(plain_embedding, paths, weights)
     cosines = (features * expected.numpy()).sum(axis=1)
     check = f"mean cosine {cosines.mean():.4f}, least {cosines.min():.4f}"
     report(f"embed {len(paths):,} files, {best_device()}", ours, {"open_clip": theirs}, check)
 
 
-def finetuning(folder, train=320, test=160):
+def finetuning(folder, train=320, test=160, **changes):
     """A run this short learns little of many classes, so it takes five."""
     five = sorted(one.name for one in folder.iterdir() if len(list(one.glob("*"))) > 200)[:5]
     paths = [path for path in some_images(folder) if path.parent.name in five][: train + test]
     targets = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
     rows = {"train": np.arange(train), "val": np.array([0]), "test": train + np.arange(test)}
     backbone = "convnext_tiny.fb_in1k"
-    params = Train(epochs=2, batch_size=32, learning_rate=2e-4)
-    timm.create_model(backbone, pretrained=True)
-
-    def plain_loop():
-        torch.manual_seed(0)
-        network = timm.create_model(backbone, pretrained=True, num_classes=len(five))
-        plain = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
-        augment = [
-            transforms.RandomResizedCrop(224, (params.min_crop_area, 1)),
-            transforms.RandomHorizontalFlip(),
-            transforms.RandAugment(),
-            *plain.transforms[-2:],
-        ]
-        data = Plain(paths[:train], transforms.Compose(augment))
-        loader = DataLoader(data, batch_size=32, shuffle=True, num_workers=2)
-        optimizer = torch.optim.AdamW(network.parameters(), params.learning_rate, weight_decay=0.05)
-        steps = params.epochs * len(loader)
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
-        for images, row in (batch for _ in range(params.epochs) for batch in loader):
-            answers = torch.as_tensor(targets)[row]
-            loss = torch.nn.functional.cross_entropy(network(images), answers, label_smoothing=0.1)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            schedule.step()
-        with torch.no_grad():
-            held_out = DataLoader(Plain(paths[train:], plain), batch_size=32, num_workers=2)
-            return torch.cat([network.eval()(images) for images, _ in held_out]).numpy()
-
+    params = Train(**{"epochs": 2, "batch_size": 32, "learning_rate": 2e-4} | changes)
+    timm.create_model(backbone, params.pretrained)
     model, ours = clocked(fine_tune, paths, targets, rows, len(five), backbone, 0, params)
-    logits, theirs = clocked(plain_loop)
+    logits, theirs = clocked(plain_finetuning, paths[:train], targets, paths[train:], backbone, params)
     top1 = [np.mean(one.argmax(axis=1) == targets[train:]) for one in (model.test_probs, logits)]
     check = "top-1 {:.1%} against {:.1%}".format(*top1)
-    report(f"fine-tune ConvNeXt-Tiny, 2 × {train} images", ours, {"PyTorch": theirs}, check)
+    work = f"fine-tune ConvNeXt-Tiny, {params.epochs} × {train:,} images"
+    report(work, ours, {"PyTorch": theirs}, check)
 
 
 def probing(_, train=25_000, width=768, classes=998):
