@@ -79,6 +79,7 @@ stages:
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
       - src/rennet/store/cluster.py
+      - src/rennet/store/decoding.py
       - src/rennet/store/fingerprints.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -100,8 +101,10 @@ stages:
       - src/rennet/stages/embed.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/quality.py
       - src/rennet/models/__init__.py
       - src/rennet/models/clip.py
       - src/rennet/models/device.py
@@ -109,10 +112,12 @@ stages:
       - src/rennet/models/features.py
       - src/rennet/models/fused.py
       - src/rennet/models/layers.py
+      - src/rennet/models/towers.py
       - src/rennet/models/weights.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
       - src/rennet/store/cluster.py
+      - src/rennet/store/decoding.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -141,6 +146,7 @@ stages:
       - src/rennet/core/descent.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/filtering.py
+      - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
       - src/rennet/core/logistic.py
@@ -160,12 +166,14 @@ stages:
       - src/rennet/models/features.py
       - src/rennet/models/fused.py
       - src/rennet/models/layers.py
+      - src/rennet/models/towers.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
       - src/rennet/store/curation.py
+      - src/rennet/store/decoding.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -342,6 +350,7 @@ stages:
       - src/rennet/core/doubt.py
       - src/rennet/core/draw.py
       - src/rennet/core/groups.py
+      - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/judges.py
       - src/rennet/core/label_noise.py
@@ -353,10 +362,12 @@ stages:
       - src/rennet/core/neighbours.py
       - src/rennet/core/outputs.py
       - src/rennet/core/prompts.py
+      - src/rennet/core/quality.py
       - src/rennet/core/rescoring.py
       - src/rennet/models/__init__.py
       - src/rennet/models/backbones.py
       - src/rennet/models/batches.py
+      - src/rennet/models/checkpoints.py
       - src/rennet/models/cleanser.py
       - src/rennet/models/clip.py
       - src/rennet/models/depthwise.py
@@ -368,12 +379,15 @@ stages:
       - src/rennet/models/fused.py
       - src/rennet/models/held_out.py
       - src/rennet/models/layers.py
+      - src/rennet/models/towers.py
       - src/rennet/models/trainer.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
+      - src/rennet/store/decoding.py
       - src/rennet/store/features.py
+      - src/rennet/store/fingerprints.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
       - src/rennet/store/progressive.py
@@ -398,12 +412,14 @@ stages:
       - src/rennet/core/corrections.py
       - src/rennet/core/draw.py
       - src/rennet/core/filter_labels.py
+      - src/rennet/core/hashes.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
+      - src/rennet/core/quality.py
       - src/rennet/models/__init__.py
       - src/rennet/models/clip.py
       - src/rennet/models/device.py
@@ -411,12 +427,14 @@ stages:
       - src/rennet/models/features.py
       - src/rennet/models/fused.py
       - src/rennet/models/layers.py
+      - src/rennet/models/towers.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
       - src/rennet/store/cells.py
       - src/rennet/store/curation.py
+      - src/rennet/store/decoding.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -479,21 +497,28 @@ stages:
         - src/rennet/config.py
         - src/rennet/core/arms.py
         - src/rennet/core/draw.py
+        - src/rennet/core/hashes.py
+        - src/rennet/core/quality.py
         - src/rennet/models/__init__.py
         - src/rennet/models/backbones.py
         - src/rennet/models/batches.py
+        - src/rennet/models/checkpoints.py
         - src/rennet/models/depthwise.py
         - src/rennet/models/device.py
         - src/rennet/models/finetune.py
         - src/rennet/models/trainer.py
         - src/rennet/models/weights.py
         - src/rennet/stages/__init__.py
+        - src/rennet/store/cache.py
         - src/rennet/store/cells.py
+        - src/rennet/store/decoding.py
+        - src/rennet/store/fingerprints.py
         - src/rennet/store/formats.py
         - src/rennet/store/images.py
         - src/rennet/store/progressive.py
         - src/rennet/store/project.py
         - src/rennet/store/snapshot.py
+        - src/rennet/store/version.py
 
   control:
     foreach: ${train.controls}

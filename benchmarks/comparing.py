@@ -3,6 +3,8 @@
 import random
 import subprocess
 
+from rennet.config import read_yaml
+from rennet.store.formats import dump_yaml
 from rennet.store.images import UnreadableImageError, read_image
 from timing import timed
 
@@ -26,6 +28,13 @@ def some_images(folder, count=None):
         if len(found) == count:
             break
     return found
+
+
+def set_params(root, **sections):
+    params = read_yaml(root / "params.yaml")
+    for section, values in sections.items():
+        params[section].update(values)
+    (root / "params.yaml").write_bytes(dump_yaml(params))
 
 
 def command(*words, cwd=None):

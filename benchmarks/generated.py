@@ -8,6 +8,8 @@ import numpy as np
 from PIL import Image
 
 import rennet
+from comparing import set_params
+from rennet.base.arrays import STORED
 from rennet.stages import run_stage
 
 FOLDERS, WIDTH = 1824, 512
@@ -28,20 +30,19 @@ def make_project(root, count, method="verified"):
         (archive / names[folder] / f"{number}.jpg").write_bytes(buffer.getvalue())
     rennet.init(root, archive)
     os.chdir(root)
-    params = (root / "params.yaml").read_text().replace("min_images: 10", "min_images: 3")
-    (root / "params.yaml").write_text(params.replace("method: verified", f"method: {method}"))
+    set_params(root, split={"min_images": 3}, group={"method": method})
 
 
 def cache_features():
     """Run `embed` with made-up features, which the real stage then finds in the cache."""
-    from rennet.models import encoder
+    from rennet.models import towers
 
     centres = np.random.default_rng(0).standard_normal((FOLDERS, WIDTH), np.float32) / 2
 
     def feature(data):
         noise = np.random.default_rng(zlib.crc32(data)).standard_normal(WIDTH, np.float32)
         vector = (centres[int(data.partition(b"<")[2].partition(b">")[0])] + noise) * SPECTRUM
-        return (vector / np.linalg.norm(vector)).astype(encoder.STORED).tobytes()
+        return (vector / np.linalg.norm(vector)).astype(STORED).tobytes()
 
-    encoder._encode_images = lambda *task: [feature(one.read_bytes()) for one in task[-1]]
+    towers.Towers.images = lambda _, files: (feature(one.read_bytes()) for one in files)
     run_stage("embed")

@@ -12,7 +12,7 @@ import open_clip
 from PIL import Image
 from safetensors.torch import save_file
 
-from peer_models import embedding, finetuning
+from peer_models import time_embedding, time_finetuning
 
 FILES, CLASSES = 32_768, 5
 
@@ -27,19 +27,21 @@ def write_picture(path):
 
 
 def prepare(folder):
-    """The archive, and the path of CLIP's weights."""
+    """The files, and the path of CLIP's weights."""
     for kind in range(CLASSES):
         (folder / "archive" / str(kind)).mkdir(parents=True)
     with Pool() as pool:
         pool.map(write_picture, (folder / f"archive/{n % CLASSES}/{n}.jpg" for n in range(FILES)))
-    save_file(open_clip.create_model("ViT-B-32-quickgelu").state_dict(), folder / "clip.safetensors")
-    return folder / "archive", str(folder / "clip.safetensors")
+    weights = folder / "clip.safetensors"
+    save_file(open_clip.create_model("ViT-B-32-quickgelu").state_dict(), weights)
+    return sorted(folder.glob("archive/*/*"), key=lambda path: int(path.stem)), str(weights)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        archive, weights = prepare(Path(scratch))
+        paths, weights = prepare(Path(scratch))
         for count in (256, FILES):  # The first of each also warms the GPU's libraries.
-            embedding(archive, count, weights)
-        for train, epochs in ((256, 1), (8192, 4)):
-            finetuning(archive, train, 1024, epochs=epochs, batch_size=64, pretrained=False)
+            time_embedding(paths[:count], weights)
+        for train, epochs in ((256, 1), (16_384, 2)):
+            recipe = {"epochs": epochs, "batch_size": 64, "pretrained": False}
+            time_finetuning(paths[: train + 1024], train, **recipe)

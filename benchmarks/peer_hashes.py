@@ -60,10 +60,10 @@ def hashing(folder):
 
 
 def like_real(folder, count, rng):
-    """The scrape's own hashes, each moved by about ten bits, so its crowded regions stay so."""
+    """The scrape's own hashes, each moved by about three bits, so many lie within the radius."""
     with empty_cache(), open_folder(folder) as opened:
         real = opened.images["dhash", "ahash"].to_numpy()
-    flips = np.packbits(rng.integers(6, size=(count, 128), dtype=np.uint8) == 0, axis=1)
+    flips = np.packbits(rng.integers(20, size=(count, 128), dtype=np.uint8) == 0, axis=1)
     return (real[rng.integers(len(real), size=count)] ^ flips.view(np.uint64)).T.copy()
 
 

@@ -6,18 +6,22 @@ import timm
 import rennet
 from comparing import report, some_images
 from plain import plain_embedding, plain_finetuning, plain_probe
-from rennet.config import Probe, Train
-from rennet.models import encoder
+from rennet.config import Embed, Probe, Train
+from rennet.models import towers
 from rennet.models.device import best_device
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
+from rennet.store.loose import Loose
 from timing import clocked, timed
 
 
-def embedding(folder, count=1024, weights="openai"):
+def embedding(folder):
+    time_embedding(some_images(folder, 2048))
+
+
+def time_embedding(paths, weights="openai"):
     """Each side also loads its model, from weights that are already downloaded."""
-    paths = some_images(folder, count)
-    encoder.weights_file(encoder.Embed(pretrained=weights))
+    towers.weights_file(Embed(pretrained=weights))
     features, ours = timed(lambda: rennet.embed(paths, pretrained=weights))
     expected, theirs = clocked(plain_embedding, paths, weights)
     cosines = (features * expected.numpy()).sum(axis=1)
@@ -25,17 +29,24 @@ def embedding(folder, count=1024, weights="openai"):
     report(f"embed {len(paths):,} files, {best_device()}", ours, {"open_clip": theirs}, check)
 
 
-def finetuning(folder, train=320, test=160, **changes):
+def finetuning(folder, train=320, test=160):
     """A run this short learns little of many classes, so it takes five."""
     five = sorted(one.name for one in folder.iterdir() if len(list(one.glob("*"))) > 200)[:5]
-    paths = [path for path in some_images(folder) if path.parent.name in five][: train + test]
+    paths = [path for path in some_images(folder) if path.parent.name in five]
+    time_finetuning(paths[: train + test], train)
+
+
+def time_finetuning(paths, train, **changes):
+    """The first `train` of the paths are learned, and the others tested."""
     targets = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
-    rows = {"train": np.arange(train), "val": np.array([0]), "test": train + np.arange(test)}
+    rows = {"train": np.arange(train), "val": np.array([0]), "test": np.arange(train, len(paths))}
     backbone = "convnext_tiny.fb_in1k"
     params = Train(**{"epochs": 2, "batch_size": 32, "learning_rate": 2e-4} | changes)
     timm.create_model(backbone, params.pretrained)
-    model, ours = clocked(fine_tune, paths, targets, rows, len(five), backbone, 0, params)
-    logits, theirs = clocked(plain_finetuning, paths[:train], targets, paths[train:], backbone, params)
+    files = [Loose.at(path) for path in paths]
+    model, ours = timed(fine_tune, files, targets, rows, len(set(targets)), backbone, 0, params)
+    plain = paths[:train], targets, paths[train:], backbone, params
+    logits, theirs = clocked(plain_finetuning, *plain)
     top1 = [np.mean(one.argmax(axis=1) == targets[train:]) for one in (model.test_probs, logits)]
     check = "top-1 {:.1%} against {:.1%}".format(*top1)
     work = f"fine-tune ConvNeXt-Tiny, {params.epochs} × {train:,} images"

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import rennet
-from comparing import command, report
+from comparing import command, report, set_params
 from rennet.store.project import Project
 from timing import clocked, empty_cache
 
@@ -35,8 +35,7 @@ def pipeline(folder):
             for path in paths[::101]:
                 (archive / path).unlink()
             rennet.init(root := Path(scratch, method), archive)
-            params = root / "params.yaml"
-            params.write_text(params.read_text().replace("method: verified", f"method: {method}"))
+            set_params(root, group={"method": method})
             with empty_cache():
                 first, project = repro(root), Project(root)
                 found = project.read_metrics("group")["groups"], project.read_metrics("summary")

@@ -1,6 +1,5 @@
 """The public functions. Each imports its own machinery, so that none waits for another's."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -118,15 +117,16 @@ def embed(
     They are the features that the `embed` stage computes, and share its cache. A file that is no
     readable image raises `RennetError`, and the work done before it is kept.
     """
+    from rennet.base.workers import thread_map
     from rennet.config import Embed
     from rennet.models.encoder import embed_images
+    from rennet.store.loose import Loose
 
-    files = _paths(paths)
-    md5s = [hashlib.md5(file.read_bytes(), usedforsecurity=False).hexdigest() for file in files]
-    distinct = dict(zip(md5s, files, strict=True))
+    files = list(thread_map(Loose.at, _paths(paths), at_once=32))
+    distinct = {file.md5: file for file in files}
     features = embed_images(distinct, Embed(model=model, pretrained=pretrained))
     row_of = {md5: row for row, md5 in enumerate(distinct)}
-    return features[[row_of[md5] for md5 in md5s]].astype("float32")
+    return features[[row_of[file.md5] for file in files]].astype("float32")
 
 
 def find_duplicates(path: StrPath, *, method: str = "verified") -> "pl.DataFrame":

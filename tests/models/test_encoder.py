@@ -10,8 +10,9 @@ import rennet
 from helpers import encode, picture, write_files
 from rennet.base import workers
 from rennet.config import Embed
-from rennet.models import encoder
+from rennet.models import encoder, towers
 from rennet.models.device import Device
+from rennet.store.decoding import square
 from scenery import collage, photograph
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -62,7 +63,7 @@ def test_long_and_short_prompts_match_plain_open_clip(clip):
 
 def test_openai_weights_always_run_with_quickgelu(paths, plain, monkeypatch):
     exact = Device(torch.device("cpu"), torch.float32, "CPU")
-    monkeypatch.setattr(encoder, "best_device", lambda: exact)
+    monkeypatch.setattr(towers, "best_device", lambda: exact)
     assert rennet.embed(paths[:4], model="ViT-B-32") == pytest.approx(plain, abs=1e-3)
 
 
@@ -71,11 +72,21 @@ def test_features_do_not_depend_on_the_batch_the_cache_or_the_cores(
 ):
     together = rennet.embed(paths)
     with monkeypatch.context() as patch:
-        patch.delattr(encoder, "_vision")
+        patch.delattr(towers, "Towers")
         assert np.array_equal(rennet.embed(paths[::-1]), together[::-1])
     shutil.rmtree(empty_cache)
     monkeypatch.setattr(workers, "core_count", lambda: 1)
     assert np.array_equal(rennet.embed(paths[37:2:-9]), together[37:2:-9])
+
+
+@pytest.mark.parametrize("size", [(300, 224), (225, 731), (50, 61), (1001, 333)])
+@pytest.mark.parametrize(("mode", "how"), [("shortest", "bicubic"), ("squash", "bilinear")])
+def test_the_pixels_are_those_of_open_clips_transform(size, mode, how):
+    image = photograph(0, size)
+    plain = {"mean": (0, 0, 0), "std": (1, 1, 1), "resize_mode": mode, "interpolation": how}
+    expected = 255 * open_clip.image_transform(224, False, **plain)(image).permute(1, 2, 0)
+    pixels = square(encode(image, "PNG"), "", 672, 224, mode == "squash", how)
+    assert pixels == expected.round().byte().numpy().tobytes()
 
 
 def test_a_file_that_is_no_image_is_named(paths, tmp_path):

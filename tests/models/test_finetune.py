@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import timm
@@ -8,9 +10,11 @@ from sklearn.utils.class_weight import compute_class_weight
 from helpers import tinted_files, write_files
 from rennet import RennetError
 from rennet.config import Train
+from rennet.models import finetune
 from rennet.models.backbones import build_backbone
 from rennet.models.device import Device
 from rennet.models.finetune import class_weights, fine_tune
+from rennet.store.loose import Loose
 
 RESNET = "resnet18.a1_in1k"
 TARGETS = np.repeat([2, 1, 0], 17)
@@ -23,7 +27,8 @@ ROWS = {
 
 @pytest.fixture(scope="module")
 def pictures(tmp_path_factory):
-    return sorted(write_files(tmp_path_factory.mktemp("tints"), tinted_files(17)).glob("*/*"))
+    folder = write_files(tmp_path_factory.mktemp("tints"), tinted_files(17))
+    return [Loose.at(path) for path in sorted(folder.glob("*/*"))]
 
 
 def train(pictures, backbone=RESNET, seed=1, **changes):
@@ -41,7 +46,7 @@ def test_a_pretrained_backbone_learns_and_its_weights_give_its_probabilities(pic
     network.load_state_dict({key: torch.from_numpy(value) for key, value in model.weights.items()})
     prepare = timm.data.create_transform(64, crop_pct=0.95, interpolation="bicubic")
     with torch.no_grad():
-        probs = network(torch.stack([prepare(Image.open(pictures[i])) for i in ROWS["test"]]))
+        probs = network(torch.stack([prepare(Image.open(pictures[i].path)) for i in ROWS["test"]]))
     assert model.test_probs == pytest.approx(probs.softmax(dim=1).numpy(), abs=1e-3)
 
 
@@ -50,6 +55,28 @@ def test_the_seed_decides_the_model_whichever_process_loads_the_images(pictures,
     monkeypatch.setattr(Device, "loaders", 2)
     assert np.array_equal(first, train(pictures).test_probs)
     assert not np.array_equal(first, train(pictures, seed=2).test_probs)
+
+
+@pytest.mark.parametrize("damage", [None, "a flipped bit", "cut off", "another seed"])
+def test_an_interrupted_run_ends_as_an_undisturbed_one(
+    pictures, empty_cache, monkeypatch, capsys, damage
+):
+    """This backbone has dropout, batch normalisation and depthwise layers."""
+    recipe = {"backbone": "torchvision.mobilenet_v3_small", "pretrained": False, "epochs": 3}
+    expected = train(pictures, image_size=32, **recipe)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(finetune, "note", Mock(side_effect=[None, KeyboardInterrupt]))
+        train(pictures, image_size=32, seed=1 + (damage == "another seed"), **recipe)
+    [file] = empty_cache.glob("checkpoint-*/*")
+    data = bytearray(file.read_bytes())
+    data[-9] ^= damage == "a flipped bit"
+    file.write_bytes(data[:-1] if damage == "cut off" else data)
+
+    model = train(pictures, image_size=32, **recipe)
+    assert ("Going on after epoch 2" in capsys.readouterr().err) == (damage is None)
+    assert model.history == expected.history
+    assert all(np.array_equal(one, expected.weights[name]) for name, one in model.weights.items())
+    assert file.exists() == (damage == "another seed")
 
 
 def test_the_balanced_arm_weighs_classes_as_scikit_learn_does(pictures):

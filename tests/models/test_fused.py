@@ -40,4 +40,4 @@ def test_eight_bits_keep_the_small_channels_beside_a_huge_one():
     x[:, 7], weight[:, 7] = 100, 0
     total, expected = torch.zeros(50, 32), x @ weight.T + bias
     EightBit(weight, bias, torch.float32).add_to(total, x)
-    assert (total - expected).norm() < 0.06 * expected.norm()  # Unrotated, it would be 0.23.
+    assert (total - expected).norm() < 0.06 * expected.norm()

@@ -47,7 +47,7 @@ def test_a_batch_that_does_not_fit_gives_the_steps_of_a_plain_loop(weights):
 
 def test_it_gives_up_when_even_two_images_do_not_fit():
     trainer = Trainer(cramped(nn.Linear(5, 3), 1), Train(), None, 1, CPU)
-    with pytest.raises(torch.OutOfMemoryError):
+    with pytest.raises(RuntimeError, match="can't allocate memory"):
         trainer.train(iter([(torch.zeros(9, dtype=torch.int64), torch.zeros(9, 5))]))
 
 

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from huggingface_hub import constants
 from PIL import ImageOps
 
 import rennet
-from helpers import encode, run, set_params, tinted_files, write_files
+from helpers import encode, run, set_params, tinted_files, wait_for, write_files
 from rennet.stages import run_stage
 from rennet.store import cluster
 from scenery import photograph
@@ -29,14 +28,6 @@ HEAD = "127.0.0.2"
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 90
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 def kill(node):

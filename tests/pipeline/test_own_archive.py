@@ -127,7 +127,7 @@ def test_an_unusable_archive_gives_a_clear_error(project, files, message):
     assert message in run(project, "dvc", "repro", status=255)
 
 
-def test_weights_that_cannot_be_downloaded_give_a_clear_error(project, tmp_path):
+def test_weights_that_cannot_be_downloaded_give_a_clear_error(project, tmp_path, empty_cache):
     offline = {"HF_HUB_CACHE": str(tmp_path / "no weights"), "HF_HUB_OFFLINE": "1"}
     output = run(project, "dvc", "repro", status=255, **offline)
     assert "error: The weights of ViT-B-32-quickgelu (openai) could not be downloaded" in output

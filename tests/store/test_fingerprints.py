@@ -1,4 +1,5 @@
 import io
+import shutil
 
 import imagehash
 import pytest
@@ -6,6 +7,7 @@ from PIL import Image
 
 from helpers import encode, picture, tinted_files, write_files
 from rennet import RennetError
+from rennet.base import isolation
 from rennet.core.inventory import take_inventory
 from rennet.store import fingerprints
 from rennet.store.archive import open_archive
@@ -32,10 +34,8 @@ def inventory(tmp_path_factory):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    calls, read = [], fingerprints.read_image
-    monkeypatch.setattr(
-        fingerprints, "read_image", lambda *a, **k: calls.append(a[0]) or read(*a, **k)
-    )
+    calls, apart = [], fingerprints.apart
+    monkeypatch.setattr(fingerprints, "apart", lambda *a: calls.append(a[1]) or apart(*a))
     return calls
 
 
@@ -84,9 +84,51 @@ def test_values_from_another_pillow_are_not_mixed_in(inventory, decoded, monkeyp
     assert len(decoded) == 6
 
 
-def test_a_damaged_cache_is_named(inventory, empty_cache):
-    inventory(tinted_files(1))
-    [database] = empty_cache.glob("fingerprints-*")
-    database.write_bytes(b"not a database" * 100)
-    with pytest.raises(RennetError, match=f"{database.name} can't be used"):
+FAULTY_DECODER = """
+import ctypes, os
+from PIL.JpegImagePlugin import JpegImageFile
+
+def load(image, load=JpegImageFile.load):
+    said = image.info.get("comment")
+    if said == b"crash":
+        ctypes.string_at(0)
+    if said == b"hang":
+        ctypes.PyDLL(None).pause()  # It keeps Python's lock.
+    os.write(1, b"A warning")
+    return load(image)
+
+JpegImageFile.load = load
+"""
+
+
+def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(inventory, tmp_path, monkeypatch):
+    files = tinted_files(4)
+    files |= {f"green/01 {f}.jpg": encode(picture(9), comment=f) for f in ("crash", "hang")}
+    write_files(tmp_path, {"sitecustomize.py": FAULTY_DECODER.encode()})
+    with monkeypatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(tmp_path))
+        patch.setattr(isolation, "IDLE", [])
+        patch.setattr(isolation, "PATIENCE", 2)
+        faulty = inventory(files)
+    assert {path: row["detail"] for path, row in faulty.items() if row["reason"]} == {
+        "green/01 crash.jpg": "its decoder crashed with status -11",
+        "green/01 hang.jpg": "its decoder did not finish in 2 seconds",
+    }
+    mended = inventory(files)
+    assert not any(row["reason"] for row in mended.values())
+    assert all(row == mended[path] for path, row in faulty.items() if not row["reason"])
+
+
+def test_a_helper_that_is_killed_between_files_costs_none(inventory, empty_cache):
+    first = inventory(tinted_files(2))
+    shutil.rmtree(empty_cache)
+    for helper in isolation.IDLE:
+        helper.process.kill()
+    assert inventory(tinted_files(2)) == first
+
+
+def test_a_helper_that_cannot_start_is_an_error_and_drops_no_file(inventory, monkeypatch):
+    monkeypatch.setattr(isolation, "IDLE", [])
+    monkeypatch.setattr(isolation, "START", "import no_such_module")
+    with pytest.raises(RennetError, match="ended with status 1 when started"):
         inventory(tinted_files(1))

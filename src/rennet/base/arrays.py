@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Names for array types."""
 
 from typing import Any
 
@@ -9,3 +9,6 @@ Bools = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Hashes = NDArray[np.uint64]
+
+# Fresh features are rounded to what the cache holds, so that the two can't be told apart.
+STORED = np.float16

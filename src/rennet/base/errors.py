@@ -1,5 +1,6 @@
 """The one error that users see, and how it is shown."""
 
+import errno
 import io
 import sys
 from collections.abc import Iterable, Iterator
@@ -26,7 +27,9 @@ def exit_on_error() -> Iterator[None]:
     try:
         yield
     except (RennetError, OSError) as error:
-        print("error:", str(error).replace("\n", "\n       "), file=sys.stderr)
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "\nMake room on the disk, then run again. Nothing is lost." * full
+        print("error:", f"{error}{fix}".replace("\n", "\n       "), file=sys.stderr)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -2,8 +2,10 @@
 
 import atexit
 import gc
+from functools import cache
 
 
+@cache
 def collect_rarely() -> None:
     """Python would spend two seconds seeking garbage in torch's modules, on entry and exit."""
     gc.set_threshold(50_000)

@@ -24,7 +24,7 @@ class Workers:
         self, work: Callable[[T], R], items: Iterable[T], per_task: int, gpu: bool = False
     ) -> Iterator[R]:
         """`work` for each item, in order. A cluster sends a worker `per_task` at once."""
-        return thread_map(work, items)
+        return thread_map(work, items, at_once=max(1, per_task // 32))
 
     def reach(self, files: Sequence[T]) -> Sequence[T]:
         """The same files, as these workers can read them."""
@@ -39,17 +39,22 @@ def core_count() -> int:
     return int(joblib.cpu_count())
 
 
-def thread_map(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, but working a bounded way ahead on a pool of threads.
+def thread_map(work: Callable[[T], R], items: Iterable[T], at_once: int = 1) -> Iterator[R]:
+    """Like `map`, but working a bounded way ahead on threads, which take `at_once` items each.
 
     Pillow and hashlib release the GIL, and threads need no `__main__` guard in the caller's script.
     """
     threads = core_count()
     pool = ThreadPoolExecutor(threads)
+
+    def work_through(some: list[T]) -> list[R]:
+        return [work(item) for item in some]
+
     with one_blas_thread():
         try:
-            for future in ahead((pool.submit(work, item) for item in items), 16 * threads):
-                yield future.result()
+            sent = (pool.submit(work_through, some) for some in batched(items, at_once))
+            for future in ahead(sent, 16 * threads):
+                yield from future.result()
         finally:
             pool.shutdown(cancel_futures=True)
 

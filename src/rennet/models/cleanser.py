@@ -15,7 +15,7 @@ from rennet.core.prompts import prompts
 from rennet.models.frozen import frozen_features
 from rennet.models.held_out import held_out_probs
 from rennet.models.zero_shot import class_vectors
-from rennet.store.images import Source
+from rennet.store.fingerprints import File
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Cleansed:
 
 
 def cleanse(
-    images: pl.DataFrame, features: Floats, sources: Mapping[str, Source], params: Params
+    images: pl.DataFrame, features: Floats, sources: Mapping[str, File], params: Params
 ) -> Cleansed:
     """`images` are the train and val rows of the canonical arm, each with its `scene`.
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import open_clip
 import torch
-from PIL import Image
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
@@ -27,10 +26,11 @@ EIGHT_BIT = {("ViT-B-32-quickgelu", "openai"), ("ViT-B-32", "openai")}
 
 @dataclass(frozen=True)
 class Vision:
-    """`prepare` shrinks a picture to `side` pixels."""
+    """`encode` takes squares of RGB bytes: the centre of each picture, or all of it squashed."""
 
     side: int
-    prepare: Callable[[Image.Image], Tensor]
+    squash: bool
+    interpolation: str
     encode: Callable[[Tensor], Tensor]
 
 
@@ -55,20 +55,29 @@ def weights_file(params: Embed) -> Path:
 
 @torch.no_grad()
 def load_vision(params: Embed, weights: Path, device: Device) -> Vision:
-    model, prepare = _load(params, weights, device, torch.float32 if device.x86 else device.dtype)
-    side = int(np.max(model.visual.image_size))
+    model = _load(params, weights, device, torch.float32 if device.x86 else device.dtype)
     if device.x86 and can_fuse(model.visual):
         in_8_bits = device.eight_bit and (params.model, params.pretrained) in EIGHT_BIT
-        layer = EightBit if in_8_bits else Packed
-        return Vision(side, prepare, FusedVision(model.visual, layer, device.dtype))
-    if device.x86 and device.dtype != torch.float32:
-        model, _ = _load(params, weights, device, device.dtype)
-    return Vision(side, prepare, lambda x: model.encode_image(x.to(device.where, device.dtype)))
+        tower: Any = FusedVision(model.visual, EightBit if in_8_bits else Packed, device.dtype)
+    elif device.x86 and device.dtype != torch.float32:  # Only open_clip knows what stays float32.
+        tower = _load(params, weights, device, device.dtype).encode_image
+    else:
+        tower = model.encode_image
+    usual = model.visual.preprocess_cfg
+    mean, std = (torch.tensor(usual[name], device=device.where) for name in ("mean", "std"))
+
+    def encode(pixels: Tensor) -> Tensor:
+        x = pixels.to(device.where, non_blocking=True).div(255).sub_(mean).div_(std)
+        features: Tensor = tower(x.permute(0, 3, 1, 2).to(device.dtype))
+        return features
+
+    side = int(np.max(model.visual.image_size))
+    return Vision(side, usual["resize_mode"] == "squash", usual["interpolation"], encode)
 
 
 def load_text(params: Embed, weights: Path, device: Device) -> tuple[Callable[..., Tensor], bool]:
     """The encoder of tokens, and whether they may come without the padding that ends them."""
-    model, _ = _load(params, weights, device, device.dtype)
+    model = _load(params, weights, device, device.dtype)
     causal = type(model) is open_clip.CLIP and model.attn_mask is not None
     if not (causal and model.text_pool_type == "argmax" and torch.is_tensor(model.text_projection)):
         return lambda tokens: model.encode_text(tokens.to(device.where)), False
@@ -83,11 +92,11 @@ def load_text(params: Embed, weights: Path, device: Device) -> tuple[Callable[..
     return encode, True
 
 
-def _load(params: Embed, weights: Path, device: Device, dtype: torch.dtype) -> tuple[Any, Any]:
+def _load(params: Embed, weights: Path, device: Device, dtype: torch.dtype) -> Any:
     published = open_clip.get_pretrained_cfg(params.model, params.pretrained)
     try:
         with _Undrawn():
-            model, _, preprocess = open_clip.create_model_and_transforms(
+            model, *_ = open_clip.create_model_and_transforms(
                 params.model,
                 pretrained=str(weights),
                 precision=PRECISIONS[dtype],
@@ -104,7 +113,7 @@ def _load(params: Embed, weights: Path, device: Device, dtype: torch.dtype) -> t
             f"{weights} does not load as weights of {params.model}: {first_line(error)}",
             "Check embed.model and embed.pretrained. If the file is a download, delete it.",
         ) from None
-    return model.eval(), preprocess
+    return model.eval()
 
 
 class _Undrawn(TorchFunctionMode):

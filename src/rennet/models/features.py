@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from threading import Lock
 
-import numpy as np
 import torch
 
+from rennet.base.arrays import STORED
 from rennet.base.errors import RennetError
 from rennet.models.device import Device, is_out_of_memory
 
-# Fresh features are rounded to what the cache holds, so that the two can't be told apart.
-STORED = np.float16
 # A GPU takes one batch at a time, while the other threads decode the next ones.
 GPU = Lock()
 

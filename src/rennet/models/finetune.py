@@ -1,11 +1,13 @@
 """Fine-tuning a backbone end to end, with the paper's recipe."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import islice
 
 import numpy as np
+import timm
 import torch
 from torch import nn
 
@@ -15,9 +17,12 @@ from rennet.base.progress import note, track
 from rennet.config import Train
 from rennet.models.backbones import Inputs, build_backbone, weights_of
 from rennet.models.batches import View, Views, in_order, load_batches
-from rennet.models.device import Device, best_device
+from rennet.models.checkpoints import Checkpoint, checksum
+from rennet.models.device import Device, best_device, is_out_of_memory
 from rennet.models.trainer import Trainer
-from rennet.store.images import Source
+from rennet.store.fingerprints import File
+from rennet.store.images import READER
+from rennet.store.version import installed_version
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class FineTuned:
 
 
 def fine_tune(
-    pictures: Sequence[Source],
+    pictures: Sequence[File],
     targets: Ints,
     rows: Mapping[str, Ints],
     classes: int,
@@ -53,13 +58,17 @@ def fine_tune(
     """`targets` holds each picture's class, and `rows` the pictures of train, val and test.
 
     With `balanced`, each class weighs the same in the loss. With an `epoch_size` above the number
-    of training pictures, some are shown twice in each epoch.
+    of training pictures, some are shown twice in each epoch. An interrupted run goes on from its
+    last whole epoch, and gives the model that an undisturbed one would.
     """
     batch_size = params.batch_sizes.get(backbone, params.batch_size)
     device = best_device()
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
     network, inputs = build_backbone(backbone, classes, params.pretrained, params.image_size)
+    task = [[one.md5 for one in pictures], [own.tolist() for own in (targets, *rows.values())]]
+    start = [checksum(network.state_dict()), balanced, epoch_size]
+    checkpoint = Checkpoint(run_recipe([task, start], backbone, seed, params))
     network.to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
     _check_size(network, inputs, device, backbone)
 
@@ -67,17 +76,23 @@ def fine_tune(
     shown = epoch_size or len(rows["train"])
     epochs = [_shuffled(rows["train"], shown, batch_size, rng) for _ in range(params.epochs)]
     val, test = (in_order(rows[fate], batch_size) for fate in ("val", "test"))
+    weights = class_weights(targets[rows["train"]], classes) if balanced else None
+    trainer = Trainer(network, params, weights, sum(map(len, epochs)), device)
+    history: list[Epoch] = []
+    if saved := checkpoint.load():
+        tensors, (rest, past) = saved
+        trainer.restore((tensors, rest))
+        history = [Epoch(*one) for one in past]
+        note(f"Going on after epoch {len(history)}, where an earlier run stopped.")
+
     # One loader serves the whole run, so that workers start once and never wait between epochs.
-    everything = [batch for epoch in epochs for batch in (*epoch, *val)] + test
+    left = epochs[len(history) :]
+    everything = [batch for epoch in left for batch in (*epoch, *val)] + test
     views = Views(pictures, inputs, params.min_crop_area)
     batches = load_batches(views, everything, inputs, device)
     batches = track(batches, len(everything), f"Fine-tuning {backbone} on {device.where.type}")
-
-    weights = class_weights(targets[rows["train"]], classes) if balanced else None
-    trainer = Trainer(network, params, weights, sum(map(len, epochs)), device)
-    history = []
     try:
-        for number, epoch in enumerate(epochs, start=1):
+        for number, epoch in enumerate(left, start=len(history) + 1):
             answers = (torch.as_tensor(targets[[row for row, _ in batch]]) for batch in epoch)
             loss = trainer.train(zip(answers, islice(batches, len(epoch)), strict=True))
             val_probs = trainer.predict(islice(batches, len(val)))
@@ -88,15 +103,31 @@ def fine_tune(
                 )
             top1 = float(np.mean(val_probs.argmax(axis=1) == targets[rows["val"]]))
             history.append(Epoch(number, loss, top1))
+            if number < params.epochs:
+                tensors, rest = trainer.state()
+                checkpoint.save(tensors, [rest, list(map(astuple, history))])
             note(f"epoch {number}/{params.epochs}: loss {loss:.3f}, val top-1 {top1:.1%}")
         test_probs = trainer.predict(batches) if test else val_probs[:0]
-    except torch.OutOfMemoryError:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise RennetError(
             f"{backbone} ran out of memory on {device.name}, even with a few images at a time.",
             "Choose a smaller backbone or train.image_size, or stop what else is using the device.",
         ) from None
+    checkpoint.discard()
     size = sum(p.numel() for p in network.parameters())
     return FineTuned(weights_of(network), size, inputs, history, val_probs, test_probs)
+
+
+def run_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[str, object]:
+    """All that decides a fine-tuning, for the cache. `task` stands for its data, by its `repr`."""
+    return READER | {
+        "task": hashlib.sha256(repr(task).encode()).hexdigest(),
+        "training": [backbone, seed, params.recipe()],
+        "code": [installed_version(), torch.__version__, timm.__version__],
+        "device": [repr(best_device()), torch.get_num_threads()],
+    }
 
 
 def class_weights(targets: Ints, classes: int) -> Floats:

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from rennet.base.arrays import Floats
+from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import batched, thread_map
 from rennet.config import Embed
 from rennet.models.backbones import build_backbone, weights_of
 from rennet.models.batches import Views, normaliser
 from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
-from rennet.models.features import STORED, encode_batch, side_by_side
+from rennet.models.features import encode_batch, side_by_side
 from rennet.store.cache import cached
 from rennet.store.images import READER, Source
 

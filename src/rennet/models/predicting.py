@@ -1,6 +1,5 @@
 """`rennet predict`: the likeliest labels of new images."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,8 +13,9 @@ from rennet.core.labels import is_system_file
 from rennet.core.rescoring import pool
 from rennet.store.cells import DESCRIPTION, cell_name, named_cells, read_description
 from rennet.store.curation import read_merge_map
+from rennet.store.fingerprints import fingerprint_files
 from rennet.store.formats import require
-from rennet.store.images import UnreadableImageError, read_image
+from rennet.store.loose import Loose
 from rennet.store.project import MERGE_MAP, RUNS, Project
 
 
@@ -35,8 +35,7 @@ def predict_files(
             "Name a cell of the raw arm, or leave --labels out.",
         )
     files = list(_files(paths))
-    looked = list(thread_map(_look, files))
-    readable = {md5: file for file, (md5, _) in zip(files, looked, strict=True) if md5}
+    readable, looked = _look_at(files)
     if not readable:
         why = f"{files[0]}: {looked[0][1]}" if files else "there are no files"
         raise RennetError(f"No image can be read ({why}).", "Give image files, or folders of them.")
@@ -91,15 +90,24 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
                 yield file
 
 
-def _look(file: Path) -> tuple[str | None, str | None]:
-    """The file's MD5 if it is a picture, or else what is wrong with it."""
+def _look_at(files: list[Path]) -> tuple[dict[str, Loose], list[tuple[str | None, str | None]]]:
+    """The pictures by MD5, and for each file its MD5 if it is one, or else what is wrong."""
+    opened = list(thread_map(_open, files, at_once=32))
+    held = {one.md5: one for one in opened if isinstance(one, Loose)}
+    refused = fingerprint_files(list(held.values()), reduced=True).drop_nulls("reason")
+    problems = dict(refused.select("md5", pl.format("{}: {}", "reason", "detail")).iter_rows())
+    looked: list[tuple[str | None, str | None]] = []
+    for one in opened:
+        problem = one if isinstance(one, str) else problems.get(one.md5)
+        looked.append((None, problem) if problem or isinstance(one, str) else (one.md5, None))
+    return {md5: one for md5, one in held.items() if md5 not in problems}, looked
+
+
+def _open(file: Path) -> Loose | str:
     try:
-        read_image(data := file.read_bytes(), at_least=8)
-    except UnreadableImageError as error:
-        return None, f"{error.reason}: {error.detail}"
+        return Loose.at(file)
     except OSError as error:
-        return None, f"cannot_open: {error.strerror}"
-    return hashlib.md5(data, usedforsecurity=False).hexdigest(), None
+        return f"cannot_open: {error.strerror}"
 
 
 def _text(path: Path) -> str:

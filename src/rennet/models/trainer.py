@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from rennet.base.arrays import Floats
 from rennet.base.progress import note
 from rennet.config import Train
+from rennet.models.checkpoints import State
 from rennet.models.depthwise import speed_up_depthwise
 from rennet.models.device import Device, is_out_of_memory
 
@@ -61,6 +63,39 @@ class Trainer:
             .numpy()
         )
 
+    def state(self) -> State:
+        """All that the next step depends on."""
+        adam = self.optimizer.state_dict()
+        tensors = {f"network {name}": one for name, one in self.network.state_dict().items()}
+        for number, own in adam["state"].items():
+            tensors |= {f"adam {number} {name}": one for name, one in own.items()}
+        tensors["random"] = self._random().get_rng_state()
+        rest = adam["param_groups"], self.schedule.state_dict(), self.scaler.state_dict()
+        return tensors, [*rest, self.parts]
+
+    def restore(self, state: State) -> None:
+        tensors, (groups, schedule, scaler, self.parts) = state
+
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+        self.network.load_state_dict(under("network "))
+        moments: dict[int, dict[str, Tensor]] = {}
+        for number, weight in enumerate(self.network.parameters()):
+            # The fused step walks memory, so each moment must be laid out as its weight is.
+            for name, one in under(f"adam {number} ").items():
+                laid_out = one if name == "step" else torch.empty_like(weight).copy_(one)
+                moments.setdefault(number, {})[name] = laid_out
+        self.optimizer.load_state_dict({"state": moments, "param_groups": groups})
+        self.schedule.load_state_dict(schedule)
+        self.scaler.load_state_dict(scaler)
+        self._random().set_rng_state(tensors["random"])
+
+    def _random(self) -> Any:
+        """The module whose generator dropout draws from."""
+        kind = self.device.where.type
+        return torch if kind == "cpu" else getattr(torch, kind)
+
     def _in_parts(self, job: str, work: Callable[[list[Tensor]], Tensor], images: Tensor) -> Tensor:
         most = max(1, len(images) // 2)  # Batch normalisation needs two images.
         least = images.numel() // CACHED_VALUES if self.splits_freely else 1
@@ -69,10 +104,8 @@ class Trainer:
             try:
                 return work(list(images.tensor_split(parts)))
             except RuntimeError as error:
-                if not is_out_of_memory(error):
+                if parts == most or not is_out_of_memory(error):
                     raise
-                if parts == most:
-                    raise torch.OutOfMemoryError from error
             self.parts[job] = 2 * parts
             note(f"A batch doesn't fit on {self.device.name}, so it goes in {2 * parts} parts.")
 

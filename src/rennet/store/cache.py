@@ -1,12 +1,13 @@
-"""Per-image results, kept between runs and projects. Deleting them changes no result."""
+"""Per-image results, kept between runs and projects. Losing them changes no result."""
 
 import hashlib
 import json
 import os
 import sqlite3
 import time
+import zlib
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,82 +15,103 @@ from typing import Any, TypeVar
 import platformdirs
 
 from rennet.base.errors import RennetError
-from rennet.base.progress import track
+from rennet.base.progress import note, track
 
 T = TypeVar("T")
-V = TypeVar("V", bound=bytes | None)
 
 SECONDS_BETWEEN_WRITES = 5
-WANTED = "FROM entries WHERE key IN (SELECT value FROM json_each(?)) AND value IS NOT NULL"
+TABLE = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB)"
+WANTED = "FROM entries WHERE key IN (SELECT value FROM json_each(?))"
+# SQLite's errors that lie with the disk or the folder. Any other means that the file is damaged.
+REFUSALS = ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "NOMEM", "TOOBIG")
 
 
-def cache_folder() -> Path:
-    """`RENNET_CACHE` when set, or else the user's cache folder."""
-    return Path(os.environ.get("RENNET_CACHE") or platformdirs.user_cache_dir("rennet"))
+class Unstored(bytes):
+    """A value that serves this run alone, since another try may give another."""
+
+
+def cache_path(kind: str, recipe: Mapping[str, object]) -> Path:
+    """Under `RENNET_CACHE` when set, or else in the user's cache folder."""
+    folder = Path(os.environ.get("RENNET_CACHE") or platformdirs.user_cache_dir("rennet"))
+    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
+    return folder / f"{kind}-{digest[:20]}"
 
 
 class Cache:
-    """One recipe's values. They are written as they come, so an interrupted run keeps its work."""
+    """One recipe's values. They are written as they come, so an interrupted run keeps its work.
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self._unwritten: list[tuple[str, bytes]] = []
+    SQLite's locks and transactions let queued experiments share the file.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._unwritten: list[tuple[str, int, bytes]] = []
         self._written_at = time.monotonic()
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
-        return dict(self._db.execute(f"SELECT key, value {WANTED}", [json.dumps(list(keys))]))
-
-    def has(self, keys: Iterable[str]) -> set[str]:
+        """A damaged entry is left out, and so computed again."""
+        rows = self._run(f"SELECT key, checksum, value {WANTED}", [[json.dumps(list(keys))]])
         return {
-            key for (key,) in self._db.execute(f"SELECT key {WANTED}", [json.dumps(list(keys))])
+            key: value
+            for key, checksum, value in rows
+            if isinstance(value, bytes) and checksum == _checksum(key, value)
         }
 
+    def has(self, keys: Iterable[str]) -> set[str]:
+        return {key for (key,) in self._run(f"SELECT key {WANTED}", [[json.dumps(list(keys))]])}
+
     def put(self, key: str, value: bytes) -> None:
-        self._unwritten.append((key, value))
+        self._unwritten.append((key, _checksum(key, value), value))
         if time.monotonic() - self._written_at >= SECONDS_BETWEEN_WRITES:
             self.write()
 
     def write(self) -> None:
-        with self._db:
-            self._db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", self._unwritten)
+        if self._unwritten:
+            self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", self._unwritten)
         self._unwritten, self._written_at = [], time.monotonic()
+
+    def _run(self, statement: str, each: Sequence[Any], mend: bool = True) -> list[Any]:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self._path, timeout=600)) as db, db:
+                db.execute(TABLE)
+                return [row for values in each for row in db.execute(statement, values)]
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+            if not mend or (code.startswith(REFUSALS) and code != "READONLY_DBMOVED"):
+                raise RennetError(
+                    f"The cache file {self._path} can't be used: {error}.",
+                    "Make room on its disk, or point RENNET_CACHE at a folder that can be written.",
+                ) from None
+        note(f"The cache file {self._path} is damaged, so its work is done again.")
+        self._path.unlink(missing_ok=True)
+        return self._run(statement, each, mend=False)
+
+
+def _checksum(key: object, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(ascii(key).encode()))
 
 
 @contextmanager
 def open_cache(kind: str, recipe: Mapping[str, object]) -> Iterator[Cache]:
     """A key names a value's content. `recipe` holds all else that affects the values."""
-    digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
-    path = cache_folder() / f"{kind}-{digest}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    cache = Cache(cache_path(kind, recipe).with_suffix(".sqlite"))
     try:
-        # SQLite's locks and transactions let queued experiments share the file.
-        with closing(sqlite3.connect(path, timeout=600)) as db:
-            db.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
-            cache = Cache(db)
-            try:
-                yield cache
-            finally:
-                cache.write()
-    except sqlite3.Error as error:
-        raise RennetError(
-            f"The cache file {path} can't be used: {error}.",
-            "Delete it, or point RENNET_CACHE at another folder. No result depends on the cache.",
-        ) from None
+        yield cache
+    finally:
+        cache.write()
 
 
 def cached(
     kind: str,
     recipe: Mapping[str, object],
     items: Mapping[str, T],
-    compute: Callable[[list[T]], Iterable[V]],
+    compute: Callable[[list[T]], Iterable[bytes]],
     doing: str,
-) -> list[V]:
-    """One value for each of `items`, in order, computing only those that are not yet stored.
-
-    `compute` is not called when nothing is missing. Where it gives None, the next call tries again.
-    """
+) -> list[bytes]:
+    """One value for each of `items`, in order. `compute` is called only if some are not stored."""
     with open_cache(kind, recipe) as cache:
-        values: dict[str, Any] = cache.get(items)
+        values = cache.get(items)
         values.update(_compute(cache, items, values, compute, doing))
     return [values[key] for key in items]
 
@@ -115,7 +137,7 @@ def file_digest(path: Path) -> str:
                 yield hashlib.file_digest(file, "sha256").digest()
 
     status = path.stat()
-    key = f"{path.resolve()!a} {status.st_size} {status.st_mtime_ns}"
+    key = f"{path.resolve()!a} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return cached("weights", {}, {key: path}, hash_all, "Checking weights")[0].hex()
 
 
@@ -123,12 +145,12 @@ def _compute(
     cache: Cache,
     items: Mapping[str, T],
     stored: Container[str],
-    compute: Callable[[list[T]], Iterable[V]],
+    compute: Callable[[list[T]], Iterable[bytes]],
     doing: str,
-) -> Iterator[tuple[str, V]]:
+) -> Iterator[tuple[str, bytes]]:
     if missing := [key for key in items if key not in stored]:
         fresh = track(compute([items[key] for key in missing]), len(missing), doing)
         for key, value in zip(missing, fresh, strict=True):
-            if value is not None:
+            if not isinstance(value, Unstored):
                 cache.put(key, value)
             yield key, value

@@ -64,7 +64,7 @@ class Shared:
 
 
 class Cluster(Workers):
-    """It connects only once there is work, so a run that finds all in the cache needs no Ray."""
+    """It connects only once it is given work."""
 
     def __init__(self, address: str, storage: str | None) -> None:
         self.address = address

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
 from typing import Protocol
 
 import imagehash
 import polars as pl
 
-from rennet.base.workers import LOCAL, Workers, batched
-from rennet.core.hashes import hash_image, hash_quickly
-from rennet.core.quality import SCORER, SCORES, score_quality
-from rennet.store.cache import cached
-from rennet.store.images import READER, Source, UnreadableImageError, read_image
+from rennet.base.isolation import StoppedError, apart
+from rennet.base.workers import LOCAL, Workers
+from rennet.core.quality import SCORER, SCORES
+from rennet.store.cache import Unstored, cached
+from rennet.store.decoding import measure, refusal
+from rennet.store.images import READER, Source
 
 # `reason` and `detail` are null for a picture, and the other columns for anything else.
 FINGERPRINTS = pl.Schema(
@@ -32,8 +32,6 @@ FINGERPRINTS = pl.Schema(
 REDUCED_SIDE = 128
 # Above an uncompressed 16-bit photograph of 150 megapixels. It keeps stray videos out of memory.
 MOST_BYTES = 1 << 30
-# Handing a thread one small file would cost a tenth as much as decoding it.
-AT_ONCE = 16
 
 
 class File(Source, Protocol):
@@ -51,9 +49,8 @@ def fingerprint_files(
     at_least = REDUCED_SIDE if reduced else None
 
     def measure_all(missing: list[File]) -> Iterator[bytes]:
-        measure = partial(_measure_all, at_least=at_least, quality=quality)
-        batches = batched(workers.reach(missing), AT_ONCE)
-        return chain.from_iterable(workers.map(measure, batches, per_task=32))
+        work = partial(_measure, at_least=at_least, quality=quality)
+        return workers.map(work, workers.reach(missing), per_task=512)
 
     recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least, "hasher": 2}
     recipe |= {"quality": SCORER if quality else None}
@@ -64,19 +61,10 @@ def fingerprint_files(
     return table.insert_column(0, pl.Series("md5", list(distinct), dtype=pl.String))
 
 
-def _measure_all(files: list[File], at_least: int | None, quality: bool) -> list[bytes]:
-    return [json.dumps(_measure(file, at_least, quality)).encode() for file in files]
-
-
-def _measure(file: File, at_least: int | None, quality: bool) -> dict[str, str | float]:
+def _measure(file: File, at_least: int | None, quality: bool) -> bytes:
     if file.size > MOST_BYTES:
-        return {"reason": "too_large", "detail": f"more than {MOST_BYTES:,} bytes"}
+        return refusal("too_large", f"more than {MOST_BYTES:,} bytes")
     try:
-        picture = read_image(file.read_bytes(), at_least, grey=True)
-    except UnreadableImageError as error:
-        return {"reason": error.reason, "detail": error.detail}
-    grey = picture.image
-    dhash, ahash = hash_quickly(grey, picture.box) if at_least else hash_image(grey)
-    scores = score_quality(grey) if quality else {}
-    size = {"width": picture.width, "height": picture.height}
-    return {**size, "dhash": dhash, "ahash": ahash, **scores}
+        return apart(measure, file.read_bytes(), at_least, quality)
+    except StoppedError as error:  # The cause may be a lack of memory, which passes.
+        return Unstored(refusal("damaged_image", f"its decoder {error}"))

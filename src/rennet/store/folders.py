@@ -1,6 +1,5 @@
 """The images of any folder or zip, read where they lie, with no project and no snapshot."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from rennet.core.labels import label_key
 from rennet.store.archive import READ_ERRORS, Archive, open_archive, problem_of
 from rennet.store.fingerprints import fingerprint_files
 from rennet.store.listing import exact_path, list_archive
+from rennet.store.loose import changed, checked
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +29,12 @@ class Listed:
     def read_bytes(self) -> bytes:
         try:
             with self.archive.open(self.path) as file:
-                data = file.read()
-            if hashlib.md5(data, usedforsecurity=False).hexdigest() != self.md5:
-                raise OSError("its bytes are not those that were listed")
+                return checked(file.read(), self.md5, self)
         except READ_ERRORS as error:
-            raise RennetError(
-                f"{self.archive.location / self.path} changed during the run: {problem_of(error)}.",
-                "Run again once nothing is writing there. The work done so far is kept.",
-            ) from None
-        return data
+            raise changed(self, problem_of(error)) from None
+
+    def __str__(self) -> str:
+        return str(self.archive.location / self.path)
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from itertools import chain
+from functools import partial
 
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.base.workers import batched, thread_map
+from rennet.base.workers import thread_map
 from rennet.store.archive import READ_ERRORS, Archive, Entry, problem_of
-from rennet.store.cache import cached
+from rennet.store.cache import Unstored, cached
 
 # No times are listed, so touching a file changes nothing. A file that can't be read has a `problem`
 # and no `md5`. A name that is not UTF-8 is escaped in `path`, and kept exactly in `path_bytes`.
@@ -33,35 +32,34 @@ def list_archive(archive: Archive) -> pl.DataFrame:
             f"The archive {archive.location} is empty.",
             "Give a folder or a zip with one subfolder of images per label.",
         )
-    problems = {entry.path: entry.problem for entry in entries}
-
-    def md5_of(entry: Entry) -> bytes | None:
-        try:
-            with archive.open(entry.path) as file:
-                digest = hashlib.md5(usedforsecurity=False)
-                while block := file.read(1 << 20):
-                    digest.update(block)
-                return digest.digest()
-        except READ_ERRORS as error:
-            problems[entry.path] = problem_of(error)
-            return None
-
-    def hash_all(changed: list[Entry]) -> Iterator[bytes | None]:
-        # Handing a thread one small file would cost more than hashing it.
-        batches = thread_map(lambda some: list(map(md5_of, some)), batched(changed, 32))
-        return chain.from_iterable(batches)
-
     openable = {f"{e.path!a} {e.size} {e.stamp}": e for e in entries if e.problem is None}
-    recipe = {"archive": str(archive.location.resolve())}
-    digests = cached("listing", recipe, openable, hash_all, "Listing files")
-    md5s = {e.path: d.hex() for e, d in zip(openable.values(), digests, strict=True) if d}
+    recipe = {"archive": ascii(archive.location.resolve())}
+    hash_all = partial(thread_map, partial(_md5_of, archive), at_once=32)
+    found = iter(cached("listing", recipe, openable, hash_all, "Listing files"))
 
     rows = []
     for entry in entries:
+        md5, problem = None, entry.problem
+        if problem is None and isinstance(digest := next(found), Unstored):
+            problem = digest.decode()
+        elif problem is None:
+            md5 = digest.hex()
         text = printable_path(entry.path)
         escaped = None if text == entry.path else os.fsencode(entry.path)
-        rows.append((text, entry.size, md5s.get(entry.path), problems[entry.path], escaped))
+        rows.append((text, entry.size, md5, problem, escaped))
     return pl.DataFrame(rows, schema=LISTING, orient="row").sort("path")
+
+
+def _md5_of(archive: Archive, entry: Entry) -> bytes:
+    """Its digest, or else why it can't be read."""
+    try:
+        with archive.open(entry.path) as file:
+            digest = hashlib.md5(usedforsecurity=False)
+            while block := file.read(1 << 20):
+                digest.update(block)
+            return digest.digest()
+    except READ_ERRORS as error:
+        return Unstored(problem_of(error).encode(errors="backslashreplace"))
 
 
 def printable_path(path: str) -> str:

@@ -1,10 +1,12 @@
 """Which Rennet is installed."""
 
 import hashlib
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 
+@cache
 def installed_version() -> str:
     """The release and a digest of its source, since two checkouts can share a release number.
 

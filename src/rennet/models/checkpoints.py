@@ -1,0 +1,67 @@
+"""A fine-tuning's state after its latest epoch. It lies in the cache, as DVC wipes outputs."""
+
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, contiguous_format, uint8
+
+from rennet.base.errors import first_line
+from rennet.base.progress import note
+from rennet.store.cache import cache_path
+
+# The tensors, and all else as JSON can hold it.
+State = tuple[dict[str, Tensor], Any]
+
+
+class Checkpoint:
+    """`recipe` holds all that decides the run."""
+
+    def __init__(self, recipe: Mapping[str, object]) -> None:
+        self._folder = cache_path("checkpoint", recipe)
+        self._file = self._folder / "state.safetensors"
+
+    def load(self) -> State | None:
+        if not self._file.exists():
+            return None
+        try:
+            with safe_open(self._file, "pt") as file:
+                tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+                about = file.metadata()
+            if about["checksum"] == checksum(tensors, about["rest"]):
+                return tensors, json.loads(about["rest"])
+        except (OSError, SafetensorError, KeyError, TypeError):
+            pass
+        note(f"The checkpoint {self._file} is damaged, so training starts again.")
+        return None
+
+    def save(self, tensors: Mapping[str, Tensor], rest: Any) -> None:
+        """Training goes on without one, if need be."""
+        plain = {
+            name: one.to("cpu", copy=True, memory_format=contiguous_format)
+            for name, one in tensors.items()
+        }
+        text, draft = json.dumps(rest), self._folder / f"draft-{os.getpid()}"
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            save_file(plain, draft, {"rest": text, "checksum": checksum(plain, text)})
+            draft.replace(self._file)
+        except (OSError, SafetensorError) as error:
+            note(f"This epoch's checkpoint could not be saved: {first_line(error)}")
+            draft.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
+    total = zlib.crc32(text.encode())
+    for name, one in sorted(tensors.items()):
+        total = zlib.crc32(f"{name} {one.dtype} {tuple(one.shape)}".encode(), total)
+        total = zlib.crc32(one.reshape(-1).view(uint8).numpy().data, total)
+    return f"{total:08x}"

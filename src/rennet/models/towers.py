@@ -1,0 +1,106 @@
+"""Running CLIP's two towers over files and over texts, here or on a cluster."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from threading import Lock
+
+import open_clip
+import torch
+
+from rennet.base.errors import RennetError
+from rennet.base.isolation import StoppedError, apart
+from rennet.base.workers import Workers, batched, thread_map
+from rennet.config import Embed
+from rennet.models.clip import Vision, load_text, load_vision, weights_file
+from rennet.models.device import Device, best_device
+from rennet.models.features import encode_batch, side_by_side
+from rennet.models.weights import downloading
+from rennet.store.cache import file_digest
+from rennet.store.decoding import square
+from rennet.store.images import Source
+
+# Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
+SHORT = 24
+# A JPEG is decoded at no less than this many times the model's side. CLIP sees the aliasing of
+# coarser decoding: at 1, the mean cosine to full decoding is 0.985 on photographs of 512 pixels.
+DETAIL = 3
+LOADING = Lock()
+
+
+@dataclass(frozen=True)
+class Towers:
+    """`digest` is that of the file `weights`, and `device` that of the `workers`."""
+
+    params: Embed
+    weights: Path
+    digest: str
+    device: Device
+    workers: Workers
+
+    @staticmethod
+    def of(params: Embed, workers: Workers) -> "Towers":
+        weights = weights_file(params)
+        [device] = workers.map(_device, [workers.address], per_task=1, gpu=True)
+        return Towers(params, weights, file_digest(weights), device, workers)
+
+    @property
+    def width(self) -> int:
+        return int(open_clip.get_model_config(self.params.model)["embed_dim"])
+
+    def images(self, files: list[Source]) -> Iterator[bytes]:
+        batches = batched(self.workers.reach(files), self.device.batch)
+        per_task = 4 if self.device.where.type == "cpu" else 32
+        return side_by_side(self.workers.map(self._encode_images, batches, per_task, gpu=True))
+
+    def texts(self, texts: list[str]) -> list[bytes]:
+        with downloading(f"{self.params.model}'s tokenizer"):
+            tokens = open_clip.get_tokenizer(self.params.model)(texts)
+        tower, trims = load_text(self.params, self.weights, self.device)
+        short = ((tokens[:, SHORT:] == 0).all(dim=1) & trims).tolist()
+        work, rows = partial(encode_batch, tower, self.device), dict[int, bytes]()
+        for length, kind in ((SHORT, True), (None, False)):
+            own = [row for row in range(len(texts)) if short[row] == kind]
+            batches = batched(tokens[own, :length], self.device.batch)
+            rows |= dict(zip(own, side_by_side(thread_map(work, batches)), strict=True))
+        return [rows[row] for row in range(len(texts))]
+
+    def _encode_images(self, files: list[Source]) -> list[bytes]:
+        if (own := _device(self.workers.address)) != self.device:
+            raise RennetError(
+                f"The cluster's nodes would give different features: {self.device} and {own}.",
+                "Use nodes of one kind.",
+            )
+        with LOADING:
+            vision = _vision(self.params, self.weights, self.digest, self.device)
+        return encode_batch(vision.encode, self.device, [_pixels(one, vision) for one in files])
+
+
+def _device(cluster: str | None) -> Device:
+    """A cluster's nodes may be of several models, but must compute in one way."""
+    return replace(best_device(), name="a cluster") if cluster else best_device()
+
+
+def _pixels(file: Source, vision: Vision) -> torch.Tensor:
+    """In a helper process, since threads that share Python's lock can't keep a GPU fed."""
+    shape = DETAIL * vision.side, vision.side, vision.squash, vision.interpolation
+    try:
+        pixels = apart(square, file.read_bytes(), str(file), *shape)
+    except StoppedError as error:
+        raise RennetError(
+            f"{file} is no readable image: its decoder {error}.", "Replace it, or leave it out."
+        ) from None
+    return torch.frombuffer(bytearray(pixels), dtype=torch.uint8).view(vision.side, vision.side, 3)
+
+
+@lru_cache(maxsize=1)
+def _vision(params: Embed, weights: Path, digest: str, device: Device) -> Vision:
+    """Loaded once in each process. Another node may keep the weights elsewhere."""
+    weights = weights if weights.is_file() else weights_file(params)
+    if file_digest(weights) != digest:
+        raise RennetError(
+            f"{weights} holds other weights of {params.model} than this run began with.",
+            "Give every node the same file, and run again.",
+        )
+    return load_vision(params, weights, device)
