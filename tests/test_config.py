@@ -57,3 +57,22 @@ def test_broken_yaml_is_named_by_line(tmp_path):
     (tmp_path / "params.yaml").write_text("archive: a\nfilter: [\nsplit: 3\n  x: 1")
     with pytest.raises(RennetError, match=r"(?s)params.yaml is not valid YAML.*line 4"):
         read_yaml(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"archive: 2024-13-45",
+        b"archive: !!int",
+        b"archive: !!bool maybe",
+        b'archive: "\\UFFFFFFFF"',
+        b"%YAML 1.3\n---\narchive: a",
+        b"archive: " + b"[" * 600,
+        "archive: chèvre".encode("cp1252"),
+    ],
+    ids=lambda data: repr(data[:24]),
+)
+def test_a_value_that_yaml_cannot_build_is_an_error(tmp_path, data):
+    (tmp_path / "params.yaml").write_bytes(data)
+    with pytest.raises(RennetError, match=r"params\.yaml is not valid YAML"):
+        read_yaml(tmp_path / "params.yaml")

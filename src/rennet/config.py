@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from rennet.base.errors import RennetError
 
@@ -270,12 +269,17 @@ class Params(Section):
         return self
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, keep_layout: bool = False) -> Any:
     """Read YAML 1.2, as DVC does, where `1e-4` is a number and `no` is a word."""
-    try:
-        return YAML(typ="safe").load(path)
-    except YAMLError as error:
-        raise RennetError(f"{path.name} is not valid YAML: {error}", "Mend that line.") from None
+    with path.open("rb") as file:
+        try:
+            return YAML(typ="rt" if keep_layout else "safe").load(file)
+        except Exception as error:  # For a value such as 2024-13-45, ruamel raises no YAMLError.
+            raise RennetError(
+                f"{path.name} is not valid YAML: {error}",
+                "Mend it and save it as UTF-8. Indent with spaces, and put quotation marks around\n"
+                "text that looks like a date or holds a colon.",
+            ) from None
 
 
 def parse_params(values: object) -> Params:

@@ -7,13 +7,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from safetensors.numpy import save
 
 import rennet
 from helpers import read_files
-from rennet.stages import canonicalize, evaluate, split
+from rennet.stages import canonicalize, evaluate, group, split
 from rennet.store import journal
+from rennet.store.cells import read_weights
 from rennet.store.features import features_of
-from rennet.store.project import FEATURES, LEDGER, MERGE_MAP, Project
+from rennet.store.formats import read_parquet
+from rennet.store.project import CURATION_FORMAT, FEATURES, LEDGER, MERGE_MAP, Project
+from rennet.store.tables import read_output
 
 
 @pytest.fixture
@@ -62,3 +66,95 @@ def test_a_stored_model_predicts_what_it_did(stored, tmp_path, monkeypatch):
     classes, probs = np.array(["blue", "dark red", "green", "red"]), then["probs"].to_numpy()
     assert now["label"].to_list() == classes[probs.argmax(1)].tolist()
     assert now["probability"].to_numpy() == pytest.approx(probs.max(1), abs=1e-4)
+
+
+def test_an_upgrade_gives_curation_its_format_and_keeps_the_decisions(stored):
+    before = read_files(stored / "curation")
+    assert CURATION_FORMAT in rennet.upgrade(stored.root)
+    assert read_files(stored / "curation") == before | {"format.json": b'{"rennet_format": 1}\n'}
+
+
+def pin(project):
+    rennet.pin(project.root)
+
+
+def upgrade(project):
+    rennet.upgrade(project.root)
+
+
+def predict(project):
+    rennet.predict([], project=project.root)
+
+
+def weights(project):
+    return read_weights(project / CELL)
+
+
+def leaks(project):
+    return read_output(project / "data/audit_tables/leaks.csv", ["fate"])
+
+
+CELL = "data/runs/probe-raw"
+NEWER = b'{"rennet_format": 2}'
+USERS_OF_CURATION = [
+    journal.restore_decisions,
+    canonicalize.run,
+    group.run,
+    split.run,
+    pin,
+    upgrade,
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "use"),
+    [
+        *((CURATION_FORMAT, NEWER, use) for use in USERS_OF_CURATION),
+        (journal.JOURNAL, NEWER, journal.restore_decisions),
+        (f"{CELL}/model.json", NEWER, predict),
+        (f"{CELL}/model.safetensors", save({}, {"rennet_format": "2"}), weights),
+    ],
+)
+def test_a_newer_format_is_refused_and_no_decision_changes(stored, name, data, use):
+    (stored / name).write_bytes(data)
+    before = read_files(stored / "curation")
+    with pytest.raises(rennet.RennetError, match=f"{Path(name).name} is in format 2.*\nUpgrade"):
+        use(stored)
+    assert read_files(stored / "curation") == before
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "use"),
+    [
+        (CURATION_FORMAT, b'{"rennet_format": "one"}', split.run),
+        (journal.JOURNAL, b'{"tables": {"cur', journal.restore_decisions),
+        (journal.JOURNAL, b"{}", journal.restore_decisions),
+        (journal.JOURNAL, b'{"tables": {"curation/merges.csv": [{}]}}', journal.restore_decisions),
+        (f"{CELL}/model.json", b"", predict),
+        (f"{CELL}/model.json", b"[]", predict),
+        (f"{CELL}/model.json", b'{"\xff": 1}', predict),
+        (f"{CELL}/model.safetensors", b"cut", weights),
+        ("data/audit_tables/leaks.csv", b"", leaks),
+        ("data/audit_tables/leaks.csv", b"fate\n\xff\n", leaks),
+        (LEDGER, b"PAR1", pin),
+    ],
+)
+def test_a_damaged_file_is_named(stored, name, data, use):
+    (stored / name).write_bytes(data)
+    with pytest.raises(rennet.RennetError, match=f"{Path(name).name} is damaged"):
+        use(stored)
+
+
+def test_stored_weights_fit_the_stored_classes(stored):
+    assert weights(stored)["weight"].shape == (4, 512)
+
+
+def test_a_table_on_which_polars_panics_is_named(stored, monkeypatch):
+    def panic(file):
+        raise pl.exceptions.PanicException("index out of bounds")
+
+    monkeypatch.setattr(pl, "read_parquet", panic)
+    with pytest.raises(
+        rennet.RennetError, match=r"ledger\.parquet is damaged: index out of bounds"
+    ):
+        read_parquet(stored / LEDGER)

@@ -1,5 +1,6 @@
 """A new project's files, derived from Rennet's own so that there is one pipeline to maintain."""
 
+import json
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rennet.presets import preset_params
-from rennet.store.formats import dump_yaml
+from rennet.store.formats import FORMAT, FORMAT_KEY, dump_yaml
 from rennet.store.project import (
     CATALOG,
     COPY_FIXES,
+    CURATION_FORMAT,
     FILTER_LABELS,
     LABEL_FIXES,
     MERGES,
@@ -24,6 +26,7 @@ HERE = Path(__file__).parent
 SOURCE = HERE / "files" if (HERE / "files").is_dir() else HERE.parents[2]
 
 BLANK_CURATION = {
+    CURATION_FORMAT: json.dumps({FORMAT_KEY: FORMAT}).encode() + b"\n",
     FILTER_LABELS: b"path,keep\n",
     MERGES: b"raw,canonical,kind,origin\n",
     CATALOG: b"name,synonyms\n",

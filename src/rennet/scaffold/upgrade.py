@@ -4,9 +4,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from rennet.config import read_yaml
 from rennet.scaffold import template
+from rennet.store.curation import check_curation_format
+from rennet.store.editing import replace_file
 from rennet.store.formats import dump_yaml
-from rennet.store.project import Project
+from rennet.store.project import HISTORY, Project
 from rennet.store.safety import add_lines
 
 
@@ -15,10 +18,11 @@ def upgrade_project(project: Project) -> list[str]:
 
     Nothing is taken away and no value changes, so the user's own stages and settings stay.
     """
+    check_curation_format(project)
     changes = _changes(project)
     for name, content in changes.items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / name).write_bytes(content)
+        replace_file(project / name, content, project / HISTORY)
     if changes:
         add_lines(project / ".gitignore", template.cached_outputs())
     return list(changes)
@@ -30,7 +34,7 @@ def _changes(project: Project) -> dict[str, bytes]:
     if (project / "src/rennet").is_dir():  # Rennet's own repository, which the template comes from.
         return changes
     for name, with_lists in (("dvc.yaml", True), ("params.yaml", False)):
-        own = YAML().load(project / name)
+        own = read_yaml(project / name, keep_layout=True)
         if _add_missing(own, YAML().load(fresh[name]), with_lists):
             changes[name] = dump_yaml(own)
     return changes

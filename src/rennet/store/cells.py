@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from safetensors.numpy import save
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load, save
 
 from rennet.base.arrays import Floats
-from rennet.base.errors import RennetError
+from rennet.base.errors import RennetError, first_line
 from rennet.config import Params
 from rennet.store.formats import (
     FORMAT,
     FORMAT_KEY,
+    check_format,
+    damaged,
     read_json,
     read_parquet,
+    require,
     write_json,
     write_parquet,
 )
@@ -48,6 +52,16 @@ def named_cells(params: Params) -> dict[str, list[tuple[str, int | None]]]:
 
 def read_description(folder: Path) -> dict[str, Any]:
     return read_json(folder / DESCRIPTION)
+
+
+def read_weights(folder: Path) -> dict[str, Floats]:
+    path = require(folder / WEIGHTS)
+    try:
+        with safe_open(path, "numpy") as file:
+            check_format(path, file.metadata() or {})
+        return load(path.read_bytes())
+    except SafetensorError as error:
+        raise damaged(path, first_line(error)) from None
 
 
 def write_cell(

@@ -14,10 +14,12 @@ from rennet.core.filter_labels import FilterLabel
 from rennet.core.labels import SPLIT_NAMES
 from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
-from rennet.store.formats import require
+from rennet.store.editing import replace_file
+from rennet.store.formats import read_json, require
 from rennet.store.project import (
     COPY_FIXES,
     CURATION,
+    CURATION_FORMAT,
     FILTER_LABELS,
     HISTORY,
     LABEL_FIXES,
@@ -41,16 +43,23 @@ KINDS = ("alias", "coarsening")
 MISSING = ("", "NA", "NaN")
 
 
+def check_curation_format(project: Project) -> None:
+    """Curation files with no `format.json` beside them are in the first format."""
+    if (project / CURATION_FORMAT).exists():
+        read_json(project / CURATION_FORMAT, f"Restore it with `git checkout {CURATION_FORMAT}`.")
+
+
 def read_curation(project: Project, name: str) -> bytes:
     keep_history(project)  # `survey` does too, but it may be frozen.
     path = project / name
     if not path.is_file():
         raise RennetError(f"{path} does not exist.", "Restore it, or make it: it may be empty.")
-    return path.read_bytes()
+    return read_optional(project, name)
 
 
 def read_optional(project: Project, name: str) -> bytes:
     """A table that a project may lack, which is then blank."""
+    check_curation_format(project)
     return (project / name).read_bytes() if (project / name).exists() else b""
 
 
@@ -158,5 +167,5 @@ def keep_history(project: Project) -> None:
         digest = hashlib.sha256(data).hexdigest()[:8]
         versions = project.checkout / HISTORY / file.stem
         if not any(versions.glob(f"*-{digest}.csv")):
-            versions.mkdir(parents=True, exist_ok=True)
-            (versions / f"{time.strftime('%Y%m%d-%H%M%S')}-{digest}.csv").write_bytes(data)
+            name = f"{time.strftime('%Y%m%d-%H%M%S')}-{digest}.csv"
+            replace_file(versions / name, data, versions)

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,10 @@ from rennet.base.errors import RennetError, first_line
 
 FORMAT = 1
 FORMAT_KEY = "rennet_format"
+
+# Polars panics at some damaged files, and a panic is no `Exception`.
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+MAKE_AGAIN = "Delete it, then run `dvc pull` or `dvc repro`."
 
 
 def write_parquet(path: Path, table: pl.DataFrame) -> None:
@@ -25,14 +30,11 @@ def read_parquet(path: Path) -> pl.DataFrame:
     try:
         # Opened here, since Polars would read brackets in a path as a pattern.
         with require(path).open("rb") as file:
-            check_format(path, int(pl.read_parquet_metadata(file).get(FORMAT_KEY, FORMAT)))
+            check_format(path, pl.read_parquet_metadata(file))
             file.seek(0)
             return pl.read_parquet(file)
-    except pl.exceptions.PolarsError as error:
-        raise RennetError(
-            f"{path} is damaged: {first_line(error)}",
-            "Delete it, then run `dvc pull` or `dvc repro`.",
-        ) from None
+    except POLARS_ERRORS as error:
+        raise damaged(path, first_line(error)) from None
 
 
 def write_json(path: Path, values: dict[str, Any]) -> None:
@@ -41,10 +43,21 @@ def write_json(path: Path, values: dict[str, Any]) -> None:
     path.write_text(text + "\n", encoding="utf-8", newline="\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    values: dict[str, Any] = json.loads(require(path).read_bytes())
-    check_format(path, values.pop(FORMAT_KEY, FORMAT))
+def read_json(path: Path, fix: str = MAKE_AGAIN) -> dict[str, Any]:
+    """`fix` says what to do if the file is damaged."""
+    try:
+        values = json.loads(require(path).read_bytes())
+    except ValueError as error:
+        raise damaged(path, first_line(error), fix) from None
+    if not isinstance(values, dict):
+        raise damaged(path, "it holds no JSON object", fix)
+    check_format(path, values, fix)
+    values.pop(FORMAT_KEY, None)
     return values
+
+
+def damaged(path: Path, why: str, fix: str = MAKE_AGAIN) -> RennetError:
+    return RennetError(f"{path} is damaged: {why}", fix)
 
 
 def require(path: Path) -> Path:
@@ -56,8 +69,12 @@ def require(path: Path) -> Path:
     return path
 
 
-def check_format(path: Path, version: int) -> None:
-    if version > FORMAT:
+def check_format(path: Path, metadata: Mapping[str, Any], fix: str = MAKE_AGAIN) -> None:
+    """A file that states no format is in the first."""
+    version = str(metadata.get(FORMAT_KEY, 1))
+    if not version.isdecimal():
+        raise damaged(path, f"its {FORMAT_KEY} is {version!r}", fix)
+    if int(version) > FORMAT:
         raise RennetError(
             f"{path} is in format {version}, and this Rennet reads formats up to {FORMAT}.",
             "Upgrade Rennet.",

@@ -12,9 +12,9 @@ from typing import Any
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.core.labels import label_key
-from rennet.store.curation import COLUMNS, keep_history, read_optional
+from rennet.store.curation import COLUMNS, check_curation_format, keep_history, read_optional
 from rennet.store.editing import replace_file, with_rows
-from rennet.store.formats import FORMAT, FORMAT_KEY, read_json
+from rennet.store.formats import FORMAT, FORMAT_KEY, damaged, read_json
 from rennet.store.project import COPY_FIXES, FILTER_LABELS, HISTORY, LABEL_FIXES, MERGES, Project
 from rennet.store.safety import run_tool
 from rennet.store.tables import Row, read_table
@@ -75,6 +75,7 @@ def restore_decisions(project: Project) -> None:
 
     An experiment in a temporary copy mends its own files, and leaves the journal as it is.
     """
+    check_curation_format(project)
     keep_history(project)
     journal, applied = _read(project), _was_applied(project)
     for name, entries in journal["tables"].items():
@@ -118,7 +119,18 @@ def _was_applied(project: Project) -> bool:
 
 def _read(project: Project) -> dict[str, Any]:
     path = project.checkout / JOURNAL
-    return read_json(path) if path.exists() else {"tables": {}}
+    fix = "Delete it. The tables in curation/ hold your decisions, and it is only a second copy."
+    journal = read_json(path, fix) if path.exists() else {"tables": {}}
+    try:
+        whole = all(
+            name in KEYS and all("stands" in one and _key(name, one["row"]) for one in entries)
+            for name, entries in journal["tables"].items()
+        )
+    except (AttributeError, KeyError, TypeError):
+        whole = False
+    if not whole:
+        raise damaged(path, "it is no journal of decisions", fix)
+    return journal
 
 
 def _write(project: Project, journal: dict[str, Any]) -> None:

@@ -3,9 +3,10 @@
 from rennet.base.errors import RennetError
 from rennet.config import read_yaml
 from rennet.core.pins import pins_of
-from rennet.store.curation import keep_history
-from rennet.store.project import LEDGER, PINS, Project
-from rennet.store.tables import write_table
+from rennet.store.curation import check_curation_format, keep_history
+from rennet.store.editing import replace_file
+from rennet.store.project import HISTORY, LEDGER, PINS, Project
+from rennet.store.tables import encode_table
 
 
 def pin_split(project: Project) -> int:
@@ -14,8 +15,9 @@ def pin_split(project: Project) -> int:
             f"The split stage in dvc.yaml does not depend on {PINS}, so DVC would miss the pins.",
             "Run `rennet upgrade`, then `rennet pin` again.",
         )
+    check_curation_format(project)
     pins = pins_of(project.read(LEDGER))
     keep_history(project)
-    write_table(project / PINS, pins)
+    replace_file(project / PINS, encode_table(pins), project / HISTORY)
     keep_history(project)
     return len(pins)

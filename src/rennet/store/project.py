@@ -47,6 +47,8 @@ CATALOG = "curation/catalog.csv"
 PINS = "curation/split.csv"
 LABEL_FIXES = "curation/labels.csv"
 COPY_FIXES = "curation/copies.csv"
+# A spreadsheet would not keep a version inside the tables, so this file holds it for all of them.
+CURATION_FORMAT = "curation/format.json"
 HISTORY = "curation/.history"
 
 # A stored table of format 1 may lack these columns, and is read as if it held these values.

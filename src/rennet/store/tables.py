@@ -11,9 +11,9 @@ from pathlib import Path
 
 import polars as pl
 
-from rennet.base.errors import RennetError
+from rennet.base.errors import RennetError, first_line
 from rennet.base.progress import note
-from rennet.store.formats import require
+from rennet.store.formats import POLARS_ERRORS, damaged, require
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
@@ -177,9 +177,12 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
 def read_output(path: Path, text: Sequence[str]) -> pl.DataFrame:
     """A CSV that a stage wrote. The columns named in `text` stay text, whatever they hold."""
     data = require(path).read_bytes()
-    header = data.partition(b"\n")[0].decode().split(",")
-    types = {column: pl.String for column in header if column in text}
-    table = pl.read_csv(data, schema_overrides=types, infer_schema_length=None)
+    header = data.partition(b"\n")[0].split(b",")
+    types = {column: pl.String for column in text if column.encode() in header}
+    try:
+        table = pl.read_csv(data, schema_overrides=types, infer_schema_length=None)
+    except POLARS_ERRORS as error:
+        raise damaged(path, first_line(error)) from None
     return table.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
 
 
