@@ -59,8 +59,8 @@ def build_merges(
     spellings = _spellings(chosen)
     classes = {label: spellings[label_key(merge.canonical)] for label, merge in chosen.items()}
     # A proposal joins the user's class of that name, or else follows the label of that name.
-    named = {rule.plain(name) or (name,): name for name in spellings.values()}
-    mapped = {rule.plain(label) or (label,): name for label, name in classes.items()}
+    named = {rule.key(name): name for name in spellings.values()}
+    mapped = {rule.key(label): name for label, name in classes.items()}
     homes = mapped | named
 
     rows = []
@@ -70,7 +70,7 @@ def build_merges(
             origin = chosen[label].origin.replace("rule", "user")
             rows.append((label, classes[label], "user", origin))
             continue
-        plain = rule.plain(label) or (label,)
+        plain = rule.key(label)
         if plain in named:
             # The user merged others into this label, unless another spelling of it has the row.
             rows.append((label, named[plain], "whole_name", "rule" if plain in mapped else "user"))
@@ -136,7 +136,7 @@ def _table(
         if len(group) > 1
     }
     table = [
-        (raw, name, step, kinds.get(name), origin, " ".join(rule.plain(raw)) or raw)
+        (raw, name, step, kinds.get(name), origin, " ".join(rule.key(raw)))
         for raw, name, step, origin in rows
     ]
     return pl.DataFrame(table, schema=MERGE_MAP, orient="row")
@@ -209,6 +209,6 @@ def _users_kind(merges: Sequence[UserMerge]) -> str | None:
 
 
 def _kind(group: Sequence[str], rule: NameRule, synonyms: Sequence[set[Tokens]]) -> str:
-    names = {rule.plain(label) or (label,) for label in group}
+    names = {rule.key(label) for label in group}
     same = len(names) == 1 or any(names <= entry for entry in synonyms)
     return "alias" if same else "coarsening"

@@ -53,6 +53,10 @@ class NameRule:
         """The name once normalised: two labels with one plain name are aliases."""
         return self._respell(_strip(tokenize(name), self.query_words))
 
+    def key(self, name: str) -> Tokens:
+        """The plain name, or else the name as it is: `???` and `!!!` have nothing in common."""
+        return self.plain(name) or (name,)
+
     def apply(self, name: str) -> tuple[str, str]:
         """The canonical name, and the first step that shortened it, or else `whole_name`."""
         tokens = _strip(tokenize(name), self.query_words)
