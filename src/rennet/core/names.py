@@ -30,13 +30,13 @@ def tokenize(name: str) -> Tokens:
     (('goats', 'chevre', 'frais'), ('パン',))
     """
     kept = []
-    latin = False
+    keeps_marks = False
     folded = unicodedata.normalize("NFKD", name.translate(APOSTROPHES)).casefold()
     for char in folded.translate(PLAIN_LETTERS):
         if not unicodedata.category(char).startswith("M"):
-            latin = char.isascii()
+            keeps_marks = char.isalnum() and not char.isascii()
             kept.append(char if char.isalnum() or char in "+#" else " ")
-        elif not latin:
+        elif keeps_marks:
             kept.append(char)
     return tuple(STRAY_SIGNS.sub(" ", unicodedata.normalize("NFC", "".join(kept))).split())
 
