@@ -18,6 +18,10 @@ from rennet.config import Params, parse_params, read_yaml
             {"filter": {"treshold": 0.5}},
             "filter.treshold is not a param. The keys here are: keep",
         ),
+        ({"split": {"seed": "42"}}, "Write a number without quotation marks"),
+        ({"canonicalize": {"stop_list": [7]}}, "Put quotation marks around text"),
+        ({"filter": {"require_labels": 2}}, "require_labels is 2. It must be true or false"),
+        ({"probe": {"arms": ["Raw"]}}, "probe.arms is ['Raw']. It must be a list of different"),
         ({"filter": None}, "filter must hold the keys: keep, drop"),
         ({"train": {"seeds": 42}}, "train.seeds is 42. It must be a list"),
         ({"train": {"seeds": [1, 1]}}, "train.seeds is [1, 1]. It must be a list of different"),
@@ -76,3 +80,23 @@ def test_a_value_that_yaml_cannot_build_is_an_error(tmp_path, data):
     (tmp_path / "params.yaml").write_bytes(data)
     with pytest.raises(RennetError, match=r"params\.yaml is not valid YAML"):
         read_yaml(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("TRUE", "False"), ("1", "0")])
+def test_params_read_the_same_however_they_were_typed(tmp_path, yes, no):
+    text = f"""\ufeffarchive: "007"
+label_space: Rescored
+filter: {{require_labels: {yes}}}
+quality: {{drop: [Blank]}}
+group: {{method: HASH}}
+train: {{pretrained: {no}}}
+"""
+    (tmp_path / "params.yaml").write_text(text, encoding="utf-8", newline="\r\n")
+    assert parse_params(read_yaml(tmp_path / "params.yaml")).model_dump(exclude_defaults=True) == {
+        "archive": "007",
+        "label_space": "rescored",
+        "filter": {"require_labels": True},
+        "quality": {"drop": ["blank"]},
+        "group": {"method": "hash"},
+        "train": {"pretrained": False},
+    }

@@ -1,9 +1,18 @@
 """`params.yaml` as typed, validated objects. The defaults are those of a new project."""
 
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 
@@ -13,6 +22,8 @@ T = TypeVar("T")
 
 Arm = Literal["raw", "canonical", "balanced", "capped", "cleansed", "random_removal"]
 CLEANSING_ARMS = ("cleansed", "random_removal")
+# An arm's name is part of a path in dvc.yaml, so only other keywords may be in any letter case.
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Vote = Literal["all", "majority", "any"]
 QualityFlag = Literal["blank", "dark", "washed_out", "blurry", "tiny", "odd_aspect"]
 LabelSpace = Literal["raw", "rescored", "retrained"]
@@ -32,7 +43,7 @@ Share = Annotated[float, Field(ge=0, le=1, description="a number from 0 to 1")]
 Part = Annotated[float, Field(gt=0, lt=1, description="a number above 0 and below 1")]
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="a whole number from 0 to 2^32 - 1")]
 Backbone = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
-Flag = Annotated[bool, Field(description="true or false")]
+Flag = Annotated[bool, Field(strict=False, description="true or false")]
 Template = Annotated[str, Field(pattern=r"\{name\}", description="text with {name} in it")]
 Words = Annotated[list[str], Field(description="a list of words, such as [gold, reserve]")]
 Arms = Annotated[
@@ -68,7 +79,7 @@ class Ingest(Section):
 
 
 class Fingerprint(Section):
-    decode: Literal["reduced", "full"] = "reduced"
+    decode: Annotated[Literal["reduced", "full"], AnyCase] = "reduced"
 
 
 class Embed(Section):
@@ -81,7 +92,7 @@ class Embed(Section):
 
 
 class Quality(Section):
-    drop: list[QualityFlag] = Field(
+    drop: list[Annotated[QualityFlag, AnyCase]] = Field(
         default=[], description=f"a list of flags: {', '.join(get_args(QualityFlag))}"
     )
     sharpness: Share = 0.25
@@ -108,7 +119,7 @@ class Filter(Section):
 
 
 class Group(Section):
-    method: Literal["verified", "hash"] = "verified"
+    method: Annotated[Literal["verified", "hash"], AnyCase] = "verified"
     radius: int = Field(default=2, ge=0, le=10, description="a whole number from 0 to 10")
 
 
@@ -149,7 +160,7 @@ class Cleanse(Section):
     image_size: int = Field(default=168, ge=32, description="a whole number, 32 or more")
     folds: int = Field(default=5, ge=2, description="a whole number, 2 or more")
     thresholds: Shares = [0.0, 0.2, 0.5]
-    votes: list[Vote] = Field(
+    votes: list[Annotated[Vote, AnyCase]] = Field(
         default=["all", "majority", "any"],
         min_length=1,
         description=f"a list of vote rules: {', '.join(get_args(Vote))}",
@@ -239,7 +250,7 @@ class Evaluate(Section):
 
 class Params(Section):
     archive: str = Field(min_length=1, description="the path of a folder or a zip, as text")
-    label_space: LabelSpace = "raw"
+    label_space: Annotated[LabelSpace, AnyCase] = "raw"
     cluster: Cluster = Cluster()
     ingest: Ingest = Ingest()
     fingerprint: Fingerprint = Fingerprint()
@@ -303,9 +314,20 @@ def _explain(problem: ErrorDetails, value: Any) -> str:
         value = value.get(name)
         if not isinstance(field.default, Section):
             allowed = field.description or f"one of: {', '.join(get_args(field.annotation))}"
-            return f"{key} is {'missing' if value is None else repr(value)}. It must be {allowed}."
+            said = "missing" if value is None else repr(value)
+            return f"{key} is {said}. It must be {allowed}.{_quoting(problem)}"
         section = type(field.default)
     if problem["type"] == "value_error":
         return f"{problem['ctx']['error']}."
     where = ".".join(keys) or "params.yaml"
     return f"{where} must hold the keys: {', '.join(section.model_fields)}."
+
+
+def _quoting(problem: ErrorDetails) -> str:
+    """YAML reads 007 as a number and "7" as text, whatever the param needs."""
+    kind, value = problem["type"], problem["input"]
+    if kind == "string_type" and isinstance(value, int | float | date):
+        return " Put quotation marks around text that looks like a number or a date."
+    if kind in ("int_type", "float_type") and isinstance(value, str):
+        return " Write a number without quotation marks, and a fraction with a point."
+    return ""
