@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -85,6 +86,7 @@ def table(values, names):
                 path
             ),
         ),
+        ("p.csv", lambda path: np.savetxt(path, PROBS, delimiter=";", newline=";\r\n")),
         ("p.txt", lambda path: np.savetxt(path, PROBS)),
         ("p.csv", lambda path: table(PROBS, CLASSES).with_row_index("").write_csv(path)),
         ("p.csv", lambda path: table(PROBS, list("012345")).write_csv(path)),
@@ -265,3 +267,49 @@ def test_a_class_may_have_the_name_of_a_label_column(tmp_path, suffix):
     getattr(table, f"write_{suffix}")(tmp_path / f"p.{suffix}")
     found = rennet.decompose(tmp_path / f"p.{suffix}", [0, 1, 1], {"y": "w", "z": "w"}, draws=9)
     assert (found.raw, found.rescored) == (pytest.approx(2 / 3), 1.0)
+
+
+def test_a_bad_number_in_the_first_row_shows_as_a_header(tmp_path):
+    np.savetxt(
+        tmp_path / "p.csv", PROBS[1:], delimiter=",", header="#DIV/0!,1,0,0,0,0", comments=""
+    )
+    with pytest.raises(rennet.RennetError, match=r"399 rows.* Its header is '#DIV/0!', '1'"):
+        decompose(tmp_path / "p.csv")
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+def parquet(**columns):
+    pl.DataFrame(columns).write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("option", "suffix", "data", "message"),
+    [
+        ("probs", "csv", b"", "no row of several numbers"),
+        ("probs", "npy", npy(PROBS).replace(b"6), }", b"6,  }"), "no plain NumPy array"),
+        ("labels", "npy", npy(np.frombuffer(b"\xff" * 4, "U1")), "nor valid text"),
+        ("classes", "npy", npy(np.array(["\udc30"])), "nor valid text"),
+        ("labels", "npy", npy(np.array([b"\xff"])), "nor valid text"),
+        ("labels", "npy", npy(np.zeros(4, "f4,i4")), "nor valid text"),
+        ("probs", "parquet", parquet(probs=[[0.5, 0.5], None]), "lengths: 0, 2"),
+        ("probs", "parquet", parquet(probs=pl.Series([], dtype=pl.List(float))), "lengths: none"),
+        ("probs", "parquet", parquet(a=pl.Series([1], dtype=pl.Int128)), "can't be read"),
+        (
+            "labels",
+            "parquet",
+            parquet(label=[0], id=[["a"]]),
+            "has 400 rows, but bad.parquet has 1",
+        ),
+        ("labels", "parquet", parquet(label=[0])[:-9], "no Parquet file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_damaged_or_odd_file_is_named(tmp_path, option, suffix, data, message):
+    (tmp_path / f"bad.{suffix}").write_bytes(data)
+    with pytest.raises(rennet.RennetError, match=message):
+        decompose(**{option: tmp_path / f"bad.{suffix}"})

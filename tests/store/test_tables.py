@@ -3,8 +3,15 @@ import pytest
 
 from rennet import RennetError
 from rennet.config import Canonicalize
-from rennet.store.curation import parse_catalog, parse_filter_labels, parse_merges
-from rennet.store.tables import read_table, write_table
+from rennet.store.curation import (
+    parse_catalog,
+    parse_copy_fixes,
+    parse_filter_labels,
+    parse_label_fixes,
+    parse_merges,
+    parse_pins,
+)
+from rennet.store.tables import column_of, read_list, read_table, write_table
 
 CLEAN = "raw,canonical\n007,NA\nchèvre,1e3\n"
 
@@ -24,6 +31,8 @@ def pairs(data):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n\n,,,\n"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        f"```csv\n{CLEAN}```\n",
         "My merges; 2 of them\n\n" + CLEAN,
         CLEAN.replace("raw,canonical", "Raw,CANONICAL").rstrip(),
         '"","canonical","raw","note"\n"1","NA","007","a, b"\n"2","1e3","chèvre"',
@@ -40,6 +49,8 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
     [
         (CLEAN.encode("cp1252"), r"not UTF-8 text \(line 3\)"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"\xef\xbb\xbfraw,canonical\n\xe9,a\n", r"not UTF-8 text \(line 2\)"),
+        (CLEAN.replace("è", "e").encode("utf-16-le"), "not UTF-8"),
         (b"from,to\na,b\n", "no header row that names `raw` and `canonical`"),
         (b"raw,canonical\nbrie, aged,brie\n", "line 2 has more values"),
         (b'raw,canonical\na,b\n"c,d\ne,f\n', "line 3: a quotation mark"),
@@ -71,3 +82,64 @@ def test_a_catalog_gives_the_names_of_its_typed_rows():
     data = b'cheese,type,rind,synonyms\nBrie,soft,NA,"A,B"\nGold,NA,NA,NA\nFeta,NA,none,NA\n'
     assert parse_catalog(data, "catalog", Canonicalize()) == [["Brie", "A", "B"], ["Feta"]]
     assert parse_catalog(b"name\nGold\n", "catalog", Canonicalize()) == [["Gold"]]
+
+
+KINDS = [
+    (parse_filter_labels, "path,keep\n007/1.jpg,yes\nNA/é.jpg,no\n"),
+    (parse_label_fixes, "path,right,new_label\na.jpg,no,007\nb.jpg,no,NA\nc.jpg,yes,\n"),
+    (parse_copy_fixes, "path,other_path,same\na.jpg,b.jpg,yes\na.jpg,c.jpg,no\n"),
+    (parse_pins, "path,split\na.jpg,train\nb.jpg,test\n"),
+]
+
+
+@pytest.mark.parametrize(("parse", "clean"), KINDS)
+def test_each_kind_of_decision_survives_a_spreadsheet(parse, clean):
+    def decisions(text):
+        return [vars(row) | {"where": ""} for row in parse(text.encode(), "table")]
+
+    header, body = clean.split("\n", 1)
+    body = body.replace(",yes", ",TRUE").replace(",no", ",0").replace(",test", ",Test")
+    saved = f"\ufeffMine,,\n,,\n{header.title()}\n\n{body}".replace(",", ";").replace("\n", ";\r\n")
+    assert len(decisions(clean)) == clean.count("\n") - 1
+    assert decisions(saved) == decisions(clean)
+
+
+@pytest.mark.parametrize(("parse", "clean"), KINDS)
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_row_with_another_separator_is_never_taken_for_an_undecided_one(parse, clean, separator):
+    header, row, *_ = clean.splitlines()
+    with pytest.raises(RennetError, match="line 2 has only the one value"):
+        parse(f"{header}\n{row.replace(',', separator)}\n".encode(), "table")
+
+
+def test_a_path_alone_is_undecided_and_a_verdict_after_a_space_is_refused():
+    assert parse_filter_labels(b"path,keep\nbrie/a | b; c.jpg\nSt. Felicien/1.jpg\n", "t") == []
+    with pytest.raises(RennetError, match="Separate its values with ','"):
+        parse_filter_labels(b"path,keep\nbrie/1.jpg yes\n", "t")
+
+
+def listed(text):
+    return column_of(read_list(text.encode(), "list", ["class"]), ["class"])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}",
+        "\ufeffClass\r\n{}\r\n",
+        "My classes\n\nclass\n{}",
+        'My classes\n""\nclass\n{}\n""',
+        "# Exported\n# today\nclass\n{}",
+        "sep=,\nclass\n{}",
+        "```\n{}\n```\n",
+        '{}\n""\n',
+    ],
+    ids=repr,
+)
+def test_a_list_reads_the_same_however_it_was_saved(form):
+    assert listed(form.format('007\nNA\n1e3\n"9"" pie"')) == ["007", "NA", "1e3", '9" pie']
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\r\n"])
+def test_a_name_in_a_list_may_be_the_word_for_its_header(ending):
+    assert listed(ending.join(["bus", "class", "desk"])) == ["bus", "class", "desk"]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from os.path import commonprefix
 
 import numpy as np
@@ -18,11 +19,12 @@ from rennet.core.rescoring import pool
 
 @dataclass(frozen=True)
 class Matrix:
-    """A model's outputs as the user gave them. `columns` are their names, where they have any."""
+    """A model's outputs as the user gave them. Any `columns` name them, and `ids` the images."""
 
     name: str
     values: Floats
     columns: list[str] | None = None
+    ids: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Column:
     name: str
     values: list[str]
     numbers: bool = False
+    ids: Sequence[str] = ()
 
 
 def class_names(matrix: Matrix, given: Column | None) -> list[str] | None:
@@ -71,11 +74,22 @@ def columns_of(matrix: Matrix, names: Sequence[str]) -> Ints | None:
 
 def require_rows(matrix: Matrix, count: int, name: str) -> None:
     if len(matrix.values) != count:
+        header = f" Its header is {some(matrix.columns, 3)}." if matrix.columns else ""
         raise RennetError(
-            f"{matrix.name} has {len(matrix.values):,} rows, but {name} has {count:,}.",
+            f"{matrix.name} has {len(matrix.values):,} rows, but {name} has {count:,}.{header}",
             "Give one row per test image in every file, in one order.\n"
             "A header needs a known name, such as `label` or `group`.",
         )
+
+
+def require_one_order(inputs: Sequence[Matrix | Column]) -> None:
+    """Tables that name their rows' images must name the same ones, row by row."""
+    for one, other in pairwise(one for one in inputs if one.ids):
+        if one.ids != other.ids and sorted(one.ids) == sorted(other.ids):
+            raise RennetError(
+                f"{one.name} and {other.name} list the same images in different orders.",
+                "Sort the rows of every file the same way.",
+            )
 
 
 def label_indices(labels: Column, classes: Sequence[str]) -> Ints:

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from rennet.base.arrays import Ints
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import Evaluate
@@ -23,6 +24,7 @@ from rennet.core.predictions import (
     class_names,
     columns_of,
     label_indices,
+    require_one_order,
     require_rows,
     retrained_order,
 )
@@ -34,7 +36,6 @@ from rennet.store.predictions import (
     frame_column,
     frame_matrix,
     read_column,
-    read_ids,
     read_matrix,
 )
 
@@ -61,25 +62,44 @@ def decompose_inputs(
         )
     checked = [check_outputs(matrix.values, matrix.name) for matrix in raws]
     answers = _column(labels, "labels", LABEL_HEADERS)
-    for matrix in raws + agains:
-        require_rows(matrix, len(answers.values), answers.name)
-
-    _require_one_order([*_each(probs), *_each(retrained), labels, groups])
+    grouped = None if groups is None else _column(groups, "groups", GROUP_HEADERS)
+    columns = [answers, grouped] if grouped else [answers]
+    for column, matrix in product(columns, raws + agains):
+        require_rows(matrix, len(column.values), column.name)
+    require_one_order([*raws, *agains, *columns])
     if any(one.logits for one in checked):
         note("The outputs are no probabilities, so they are read as logits.")
 
-    given = None if classes is None else _column(classes, "classes", CLASS_HEADERS)
+    names = _shared_names(raws, _class_list(classes, "classes"))
+    outputs = [replace(o, columns=columns_of(m, names)) for o, m in zip(checked, raws, strict=True)]
+    indices = label_indices(answers, names)
+    users = _merges(merge_map)
+    grouping = _grouping(names, users)
+    named = _class_list(retrained_classes, "retrained_classes")
+    seconds = _retrained(agains, named, outputs, grouping, users)
+    scenes = _scenes(grouped) if grouped else np.arange(len(indices))
+    analysis = decompose(list(zip_longest(outputs, seconds)), indices, grouping, scenes, params)
+    if len(names) > 4 and analysis.raw < 2 / len(names):
+        note("Top-1 is near chance. Do the rows line up, and do the labels count from 0?")
+    return analysis
+
+
+def _class_list(value: Any, name: str) -> Column | None:
+    return None if value is None else _column(value, name, CLASS_HEADERS)
+
+
+def _shared_names(raws: list[Matrix], given: Column | None) -> list[str]:
+    """The raw classes, on which every seed must agree."""
     found = [class_names(m, given) or [str(i) for i in range(m.values.shape[1])] for m in raws]
-    names = found[0]
-    if other := next((m for m, own in zip(raws, found, strict=True) if own != names), None):
+    if other := next((m for m, own in zip(raws, found, strict=True) if own != found[0]), None):
         raise RennetError(
             f"{raws[0].name} and {other.name} do not have the same columns.",
             "Give every seed's classes in one order.",
         )
-    outputs = [replace(o, columns=columns_of(m, names)) for o, m in zip(checked, raws, strict=True)]
-    indices = label_indices(answers, names)
+    return found[0]
 
-    users = _merges(merge_map)
+
+def _grouping(names: list[str], users: list[UserMerge]) -> Grouping:
     merges = literal_merges(names, users)
     if users and len(merges.unused) == len(users):
         raise RennetError(
@@ -88,51 +108,34 @@ def decompose_inputs(
         )
     if merges.unused:
         note(f"The map also names classes that the model lacks: {some(merges.unused)}.")
-    grouping = Grouping.of(names, merges.table)
+    return Grouping.of(names, merges.table)
 
-    named = (
-        None
-        if retrained_classes is None
-        else _column(retrained_classes, "retrained_classes", CLASS_HEADERS)
-    )
-    usual = [merge.canonical for merge in users if merge.canonical in set(grouping.names)]
-    seconds: list[Outputs | None] = []
-    for matrix, raw in zip(agains, outputs, strict=False):
-        again = check_outputs(matrix.values, matrix.name)
+
+def _retrained(
+    matrices: list[Matrix],
+    named: Column | None,
+    raws: list[Outputs],
+    grouping: Grouping,
+    users: list[UserMerge],
+) -> list[Outputs]:
+    """Each retrained model's outputs, in the order of the canonical classes."""
+    known = set(grouping.names)
+    usual = [merge.canonical for merge in users if merge.canonical in known]
+    ordered = []
+    for matrix, raw in zip(matrices, raws, strict=False):
+        outputs = check_outputs(matrix.values, matrix.name)
         order = retrained_order(matrix, class_names(matrix, named), grouping, usual, raw)
-        seconds.append(replace(again, columns=order))
-
-    scenes = np.arange(len(indices))
-    if groups is not None:
-        column = _column(groups, "groups", GROUP_HEADERS)
-        require_rows(raws[0], len(column.values), column.name)
-        if blank := [row for row, value in enumerate(column.values) if value.lower() in NO_GROUP]:
-            raise RennetError(
-                f"Row {blank[0]} of {column.name} (counting from 0) has no group.",
-                "Give each image that is in no group a value of its own, such as its path.",
-            )
-        scenes = np.unique(column.values, return_inverse=True)[1]
-    runs = list(zip(outputs, seconds or [None] * len(outputs), strict=True))
-    analysis = decompose(runs, indices, grouping, scenes, params)
-    if len(names) > 4 and analysis.raw < 2 / len(names):
-        note("Top-1 is near chance. Do the rows line up, and do the labels count from 0?")
-    return analysis
+        ordered.append(replace(outputs, columns=order))
+    return ordered
 
 
-def _each(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _require_one_order(inputs: list[Any]) -> None:
-    """Files that name their rows' images must name the same ones, row by row."""
-    files = [(Path(one).name, read_ids(Path(one))) for one in inputs if _is_path(one)]
-    named = [(name, [str(one) for one in ids]) for name, ids in files if ids]
-    for (name, ids), (other, others) in pairwise(named):
-        if ids != others and sorted(ids) == sorted(others):
-            raise RennetError(
-                f"{name} and {other} list the same images in different orders.",
-                "Sort the rows of every file the same way.",
-            )
+def _scenes(groups: Column) -> Ints:
+    if blank := [row for row, value in enumerate(groups.values) if value.lower() in NO_GROUP]:
+        raise RennetError(
+            f"Row {blank[0]} of {groups.name} (counting from 0) has no group.",
+            "Give each image that is in no group a value of its own, such as its path.",
+        )
+    return np.unique(groups.values, return_inverse=True)[1]
 
 
 def _is_path(value: Any) -> bool:

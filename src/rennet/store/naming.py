@@ -15,7 +15,7 @@ from rennet.store.archive import READ_ERRORS, Archive, Entry, open_archive
 from rennet.store.curation import parse_catalog, parse_merges
 from rennet.store.images import image_format
 from rennet.store.listing import printable_path
-from rennet.store.tables import read_list
+from rennet.store.tables import column_of, read_list
 
 
 def canonicalize_names(
@@ -34,7 +34,8 @@ def canonicalize_names(
         eligible = [label for label in labels if sizes[label] >= min_images]
     else:
         headers = [*words.name_columns, "names", "label", "raw", "class"]
-        labels = eligible = list(dict.fromkeys(read_list(path.read_bytes(), path.name, headers)))
+        listed = column_of(read_list(path.read_bytes(), path.name, headers), headers)
+        labels = eligible = list(dict.fromkeys(filter(None, listed)))
     if not labels:
         raise RennetError(
             f"{names} holds no names.",

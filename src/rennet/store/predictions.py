@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rennet.base.errors import RennetError, first_line
+from rennet.base.errors import RennetError, first_line, some
 from rennet.core.predictions import Column, Matrix
-from rennet.store.tables import read_grid, read_list, read_named_column
+from rennet.store.formats import POLARS_ERRORS
+from rennet.store.tables import column_key, column_of, read_grid, read_list
 
 LABEL_HEADERS = ("label", "labels", "target", "y", "y_true", "class")
 GROUP_HEADERS = ("scene", "group", "groups", "photograph", "scene_id", "group_id")
@@ -29,15 +32,18 @@ def read_matrix(path: Path) -> Matrix:
         return Matrix(path.name, _npy(path))
     if path.suffix.lower() == ".parquet":
         return frame_matrix(_parquet(path), path.name)
-    rows = read_grid(path.read_bytes(), path.name)
-    first = rows[0][1] if rows else []
+    return _grid_matrix(read_grid(path.read_bytes(), path.name), path.name)
+
+
+def _grid_matrix(rows: list[tuple[int, list[str]]], name: str) -> Matrix:
+    first = rows[0][1]
     numbered = len(first) > 2 and first in (_count(len(first)), _count(len(first) + 1)[1:])
     has_header = numbered or first == _count(2) or not all(map(_is_number, first))
     body = [cells for _, cells in rows[has_header:]]
     keep = [
         i
-        for i, name in enumerate(first)
-        if not has_header or _is_class(name, (c[i] for c in body if i < len(c)))
+        for i, head in enumerate(first)
+        if not has_header or _is_class(head, (c[i] for c in body if i < len(c)))
     ]
     if has_header and len(rows) > 2:  # A column that is text from top to bottom is no class.
         keep = [
@@ -47,16 +53,20 @@ def read_matrix(path: Path) -> Matrix:
     for row, (line, cells) in enumerate(rows[has_header:]):
         if len(cells) != len(first):
             raise RennetError(
-                f"{path.name}, line {line} has {len(cells)} values, and not {len(first)}.",
+                f"{name}, line {line} has {len(cells)} values, and not {len(first)}.",
                 "Give every row one number per class.",
             )
         try:
             values[row] = [float(cells[i].replace(",", ".")) for i in keep]
         except ValueError as error:
             raise RennetError(
-                f"{path.name}, line {line}: {error}.", "Give every row one number per class."
+                f"{name}, line {line}: {error}.", "Give every row one number per class."
             ) from None
-    return Matrix(path.name, values, _named([first[i] for i in keep]) if has_header else None)
+    if not has_header:
+        return Matrix(name, values)
+    place = _place(first, ID_HEADERS)
+    ids = [] if place is None else [cells[place] for cells in body]
+    return Matrix(name, values, _named([first[i] for i in keep]), ids)
 
 
 def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
@@ -66,56 +76,78 @@ def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
         column, *others = named or lists
         if others:
             raise RennetError(f"{name} has several columns of lists.", "Name one of them `probs`.")
-        if column.dtype == pl.List and column.list.len().n_unique() == 1:
-            column = column.list.to_array(len(column[0]))
-        return Matrix(name, column.to_numpy())
+        if column.dtype == pl.List:
+            lengths = column.list.len().fill_null(0).unique().sort().to_list()
+            if len(lengths) != 1 or lengths == [0]:
+                raise RennetError(
+                    f"The lists in {name} have these lengths: {some(lengths) or 'none'}.",
+                    "Give every row one number per class.",
+                )
+            column = column.list.to_array(lengths[0])
+        return Matrix(name, _numpy(column, name), None, _ids(table))
     numbers = table.select(pl.selectors.numeric())
-    names = [column.name for column in numbers if _is_class(column.name, map(str, column))]
-    return Matrix(name, numbers.select(pl.selectors.by_name(names)).to_numpy(), _named(names))
+    places = [i for i, one in enumerate(numbers) if _is_class(one.name, map(str, one))]
+    classes = numbers[:, places]
+    return Matrix(name, _numpy(classes, name), _named(classes.columns), _ids(table))
 
 
 def read_column(path: Path, headers: Sequence[str]) -> Column:
     """From a table, the first column that has one of the `headers`, or else its only one."""
     if path.suffix.lower() == ".npy":
         return array_column(_npy(path), path.name)
-    if path.suffix.lower() != ".parquet":
-        return Column(path.name, read_list(path.read_bytes(), path.name, headers))
-    return frame_column(_parquet(path), path.name, headers)
+    if path.suffix.lower() == ".parquet":
+        return frame_column(_parquet(path), path.name, headers)
+    rows = read_list(path.read_bytes(), path.name, headers)
+    return Column(path.name, column_of(rows, headers), ids=column_of(rows, ID_HEADERS))
 
 
 def frame_column(table: pl.DataFrame, name: str, headers: Sequence[str]) -> Column:
-    found = _with_header(table, headers)
-    if found is None and table.width != 1:
+    place = _place(table.columns, headers)
+    if place is None and table.width != 1:
         raise RennetError(f"{name} has no column `{headers[0]}`.", "Give it one of that name.")
-    return array_column((table.to_series() if found is None else found).to_numpy(), name)
+    return replace(array_column(_numpy(table.to_series(place or 0), name), name), ids=_ids(table))
 
 
-def read_ids(path: Path) -> list[str] | None:
-    """What names each row's image, in a table that has such a column."""
-    if path.suffix.lower() == ".npy":
-        return None
-    if path.suffix.lower() != ".parquet":
-        return read_named_column(path.read_bytes(), path.name, ID_HEADERS)
-    found = _with_header(_parquet(path), ID_HEADERS)
-    return None if found is None else found.cast(pl.String).to_list()
+def _ids(table: pl.DataFrame) -> list[str]:
+    place = _place(table.columns, ID_HEADERS)
+    return [] if place is None else [str(one) for one in table.to_series(place)]
 
 
-def _with_header(table: pl.DataFrame, headers: Sequence[str]) -> pl.Series | None:
-    by_name = {column.name.casefold(): column for column in table}
-    return next((by_name[header] for header in headers if header in by_name), None)
+def _place(columns: Sequence[str], headers: Sequence[str]) -> int | None:
+    """Which of the `columns` has the first of `headers` that any has."""
+    places = {column_key(column): place for place, column in enumerate(columns)}
+    return next((places[header] for header in headers if header in places), None)
+
+
+def _numpy(values: pl.DataFrame | pl.Series, name: str) -> NDArray[Any]:
+    try:
+        return values.to_numpy()
+    except POLARS_ERRORS as error:
+        raise RennetError(
+            f"{name} has a column that can't be read: {first_line(error)}",
+            "Store it as plain numbers or text.",
+        ) from None
 
 
 def array_column(values: NDArray[Any], name: str) -> Column:
     if values.ndim == 0 or values.size != len(values):
         raise RennetError(f"{name} has shape {values.shape}.", "Give one value per row.")
-    text = values.astype(str).ravel().tolist()
-    return Column(name, text, numbers=values.dtype.kind in "iuf")
+    try:
+        text = values.astype(str)
+        # NumPy takes any four bytes for a character, and Python does not.
+        text.astype(text.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
+    except (TypeError, ValueError):
+        raise RennetError(
+            f"{name} holds neither numbers nor valid text (its type is {values.dtype}).",
+            "Give one number or name per row. For names, use np.array(names, dtype=str).",
+        ) from None
+    return Column(name, text.ravel().tolist(), numbers=values.dtype.kind in "iuf")
 
 
 def _npy(path: Path) -> NDArray[Any]:
     try:
         return np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError) as error:
+    except (ValueError, EOFError, SyntaxError, TokenError, TypeError) as error:
         raise RennetError(
             f"{path.name} is no plain NumPy array: {first_line(error)}",
             "Save numbers or text with np.save. For names, use np.array(names, dtype=str).",
@@ -126,7 +158,7 @@ def _parquet(path: Path) -> pl.DataFrame:
     try:
         with path.open("rb") as file:
             return pl.read_parquet(file)
-    except pl.exceptions.PolarsError as error:
+    except POLARS_ERRORS as error:
         raise RennetError(
             f"{path.name} is no Parquet file: {first_line(error)}", "Save it again."
         ) from None

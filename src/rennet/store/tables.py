@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, dropwhile
+from itertools import count, dropwhile, islice, pairwise, takewhile
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +20,10 @@ HEADER_WITHIN_ROWS = 50
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@]"
+# The lines that a chat or a README puts around a table.
+FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
+# A row in one cell, as "1.jpg;yes" is under "path,keep". A path alone ends in its extension.
+UNSPLIT = re.compile(r"[,;\t|][^.]*$|\.\w+ \w+$")
 
 
 @dataclass(frozen=True)
@@ -55,28 +59,32 @@ def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> lis
     return rows
 
 
-def read_list(data: bytes, name: str, headers: Sequence[str]) -> list[str]:
-    """A value per line, or the column of a table that has one of the `headers`."""
-    lines = [line.strip() for line in _decode(data, name).splitlines() if line.strip()]
-    series = ["0"] if lines[:1] == [",0"] else []  # How pandas saves a Series with no name.
-    if (column := read_named_column(data, name, [*headers, *series])) is not None:
-        return column
-    if len(lines) > 1 and any(all(one in line for line in lines) for one in SEPARATORS):
+def read_list(data: bytes, name: str, headers: Sequence[str]) -> list[Row]:
+    """A table that has one of the `headers`, or a value per line, as if under the first of them."""
+    # The header of a Series with no name, as pandas saves it.
+    text = re.sub(r"\A\s*,0(?=\s*?[\r\n])", lambda _: f",{headers[0]}", _decode(data, name))
+    if (rows := _under_header(text, name, [headers], or_list=True)) is not None:
+        return rows
+    stripped = enumerate(map(str.strip, text.splitlines()), start=1)
+    lines = {number: line for number, line in stripped if line not in ("", '""')}
+    if len(lines) > 1 and any(all(one in line for line in lines.values()) for one in SEPARATORS):
         raise RennetError(
             f"{name} has several columns, and none is named `{headers[0]}`.",
             "Name it in the first row, or give one value per line.",
         )
-    return [re.sub(r'^"(.*)"$', r"\1", line) for line in lines]
+    column = column_key(headers[0])
+    return [Row({column: _unquote(line)}, f"{name}, line {n}", n) for n, line in lines.items()]
 
 
-def read_named_column(data: bytes, name: str, headers: Sequence[str]) -> list[str] | None:
-    """The column of the first of `headers` that the table has, or None if it has none."""
-    rows = _under_header(_decode(data, name), name, [headers], or_list=True)
-    if rows is None:
-        return None
+def column_of(rows: Sequence[Row], headers: Sequence[str]) -> list[str]:
+    """The values under the first of `headers` that the rows have, or none if they have none."""
     present = (h for h in map(column_key, headers) if any(h in row.cells for row in rows))
-    column = next(present, "")
-    return [row[column] for row in rows]
+    column = next(present, None)
+    return [] if column is None else [row[column] for row in rows]
+
+
+def _unquote(line: str) -> str:
+    return re.sub(r'^"(.*)"$', lambda found: found[1].replace('""', '"'), line)
 
 
 def read_grid(data: bytes, name: str) -> list[tuple[int, list[str]]]:
@@ -85,20 +93,26 @@ def read_grid(data: bytes, name: str) -> list[tuple[int, list[str]]]:
     Its last line tells the separator, and a title above it is passed over.
     """
     text = _decode(data, name).removeprefix("# ")  # np.savetxt puts that before a header.
-    last = text.rstrip().rpartition("\n")[2]
+    last = text.rstrip().rpartition("\n")[2].rpartition("\r")[2]
     separator = next((one for one in "\t;|," if one in last), " ")
-    rows = list(_records(text, name, separator, strict=True))
-    return list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, rows))
+    records = _records(text, name, separator, strict=True)
+    rows = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, records))
+    if not rows:
+        raise RennetError(f"{name} has no row of several numbers.", "Give one number per class.")
+    while not any(cells[-1] for _, cells in rows):  # A separator ends each line.
+        rows = [(line, cells[:-1]) for line, cells in rows]
+    return rows
 
 
 def _decode(data: bytes, name: str) -> str:
     try:
-        return data.decode("utf-8-sig")
+        text, bad = data.decode("utf-8-sig"), data.find(b"\0")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise RennetError(
-            f"{name} is not UTF-8 text (line {line}).", 'Save it as "CSV UTF-8".'
-        ) from None
+        text, bad = "", error.start + len(data) - len(error.object)  # It counts from after a BOM.
+    if bad >= 0:
+        line = data.count(b"\n", 0, bad) + 1
+        raise RennetError(f"{name} is not UTF-8 text (line {line}).", 'Save it as "CSV UTF-8".')
+    return FENCE.sub("", text)
 
 
 def _under_header(
@@ -108,7 +122,15 @@ def _under_header(
         return None
     line, cells, separator = found
     body = (record for record in _records(text, name, separator, strict=True) if record[0] > line)
-    return _rows(body, [column_key(cell) for cell in cells], name, separator)
+    rows = _rows(body, [column_key(cell) for cell in cells], name, separator)
+    for row in rows if len(required) > 1 else []:
+        first, *others = row.cells.values()
+        if not others and UNSPLIT.search(first):
+            raise RennetError(
+                f"{row.where} has only the one value {first!r}.",
+                f"Separate its values with {separator!r}, as the header does.",
+            )
+    return rows
 
 
 def find_header(
@@ -116,17 +138,25 @@ def find_header(
 ) -> tuple[int, list[str], str] | None:
     """The header's line, its cells and the separator.
 
-    Where the text may be a plain list, a lone word below the top is a value and no header.
+    Where the text may be a plain list, a lone word is a value unless it is on top or under a title.
     """
     needed = [{column_key(column) for column in choices} for choices in required]
     for separator in SEPARATORS:
-        records = _records(text, name, separator, strict=False)
-        for row, (line, cells) in zip(range(HEADER_WITHIN_ROWS), records, strict=False):
-            if or_list and row > 0 and len(cells) == 1:
+        records = list(islice(_records(text, name, separator, strict=False), HEADER_WITHIN_ROWS))
+        for row, (line, cells) in enumerate(records):
+            if or_list and len(cells) == 1 and row not in (0, _title_rows(records)):
                 continue
             if all(choices.intersection(map(column_key, cells)) for choices in needed):
                 return line, cells, separator
     return None
+
+
+def _title_rows(records: Sequence[tuple[int, list[str]]]) -> int:
+    """How many rows are comments, or else one row with the only blank line below it."""
+    gaps = [b - a > 1 for (a, _), (b, _) in pairwise(records)]
+    if len(gaps) > 1 and gaps[0] and not any(gaps[1:]):
+        return 1
+    return len(list(takewhile(lambda row: row[1][0].startswith(("#", "sep=")), records)))
 
 
 def _records(text: str, name: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
