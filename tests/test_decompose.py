@@ -1,5 +1,6 @@
 import io
 import json
+import unicodedata
 
 import numpy as np
 import polars as pl
@@ -101,6 +102,7 @@ def table(values, names):
             "p.parquet",
             lambda path: table(PROBS, CLASSES).with_columns(path=pl.lit("a")).write_parquet(path),
         ),
+        ("p.parquet", lambda path: pl.DataFrame({"^a$": PROBS.tolist()}).write_parquet(path)),
         ("p.parquet", lambda path: pl.DataFrame({"probs": PROBS.tolist()}).write_parquet(path)),
     ],
 )
@@ -313,3 +315,21 @@ def test_a_damaged_or_odd_file_is_named(tmp_path, option, suffix, data, message)
     (tmp_path / f"bad.{suffix}").write_bytes(data)
     with pytest.raises(rennet.RennetError, match=message):
         decompose(**{option: tmp_path / f"bad.{suffix}"})
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [str.upper, lambda t: unicodedata.normalize("NFD", t), lambda t: t.replace(" ", "\xa0")],
+)
+@pytest.mark.parametrize("respelled", ["probs", "labels", "classes", "merge_map"])
+def test_files_may_differ_in_how_they_spell_a_class(tmp_path, respelled, respell):
+    texts = {
+        "probs": table(PROBS, CLASSES).write_csv(),
+        "labels": "\n".join(NAMES),
+        "classes": "\n".join(CLASSES),
+        "merge_map": pl.DataFrame({"raw": list(MAP), "canonical": list(MAP.values())}).write_csv(),
+    }
+    for name, text in texts.items():
+        text = text.replace("pear", "pêche")
+        (tmp_path / name).write_bytes((respell(text) if name == respelled else text).encode())
+    assert decompose(**{name: tmp_path / name for name in texts}).gains == decompose().gains

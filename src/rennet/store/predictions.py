@@ -77,6 +77,7 @@ def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
         if others:
             raise RennetError(f"{name} has several columns of lists.", "Name one of them `probs`.")
         if column.dtype == pl.List:
+            column = column.alias("probs")  # Polars would read a name such as ^a$ as a pattern.
             lengths = column.list.len().fill_null(0).unique().sort().to_list()
             if len(lengths) != 1 or lengths == [0]:
                 raise RennetError(
