@@ -1,9 +1,19 @@
+import struct
+import threading
+import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from helpers import encode, picture
+from rennet.core.hashes import hash_image
+from rennet.report.thumbnails import thumbnail
+from rennet.store import images
 from rennet.store.images import UnreadableImageError, open_image, read_image
+from rennet.store.progressive import read_scans
 
 ORIGINAL = picture(0, (320, 240))
 
@@ -31,6 +41,13 @@ def test_a_photograph_stored_sideways_is_the_upright_one(format):
     assert difference(sideways(format)) < 3
     found = read_image(sideways(format), at_least=60)
     assert (found.width, found.height) == (320, 240)
+
+
+def test_so_it_is_for_hashes_models_and_thumbnails(tmp_path):
+    (file := tmp_path / "sideways").write_bytes(sideways("PNG"))
+    assert hash_image(read_image(file.read_bytes(), grey=True).image) == hash_image(ORIGINAL)
+    assert open_image(file, 224).tobytes() == ORIGINAL.tobytes()
+    assert difference(thumbnail(file, 160, 90), ORIGINAL.reduce(2)) < 3
 
 
 def test_a_mirrored_orientation_is_undone():
@@ -74,6 +91,17 @@ def test_transparency_is_laid_on_white(format):
     pixels = np.asarray(read_image(encode(cutout, format)).image, dtype=int)
     assert (pixels[:, 160:] == 255).all()
     assert np.abs(pixels[:, :160] - np.asarray(ORIGINAL)[:, :160]).mean() < 8
+
+
+@pytest.mark.parametrize(("format", "options"), [("PNG", {}), ("WEBP", {"exact": True})])
+def test_two_cut_outs_of_one_picture_do_not_match_through_hidden_pixels(format, options):
+    hashes = []
+    for box in [(0, 0, 120, 120), (200, 120, 320, 240)]:
+        alpha, cutout = Image.new("L", ORIGINAL.size), ORIGINAL.copy()
+        alpha.paste(255, box)
+        cutout.putalpha(alpha)
+        hashes.append(hash_image(read_image(encode(cutout, format, **options), grey=True).image))
+    assert all((one ^ other).bit_count() > 10 for one, other in zip(*hashes, strict=True))
 
 
 @pytest.mark.parametrize(("mode", "clear"), [("L", 0), ("RGB", (0, 0, 0)), ("I;16", 0)])
@@ -131,7 +159,24 @@ class TestJpegEndings:
         for length in range(10, len(data) - 30, 3):
             assert reason(data[:length], at_least=at_least) == "damaged_image", length
 
-    def test_so_is_one_that_is_padded_with_zeros(self, options, at_least):
+    @pytest.mark.parametrize("grey", [False, True])
+    def test_a_cut_off_download_that_was_given_an_end_marker_is_dropped(
+        self, options, at_least, grey
+    ):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = 6
+        data = encode(ORIGINAL, exif=exif.tobytes(), **options)
+        first = read_scans(data)[0]
+        cut = data[: (first.start + first.end) // 2] + b"\xff\xd9"
+        assert reason(cut, at_least=at_least, grey=grey) == "damaged_image"
+
+    def test_a_whole_picture_on_grey_is_not_taken_as_cut_off(self, options, at_least):
+        on_grey = ImageOps.expand(ORIGINAL, 64, (128, 128, 128))
+        data = encode(on_grey, **options)
+        for whole in (data, data[:-2] + b"\xff\xff\xd9", data + data[:999]):
+            assert read_image(whole, at_least).image.getpixel((-1, -1)) == (128, 128, 128)
+
+    def test_one_that_is_padded_with_zeros_is_dropped(self, options, at_least):
         data = encode(ORIGINAL, **options)
         assert reason(data[:2000].ljust(9 * len(data), b"\0"), at_least=at_least) == "damaged_image"
 
@@ -159,3 +204,116 @@ def test_what_is_no_picture_has_a_reason():
     assert reason(b"<!DOCTYPE html><html>404</html>") == "not_an_image"
     assert reason(encode(ORIGINAL, "EPS")) == "not_an_image"
     assert reason(encode(Image.new("1", (20_000, 20_000)), "PNG")) == "too_large"
+
+
+def claiming(width, height):
+    """A PNG's header with no pixels after it."""
+    data = encode(Image.new("L", (1, 1)), "PNG")
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + zlib.crc32(header).to_bytes(4) + data[33:]
+
+
+@pytest.mark.parametrize("pillows_limit", [Image.MAX_IMAGE_PIXELS, None])
+@pytest.mark.parametrize("size", [(16_000, 16_000), (1, 250_001), (2**31 - 1, 1)])
+def test_a_size_past_the_limits_is_refused_by_its_header(monkeypatch, pillows_limit, size):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", pillows_limit)
+    assert reason(claiming(*size)) == "too_large"
+
+
+def segment(kind, body):
+    return bytes([255, kind]) + (len(body) + 2).to_bytes(2) + body
+
+
+def flat_jpeg(width, height, lossless=False):
+    """Mid-grey, in which a single bit codes each difference of zero and each empty block."""
+    one_code = bytes([1, *[0] * 16])
+    tables = segment(0xC4, b"\x00" + one_code) + segment(0xC4, b"\x10" + one_code)
+    frame = struct.pack(">BHHB3B", 8, height, width, 1, 1, 0x11, 0)
+    if lossless:
+        header = segment(0xC3, frame) + tables + segment(0xDA, bytes([1, 1, 0, 1, 0, 0]))
+        return b"\xff\xd8" + header + bytes(width * height // 8) + b"\xff\xd9"
+    tables += segment(0xDB, bytes([0, *[1] * 64]))
+    header = segment(0xC0, frame) + tables + segment(0xDA, bytes([1, 1, 0, 0, 63, 0]))
+    return b"\xff\xd8" + header + bytes(width * height // 256) + b"\xff\xd9"
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_a_phones_200_megapixels_are_read():
+    found = read_image(flat_jpeg(16_320, 12_240), 128, grey=True)
+    assert (found.width, found.height, found.image.size) == (16_320, 12_240, (2040, 1530))
+
+
+@pytest.mark.parametrize("at_least", [None, 16, 128])
+def test_a_lossless_jpeg_is_read_whatever_size_is_asked_for(at_least):
+    grey = Image.new("L", (160, 160), 128)
+    assert difference(flat_jpeg(160, 160, lossless=True), grey, at_least=at_least) == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"at_least": 16, "grey": True}], ids=["RGB", "grey"])
+def test_colours_that_libjpeg_cannot_give_are_refused_in_grey_too(options):
+    data = bytearray(encode(Image.effect_noise((320, 240), 60).convert("RGB"), subsampling=0))
+    frame = data.index(b"\xff\xc0")
+    data[frame + 11], data[frame + 14] = 0x31, 0x21
+    data[frame + 5 : frame + 9] = struct.pack(">HH", 64, 64)
+    assert reason(bytes(data), **options) == "damaged_image"
+
+
+def test_a_png_with_a_long_note_is_read():
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text("history", "edited " * 300_000, zip=True)
+    assert difference(encode(ORIGINAL, "PNG", pnginfo=notes)) == 0
+
+
+def awkward_pictures():
+    colour = picture(0, (321, 243))
+    grey, cutout = np.asarray(colour.convert("L")), colour.copy()
+    cutout.putalpha(colour.getchannel("R"))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 7
+    return {
+        "plain": encode(colour, "BMP"),
+        "turned cut-out": encode(cutout, "PNG", exif=exif.tobytes()),
+        "turned TIFF": encode(colour, "TIFF", exif=exif.tobytes()),
+        "palette": encode(colour.convert("P"), "PNG", transparency=0),
+        "16-bit": encode(Image.fromarray(grey.astype("u2") * 257), "PNG", transparency=257 * 99),
+        "float": encode(
+            Image.fromarray(np.linspace(0, 9, 243, dtype="f4")[:, None] + 0 * grey), "TIFF"
+        ),
+    }
+
+
+@pytest.mark.parametrize("kind", awkward_pictures())
+def test_a_large_picture_is_converted_in_strips_to_the_same_pixels(monkeypatch, kind):
+    data = awkward_pictures()[kind]
+    whole = read_image(data, at_least=60)
+    assert whole.image.size == (whole.width, whole.height)
+    monkeypatch.setattr(images, "LARGE", 10_000)
+    monkeypatch.setattr(images, "STRIP", 5_000)
+    assert difference(data, whole.image) == 0
+
+    reduced = read_image(data, at_least=60)
+    assert (reduced.width, reduced.height) == whole.image.size
+    assert sorted(reduced.image.size) == [61, 81]
+    one, other = (np.asarray(p.image.resize((8, 8), box=p.box), int) for p in (whole, reduced))
+    assert np.abs(one - other).mean() < 1
+
+
+@pytest.mark.parametrize(("room", "together"), [(320 * 240, 1), (2 * 320 * 240, 2)])
+def test_threads_decode_only_as_many_pictures_as_there_is_room_for(monkeypatch, room, together):
+    inside, seen, flatten = set(), [], images._flatten
+
+    def slowly(*arguments):
+        inside.add(threading.get_ident())
+        time.sleep(0.02)
+        seen.append(len(inside))
+        inside.remove(threading.get_ident())
+        return flatten(*arguments)
+
+    monkeypatch.setattr(images, "STRIP", 5_000)
+    monkeypatch.setattr(images, "AT_ONCE", room)
+    monkeypatch.setattr(images, "_flatten", slowly)
+    data = encode(ORIGINAL, "PNG")
+    assert reason(data[:999]) == "damaged_image"  # And it gives its room back.
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(difference, [data] * 6)) == {0}
+    assert max(seen) <= together

@@ -5,7 +5,7 @@ from PIL import Image
 
 from helpers import encode
 from rennet.store.images import UnreadableImageError, read_image
-from rennet.store.progressive import without_detail
+from rennet.store.progressive import for_grey
 from scenery import photograph
 
 
@@ -30,7 +30,14 @@ def test_a_cut_off_file_with_an_end_marker_keeps_its_pixels_too():
 
 def test_most_bytes_are_skipped_but_a_cut_off_file_is_still_refused():
     data = encode(photograph(0), progressive=True, quality=95)
-    assert len(without_detail(data, None)) < len(data) / 3
+    assert len(for_grey(data, Image.open(io.BytesIO(data)), eighth=True)) < len(data) / 3
     for share in (0.3, 0.6, 0.95):
         with pytest.raises(UnreadableImageError):
             read_image(data[: int(share * len(data))], 16, grey=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"at_least": 16, "grey": True}], ids=["RGB", "grey"])
+def test_an_unknown_marker_in_a_scan_that_grey_skips_is_still_refused(options):
+    data = encode(photograph(0), progressive=True)
+    with pytest.raises(UnreadableImageError):
+        read_image(data[:-99] + b"\xff\x10" + data[-99:], **options)

@@ -2,21 +2,31 @@
 
 import io
 import random
+import threading
 import warnings
-from contextlib import suppress
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 import PIL
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
+from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line
-from rennet.store.progressive import finished_coefficients, without_detail
+from rennet.base.limits import MOST_PIXELS, MOST_SIDE
+from rennet.store.progressive import JPEG_END as JPEG_END
+from rennet.store.progressive import JPEG_START, for_grey, is_finished, read_scans
 
 pillow_heif.register_heif_opener()
+# Pillow refuses a picture at twice this many pixels. A caller's own higher limit, or None, stays.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
+# It would also refuse a PNG for one note of over a megabyte, such as an editor's history.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
 # Damaged metadata and large sizes are ordinary in a scrape, and the ledger records what matters.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
@@ -24,14 +34,26 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM", "ICO")
 
 # All that decides the pixels. Raise `revision` with any change here that alters them.
-READER = {"revision": 1, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
+READER = {"revision": 2, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
 
 # No compressed picture ends in this many zeros, yet these decoders would paint them.
 UNWRITTEN = 2048
 # Models resize by the short side, which would make a one-pixel strip enormous.
 LONGEST_ASPECT = 20
+# Counts of pixels, each of which takes Pillow up to four bytes. A picture above LARGE may be
+# reduced in any format, and is converted a STRIP at a time. One above a STRIP waits for its turn
+# while other threads hold AT_ONCE.
+STRIP, LARGE, AT_ONCE = 1 << 21, 1 << 25, 1 << 26
 
-JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class Source(Protocol):
@@ -62,13 +84,36 @@ class Picture:
     box: tuple[float, float, float, float]
 
 
+class _Room:
+    """Bounds the pixels that threads decode at once, however many cores there are."""
+
+    def __init__(self) -> None:
+        self._held = 0
+        self._freed = threading.Condition()
+
+    @contextmanager
+    def holding(self, pixels: int) -> Iterator[None]:
+        with self._freed:
+            self._freed.wait_for(lambda: self._held < AT_ONCE)
+            self._held += pixels
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._held -= pixels
+                self._freed.notify_all()
+
+
+_ROOM = _Room()
+
+
 def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> Picture:
     """Decode by content, whatever the file is named, as a person would see it in a browser.
 
     EXIF orientation is applied, transparency is laid on white, deep greys are scaled to 8 bits and
-    an animation gives its first frame. With `at_least`, a JPEG may be decoded at a half, a quarter
-    or an eighth of its size, while both sides keep that many pixels, and if only `grey` is wanted
-    its colours are skipped.
+    an animation gives its first frame. With `at_least`, a JPEG or a very large picture may come at
+    a half, a quarter or an eighth of its size, while both sides keep that many pixels, and if only
+    `grey` is wanted a JPEG's colours are skipped. Neither changes which files are refused.
     """
     mode = "L" if grey else "RGB"
     if not data:
@@ -78,11 +123,12 @@ def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> 
             return _decode_jpeg(data, at_least, mode)
         if data.endswith(bytes(UNWRITTEN)) and image_format(data) in ("WEBP", "AVIF", "HEIF"):
             raise OSError("it ends in zeros, as a cut-off download does")
-        return _decode(data, None, mode)
+        return _decode(data, at_least, mode)
     except UnidentifiedImageError:
         raise UnreadableImageError(*_diagnose(data)) from None
-    except Image.DecompressionBombError as error:
-        raise UnreadableImageError("too_large", first_line(error)) from None
+    except Image.DecompressionBombError:
+        limits = f"more than {MOST_PIXELS:,} pixels, or {MOST_SIDE:,} on a side"
+        raise UnreadableImageError("too_large", limits) from None
     except MemoryError:
         raise
     except Exception as error:  # Decoders raise every kind of exception on damaged input.
@@ -110,81 +156,153 @@ def image_format(start: bytes) -> str | None:
     return next((name for name, fits in signatures if fits and fits(start[:16])), None)
 
 
-def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
+def _open(data: bytes) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=FORMATS)
-    width, height = image.size
-    if at_least and isinstance(image, JpegImageFile) and image.info.get("progressive"):
-        eighth = min(width, height) >= 8 * at_least
-        first = image.layer[0][0]
-        # The first band is the grey one, unless Adobe's marker or its name says that it is red.
-        luma = image.mode == "RGB" and first != ord("R") and image.info.get("adobe_transform", 1)
-        if mode == "L" and luma and finished_coefficients(data) == 3 * 64:
-            lighter = without_detail(data, None if eighth else first)
-            image = Image.open(io.BytesIO(lighter), formats=FORMATS)
-    reduced = image.draft(mode, (at_least, at_least)) if at_least else None
-    image.load()
-    orientation = None
-    with suppress(Exception):  # Damaged EXIF must not cost a good picture.
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
-        if orientation:
-            ImageOps.exif_transpose(image, in_place=True)
-    if reduced is None:
-        return Picture(_flatten(image, mode), *image.size, box=(0, 0, *image.size))
+    if image.width * image.height > MOST_PIXELS or max(image.size) > MOST_SIDE:
+        raise Image.DecompressionBombError
+    return image
 
-    _, (_, _, across, down) = reduced
+
+def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
+    image = _open(data)
+    width, height = image.size
+    pixels, scale = width * height, 1
+    # Other formats are not drafted: HEIF would give its thumbnail, and leave the picture unread.
+    if at_least and isinstance(image, JpegImageFile) and _can_draft(image):
+        scale = _reduction(image, at_least)
+        if mode == "L" and (lighter := for_grey(data, image, scale == 8)) is not data:
+            image = _open(lighter)
+        image.draft(mode, (at_least, at_least))
+        # Progressive decoding holds every coefficient, whatever the size that comes out.
+        pixels = pixels if image.info.get("progressive") else image.width * image.height
+    with _ROOM.holding(pixels) if pixels > STRIP else nullcontext():
+        image.load()
+        orientation, turn = None, None
+        with suppress(Exception):  # Damaged EXIF must not cost a good picture.
+            orientation = image.getexif().get(ExifTags.Base.Orientation)
+            turn = UPRIGHT.get(orientation or 1)
+        if scale == 1:
+            width, height = image.size  # Loading may have turned it.
+        if image.width * image.height <= LARGE:
+            image = _flatten(image, mode, _white_level(image))
+        else:
+            further = _reduction(image, at_least) if at_least and scale == 1 else 1
+            image, scale = _flatten_large(image, mode, further), scale * further
+        if turn is not None:
+            image = image.transpose(turn)
+            image.info.clear()  # Or a writer might copy the orientation.
+
     if orientation in (5, 6, 7, 8):
-        width, height, across, down = height, width, down, across
+        width, height = height, width
+    across, down = width / scale, height / scale
     left = image.width - across if orientation in (2, 3, 6, 7) else 0
     top = image.height - down if orientation in (3, 4, 7, 8) else 0
-    return Picture(_flatten(image, mode), width, height, box=(left, top, left + across, top + down))
+    return Picture(image, width, height, box=(left, top, left + across, top + down))
+
+
+def _can_draft(image: JpegImageFile) -> bool:
+    """Not if it is lossless, with no quantization, since libjpeg reads those only as they are.
+
+    Nor if its bands' samplings don't divide: libjpeg refuses those, but not in every draft.
+    """
+    _, across, down, _ = zip(*image.layer, strict=True)
+    divide = all(step and max(steps) % step == 0 for steps in (across, down) for step in steps)
+    return divide and bool(image.quantization)
+
+
+def _reduction(image: Image.Image, at_least: int) -> int:
+    """The one that Pillow's `draft` chooses."""
+    return next((scale for scale in (8, 4, 2) if min(image.size) >= scale * at_least), 1)
 
 
 def _decode_jpeg(data: bytes, at_least: int | None, mode: str) -> Picture:
-    """Read a JPEG that lacks only its end marker, but none that lacks picture data."""
+    """Read a JPEG that lacks only its end marker, but none that lacks a part of its picture."""
     # A downloader that reserves the file's size leaves zeros where a cut-off file's rest would be.
     if data.endswith(bytes(32)):
         data = data.rstrip(b"\0")
     try:
-        return _decode(data, at_least, mode)
+        picture = _decode(data, at_least, mode)
     except OSError:
         data = data.removesuffix(JPEG_END[:1])
-        header = Image.open(io.BytesIO(data), formats=FORMATS)
+        header = _open(data)
         if not header.info.get("progressive"):
             # libjpeg reads up to eight bytes ahead, and asks for more if blocks are still missing.
             return _decode(data + bytes(10), at_least, mode)
-        if finished_coefficients(data) < 64 * len(header.getbands()):
+        # Progressive decoding needs the marker, and then fills any gap in silence.
+        if not is_finished(read_scans(data), len(header.getbands())) or _wants_more(data, None):
             raise
-        # Progressive decoding needs the marker, and then fills any gap in silence. But bytes put
-        # before the marker change the picture only if the last scan was still reading.
-        whole = _decode(data + JPEG_END, None, "RGB").image.tobytes()
-        noise = bytes(random.Random(0).choices(range(255), k=4096))
-        for filler in (noise, noise[::-1], bytes(4096)):
-            if _decode(data + filler + JPEG_END, None, "RGB").image.tobytes() != whole:
-                raise
         return _decode(data + JPEG_END, at_least, mode)
+    # If a cut-off file was given an end marker, libjpeg paints the rest grey.
+    if _has_grey_edge(picture.image):
+        scans = read_scans(data)
+        if len(scans) == 1 and _wants_more(data[: scans[0].end].rstrip(JPEG_END[:1]), 1):
+            raise OSError("its picture ends early")
+    return picture
 
 
-def _flatten(image: Image.Image, mode: str) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":
-        image = _to_8_bits(image)
+def _has_grey_edge(image: Image.Image) -> bool:
+    """Whether two corners are mid-grey. Any two, since the picture may have been turned."""
+    pixels, grey = image.load(), 128 if image.mode == "L" else (128, 128, 128)
+    assert pixels is not None
+    return [pixels[0, 0], pixels[0, -1], pixels[-1, 0], pixels[-1, -1]].count(grey) >= 2
+
+
+def _wants_more(start: bytes, at_least: int | None) -> bool:
+    """Bytes put before the end marker change the picture only if the last scan is still reading."""
+
+    def checksums(filler: bytes) -> list[int]:
+        image = _decode(start + filler + JPEG_END, at_least, "RGB").image
+        return [zlib.crc32(strip.tobytes()) for _, strip in _strips(image)]
+
+    whole, noise = checksums(b""), bytes(random.Random(0).choices(range(255), k=4096))
+    return any(checksums(filler) != whole for filler in (noise, noise[::-1], bytes(4096)))
+
+
+def _strips(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    """Each strip's top and its pixels. Every reduction divides their height."""
+    rows = 8 * (1 + STRIP // (8 * image.width))
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
+
+
+def _flatten_large(image: Image.Image, mode: str, scale: int) -> Image.Image:
+    """`_flatten` and `reduce`, without their copies of the whole picture."""
+    if scale == 1 and image.mode == mode and not image.has_transparency_data:
+        return image
+    flat = Image.new(mode, (-(-image.width // scale), -(-image.height // scale)))
+    white = _white_level(image)
+    for top, strip in _strips(image):
+        flat.paste(_flatten(strip, mode, white).reduce(scale), (0, top // scale))
+    return flat
+
+
+def _flatten(image: Image.Image, mode: str, white: float | None) -> Image.Image:
+    if white:
+        levels = _levels(image)
+        grey = np.rint(levels.clip(0) * (255 / white)).astype(np.uint8)
+        if "transparency" in image.info:
+            grey[levels == image.info["transparency"]] = 255
+        image = Image.fromarray(grey)
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        paper = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(paper, image.convert("RGBA"))
     image = image if image.mode in (mode, "RGB") else image.convert("RGB")
     return image if image.mode == mode else image.convert(mode)
 
 
-def _to_8_bits(image: Image.Image) -> Image.Image:
-    levels = np.nan_to_num(np.asarray(image, dtype=np.float32))
+def _white_level(image: Image.Image) -> float | None:
+    """That of a deep grey picture, or None for one of 8 bits."""
     if image.mode.startswith("I;16"):
-        white = 65535.0
-    else:  # 32-bit modes don't state their white level: take the least usual one that fits.
-        top = float(levels.max())
-        white = next((usual for usual in (1.0, 255.0, 65535.0) if top <= usual), top)
-    grey = np.rint(levels.clip(0) * (255 / white)).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[levels == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
+        return 65535.0
+    if image.mode not in ("I", "F"):
+        return None
+    # 32-bit modes don't state their white level: take the least usual one that fits.
+    top = max(float(_levels(strip).max()) for _, strip in _strips(image))
+    return next((usual for usual in (1.0, 255.0, 65535.0) if top <= usual), top)
+
+
+def _levels(image: Image.Image) -> Floats:
+    return np.nan_to_num(np.asarray(image, dtype=np.float32))
 
 
 def _diagnose(data: bytes) -> tuple[str, str]:

@@ -1,56 +1,68 @@
-"""The scans of a progressive JPEG, each of which adds some detail to some of its bands."""
+"""The scans of a JPEG. In a progressive one, each adds some detail to some of its bands."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-SEGMENT, SCAN = re.compile(b"\xff[\xc0-\xcf\xda-\xfe]"), b"\xff\xda"
+from PIL.JpegImagePlugin import JpegImageFile
+
+JPEG_START, JPEG_END, SCAN = b"\xff\xd8\xff", b"\xff\xd9", b"\xff\xda"
+# Any marker but a restart, which belongs to the coded bytes.
+MARKER = re.compile(b"\xff[^\x00\xd0-\xd7\xff]")
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Its coded bytes run from `start` to `end`, which is None if no other segment follows."""
+    """Its coded bytes run from `start` to `end`: the next marker, or the end of the file."""
 
     bands: bytes
     coefficients: range
     finishes: bool
     start: int
-    end: int | None
+    end: int
 
 
-def finished_coefficients(data: bytes) -> int:
-    """How many of each band's 64 coefficients get their last bit."""
-    scans = (scan for scan in _scans(data) if scan.finishes)
-    return len({pair for scan in scans for pair in product(scan.bands, scan.coefficients)})
+def read_scans(data: bytes) -> list[Scan]:
+    """The scans up to the first end marker, or to the first marker that no JPEG should hold."""
+    scans = []
+    marker = MARKER.search(data, 2)
+    while marker and marker[0] >= b"\xff\xc0" and marker[0] not in (JPEG_START[:2], JPEG_END):
+        at = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
+        following = MARKER.search(data, at)
+        if marker[0] == SCAN and at <= len(data):
+            first, last, precision = data[at - 3 : at]
+            bands = data[marker.end() + 3 : at - 3 : 2]
+            end = following.start() if following else len(data)
+            scans.append(Scan(bands, range(first, last + 1), precision & 0x0F == 0, at, end))
+        marker = following
+    return scans
 
 
-def without_detail(data: bytes, keep_band: int | None) -> bytes:
-    """Empty the scans of detail within blocks, bar one band's. They are most of the decoding.
+def is_finished(scans: list[Scan], bands: int) -> bool:
+    """Whether each band's 64 coefficients all get their last bit."""
+    last = (scan for scan in scans if scan.finishes)
+    finished = {pair for scan in last for pair in product(scan.bands, scan.coefficients)}
+    return len(finished) == 64 * bands
 
-    An eighth of the size shows no such detail, and grey shows only the first band's. Every header
-    stays, so the decoder refuses what it would have refused. A file that is cut off stays as it is.
+
+def for_grey(data: bytes, header: JpegImageFile, eighth: bool) -> bytes:
+    """Empty the scans that a grey picture does not show. They are most of the decoding.
+
+    Grey shows only the first band's detail within blocks, and an `eighth` of the size shows none.
+    Every marker stays, so the decoder refuses what it would have refused. A file that is cut off
+    stays as it is.
     """
-    scans = list(_scans(data))
-    if not scans or (end := data.find(b"\xff\xd9", scans[-1].start, scans[-1].end)) < 0:
+    first = header.layer[0][0]
+    # The first band is the grey one, unless Adobe's marker or its name says that it is red.
+    luma = header.mode == "RGB" and first != ord("R") and header.info.get("adobe_transform", 1)
+    if not (luma and header.info.get("progressive")):
+        return data
+    scans = read_scans(data)
+    if not is_finished(scans, 3) or not data.startswith(JPEG_END, scans[-1].end):
         return data
     kept, at = [], 0
     for scan in scans:
-        if 0 not in scan.coefficients and (keep_band is None or keep_band not in scan.bands):
+        if 0 not in scan.coefficients and (eighth or first not in scan.bands):
             kept.append(data[at : scan.start])
-            at = end if scan is scans[-1] else scan.end or end
+            at = scan.end
     return b"".join([*kept, data[at:]])
-
-
-def _scans(data: bytes) -> Iterator[Scan]:
-    marker = SEGMENT.search(data)
-    while marker:
-        at = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2])
-        following = SEGMENT.search(data, at)
-        if marker[0] == SCAN and at <= len(data):
-            first, last, precision = data[at - 3 : at]
-            bands, end = data[marker.end() + 3 : at - 3 : 2], following and following.start()
-            yield Scan(bands, range(first, last + 1), precision & 0x0F == 0, at, end)
-            if data.find(b"\xff\xd9", at, end) >= 0:  # What follows is another picture, or none.
-                return
-        marker = following

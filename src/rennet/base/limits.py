@@ -1,0 +1,14 @@
+"""The most that Rennet reads. Each is judged from a header or a listing, before any real work."""
+
+# Phones make photographs of 200 megapixels.
+MOST_PIXELS = 250_000_000
+# Nearly four times what a JPEG can hold. A strip is scored whole, since it is too thin to shrink.
+MOST_SIDE = 250_000
+# Above an uncompressed 16-bit photograph of 150 megapixels. It keeps stray videos out.
+MOST_BYTES = 1 << 30
+# A zip may unpack to MOST_BYTES, and this many times its own size more. Photographs hardly shrink.
+MOST_EXPANSION = 100
+# Folders inside folders. Far below the depth at which Python's own walks exhaust its stack.
+MOST_DEPTH = 100
+
+TOO_MANY_BYTES = f"more than {MOST_BYTES:,} bytes"
