@@ -1,19 +1,27 @@
 import hashlib
 import os
+import re
+import shutil
+import sys
 import tarfile
 import zipfile
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from helpers import read_files, write_files
+from helpers import REPOSITORY, read_files, run, write_files
 from rennet import RennetError
+from rennet.stages import ingest, survey
 from rennet.store.archive import open_archive
 from rennet.store.formats import write_parquet
 from rennet.store.listing import list_archive
-from rennet.store.packing import pack, unpack
+from rennet.store.packing import pack, unpack, whole_or_absent
+from rennet.store.project import SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
 RNG = np.random.default_rng(0)
@@ -157,9 +165,104 @@ def test_restore_writes_over_nothing(tmp_path):
     assert read_files(tmp_path / "out") == {"a": b"mine"}
 
 
+def test_a_folder_that_another_process_filled_first_is_left_alone(tmp_path):
+    target = write_files(tmp_path / "out", {"a": b"theirs"})
+    with pytest.raises(OSError), whole_or_absent(target) as draft:
+        write_files(draft, {"a": b"ours"})
+        assert read_files(target) == {"a": b"theirs"}
+    assert read_files(tmp_path) == {"out/a": b"theirs"}
+
+
 def test_a_newer_format_is_refused(tmp_path):
     pl.DataFrame({"a": [1]}).write_parquet(
         tmp_path / "index.parquet", metadata={"rennet_format": "2"}
     )
     with pytest.raises(RennetError, match="format 2"):
         Snapshot(tmp_path)
+
+
+NAMES = st.text("aB é[(\n%\udce8チ.", min_size=1, max_size=4).filter(lambda name: name.strip("."))
+
+
+@settings(max_examples=40)
+@given(
+    files=st.dictionaries(
+        st.lists(NAMES, min_size=1, max_size=3).map(lambda parts: "/".join(parts) + ".jpg"),
+        st.binary(max_size=3) | st.sampled_from([511, 512, 513]).map(bytes),
+        min_size=1,
+    ),
+    shard_bytes=st.sampled_from([1, 600, 2**20]),
+)
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of these names")
+def test_any_files_come_back_and_give_the_same_snapshot_again(tmp_path_factory, files, shard_bytes):
+    home = tmp_path_factory.mktemp("trip")
+    raw = snapshot_of(write_files(home / "in", files), home / "raw", shard_bytes)
+    assert unpack(Snapshot(raw), home / "out") == len(files)
+    assert read_files(home / "out") == files
+    assert read_files(snapshot_of(home / "out", home / "again", shard_bytes)) == read_files(raw)
+
+
+@pytest.mark.parametrize("as_zip", [False, True])
+@pytest.mark.parametrize("now", [{"b/2": b"edit"}, {"b/2": b"grown longer"}, {}], ids=str)
+def test_after_a_change_between_survey_and_ingest_the_next_run_is_whole(tmp_path, as_zip, now):
+    project, archive = Project(tmp_path / "project"), tmp_path / "scrape"
+    write_files(project.root, {"params.yaml": b"archive: ../scrape"})
+    run(project.root, "git", "init", "--quiet")
+
+    def scrape(files):
+        shutil.rmtree(archive, ignore_errors=True)
+        (zip_of if as_zip else write_files)(archive, {"a/1": b"kept"} | files)
+
+    scrape({"b/2": b"once"})
+    survey.run(project)
+    scrape(now)
+    with pytest.raises(RennetError, match=f"'b/2' has {'changed' if now else 'gone'} since"):
+        ingest.run(project)
+    with pytest.raises(RennetError, match=r"index\.parquet does not exist"):
+        Snapshot(project / SNAPSHOT)
+
+    shutil.rmtree(project / SNAPSHOT)  # As DVC does before a stage.
+    survey.run(project)
+    ingest.run(project)
+    undisturbed = snapshot_of(
+        write_files(tmp_path / "in", {"a/1": b"kept"} | now), tmp_path / "raw"
+    )
+    assert read_files(project / SNAPSHOT) == read_files(undisturbed)
+
+
+@pytest.mark.parametrize(
+    ("accident", "cause"),
+    [(os.remove, "does not exist"), (partial(os.truncate, length=515), "is damaged")],
+)
+def test_a_lost_or_cut_off_shard_leaves_an_empty_target_empty(tmp_path, accident, cause):
+    archive = write_files(tmp_path / "in", FILES)
+    shard = max(snapshot_of(archive, tmp_path / "raw").glob("*.tar"))
+    accident(shard)
+    (out := tmp_path / "out").mkdir()
+    with pytest.raises(RennetError, match=f"{shard.name} {cause}"):
+        unpack(Snapshot(tmp_path / "raw"), out)
+    assert list(out.iterdir()) == []
+    unpack(Snapshot(snapshot_of(archive, tmp_path / "raw")), out)
+    assert read_files(out) == FILES
+
+
+def test_the_advice_for_a_damaged_shard_also_mends_dvcs_copy(tmp_path):
+    made = snapshot_of(write_files(tmp_path / "in", {"a": b"original"}), tmp_path / "made")
+    stages = b"stages: {ingest: {cmd: cp -r made raw, deps: [made], outs: [raw]}}"
+    config = (REPOSITORY / ".dvc/config").read_bytes() + b"no_scm = true\nremote = near\n"
+    config += b"""['remote "near"']\nurl = ../remote\n"""
+    write_files(tmp_path, {"dvc.yaml": stages, ".dvc/config": config})
+
+    run(tmp_path, "sh", "-c", "dvc repro && dvc push && rm -r raw && dvc checkout")
+    [shard] = (tmp_path / "raw").glob("*.tar")
+    mode = shard.stat().st_mode
+    shard.chmod(0o644)
+    shard.write_bytes(shard.read_bytes().replace(b"original", b"changed!"))
+    shard.chmod(mode)
+    with pytest.raises(RennetError) as error:
+        unpack(Snapshot(tmp_path / "raw"), tmp_path / "out")
+
+    shard.unlink()
+    unprotect, pull, _ = re.findall("`(.+?)`", error.value.fix)
+    run(tmp_path, "sh", "-c", f"{unprotect} && {pull}")
+    assert read_files(tmp_path / "raw") == read_files(made)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from rennet.base.errors import RennetError, some
+from rennet.base.limits import TOO_MANY_BYTES
 from rennet.core.labels import is_system_file, place_files
 
 # Files that were meant to be images, as against those that never were.
@@ -18,6 +19,8 @@ def judge_files(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFra
     return files.with_columns(
         reason=pl.when(system)
         .then(pl.lit("system_file"))
+        .when(pl.col("problem") == TOO_MANY_BYTES)
+        .then(pl.lit("too_large"))
         .when(pl.col("problem").is_not_null())
         .then(pl.lit("cannot_open"))
         .otherwise("reason"),

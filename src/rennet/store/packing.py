@@ -1,18 +1,21 @@
 """Archive to snapshot, and snapshot back to files."""
 
+import errno
 import hashlib
+import os
+import re
 import tarfile
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
 from rennet.base.arrays import Ints
-from rennet.base.errors import RennetError
-from rennet.base.progress import track
+from rennet.base.errors import RennetError, some
+from rennet.base.progress import note, track
 from rennet.base.workers import thread_map
 from rennet.core.shards import assign_shards
 from rennet.store.archive import READ_ERRORS, Archive, problem_of
@@ -21,6 +24,15 @@ from rennet.store.listing import exact_path
 from rennet.store.snapshot import INDEX_NAME, Snapshot
 
 PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
+# How a system refuses a name: too long, not allowed, or taken by a file or a folder.
+BAD_NAME = (
+    errno.ENAMETOOLONG,
+    errno.EILSEQ,
+    errno.EINVAL,
+    errno.EEXIST,
+    errno.ENOTDIR,
+    errno.EISDIR,
+)
 
 
 def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int) -> None:
@@ -67,7 +79,9 @@ def _blocks(archive: Archive, path: str) -> Iterator[bytes]:
         with archive.open(path) as file:
             while block := file.read(1 << 20):
                 yield block
-    except (KeyError, *READ_ERRORS) as error:
+    except (KeyError, FileNotFoundError):
+        raise _changed(path, "has gone") from None
+    except READ_ERRORS as error:
         raise _changed(path, f"has become unreadable ({problem_of(error)})") from None
 
 
@@ -79,36 +93,89 @@ def _changed(path: str, how: str) -> RennetError:
 
 
 def unpack(snapshot: Snapshot, target: Path) -> int:
-    """Write every file of the snapshot under `target`, and return how many there are."""
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    """Write every file of the snapshot under `target`, and return how many there are.
+
+    A file whose name this system refuses gets one like it, and a note says so.
+    """
+    inside = sorted(path.name for path in target.iterdir()) if target.is_dir() else []
+    if inside or (target.exists() and not target.is_dir()):
+        holds = f": it holds {some(inside)}" if inside else ""
         raise RennetError(
-            f"{target} already exists and is not an empty folder.",
+            f"{target} already exists and is not an empty folder{holds}.",
             "Name a new folder: Rennet writes over nothing.",
         )
-    held = snapshot.index.drop_nulls("md5")
+    # The deepest come first, so that a folder keeps a name that a zip also gave to a file.
+    depth = pl.col("path").str.count_matches("/")
+    held = snapshot.index.drop_nulls("md5").sort(depth, descending=True, maintain_order=True)
     files = zip(held["path"], held["path_bytes"], snapshot.by_content(held["md5"]), strict=True)
-    # An existing folder is filled in place: it may be a mount point, or the shell's own folder.
-    with nullcontext(target.resolve()) if target.exists() else whole_or_absent(target) as draft:
+    renamed = []
+    with whole_or_absent(target) as draft:
         for path, path_bytes, stored in track(files, len(held), "Restoring files"):
-            destination = draft / exact_path(path, path_bytes)
-            if ".." in destination.parts or not destination.is_relative_to(draft):
+            exact = exact_path(path, path_bytes)
+            if ".." in Path(exact).parts or not (draft / exact).is_relative_to(draft):
                 raise RennetError(
                     f"The snapshot names {path!r}, which lies outside {target}.",
                     "Its index was not written by Rennet. Make it again with `dvc repro`.",
                 )
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            with destination.open("xb") as file:
+            made = _create(draft, exact)
+            with made.open("wb") as file:
                 file.writelines(stored.blocks())
+            if made != draft / exact:
+                renamed.append(made.relative_to(draft).as_posix())
+    if renamed:
+        note(f"This system refuses the names of some files, which are now {some(renamed)}.")
+    if left_out := snapshot.index.drop_nulls("problem")["path"].to_list():
+        note(f"Never read, and so not in the snapshot: {some(left_out)}. The ledger says why.")
     return len(held)
+
+
+def _create(root: Path, path: str) -> Path:
+    """A new empty file. Only the parts of `path` that the system refuses are changed."""
+
+    def new_file(file: Path) -> None:
+        file.touch(exist_ok=False)
+
+    *above, name = path.split("/")
+    folder: Path | None = root
+    for part in above:
+        folder = folder and _make(folder, part, lambda new: new.mkdir(exist_ok=True))
+    if made := folder and _make(folder, name, new_file):
+        return made
+    new_file(made := root / _plain_name(path))  # The path is too long as a whole.
+    return made
+
+
+def _make(folder: Path, name: str, make: Callable[[Path], None]) -> Path | None:
+    for attempt in (name, _plain_name(name)):
+        try:
+            make(folder / attempt)
+        except OSError as error:
+            if error.errno not in BAD_NAME:
+                raise
+        else:
+            return folder / attempt
+    return None
+
+
+def _plain_name(name: str) -> str:
+    """One that every system takes: a digest of the name, and its end."""
+    digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+    return digest + "-" + re.sub(r"[^\w.-]|\.$", "_", name[-50:])
 
 
 @contextmanager
 def whole_or_absent(target: Path) -> Iterator[Path]:
-    """Yield a folder to fill, which becomes `target` only once it is complete."""
+    """Yield a folder to fill, whose contents reach `target` only once they are complete."""
     target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".rennet-", dir=target.parent) as scratch:
+    # An empty folder is filled in place: it may be a mount point, or the shell's own folder.
+    home = target if target.is_dir() and not any(target.iterdir()) else target.parent
+    home.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".rennet-", dir=home) as scratch:
         draft = Path(scratch) / "draft"
         draft.mkdir()
         yield draft
-        draft.replace(target)
+        if home == target:
+            for child in list(draft.iterdir()):
+                child.replace(target / child.name)
+        else:
+            draft.replace(target)

@@ -34,7 +34,9 @@ class Stored:
         if digest.hexdigest() != self.md5:
             raise RennetError(
                 f"The snapshot's shard {self.shard} is damaged.",
-                "Delete it, then run `dvc pull`, or `dvc repro --force ingest` with the archive.",
+                # The shard may be a hard link into DVC's cache, which trusts a read-only file.
+                "Delete it, and run `chmod -R u+w .dvc/cache` so that DVC checks its own copy.\n"
+                "Then run `dvc pull`, or `dvc repro --force ingest` with the archive.",
             )
 
     def read_bytes(self) -> bytes:
