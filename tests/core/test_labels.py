@@ -73,3 +73,19 @@ def test_system_files_are_known_and_dotted_names_are_not_among_them():
     junk = ["a/.DS_Store", "a/Thumbs.db", "__MACOSX/a/1.jpg", "a/._1.jpg", "a/@eaDir/1.jpg/t.jpg"]
     assert all(map(is_system_file, junk))
     assert not is_system_file(".38 special/1.jpg")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["blue\u00a0brie", "blue\tbrie", "\ufeffblue brie\u200b", "\u200eBLUE BRIE", "blue brie/ "],
+    ids=ascii,
+)
+def test_spacing_that_cannot_be_seen_makes_no_label(spelling):
+    paths = [f"{spelling}/1.jpg", "blue brie/1.jpg", "blue brie/2.jpg", "feta/1.jpg"]
+    assert places(*paths) == [*["blue brie"] * 3, "feta"]
+
+
+def test_legacy_characters_whose_second_bytes_look_like_one_letter_stay_apart():
+    a, ji = (kana.encode("shift_jis").decode(errors="backslashreplace") for kana in "アヂ")
+    assert a.lower() == ji
+    assert places(f"{a}/1.jpg", f"{ji}/1.jpg") == [a, ji]

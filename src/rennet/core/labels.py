@@ -1,5 +1,6 @@
 """From a file's path to its label, and to the split that the archive gives it."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -25,6 +26,10 @@ SYSTEM_FOLDERS = frozenset(
     }
 )
 SYSTEM_FILES = frozenset({".ds_store", "desktop.ini", "thumbs.db"})
+# Spaces of no width and marks of direction, which come along with text copied from a web page.
+INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
+# After the escape of a byte that is not UTF-8, a letter may be the rest of that character.
+SECOND_BYTE = re.compile(r"(?<=\\x[89a-f][0-9a-f])[A-Z]")
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class _Folder:
 
 def label_key(name: str) -> str:
     """Equal for names that differ only in case, spacing or Unicode form."""
+    name = SECOND_BYTE.sub(lambda letter: f"\\x{ord(letter[0]):x}", name)
     return _tidy(_tidy(name).casefold())
 
 
@@ -64,7 +70,7 @@ def place_files(paths: Sequence[str], is_image: Sequence[bool]) -> list[Place]:
     """
     homes = [path.rpartition("/")[0] for path in paths]
     counts = Counter(home for home, image in zip(homes, is_image, strict=True) if image)
-    folders = {home: _Folder(tuple(_tidy(p) for p in home.split("/") if p)) for home in counts}
+    folders = {home: _Folder(tuple(filter(None, map(_tidy, home.split("/"))))) for home in counts}
     while peeled := _without_wrapper(folders) or _without_split_level(folders):
         folders = peeled
     _refuse_broken_split(folders)
@@ -85,7 +91,7 @@ def place_files(paths: Sequence[str], is_image: Sequence[bool]) -> list[Place]:
 
 
 def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", name)).split())
 
 
 def _without_wrapper(folders: dict[str, _Folder]) -> dict[str, _Folder] | None:
