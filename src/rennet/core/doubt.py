@@ -13,6 +13,7 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.core.label_noise import Noise, fit_flips, fit_weights
 from rennet.core.least_squares import Whitener, compact, evened, sum_by
+from rennet.core.rows import slices
 
 # Each round refits the probes to the labels as the round before corrected them.
 ROUNDS = 3
@@ -159,5 +160,4 @@ def _standard(logits: Floats) -> Floats:
 
 
 def blocks(rows: int, classes: int) -> list[slice]:
-    step = max(1, BLOCK // classes)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+    return slices(rows, BLOCK // classes)

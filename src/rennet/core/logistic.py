@@ -4,18 +4,17 @@ The objective is scikit-learn's. It is minimised along the features' principal a
 Hessian is nearly diagonal, so it takes a fraction of the steps.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
+from scipy.special import softmax
 
 from rennet.base.arrays import Floats, Ints
-from rennet.base.workers import one_blas_thread, thread_map
+from rennet.base.workers import one_blas_thread
 from rennet.core.descent import Slope, minimize
-
-R = TypeVar("R")
+from rennet.core.rows import map_slices
 
 # The bias of a class with no training image. Its probability is exactly 0, and its column stays.
 NEVER = -1e30
@@ -40,12 +39,9 @@ class Linear:
 
         def fill(rows: slice) -> None:
             standard = (features[rows].astype(np.float32) - self.mean) / self.scale
-            logits = standard @ self.weight.T + self.bias
-            odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-            probs[rows] = odds / odds.sum(axis=1, keepdims=True)
+            probs[rows] = softmax(standard @ self.weight.T + self.bias, axis=1)
 
-        with one_blas_thread():
-            list(_by_block(fill, len(features)))
+        list(map_slices(fill, len(features), BLOCK))
         return probs
 
 
@@ -89,10 +85,10 @@ def _principal(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     scale[scale == 0] = 1
     standard /= scale
     inputs = np.ones((len(standard), len(mean) + 1), np.float32)
+    squares = sum(map_slices(lambda rows: standard[rows].T @ standard[rows], len(inputs), BLOCK))
     with one_blas_thread():
-        squares = sum(_by_block(lambda rows: standard[rows].T @ standard[rows], len(standard)))
         axes = np.linalg.eigh(squares)[1]
-        list(_by_block(lambda r: np.matmul(standard[r], axes, inputs[r, :-1]), len(standard)))
+    list(map_slices(lambda r: np.matmul(standard[r], axes, inputs[r, :-1]), len(inputs), BLOCK))
     return mean, scale, axes, inputs
 
 
@@ -115,16 +111,11 @@ def _loss(
 
     gradient, doubts = penalty * at, np.full(len(at), 1e-6 / len(at), np.float32)
     value = float(np.vdot(gradient, at)) / 2
-    for own_value, own_gradient, doubt in _by_block(part, len(inputs)):
+    for own_value, own_gradient, doubt in map_slices(part, len(inputs), BLOCK):
         value += own_value
         gradient += own_gradient
         doubts += doubt.clip(0)
     return Slope(value, gradient, np.outer(doubts, variances) + penalty)
-
-
-def _by_block(work: Callable[[slice], R], rows: int) -> Iterator[R]:
-    blocks = [slice(start, start + BLOCK) for start in range(0, rows, BLOCK)]
-    return thread_map(work, blocks) if len(blocks) > 1 else map(work, blocks)
 
 
 def merit(probs: Floats, targets: Ints) -> tuple[float, float]:

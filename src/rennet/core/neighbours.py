@@ -5,12 +5,14 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.workers import one_blas_thread
+from rennet.core.rows import map_slices
 
 # How many vectors each query is compared with. A set no larger is searched exactly.
 SEEN = 20_000
 # Whitened CLIP features find copies as well with this many directions as with all of them.
 DIRECTIONS = 256
-SCORES_AT_ONCE = 1 << 22
+# The most rows, and the most scores, that one core takes at a time.
+ROWS_AT_ONCE, SCORES_AT_ONCE = 2048, 1 << 22
 
 
 def whiten(features: Floats) -> Floats:
@@ -26,8 +28,11 @@ def whiten(features: Floats) -> Floats:
     floor = variances.sum() / min(sample.shape) + 1e-12
     project = (axes / np.sqrt(variances.clip(0) + floor))[:, -DIRECTIONS:].astype(np.float32)
     white = np.empty((len(features), project.shape[1]), np.float32)
-    for rows in _batches(len(features), features.shape[1]):
+
+    def fill(rows: slice) -> None:
         white[rows] = unit((features[rows] - mean.astype(np.float32)) @ project)
+
+    list(map_slices(fill, len(features), ROWS_AT_ONCE))
     return white
 
 
@@ -43,8 +48,12 @@ def nearest(queries: Floats, among: Floats, count: int, seen: int = SEEN) -> Int
 
     def search(asking: Ints, members: Ints) -> None:
         vectors = among[members]
-        for batch in _batches(len(asking), len(members)):
+
+        def score(batch: slice) -> None:
             _keep_best(queries[asking[batch]] @ vectors.T, asking[batch], members, scores, found)
+
+        size = min(ROWS_AT_ONCE, max(64, SCORES_AT_ONCE // max(1, len(members))))
+        list(map_slices(score, len(asking), size))
 
     if len(among) <= seen or len(queries) <= seen // 10:
         if count:
@@ -76,11 +85,6 @@ def _by_cell(cells: Ints, count: int) -> list[Ints]:
     """For each cell, the rows of `cells` that name it."""
     order = np.argsort(cells, axis=None, kind="stable") // cells.shape[1]
     return np.split(order, np.bincount(cells.ravel(), minlength=count).cumsum()[:-1])
-
-
-def _batches(rows: int, width: int) -> list[slice]:
-    step = max(64, SCORES_AT_ONCE // max(1, width))
-    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 def unit(vectors: Floats) -> Floats:

@@ -10,6 +10,7 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
 from rennet.core.outputs import Outputs
+from rennet.core.rows import slices
 
 # The images that the kernel holds at once: at a thousand classes they fit a core's L2 cache.
 LANES = 256
@@ -32,8 +33,8 @@ def count_hits(outputs: Outputs, labels: Ints, maps: Maps) -> dict[str, Ints]:
 
     def tiles() -> Iterator[tuple[Floats, Ints]]:
         for rows, probs in outputs.blocks():
-            for start in range(0, len(probs), LANES):
-                yield probs[start : start + LANES], labels[rows][start : start + LANES]
+            for lanes in slices(len(probs), LANES):
+                yield probs[lanes], labels[rows][lanes]
 
     def score(tile: tuple[Floats, Ints]) -> Ints:
         probs, answers = tile
@@ -42,7 +43,7 @@ def count_hits(outputs: Outputs, labels: Ints, maps: Maps) -> dict[str, Ints]:
         top = columns.argmax(axis=0).astype(np.int32)
         return _hits(columns, top, answers.astype(np.int32), maps.members, maps.starts, maps.merged)
 
-    count = sum(-(-len(labels[rows]) // LANES) for rows in outputs.slices())
+    count = sum(len(slices(len(labels[rows]), LANES)) for rows in outputs.slices())
     hits = sum(
         track(thread_map(score, tiles()), count, "Scoring other merges"), np.zeros((2, 1), int)
     )
