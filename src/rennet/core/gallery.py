@@ -86,7 +86,7 @@ def new_pairs(pairs: Ints, old: Ints | None = None) -> Ints:
         a, b = some.reshape(-1, 2).astype(np.int64).T
         return np.sort((np.minimum(a, b) << 32 | np.maximum(a, b))[a != b])
 
-    # Sorting is ten times as fast here as NumPy's set functions.
+    # On three million keys, sorting took 0.2 s and NumPy 2.4's `unique` 3.6 s.
     fresh = keys(pairs)
     fresh = fresh[np.diff(fresh, prepend=-1) != 0]
     if old is not None:

@@ -114,41 +114,41 @@ def _join_near(
     They are dealt by one band into piles that fit a core's cache, and each pile into small bins.
     """
     parent = np.arange(len(ahash), dtype=np.int32)
-    rows, hashes, piles, _ = _deal(rows, hashes, mask, 0, PILE_BITS)
+    rows, hashes, piles = _deal(rows, hashes, mask, 0, PILE_BITS)
     for pile in range(len(piles) - 1):
         own = slice(piles[pile], piles[pile + 1])
-        order, dealt, _, firsts = _deal(rows[own], hashes[own], mask, PILE_BITS, bits)
+        order, dealt, starts = _deal(rows[own], hashes[own], mask, PILE_BITS, bits)
         for i in range(len(order)):
-            for j in range(firsts[i], i):
-                if popcount(dealt[i] ^ dealt[j]) <= radius:  # noqa: SIM102 - Numba is faster so
-                    if popcount(ahash[order[i]] ^ ahash[order[j]]) <= radius:
-                        _join(parent, order[i], order[j])
+            for j in range(starts[_bin(dealt[i], mask, PILE_BITS, bits)], i):
+                if popcount(dealt[i] ^ dealt[j]) > radius:
+                    continue
+                if popcount(ahash[order[i]] ^ ahash[order[j]]) <= radius:
+                    _join(parent, order[i], order[j])
     return parent
 
 
 @numba.njit(cache=True)
-def _deal(
-    rows: Ints, hashes: Hashes, mask: np.uint64, used: int, bits: int
-) -> tuple[Ints, Hashes, Ints, Ints]:
-    """A counting sort by the next `bits` of the mixed band, after the `used` ones.
+def _bin(value: np.uint64, mask: np.uint64, skipped: int, bits: int) -> int:
+    """The `bits` highest bits of the mixed band that follow the `skipped` ones."""
+    return int(np.int64((value & mask) * MIX << np.uint64(skipped) >> np.uint64(64 - bits)))
 
-    It also gives where each bin starts and, within a pile, where each row's bin does.
-    """
-    up, down = np.uint64(used), np.uint64(64 - bits)
+
+@numba.njit(cache=True)
+def _deal(
+    rows: Ints, hashes: Hashes, mask: np.uint64, skipped: int, bits: int
+) -> tuple[Ints, Hashes, Ints]:
+    """A counting sort of `rows` and `hashes` by `_bin`, and where each bin starts."""
     starts = np.zeros((1 << bits) + 1, np.int32)
     for value in hashes:
-        starts[np.int64((value & mask) * MIX << up >> down) + 1] += 1
+        starts[_bin(value, mask, skipped, bits) + 1] += 1
     for at in range(1, len(starts)):
         starts[at] += starts[at - 1]
     order, dealt, free = np.empty_like(rows), np.empty_like(hashes), starts.copy()
-    firsts = np.empty(len(rows) if used else 0, np.int32)
     for i in range(len(rows)):
-        at = int(np.int64((hashes[i] & mask) * MIX << up >> down))
+        at = _bin(hashes[i], mask, skipped, bits)
         order[free[at]], dealt[free[at]] = rows[i], hashes[i]
-        if used:
-            firsts[free[at]] = starts[at]
         free[at] += 1
-    return order, dealt, starts, firsts
+    return order, dealt, starts
 
 
 @numba.njit(cache=True)
