@@ -62,7 +62,7 @@ def export(
 ) -> None:
     """Write the data set in a format to train from, with a card that describes it."""
     counts = api.export(directory, layout, labels=labels, cleansed=cleansed)
-    sizes = ", ".join(f"{counts.get(split, 0):,} {split}" for split in ("train", "val", "test"))
+    sizes = ", ".join(f"{count:,} {split}" for split, count in counts.items())
     print(f"Exported {sizes} images. {directory / 'README.md'} says how to load them.")
 
 

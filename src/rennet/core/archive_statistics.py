@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import scipy
 
-KEPT = pl.col("fate") != "dropped"
+from rennet.core.fates import KEPT, SPLITS
 
 
 def archive_table(images: pl.DataFrame) -> pl.DataFrame:
@@ -22,7 +22,7 @@ def archive_table(images: pl.DataFrame) -> pl.DataFrame:
         "distinct images per class, median": np.median(sizes),
         "distinct images per class, mean": sizes.mean().round(1),
         "images in the recognition set": len(kept),
-        **{fate: len(kept.filter(fate=fate)) for fate in ("train", "val", "test")},
+        **{fate: len(kept.filter(fate=fate)) for fate in SPLITS},
         "distinct photographs in test": kept.filter(fate="test")["group"].n_unique(),
         "canonical classes": kept["canonical"].n_unique(),
     }
@@ -38,7 +38,7 @@ def scenes_by_label(images: pl.DataFrame) -> pl.DataFrame:
             images=pl.len(),
             scenes=pl.n_unique("scene"),
             largest_scene=pl.col("scene").unique_counts().max(),
-            **{fate: (pl.col("fate") == fate).sum() for fate in ("train", "val", "test")},
+            **{fate: (pl.col("fate") == fate).sum() for fate in SPLITS},
         )
         .sort("scenes", "label")
     )

@@ -8,6 +8,7 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Ints
 from rennet.core.draw import lot
+from rennet.core.fates import KEPT, SPLITS
 
 
 def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict[str, pl.DataFrame]:
@@ -15,7 +16,7 @@ def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict
 
     There are no paths and no dropped files, so a renamed or stray file retrains nothing.
     """
-    kept = ledger.filter(pl.col("fate") != "dropped").select("md5", "label", "fate")
+    kept = ledger.filter(KEPT).select("md5", "label", "fate")
     kept = kept.sort("label", "md5")
     canonical = pl.col("label").replace_strict(merge_map["raw"], merge_map["canonical"])
     merged = kept.with_columns(target=canonical)
@@ -72,7 +73,7 @@ class Task:
     def of(arm: pl.DataFrame) -> "Task":
         classes = arm["target"].unique(maintain_order=True).to_list()
         targets = arm["target"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
-        rows = {fate: np.flatnonzero(arm["fate"] == fate) for fate in ("train", "val", "test")}
+        rows = {fate: np.flatnonzero(arm["fate"] == fate) for fate in SPLITS}
         return Task(classes, targets, rows)
 
     def labels(self, fate: str) -> Ints:

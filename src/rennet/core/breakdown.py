@@ -31,7 +31,7 @@ def break_down(results: Results, model: str) -> list[Step]:
     spaces = [space for space in ("raw", *SOURCES) if results.right(model, space)]
     path = [(model, space) for space in spaces]
     if model in results.sizes and path:
-        smallest, *_, largest = sorted(results.sizes, key=results.sizes.__getitem__) * 2
+        smallest, largest = results.by_size[0], results.by_size[-1]
         first = ("probe" if smallest == model else smallest, spaces[0])
         path = [first, *path, (largest, spaces[-1])]
     steps = []

@@ -6,11 +6,13 @@ from typing import Any
 
 import polars as pl
 
+from rennet.core.fates import KEPT, SPLITS
+
 
 def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]:
     """`test_digest` is equal for two runs exactly when they test the same images and raw labels."""
     dropped = ledger.filter(fate="dropped").group_by("reason").len().sort("reason")
-    kept = ledger.filter(pl.col("fate") != "dropped")
+    kept = ledger.filter(KEPT)
     test = kept.filter(fate="test").select("md5", "label").sort("md5", "label")
     splits_of_class = kept.group_by("label").agg(pl.n_unique("fate"))["fate"]
     scenes_of_class = kept.group_by("label").agg(pl.n_unique("scene"))["scene"]
@@ -18,7 +20,7 @@ def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]
     return {
         "files": len(ledger),
         "dropped": dict(dropped.iter_rows()),
-        "images": {fate: len(kept.filter(fate=fate)) for fate in ("train", "val", "test")},
+        "images": {fate: len(kept.filter(fate=fate)) for fate in SPLITS},
         "classes": {"raw": len(classes), "canonical": classes["canonical"].n_unique()},
         "classes_missing_a_split": int((splits_of_class < 3).sum()),
         "single_scene_classes": int((scenes_of_class == 1).sum()),

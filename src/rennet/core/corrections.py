@@ -8,11 +8,11 @@ import polars as pl
 
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
+from rennet.core.fates import KEPT
 from rennet.core.labels import label_key
 from rennet.core.named_files import PathFinder
 
 FIXED_REASONS = ("confirmed", "relabelled", "wrong_label")
-KEPT = pl.col("fate") != "dropped"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 # The order in which a class with few scenes fills the splits.
-SPLITS = ("train", "test", "val")
+FILL_ORDER = ("train", "test", "val")
 # A scene of more than this many times a held-out split's size stays in train, or its class could
 # be left with little to train on. The other scenes are drawn more often to make up for it.
 OVERFILL = 2
@@ -44,7 +44,7 @@ def draw_scenes(
         # Rounding at a point of the class's own keeps the shares right over many small classes.
         split_of |= _cut_line(line, shares, lot(seed, "rounding", label))
 
-    splits = [split for split in SPLITS if split == "train" or split in shares]
+    splits = [split for split in FILL_ORDER if split == "train" or split in shares]
     _fill_gaps(split_of, {scene: list(labels_of[scene]) for scene in order}, splits)
     return split_of
 

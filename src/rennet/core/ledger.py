@@ -4,7 +4,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Split
-from rennet.core.draw import SPLITS, draw_scenes, lot
+from rennet.core.draw import FILL_ORDER, draw_scenes, lot
 from rennet.core.inventory import best_first
 
 LEDGER = pl.Schema(
@@ -29,7 +29,7 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     """
     files = best_first(files).sort(~PINNED, maintain_order=True)
     files = files.with_columns(pl.when(~PINNED).then(pl.col("reason", "detail")))
-    for split in SPLITS:
+    for split in FILL_ORDER:
         files = _drop_leaks_across_pins(files, split)
     for split in ("test", "val"):
         files = _drop_copies_of(files, split)
@@ -160,7 +160,7 @@ def _close(files: pl.DataFrame) -> pl.DataFrame:
 
 
 def require_every_split(ledger: pl.DataFrame) -> None:
-    for split in SPLITS:
+    for split in FILL_ORDER:
         if split not in ledger["fate"]:
             raise RennetError(
                 f"No image is left for {split}.",

@@ -49,8 +49,12 @@ class Results:
             next(stacked), next(stacked), self.scenes, self.params.resamples, self.params.seed
         )
 
+    @property
+    def by_size(self) -> list[str]:
+        return sorted(self.sizes, key=lambda name: self.sizes[name])
+
     def capacity_steps(self) -> list[tuple[str, str]]:
-        return list(combinations(sorted(self.sizes, key=lambda name: self.sizes[name]), 2))
+        return list(combinations(self.by_size, 2))
 
 
 @dataclass(frozen=True)

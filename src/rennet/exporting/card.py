@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from rennet.exporting.dataset import SPLITS, Dataset
+from rennet.core.fates import SPLITS
+from rennet.exporting.dataset import Dataset
 from rennet.report.reasons import REASONS
 from rennet.store.project import Project
 from rennet.store.version import installed_version

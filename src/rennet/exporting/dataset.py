@@ -13,13 +13,13 @@ from PIL import ExifTags, Image
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
+from rennet.core.fates import KEPT
 from rennet.store.curation import read_merge_map
 from rennet.store.images import JPEG_END, image_format, read_image
 from rennet.store.progressive import SCAN
 from rennet.store.project import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot, Stored
 
-SPLITS = ("train", "val", "test")
 # What can't be in a folder's name, or would hide it. A percent sign only where it would mislead.
 UNSAFE = r"[/\\\x00-\x1f]|^\.|^_(?=_)|%(?=[0-9A-F]{2})" + (r'|[<>:"|?*]|[. ]$' * (os.name == "nt"))
 LONGEST_NAME = 200
@@ -44,7 +44,7 @@ class Dataset:
 
 
 def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
-    images = project.read(LEDGER).filter(pl.col("fate") != "dropped")
+    images = project.read(LEDGER).filter(KEPT)
     if cleansed:
         if not (project / CLEANSE).exists() or project.read(CLEANSE)["doubt"].has_nulls():
             raise RennetError(

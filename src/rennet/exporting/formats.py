@@ -8,7 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from rennet.exporting.dataset import SPLITS, Dataset
+from rennet.core.fates import SPLITS
+from rennet.exporting.dataset import Dataset
 
 SHARD_BYTES = 1 << 28
 # Readers load a whole group of rows at once.

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from rennet.base.errors import RennetError, some
+from rennet.core.fates import SPLITS
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
 from rennet.exporting.formats import WRITERS
@@ -49,7 +50,7 @@ def export_dataset(
             old.rename(Path(scratch, f"old-{old.name}"))
         for new in sorted(draft.iterdir()):
             new.rename(target / new.name)
-    return dict(dataset.images["split"].value_counts().iter_rows())
+    return {split: len(dataset.images.filter(split=split)) for split in SPLITS}
 
 
 def _require_own(project: Project, target: Path) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from rennet.core.fates import SPLITS
 from rennet.report import charts
-from rennet.report.blocks import Block, Strip, Text, by_lot, sampled, table, tiles
+from rennet.report.blocks import PICTURES, Block, Strip, Text, by_lot, table, tiles
 from rennet.report.reasons import REASONS
 from rennet.report.run import Run
 
-PICTURES = 8
 FILE_NAME = pl.col("path").str.extract(r"([^/]*)$")
 
 
@@ -20,7 +20,7 @@ def funnel(run: Run) -> Iterator[Block]:
     yield Text(f"The archive has {total:,} files, and {len(run.kept):,} are in the data set.")
     dropped = run.files.filter(fate="dropped").partition_by("reason", as_dict=True)
     parts = {f"dropped: {reason}": dropped[reason,] for reason in REASONS if (reason,) in dropped}
-    parts |= {fate: run.kept.filter(fate=fate) for fate in ("train", "val", "test")}
+    parts |= {fate: run.kept.filter(fate=fate) for fate in SPLITS}
     for name, files in parts.items():
         caption = (
             pl.when(pl.col("md5").is_null())
@@ -83,22 +83,3 @@ def classes(run: Run) -> Iterator[Block]:
     yield from charts.lines("Class sizes", counts, "class, by size", "count", "variable")
     yield from table("Classes, fewest scenes first", sizes, "data/audit_tables/scenes.csv")
     yield from table("The archive at each step", run.audit_table("table1"))
-
-
-def strips_of(
-    files: pl.DataFrame, unit: str, title: pl.Expr, most: int, caption: pl.Expr
-) -> Iterator[Block]:
-    """A strip for each of the largest values of `unit`."""
-    units = (
-        files.group_by(unit)
-        .agg(size=pl.len(), title=title)
-        .sort("size", unit, descending=[True, False])
-    )
-    if note := sampled(min(most, len(units)), len(units), "the largest"):
-        yield Text(note, "note")
-    for name, _, heading in units.head(most).iter_rows():
-        own = files.filter(pl.col(unit) == name).sort(pl.col("fate") == "dropped", "path")
-        shown = own.head(PICTURES)
-        yield Strip(
-            heading, tiles(shown, caption), sampled(len(shown), len(own), "kept ones first")
-        )

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from rennet.report import charts
-from rennet.report.about_files import strips_of
-from rennet.report.blocks import Block, Strip, Text, Tile, sampled, table, tiles
+from rennet.report.blocks import Block, Strip, Text, Tile, sampled, strips_of, table, tiles
 from rennet.report.run import Run
 from rennet.store.project import CLEANSE, LOOK_ALIKES
 

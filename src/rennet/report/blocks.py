@@ -1,13 +1,15 @@
 """What a section of the report is made of. Each block that shows a sample says so."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from rennet.core.fates import KEPT
 from rennet.core.verdict import points
 
-MOST_ROWS = 30
+MOST_ROWS, PICTURES = 30, 8
 # Columns of Rennet's tables that hold gains, and those that hold shares. Both are fractions.
 GAINS = ("gain", "definitional", "residual", "low", "high", "mean", "sd", "seed_low", "seed_high")
 SHARES = (
@@ -86,6 +88,25 @@ def by_lot(title: str, images: pl.DataFrame, count: int, caption: str | pl.Expr 
     """An MD5 is as good as a random number, and gives the same sample every time."""
     some = images.sort("md5", "path", nulls_last=True).head(count)
     return Strip(title, tiles(some, caption), sampled(len(some), len(images), "by lot"))
+
+
+def strips_of(
+    files: pl.DataFrame, unit: str, title: pl.Expr, most: int, caption: pl.Expr
+) -> Iterator[Block]:
+    """A strip for each of the largest values of `unit`."""
+    units = (
+        files.group_by(unit)
+        .agg(size=pl.len(), title=title)
+        .sort("size", unit, descending=[True, False])
+    )
+    if note := sampled(min(most, len(units)), len(units), "the largest"):
+        yield Text(note, "note")
+    for name, _, heading in units.head(most).iter_rows():
+        own = files.filter(pl.col(unit) == name).sort(~KEPT, "path")
+        shown = own.head(PICTURES)
+        yield Strip(
+            heading, tiles(shown, caption), sampled(len(shown), len(own), "kept ones first")
+        )
 
 
 def _cell(column: str, value: Any) -> str:

@@ -1,5 +1,7 @@
 """The ledger's reasons, in words."""
 
+from rennet.core.fates import SPLITS
+
 REASONS = {
     "drawn": "its scene was drawn for this split",
     "archive_split": "the archive put it in this split",
@@ -15,11 +17,8 @@ REASONS = {
     "no_label": "it lies outside every class folder",
     "low_quality": "it has a flag that quality.drop names",
     "filtered": "the filter did not want it",
-    **{f"copy_of_{s}": f"it is a copy of an image in {s}" for s in ("train", "val", "test")},
-    **{
-        f"scene_of_{s}": f"it shares a scene with one pinned in {s}"
-        for s in ("train", "val", "test")
-    },
+    **{f"copy_of_{s}": f"it is a copy of an image in {s}" for s in SPLITS},
+    **{f"scene_of_{s}": f"it shares a scene with one pinned in {s}" for s in SPLITS},
     "duplicate": "its label keeps a better copy",
     "small_class": "its class has too few photographs",
     "over_cap": "its label has more than split.cap images",

@@ -6,9 +6,19 @@ from typing import Any
 
 import polars as pl
 
+from rennet.core.fates import KEPT
 from rennet.store.curation import read_merge_map
 from rennet.store.formats import read_json
-from rennet.store.project import DECOMPOSITION, FILES, FILTERED, LEDGER, MERGE_MAP, Project
+from rennet.store.project import (
+    AUDIT_TABLES,
+    DECOMPOSITION,
+    FILES,
+    FILTERED,
+    LEDGER,
+    MERGE_MAP,
+    RESULT_TABLES,
+    Project,
+)
 from rennet.store.tables import read_output
 
 TEXT = "label", "other", "canonical", "raw", "path", "test_path", "train_path", "group", "value"
@@ -32,7 +42,7 @@ class Run:
 
     @cached_property
     def kept(self) -> pl.DataFrame:
-        return self.files.filter(pl.col("fate") != "dropped")
+        return self.files.filter(KEPT)
 
     @cached_property
     def merge_map(self) -> pl.DataFrame:
@@ -45,8 +55,8 @@ class Run:
         return {"model": model, **read_json(self.project / DECOMPOSITION).get(model, {})}
 
     def audit_table(self, name: str) -> pl.DataFrame:
-        return read_output(self.project / f"data/audit_tables/{name}.csv", TEXT)
+        return read_output(self.project / AUDIT_TABLES / f"{name}.csv", TEXT)
 
     def result_table(self, name: str) -> pl.DataFrame:
-        path = self.project / f"data/result_tables/{name}.csv"
+        path = self.project / RESULT_TABLES / f"{name}.csv"
         return read_output(path, ["canonical"]) if path.exists() else pl.DataFrame()
