@@ -78,10 +78,9 @@ def test_the_capped_arm_has_no_class_above_the_largest_raw_one():
 
 def test_the_canonical_zero_shot_protocol_takes_the_greatest_likeness_and_not_the_sum():
     raw = Task(list("abc"), np.array([2]), {"test": np.array([0])})
-    cells = {"ensemble": {"test": np.array([[0.3, 0.3, 0.4]])}}
-    found = score_zero_shot(
-        [(name, one["test"]) for name, one in cells.items()], raw, np.array([0, 0, 1])
-    )
+    cells = dict.fromkeys(["single", "cleaned"], np.array([[1.0, 0, 0]]))
+    cells["ensemble"] = np.array([[0.3, 0.3, 0.4]])
+    found = score_zero_shot(cells.get, raw, np.array([0, 0, 1]))
     assert (found["canonical"]["top1"], found["uniform_random"]["top1"]) == (1, 1 / 3)
 
 

@@ -1,6 +1,6 @@
 """Every recogniser's accuracies, from its saved probabilities."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from rennet.config import CLEANSING_ARMS
 from rennet.core.arms import Task
 from rennet.core.decomposition import GAINS
 from rennet.core.outputs import Outputs
+from rennet.core.prompts import PROTOCOLS
 from rennet.core.rescoring import Accuracy, pool, rank_of, rank_spaces
 
 # A cell's probabilities, for "val" and "test".
@@ -67,16 +68,13 @@ def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
 
 
 def score_zero_shot(
-    cells: Iterable[tuple[str, Floats]], raw: Task, canonical_of: Ints
+    read: Callable[[str], Floats], raw: Task, canonical_of: Ints
 ) -> dict[str, dict[str, float]]:
-    """Test accuracy by protocol, beside that of guessing. `cells` hold test probabilities."""
-    labels, scores, pooled = raw.labels("test"), {}, {}
-    for name, probs in cells:
-        scores[name] = Accuracy.of(rank_of(probs, labels), labels)
-        if name == "ensemble":
-            truth, likest = canonical_of[labels], pool(probs, canonical_of, np.maximum)
-            pooled["canonical"] = Accuracy.of(rank_of(likest, truth), truth)
-    scores |= pooled
+    """Test accuracy by protocol, beside that of guessing. `read` gives one's test probabilities."""
+    labels = raw.labels("test")
+    scores = {name: Accuracy.of(rank_of(read(name), labels), labels) for name in PROTOCOLS}
+    truth, likest = canonical_of[labels], pool(read("ensemble"), canonical_of, np.maximum)
+    scores["canonical"] = Accuracy.of(rank_of(likest, truth), truth)
     chance = 1 / len(raw.classes)
     scores["uniform_random"] = Accuracy(chance, min(1.0, 5 * chance), chance)
     return {name: asdict(score) for name, score in scores.items()}

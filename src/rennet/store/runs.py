@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from rennet.core.arms import Task
-from rennet.core.decomposition import decompose
-from rennet.core.evaluation import Probs, score_run, score_zero_shot
+from rennet.core.decomposition import Decomposition, decompose
+from rennet.core.evaluation import Probs, Scored, score_run, score_zero_shot
 from rennet.core.grouping import Grouping
 from rennet.core.outputs import Outputs
-from rennet.core.prompts import PROTOCOLS
 from rennet.core.results import Findings
 from rennet.store.cells import cell_name, named_cells, read_description, read_probs
 from rennet.store.curation import read_merge_map
 from rennet.store.project import LEDGER, MERGE_MAP, RUNS, Project, arm_file
+
+# One model's cells, each as its arm and its seed. The probe has no seed.
+Named = list[tuple[str, int | None]]
 
 
 def score_cells(project: Project) -> Findings:
@@ -27,34 +30,51 @@ def score_cells(project: Project) -> Findings:
     labels, scenes = raw.labels("test"), np.unique(test_scenes, return_inverse=True)[1]
     merged = grouping.canonical_of
 
-    runs, decompositions, curves = {}, {}, []
-    sizes: dict[str, int] = {}
-    for model, named in named_cells(project.params).items():
+    def read(cell: str, arm: str) -> Probs:
+        return read_probs(project / RUNS / cell, arm_table(arm))
+
+    def score(model: str, named: Named) -> tuple[dict[int | None, Scored], Decomposition | None]:
         cells: dict[int | None, dict[str, Probs]] = defaultdict(dict)
         for arm, seed in named:
-            folder = project / RUNS / cell_name(model, arm, seed)
-            cells[seed][arm] = read_probs(folder, arm_table(arm))
-            if seed is not None:
-                about = read_description(folder)
-                sizes.setdefault(model, about["parameters"])
-                if seed == named[0][1]:
-                    curves += [{"cell": folder.name, **epoch} for epoch in about["history"]]
-        runs[model] = {seed: score_run(own, raw, merged) for seed, own in cells.items()}
-        if pairs := [_on_test(own) for own in cells.values() if "raw" in own]:
-            decompositions[model] = decompose(pairs, labels, grouping, scenes, params)
-        del cells, pairs
+            cells[seed][arm] = read(cell_name(model, arm, seed), arm)
+        runs = {seed: score_run(own, raw, merged) for seed, own in cells.items()}
+        pairs = [_on_test(own) for own in cells.values() if "raw" in own]
+        return runs, decompose(pairs, labels, grouping, scenes, params) if pairs else None
 
-    folders = {
-        protocol: project / RUNS / cell_name("zero_shot", protocol) for protocol in PROTOCOLS
-    }
-    prompted = ((name, read_probs(one, arm_table("raw"))["test"]) for name, one in folders.items())
-    zero_shot = score_zero_shot(prompted, raw, merged)
-    training = np.bincount(merged[raw.labels("train")], minlength=len(grouping.names)).tolist()
+    models = named_cells(project.params)
+    scored = {model: score(model, named) for model, named in models.items()}
+    sizes, curves = _describe_backbones(project, models)
     return Findings(
-        runs, sizes, merged[labels], scenes, params, zero_shot, decompositions, curves, training
+        runs={model: runs for model, (runs, _) in scored.items()},
+        sizes=sizes,
+        labels=merged[labels],
+        scenes=scenes,
+        params=params,
+        zero_shot=score_zero_shot(
+            lambda protocol: read(cell_name("zero_shot", protocol), "raw")["test"], raw, merged
+        ),
+        decompositions={model: found for model, (_, found) in scored.items() if found},
+        curves=curves,
+        training=np.bincount(merged[raw.labels("train")], minlength=len(grouping.names)).tolist(),
     )
 
 
 def _on_test(cells: dict[str, Probs]) -> tuple[Outputs, Outputs | None]:
     retrained = Outputs(cells["canonical"]["test"]) if "canonical" in cells else None
     return Outputs(cells["raw"]["test"]), retrained
+
+
+def _describe_backbones(
+    project: Project, models: dict[str, Named]
+) -> tuple[dict[str, int], list[dict[str, Any]]]:
+    """Each backbone's count of parameters, and a row for each epoch of its first seed's cells."""
+    sizes: dict[str, int] = {}
+    curves = []
+    for model, named in models.items():
+        for arm, seed in named:
+            if seed is not None and seed == named[0][1]:
+                cell = cell_name(model, arm, seed)
+                about = read_description(project / RUNS / cell)
+                sizes.setdefault(model, about["parameters"])
+                curves += [{"cell": cell, **epoch} for epoch in about["history"]]
+    return sizes, curves
