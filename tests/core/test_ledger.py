@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rennet import RennetError
@@ -63,6 +63,29 @@ def test_a_group_never_straddles_splits_and_every_file_has_one_row(copies, own_s
     drawn = kept.filter(pl.col("fate") != "test") if own_split else kept
     assert not drawn.select("group", "label").is_duplicated().any()
     assert ledger.equals(fates(rng.sample(files, len(files))))
+
+
+FRAME = st.tuples(
+    st.sampled_from("abc"), st.integers(0, 23), st.sampled_from([None] * 6 + ["train", "test"])
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(FRAME, max_size=40), st.integers(0, 9), st.sampled_from([None, 12]), st.randoms())
+def test_a_scene_never_straddles_splits_and_pinning_then_holds_it(frames, seed, cap, rng):
+    pin_of = {group // 3: pin for _, group, pin in frames}
+    files = BASE + [
+        file(f"{label}/{i}", f"g{group}")
+        | {"scene": f"s{group // 3}", "pin": pin and pin_of[group // 3]}
+        for i, (label, group, pin) in enumerate(frames)
+    ]
+    ledger = fates(files, seed=seed, cap=cap)
+    kept = ledger.filter(pl.col("fate") != "dropped")
+    assert kept.group_by("scene").agg(pl.n_unique("fate"))["fate"].max() == 1
+    fate_of = dict(ledger["path", "fate"].rows())
+    assert all(fate_of[one["path"]] == one["pin"] for one in files if one.get("pin"))
+    again = fates(rng.sample(pinned(files, ledger), len(files)), seed=seed + 1, cap=cap)
+    assert again.filter(reason="pinned")["path", "fate"].equals(kept["path", "fate"])
 
 
 def test_the_largest_copy_is_kept_in_each_folder():
