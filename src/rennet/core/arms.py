@@ -17,7 +17,7 @@ def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict
     There are no paths and no dropped files, so a renamed or stray file retrains nothing.
     """
     kept = ledger.filter(KEPT).select("md5", "label", "fate")
-    kept = kept.sort("label", "md5")
+    kept = kept.sort("label", "md5", "fate")
     canonical = pl.col("label").replace_strict(merge_map["raw"], merge_map["canonical"])
     merged = kept.with_columns(target=canonical)
     return {

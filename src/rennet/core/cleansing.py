@@ -17,6 +17,7 @@ from rennet.core.draw import lot
 from rennet.core.judges import Judges
 from rennet.core.look_alikes import look_alikes
 from rennet.core.rescoring import pool
+from rennet.core.rows import on_one_core
 
 # The expected share of wrong labels, and the standard errors by which a rule must then win.
 CAUTION = (0.1, 0.4), (2.0, 0.5)
@@ -64,6 +65,7 @@ class Assessed:
     look_alikes: pl.DataFrame
 
 
+@on_one_core
 def assess(
     training: Training,
     features: Mapping[str, Floats],

@@ -10,6 +10,7 @@ from PIL import Image
 
 from rennet.base.arrays import Floats, Ints
 from rennet.core.groups import group_hashes
+from rennet.core.rows import on_one_core
 
 WIDEST_RADIUS = 6
 AUDIT_RADIUS = 4
@@ -30,6 +31,7 @@ def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
+@on_one_core
 def audit_copies(images: pl.DataFrame, radius: int, picture: Opener, seed: int) -> dict[str, Any]:
     """`images` has the `md5`, `dhash`, `ahash` and `fate` of the filtered images.
 

@@ -45,7 +45,7 @@ def draw_scenes(
         split_of |= _cut_line(line, shares, lot(seed, "rounding", label))
 
     splits = [split for split in FILL_ORDER if split == "train" or split in shares]
-    _fill_gaps(split_of, {scene: list(labels_of[scene]) for scene in order}, splits)
+    _fill_gaps(split_of, {scene: sorted(labels_of[scene]) for scene in order}, splits)
     return split_of
 
 

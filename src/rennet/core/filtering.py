@@ -9,6 +9,7 @@ import polars as pl
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import Filter
 from rennet.core.logistic import Linear, fit_path, merit
+from rennet.core.rows import on_one_core
 from rennet.core.statistics import wilson
 from rennet.core.teaching import FIRST_C, ask, fit_from_prompts, with_prompts
 
@@ -69,6 +70,7 @@ class Filtered:
     to_label: pl.DataFrame
 
 
+@on_one_core
 def run_filter(
     images: pl.DataFrame,
     features: Floats,

@@ -6,6 +6,7 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.core.arms import Task
 from rennet.core.least_squares import Whitener, compact, evened, sum_by
 from rennet.core.neighbours import nearest, unit
+from rennet.core.rows import on_one_core
 
 RIDGES = (0.03, 0.3, 3.0)
 # Even with four in five images removed, one of this many is nearly always left.
@@ -19,6 +20,7 @@ class Judges:
     first of which is val. `keep` is always a flag for each training image.
     """
 
+    @on_one_core
     def __init__(self, features: Floats, task: Task, fates: tuple[str, ...]) -> None:
         features = compact(features, task.rows["train"])
         self._train, self._targets = features[task.rows["train"]], task.labels("train")
@@ -29,6 +31,7 @@ class Judges:
             for fate, (rows, _) in self._asked.items()
         }
 
+    @on_one_core
     def probe(self, keep: Bools) -> dict[str, Bools]:
         """Which images a least-squares probe gets right, with the ridge that does best on val."""
         kept, targets = self._train[keep], self._targets[keep]

@@ -1,10 +1,12 @@
-"""Taking a large array a slice of rows at a time."""
+"""Array work whose results don't depend on the number of cores."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from rennet.base.workers import one_blas_thread, thread_map
 
+P = ParamSpec("P")
 R = TypeVar("R")
 
 
@@ -22,3 +24,17 @@ def map_slices(work: Callable[[slice], R], rows: int, size: int) -> Iterator[R]:
     """`work` for each slice, in order. Each runs on one core, so their number changes no bit."""
     with one_blas_thread():
         yield from (thread_map if rows > size else map)(work, slices(rows, size))
+
+
+def on_one_core(function: Callable[P, R]) -> Callable[P, R]:
+    """For a function whose products reach a table: BLAS rounds them by its number of threads.
+
+    A generator would do its work after the limit has been lifted, so wrap what consumes it.
+    """
+
+    @wraps(function)
+    def limited(*args: P.args, **kwargs: P.kwargs) -> R:
+        with one_blas_thread():
+            return function(*args, **kwargs)
+
+    return limited

@@ -7,6 +7,7 @@ import scipy  # It imports `stats` on first use, which takes most of a second.
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
+from rennet.core.rows import on_one_core
 
 LEVEL = 0.05
 FLIPS = 10_000
@@ -60,6 +61,7 @@ def across_seeds(differences: Floats) -> AcrossSeeds | None:
     return AcrossSeeds(mean, sd, mean - half, mean + half, p, int((differences > 0).sum()), seeds)
 
 
+@on_one_core
 def bootstrap(values: Floats, scenes: Ints, resamples: int, seed: int) -> tuple[float, float]:
     """The percentile interval of the mean of `values`, resampling whole scenes.
 

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from rennet.base.arrays import Floats, Ints
 from rennet.core.logistic import Linear
+from rennet.core.rows import on_one_core
 
 # At this many labels the prompts count for half.
 HALF_TRUST = 20
@@ -50,6 +51,7 @@ def fit_from_prompts(inputs: Floats, targets: Ints, cs: Sequence[float]) -> Iter
         yield Linear(c, np.zeros(width, np.float32), np.ones(width, np.float32), weight, bias)
 
 
+@on_one_core
 def ask(inputs: Floats, told: Mapping[int, bool], passed: Ints, count: int) -> tuple[Ints, Floats]:
     """The rows whose labels would teach most, and their scores. `told` holds the labels so far.
 

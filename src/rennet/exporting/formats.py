@@ -43,7 +43,8 @@ def write_parquet(dataset: Dataset, folder: Path) -> dict[str, str]:
             scene="scene",
         )
         with (folder / name).open("wb") as out:
-            table.write_parquet(out, row_group_size=ROWS_PER_GROUP, statistics=False)
+            # Chunks follow the number of threads, and would show in the bytes.
+            table.rechunk().write_parquet(out, row_group_size=ROWS_PER_GROUP, statistics=False)
         places |= dict.fromkeys(images["key"], name)
     return places
 

@@ -73,7 +73,8 @@ def _estimates(found: dict[str, Any]) -> pl.DataFrame:
 
 def classes(run: Run) -> Iterator[Block]:
     sizes = run.audit_table("scenes")
-    ranked = sizes.sort("images", descending=True).with_row_index("class, by size", offset=1)
+    ranked = sizes.sort("images", "scenes", descending=True)
+    ranked = ranked.with_row_index("class, by size", offset=1)
     yield Text(
         f"There are {len(sizes):,} raw classes, of {min(sizes['images']):,} to "
         f"{max(sizes['images']):,} images. Those that show a single scene, and so can't be "

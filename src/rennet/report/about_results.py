@@ -70,7 +70,8 @@ def merges(run: Run) -> Iterator[Block]:
     yield from charts.bars("Each merged class's share of the gain", names, gains, "points")
     if note := sampled(len(shown), len(merged), "those with the largest share"):
         yield Text(note, "note")
-    images = run.kept.join(run.merge_map, left_on="label", right_on="raw").sort("label", "md5")
+    images = run.kept.join(run.merge_map, left_on="label", right_on="raw")
+    images = images.sort("label", "md5", "path")
     images = images.with_columns(turn=pl.int_range(pl.len()).over("label"))
     for one in shown:
         own = images.filter(canonical=one["canonical"]).sort("turn", "label").head(MEMBERS)

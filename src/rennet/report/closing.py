@@ -1,7 +1,9 @@
 """The short table that ends a run."""
 
+import io
 from typing import Any
 
+from rich.console import Console
 from rich.table import Table
 
 from rennet.config import read_yaml
@@ -25,15 +27,21 @@ SPACES = ("raw", "rescored", "retrained")
 GAINS = ("definitional", "residual")
 
 
-def print_closing_table(project: Project) -> str:
-    """Files in, dropped by reason, classes, and each recogniser's three accuracies.
+def print_closing_table(project: Project) -> None:
+    _write(plain_console(), project)
 
-    Returns the text that it printed.
-    """
+
+def closing_text(project: Project) -> str:
+    """The same table, whatever the terminal's width and encoding."""
+    _write(plain_console(text := io.StringIO()), project)
+    return text.getvalue()
+
+
+def _write(console: Console, project: Project) -> None:
+    """Files in, dropped by reason, classes, and each recogniser's three accuracies."""
     split = project.read_metrics("split")
     summary = project.read_metrics("summary")
     synthetic = summary["synthetic"]
-    console = plain_console(record=True)
     console.print(_funnel(split, "Synthetic sample" if synthetic else "Archive"))
     console.print(_accuracies(project.read_metrics("evaluation"), synthetic))
     if found := read_json(project / DECOMPOSITION).get(summary["model"]):
@@ -42,7 +50,6 @@ def print_closing_table(project: Project) -> str:
         console.print(f"{summary['model']}: {found['verdict']}\n")
     for remark in _remarks(project, split):
         console.print(remark, soft_wrap=True)
-    return console.export_text()
 
 
 def _funnel(split: dict[str, Any], title: str) -> Table:

@@ -1,13 +1,22 @@
 """Tables for a terminal, in which the user's names are never taken for markup."""
 
+from functools import partial
+from typing import TextIO
+
 import polars as pl
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+FILE_WIDTH = 80
 
-def plain_console(record: bool = False) -> Console:
-    return Console(markup=False, highlight=False, emoji=False, record=record)
+
+def plain_console(file: TextIO | None = None) -> Console:
+    """For standard output, or else for `file`, which takes nothing from the terminal."""
+    plain = partial(Console, markup=False, highlight=False, emoji=False)
+    if file is None:
+        return plain()
+    return plain(file=file, width=FILE_WIDTH, force_terminal=False, legacy_windows=False)
 
 
 def plain_table(first: str, *numbers: str) -> Table:

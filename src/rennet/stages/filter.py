@@ -6,6 +6,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
+from rennet.base.workers import one_blas_thread
 from rennet.core.filter_labels import verdicts_by_content
 from rennet.core.filtering import FOLDS, run_filter
 from rennet.core.inventory import labelled_images
@@ -39,7 +40,8 @@ def run(project: Project) -> None:
     if params.keep:
         from rennet.models.zero_shot import prompt_odds  # torch takes seconds to import.
 
-        odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
+        with one_blas_thread():
+            odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
 
     found = run_filter(images, features, odds, verdicts, params)
     if found.scores.has_nulls():

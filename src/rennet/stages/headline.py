@@ -1,6 +1,6 @@
 """Report the first recogniser in the chosen label space, and close the run with a table."""
 
-from rennet.report.closing import print_closing_table
+from rennet.report.closing import closing_text, print_closing_table
 from rennet.sample.bundle import Bundle
 from rennet.store.project import SNAPSHOT, SUMMARY, Project
 from rennet.store.snapshot import Snapshot
@@ -21,4 +21,5 @@ def run(project: Project) -> None:
     }
     project.write_metrics("summary", summary)
     # git holds the metrics. This output it does not, so the stage also runs in a fresh clone.
-    (project / SUMMARY).write_text(print_closing_table(project), encoding="utf-8")
+    (project / SUMMARY).write_text(closing_text(project), encoding="utf-8", newline="\n")
+    print_closing_table(project)
