@@ -97,6 +97,10 @@ def test_it_writes_only_over_an_untouched_export_of_its_own(finished, tmp_path):
         before = read_files(tmp_path)
         assert name in run(finished, "rennet", "export", tmp_path, status=2)
         assert read_files(tmp_path) == before
-    for words, message in [("images/out", "lies in"), ("x --format zip", "Choose one of")]:
+    for words, message in [
+        ("images/out", "lies in"),
+        ("data/result_tables/out", "lies in"),
+        ("x --format zip", "Choose one of"),
+    ]:
         assert message in run(finished, "rennet", "export", *words.split(), status=2)
     assert run(finished, "git", "status", "--porcelain") == ""

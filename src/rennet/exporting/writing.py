@@ -12,7 +12,8 @@ from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
 from rennet.exporting.formats import WRITERS
 from rennet.store.formats import FORMAT, FORMAT_KEY, read_json, write_json
-from rennet.store.project import ARMS, CURATION, METRICS, RUNS, SNAPSHOT, Project
+from rennet.store.project import Project
+from rennet.store.safety import MANAGED
 from rennet.store.tables import write_table
 
 MANIFEST = ".rennet-export.json"
@@ -54,10 +55,7 @@ def export_dataset(
 
 
 def _require_own(project: Project, target: Path) -> None:
-    for place in (
-        project.archive,
-        *(project / one for one in (SNAPSHOT, ARMS, RUNS, METRICS, CURATION)),
-    ):
+    for place in (project.archive, *(project / one for one in MANAGED)):
         if target.is_relative_to(place.resolve()):
             raise RennetError(f"{target} lies in {place}.", "Name a new folder somewhere else.")
     if not target.exists():

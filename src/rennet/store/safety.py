@@ -1,12 +1,25 @@
 """Keeping the archive out of reach of DVC and git, which both delete files that they manage."""
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
 from rennet.base.errors import RennetError
-from rennet.store.project import ARMS, CURATION, METRICS, RUNS, SNAPSHOT
+from rennet.store.project import (
+    ARMS,
+    AUDIT_TABLES,
+    CURATION,
+    METRICS,
+    RESULT_TABLES,
+    RUNS,
+    SNAPSHOT,
+)
+
+# The folders of a project in which Rennet, DVC or git writes and deletes.
+MANAGED = (SNAPSHOT, ARMS, RUNS, AUDIT_TABLES, RESULT_TABLES, METRICS, CURATION, ".dvc", ".git")
 
 
 def require_apart(root: Path, archive: Path) -> None:
@@ -17,7 +30,7 @@ def require_apart(root: Path, archive: Path) -> None:
             f"The project {root} lies inside its archive, which must never be written to.",
             "Put the project beside the archive, or the archive in a subfolder of the project.",
         )
-    for name in (SNAPSHOT, ARMS, RUNS, METRICS, CURATION, ".dvc", ".git"):
+    for name in MANAGED:
         if archive.is_relative_to(root / name) or (root / name).is_relative_to(archive):
             raise RennetError(
                 f"The archive {archive} overlaps {name}/, where DVC or Rennet writes and deletes.",
@@ -29,12 +42,13 @@ def require_untracked(root: Path, archive: Path) -> None:
     """Refuse an archive that git or DVC tracks, since `dvc exp apply` would roll it back."""
     if not (name := _inside(root, archive)):
         return
+    pointers = (f"{one.as_posix()}.dvc" for one in (Path(name), *Path(name).parents[:-1]))
     if (root / ".git").exists() and run_tool(
         root, "git", "--literal-pathspecs", "ls-files", "--", name
     ):
         undo = f"git rm -r --cached {shlex.quote(name)}"
-    elif (root / f"{name}.dvc").exists():
-        undo = f"dvc remove {shlex.quote(name + '.dvc')}"
+    elif pointer := next((one for one in pointers if (root / one).is_file()), None):
+        undo = f"dvc remove {shlex.quote(pointer)}"
     else:
         return
     raise RennetError(
@@ -58,7 +72,7 @@ def ignore_pattern(folder: Path, archive: Path) -> str | None:
 def add_lines(path: Path, lines: list[str]) -> None:
     """Append to an ignore file the lines that it lacks."""
     old = path.read_bytes() if path.exists() else b""
-    if new := [line.encode() for line in lines if line.encode() not in old.splitlines()]:
+    if new := [line for line in map(os.fsencode, lines) if line not in old.splitlines()]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             file.write(b"\n" * bool(old and not old.endswith(b"\n")) + b"\n".join(new) + b"\n")
@@ -73,10 +87,12 @@ def hide_from_git(checkout: Path, archive: Path) -> None:
 
 def run_tool(folder: Path, *command: str) -> str:
     """Run git or DVC, and return what it prints."""
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if not shutil.which(command[0]):
+        raise RennetError(f"{command[0]} is not on the path, and Rennet needs it.", "Install it.")
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     if done.returncode:
         raise RennetError(
-            f"`{' '.join(command)}` failed: {done.stderr.strip()}",
+            f"`{' '.join(command)}` failed: {os.fsdecode(done.stderr).strip()}",
             "Put that right, then run Rennet again.",
         )
-    return done.stdout.strip()
+    return os.fsdecode(done.stdout).strip()
