@@ -1,6 +1,7 @@
 """The data set card: how to load the export, how it was made, and what is known about leaks."""
 
 import json
+import re
 from typing import Any
 
 from rennet.core.fates import SPLITS
@@ -10,6 +11,8 @@ from rennet.store.project import Project
 from rennet.store.version import installed_version
 
 PATTERNS = {"imagefolder": "{}/**", "parquet": "{}-*.parquet", "webdataset": "{}-*.tar"}
+# What JSON leaves as it is, and YAML refuses or takes for a line break.
+NOT_YAML = r"[\x7f-\x9f\u2028\u2029\ufffe\uffff]"
 LOADING = {
     "imagefolder": """\
 from torchvision.datasets import ImageFolder
@@ -25,7 +28,8 @@ from glob import glob
 
 from webdataset import WebDataset
 
-shards = WebDataset(sorted(glob("train-*.tar")), shardshuffle=100)
+# With the check, a DataLoader fails if it has more workers than there are shards.
+shards = WebDataset(sorted(glob("train-*.tar")), shardshuffle=100, empty_check=False)
 train = shards.decode("pil").to_tuple("jpg", "cls")""",
 }
 
@@ -39,7 +43,7 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         dropped.append(("cleansed", split["images"]["train"] - len(parts["train"])))
     lines = [
         "---",
-        json.dumps(_header(dataset, layout), ensure_ascii=False),
+        _as_yaml(_header(dataset, layout)),
         "---",
         "",
         f"# An image data set of {len(dataset.classes):,} classes",
@@ -93,6 +97,12 @@ def _header(dataset: Dataset, layout: str) -> dict[str, Any]:
         features = [{"name": name, "dtype": kinds.get(name, "string")} for name in columns]
         header["dataset_info"] = {"features": features}
     return header
+
+
+def _as_yaml(header: dict[str, Any]) -> str:
+    """As JSON, which every version of YAML reads alike: a label such as `no` stays text."""
+    text = json.dumps(header, ensure_ascii=False)  # YAML would not rejoin a surrogate pair.
+    return re.sub(NOT_YAML, lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def _merges(split: dict[str, Any], labels: str) -> list[str]:

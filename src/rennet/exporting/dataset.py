@@ -20,8 +20,11 @@ from rennet.store.progressive import SCAN
 from rennet.store.project import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot, Stored
 
-# What can't be in a folder's name, or would hide it. A percent sign only where it would mislead.
-UNSAFE = r"[/\\\x00-\x1f]|^\.|^_(?=_)|%(?=[0-9A-F]{2})" + (r'|[<>:"|?*]|[. ]$' * (os.name == "nt"))
+# What can't be in a folder's name. Hugging Face also skips a folder that starts with `.` or `__`,
+# and cuts a path at `::`. A percent sign is escaped only where it would mislead.
+UNSAFE = r"[/\\\x00-\x1f]|^\.|^_(?=_)|:(?=:)|%(?=[0-9A-F]{2})"
+if os.name == "nt":
+    UNSAFE += r'|[<>:"|?*]|[. ]$'
 LONGEST_NAME = 200
 
 
