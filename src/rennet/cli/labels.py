@@ -61,8 +61,9 @@ def canonicalize(
     stop: Annotated[list[str] | None, typer.Option(help="A word that is no base type.")] = None,
 ) -> None:
     """Propose which labels name one thing, by the paper's name rule."""
-    from rennet.store.tables import write_users_table
+    from rennet.store.tables import require_writable, write_users_table
 
+    require_writable(out)
     table = api.canonicalize(names, catalog, merges=merges, preset=preset, stop_list=stop or [])
     write_users_table(out, table)
     merged = table.drop_nulls("kind")

@@ -72,7 +72,7 @@ def predict(
     cell: Annotated[str | None, typer.Option(help="A folder's name in data/runs.")] = None,
     labels: Annotated[str | None, typer.Option(help="raw or canonical.")] = None,
     top: Annotated[int, typer.Option(help="How many labels to give.")] = 5,
-    shape: Annotated[Shape, typer.Option("--format")] = Shape.table,
+    shape: Annotated[Shape, typer.Option("--format", help="How to print them.")] = Shape.table,
 ) -> None:
     """Give the likeliest labels of new images."""
     from rennet.report.text import print_predictions
