@@ -8,8 +8,9 @@ from sklearn.preprocessing import StandardScaler
 
 from rennet import RennetError
 from rennet.config import Quality
+from rennet.core.filter_estimate import estimate
 from rennet.core.filter_labels import FilterLabel, verdicts_by_content
-from rennet.core.filtering import fit_filter, judge, nested_scores
+from rennet.core.filtering import fit_filter, nested_scores
 from rennet.core.quality import SCORES
 from rennet.core.subset import choose_subset
 
@@ -17,7 +18,7 @@ from rennet.core.subset import choose_subset
 def test_the_papers_counts_give_the_papers_figures():
     passed = np.repeat([True, True, False, False], [94, 10, 11, 93])
     wanted = np.repeat([True, False, True, False], [94, 10, 11, 93])
-    found = judge(passed, wanted, kept_share=0.375)
+    found = estimate(passed, wanted, kept_share=0.375)
     for rate, expected in [
         (found.precision, (90.4, 83.2, 94.7)),
         (found.recall, (89.5, 82.2, 94.0)),
@@ -27,7 +28,7 @@ def test_the_papers_counts_give_the_papers_figures():
 
 
 def test_a_filter_that_passes_nothing_has_no_precision():
-    found = judge(np.zeros(10, bool), np.arange(10) < 5, kept_share=0.0)
+    found = estimate(np.zeros(10, bool), np.arange(10) < 5, kept_share=0.0)
     assert (found.precision.value, found.recall.value, found.prevalence) == (None, 0.0, None)
 
 

@@ -1,4 +1,4 @@
-"""The paper's filter: a probe that tells wanted images from the rest, and how well it does."""
+"""The paper's filter: a probe that tells wanted images from the rest."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,9 +8,9 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import Filter
+from rennet.core.filter_estimate import Estimate, estimate
 from rennet.core.logistic import Linear, fit_path, merit
 from rennet.core.rows import on_one_core
-from rennet.core.statistics import wilson
 from rennet.core.teaching import FIRST_C, ask, fit_from_prompts, with_prompts
 
 FOLDS = 5
@@ -19,30 +19,6 @@ TO_LABEL = 100
 
 # Gives a model for each C, in rising order, from features and targets.
 Fit = Callable[[Floats, Ints, Sequence[float]], Iterator[Linear]]
-
-
-@dataclass(frozen=True)
-class Rate:
-    """A proportion, with its 95% Wilson interval. `value` is None when nothing was counted."""
-
-    value: float | None
-    low: float
-    high: float
-
-    @staticmethod
-    def of(outcomes: Bools) -> "Rate":
-        hits, trials = int(outcomes.sum()), len(outcomes)
-        return Rate(hits / trials if trials else None, *wilson(hits, trials))
-
-
-@dataclass(frozen=True)
-class Quality:
-    """Precision and recall on the labelled images, and what they imply for the whole archive."""
-
-    precision: Rate
-    recall: Rate
-    prevalence: float | None
-    precision_in_use: float | None
 
 
 @dataclass(frozen=True)
@@ -57,8 +33,8 @@ class FilterReport:
     prompted: bool
     c: float | None = None
     ambiguous_share: float | None = None
-    out_of_fold: Quality | None = None
-    nested: Quality | None = None
+    out_of_fold: Estimate | None = None
+    nested: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -107,7 +83,7 @@ def run_filter(
         folders = distinct["label"].filter(known).to_list()
         nested = nested_scores(examples, wanted, folders, params.c, params.seed, fit)
         first, second = (
-            None if one is None else judge(one >= params.threshold, wanted, kept)
+            None if one is None else estimate(one >= params.threshold, wanted, kept)
             for one in (held_out, nested)
         )
         report = replace(report, out_of_fold=first, nested=second)
@@ -167,17 +143,3 @@ def nested_scores(
         model, _ = fit_filter(features[train], wanted[train], cs, seed, fit)
         scores[test] = model.probs(features[test])[:, 1]
     return scores
-
-
-def judge(passed: Bools, wanted: Bools, kept_share: float) -> Quality:
-    """Judge held-out verdicts. `kept_share` is the share of the whole archive that passes.
-
-    The archive's figures assume that the error rates carry over to it. They are None for a filter
-    that does no better than chance.
-    """
-    tpr, fpr = float(passed[wanted].mean()), float(passed[~wanted].mean())
-    prevalence = in_use = None
-    if tpr > fpr:
-        prevalence = min(max((kept_share - fpr) / (tpr - fpr), 0.0), 1.0)
-        in_use = min(prevalence * tpr / kept_share, 1.0) if kept_share else None
-    return Quality(Rate.of(wanted[passed]), Rate.of(passed[wanted]), prevalence, in_use)
