@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from rennet.base.arrays import Floats, Ints
 
-# Weaker directions of an encoder change no result, and the cost grows with their square.
+# A fit's cost grows with the square of the directions that are kept.
 DIRECTIONS = 256
 
 

@@ -9,7 +9,7 @@ from rennet.core.rows import map_slices
 
 # How many vectors each query is compared with. A set no larger is searched exactly.
 SEEN = 20_000
-# Whitened CLIP features find copies as well with this many directions as with all of them.
+# A search's cost grows with the directions that are kept.
 DIRECTIONS = 256
 # The most rows, and the most scores, that one core takes at a time.
 ROWS_AT_ONCE, SCORES_AT_ONCE = 2048, 1 << 22
