@@ -12,6 +12,7 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
@@ -39,6 +40,7 @@ stages:
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/version.py
+      - src/rennet/store/writing.py
 
   ingest:
     desc: Snapshot the original bytes into tar shards.
@@ -60,6 +62,7 @@ stages:
       - src/rennet/store/packing.py
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
+      - src/rennet/store/writing.py
 
   fingerprint:
     desc: Decode and hash each distinct file, and label it by its folder.
@@ -87,6 +90,7 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/version.py
+      - src/rennet/store/writing.py
 
   embed:
     desc: CLIP features of each distinct image.
@@ -125,6 +129,7 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/version.py
+      - src/rennet/store/writing.py
 
   filter:
     desc: Score each image, and keep the wanted ones.
@@ -144,8 +149,11 @@ stages:
       - src/rennet/config.py
       - src/rennet/core/corrections.py
       - src/rennet/core/descent.py
+      - src/rennet/core/fates.py
+      - src/rennet/core/filter_estimate.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/filtering.py
+      - src/rennet/core/flags.py
       - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
@@ -156,6 +164,7 @@ stages:
       - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
       - src/rennet/core/quality.py
+      - src/rennet/core/rows.py
       - src/rennet/core/statistics.py
       - src/rennet/core/subset.py
       - src/rennet/core/teaching.py
@@ -181,6 +190,7 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
+      - src/rennet/store/writing.py
 
   group:
     desc: Join the copies of each photograph, and the frames of one scene.
@@ -205,6 +215,7 @@ stages:
       - src/rennet/core/compare.py
       - src/rennet/core/corrections.py
       - src/rennet/core/duplicates.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/gallery.py
       - src/rennet/core/groups.py
@@ -217,6 +228,7 @@ stages:
       - src/rennet/core/names.py
       - src/rennet/core/neighbours.py
       - src/rennet/core/pins.py
+      - src/rennet/core/rows.py
       - src/rennet/core/sketch.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cache.py
@@ -233,6 +245,7 @@ stages:
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/version.py
+      - src/rennet/store/writing.py
 
   canonicalize:
     desc: Map raw labels to canonical ones.
@@ -250,7 +263,9 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
+      - src/rennet/core/flags.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
       - src/rennet/core/named_files.py
@@ -265,6 +280,7 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
+      - src/rennet/store/writing.py
 
   split:
     desc: Keep one image per group and label, and draw train, val and test.
@@ -293,6 +309,7 @@ stages:
       - src/rennet/core/census.py
       - src/rennet/core/corrections.py
       - src/rennet/core/draw.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/influence.py
       - src/rennet/core/inventory.py
@@ -307,6 +324,7 @@ stages:
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
       - src/rennet/store/tables.py
+      - src/rennet/store/writing.py
 
   cleanse:
     desc: Mark the training images whose label is doubtful, if an arm needs it.
@@ -349,6 +367,7 @@ stages:
       - src/rennet/core/criteria.py
       - src/rennet/core/doubt.py
       - src/rennet/core/draw.py
+      - src/rennet/core/fates.py
       - src/rennet/core/groups.py
       - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
@@ -364,6 +383,7 @@ stages:
       - src/rennet/core/prompts.py
       - src/rennet/core/quality.py
       - src/rennet/core/rescoring.py
+      - src/rennet/core/rows.py
       - src/rennet/models/__init__.py
       - src/rennet/models/backbones.py
       - src/rennet/models/batches.py
@@ -394,6 +414,7 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/version.py
+      - src/rennet/store/writing.py
 
   zero_shot:
     desc: Classify by prompts, with no training.
@@ -411,6 +432,7 @@ stages:
       - src/rennet/core/arms.py
       - src/rennet/core/corrections.py
       - src/rennet/core/draw.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/hashes.py
       - src/rennet/core/labels.py
@@ -441,6 +463,7 @@ stages:
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/tables.py
+      - src/rennet/store/writing.py
 
   probe:
     desc: Logistic regression on the frozen features.
@@ -460,7 +483,9 @@ stages:
       - src/rennet/core/arms.py
       - src/rennet/core/descent.py
       - src/rennet/core/draw.py
+      - src/rennet/core/fates.py
       - src/rennet/core/logistic.py
+      - src/rennet/core/rows.py
       - src/rennet/models/__init__.py
       - src/rennet/models/probe.py
       - src/rennet/stages/__init__.py
@@ -468,6 +493,7 @@ stages:
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
+      - src/rennet/store/writing.py
 
   train:
     desc: Fine-tune a backbone. An arm names its images by MD5, which fixes their bytes in the snapshot.
@@ -497,6 +523,7 @@ stages:
         - src/rennet/config.py
         - src/rennet/core/arms.py
         - src/rennet/core/draw.py
+        - src/rennet/core/fates.py
         - src/rennet/core/hashes.py
         - src/rennet/core/quality.py
         - src/rennet/models/__init__.py
@@ -519,6 +546,7 @@ stages:
         - src/rennet/store/project.py
         - src/rennet/store/snapshot.py
         - src/rennet/store/version.py
+        - src/rennet/store/writing.py
 
   control:
     foreach: ${train.controls}
@@ -558,6 +586,7 @@ stages:
       - src/rennet/core/descent.py
       - src/rennet/core/draw.py
       - src/rennet/core/duplicates.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filename_split.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/gallery.py
@@ -573,6 +602,7 @@ stages:
       - src/rennet/core/names.py
       - src/rennet/core/neighbours.py
       - src/rennet/core/pins.py
+      - src/rennet/core/rows.py
       - src/rennet/core/sketch.py
       - src/rennet/report/examples.py
       - src/rennet/stages/__init__.py
@@ -590,6 +620,7 @@ stages:
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/version.py
+      - src/rennet/store/writing.py
 
   evaluate:
     desc: Score every cell in every label space.
@@ -617,6 +648,7 @@ stages:
       - src/rennet/core/decomposition.py
       - src/rennet/core/draw.py
       - src/rennet/core/evaluation.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/grouping.py
       - src/rennet/core/judges.py
@@ -633,6 +665,7 @@ stages:
       - src/rennet/core/regroup.py
       - src/rennet/core/rescoring.py
       - src/rennet/core/results.py
+      - src/rennet/core/rows.py
       - src/rennet/core/statistics.py
       - src/rennet/core/verdict.py
       - src/rennet/report/paper_tables.py
@@ -644,6 +677,7 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/runs.py
       - src/rennet/store/tables.py
+      - src/rennet/store/writing.py
 
   report:
     desc: One HTML file that shows the run, with its pictures.
@@ -673,6 +707,7 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/grouping.py
       - src/rennet/core/labels.py
@@ -683,6 +718,7 @@ stages:
       - src/rennet/core/outputs.py
       - src/rennet/core/pins.py
       - src/rennet/core/regroup.py
+      - src/rennet/core/rows.py
       - src/rennet/core/statistics.py
       - src/rennet/core/verdict.py
       - src/rennet/report/about_files.py
@@ -705,6 +741,7 @@ stages:
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/version.py
+      - src/rennet/store/writing.py
 
   headline:
     desc: Report one label space, and close the run with a table.
@@ -726,6 +763,7 @@ stages:
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/grouping.py
       - src/rennet/core/labels.py
@@ -736,6 +774,7 @@ stages:
       - src/rennet/core/outputs.py
       - src/rennet/core/pins.py
       - src/rennet/core/regroup.py
+      - src/rennet/core/rows.py
       - src/rennet/core/statistics.py
       - src/rennet/core/verdict.py
       - src/rennet/report/closing.py
@@ -747,6 +786,7 @@ stages:
       - src/rennet/store/project.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
+      - src/rennet/store/writing.py
 
 plots:
   - data/audit_tables/filter_scores.csv:

@@ -3,7 +3,8 @@ import pytest
 from PIL import Image, ImageFilter
 
 from rennet.config import Quality
-from rennet.core.quality import quality_flags, score_quality
+from rennet.core.flags import quality_flags
+from rennet.core.quality import score_quality
 from rennet.core.subset import choose_subset
 from scenery import on_white, photograph
 

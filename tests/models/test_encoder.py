@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import open_clip
@@ -11,8 +12,8 @@ from helpers import encode, picture, write_files
 from rennet.base import workers
 from rennet.config import Embed
 from rennet.models import encoder, towers
+from rennet.models.clip import Vision
 from rennet.models.device import Device
-from rennet.store.decoding import square
 from scenery import collage, photograph
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -85,8 +86,9 @@ def test_the_pixels_are_those_of_open_clips_transform(size, mode, how):
     image = photograph(0, size)
     plain = {"mean": (0, 0, 0), "std": (1, 1, 1), "resize_mode": mode, "interpolation": how}
     expected = 255 * open_clip.image_transform(224, False, **plain)(image).permute(1, 2, 0)
-    pixels = square(encode(image, "PNG"), "", 672, 224, mode == "squash", how)
-    assert pixels == expected.round().byte().numpy().tobytes()
+    vision = Vision(224, mode == "squash", how, encode=None)
+    pixels = towers._pixels(Mock(read_bytes=lambda: encode(image, "PNG")), vision)
+    assert (pixels - expected).abs().max() < 3 and (pixels - expected).abs().mean() < 0.1
 
 
 def test_a_file_that_is_no_image_is_named(paths, tmp_path):

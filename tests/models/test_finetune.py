@@ -1,9 +1,12 @@
+from dataclasses import asdict
 from unittest.mock import Mock
 
 import numpy as np
+import polars as pl
 import pytest
 import timm
 import torch
+import torchvision
 from PIL import Image
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -14,6 +17,8 @@ from rennet.models import finetune
 from rennet.models.backbones import build_backbone
 from rennet.models.device import Device
 from rennet.models.finetune import class_weights, fine_tune
+from rennet.models.inference import cell_probs
+from rennet.store.cells import write_cell
 from rennet.store.loose import Loose
 
 RESNET = "resnet18.a1_in1k"
@@ -117,6 +122,22 @@ def test_other_families_train(pictures, backbone):
 def test_every_kind_of_torchvision_head_is_replaced(name, size):
     network, inputs = build_backbone(f"torchvision.{name}", 7, pretrained=False, size=size)
     assert network.train()(torch.rand(2, 3, inputs.size, inputs.size)).shape == (2, 7)
+
+
+@pytest.mark.filterwarnings("ignore:The default weight initialization")
+def test_a_pretrained_inception_predicts_with_the_rescaling_that_it_learned_with(
+    pictures, tmp_path, monkeypatch
+):
+    network = torchvision.models.googlenet(transform_input=True, init_weights=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(torchvision.models, "get_model", lambda *_, **__: network)
+        model = train(pictures, "torchvision.googlenet", image_size=32, batch_size=4)
+    about = {"model": "torchvision.googlenet", "classes": list("abc"), "recipe": Train().recipe()}
+    arm = pl.DataFrame({"fate": ["test"] * 12})
+    about["inputs"] = asdict(model.inputs)
+    write_cell(tmp_path, model.weights, about, arm, {"test": model.test_probs})
+    probs = cell_probs(tmp_path, {row: pictures[row] for row in ROWS["test"]})
+    assert probs == pytest.approx(model.test_probs, abs=1e-5)
 
 
 @pytest.mark.parametrize(

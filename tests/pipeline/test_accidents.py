@@ -2,12 +2,15 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import chdir, suppress
+from resource import RLIMIT_FSIZE, getrlimit, setrlimit
 
+import dvc.api
 import psutil
 import pytest
 from PIL import ImageOps
@@ -16,8 +19,6 @@ import rennet
 from helpers import commit, encode, read_files, run, set_params, tinted_files, wait_for, write_files
 from rennet.stages import run_stage
 from scenery import frame_of, photograph
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full and signals")
 
 TRAIN = "train mobilenetv3_small_050 raw 42"
 STAGES = (
@@ -136,11 +137,25 @@ def test_a_run_that_is_stopped_in_each_long_stage_ends_as_an_undisturbed_one(
 
 def test_two_queued_experiments_share_an_empty_cache(undisturbed, tmp_path, empty_cache):
     commit(root := make_project(tmp_path, sorted))
-    for name, size in (("a", 64), ("b", 65)):
-        queued = ["--queue", "--name", name, "-S", f"ingest.shard_mb={size}"]
-        run(root, "dvc", "exp", "run", *queued, "group")
+    run(root, "dvc", "exp", "run", "--queue", "--name", "a", "-S", "ingest.shard_mb=64,65", "group")
     run(root, "dvc", "exp", "run", "--run-all", "--jobs", "2")
-    for name in "ab":
-        run(root, "dvc", "exp", "apply", name)
+    for name in ("a-1", "a-2"):
         for table in ("data/features.parquet", "data/links.parquet"):
-            assert (root / table).read_bytes() == (undisturbed / table).read_bytes()
+            stored = dvc.api.read(table, str(root), name, mode="rb")
+            assert stored == (undisturbed / table).read_bytes()
+
+
+@pytest.mark.parametrize("stage", ["ingest", "fingerprint", "split", "probe raw", "report"])
+def test_a_disk_that_takes_no_more_leaves_no_half_of_a_table(undisturbed, tmp_path, capsys, stage):
+    root, usual = shutil.copytree(undisturbed, tmp_path / "copy"), getrlimit(RLIMIT_FSIZE)
+    with chdir(root):
+        setrlimit(RLIMIT_FSIZE, (2000, usual[1]))
+        try:
+            with pytest.raises(SystemExit):
+                run_stage(*stage.split())
+        finally:
+            setrlimit(RLIMIT_FSIZE, usual)
+        assert "Make room on" in capsys.readouterr().err
+        assert stage == "ingest" or outputs(root) == outputs(undisturbed)
+        run_stage(*stage.split())
+    assert outputs(root) == outputs(undisturbed)

@@ -118,5 +118,10 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
             name
         )
         assert ("label_space" in keys) == (name == "headline")
-        deps = [*map(filled, stage["deps"]), "params.yaml", *harmless.get(name, [])]
+        deps = [
+            *map(filled, stage["deps"]),
+            "params.yaml",
+            "curation/format.json",
+            *harmless.get(name, []),
+        ]
         assert opened and {file for file in opened if not covers(deps, file, "/")} == set(), name

@@ -1,5 +1,6 @@
 import io
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import imagehash
 import pytest
@@ -7,7 +8,7 @@ from PIL import Image
 
 from helpers import encode, picture, tinted_files, write_files
 from rennet import RennetError
-from rennet.base import isolation
+from rennet.base import isolation, room
 from rennet.core.inventory import take_inventory
 from rennet.store import fingerprints
 from rennet.store.archive import open_archive
@@ -125,6 +126,17 @@ def test_a_helper_that_is_killed_between_files_costs_none(inventory, empty_cache
     for helper in isolation.IDLE:
         helper.process.kill()
     assert inventory(tinted_files(2)) == first
+
+
+def test_helpers_share_one_room_and_waiting_for_it_is_no_hang(inventory, monkeypatch):
+    monkeypatch.setattr(isolation, "IDLE", [])
+    monkeypatch.setattr(isolation, "PATIENCE", 1)
+    large = tinted_files(1) | {"a/large.png": encode(Image.new("L", (1500, 1500)), "PNG")}
+    with ThreadPoolExecutor(1) as pool:
+        with room.holding(room.AT_ONCE):
+            pending = pool.submit(inventory, large)
+            assert not wait([pending], timeout=3.5).done
+        assert pending.result()["a/large.png"]["width"] == 1500
 
 
 def test_a_helper_that_cannot_start_is_an_error_and_drops_no_file(inventory, monkeypatch):

@@ -12,11 +12,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import import_module
 from typing import IO, Any
 
+from rennet.base import room
 from rennet.base.errors import RennetError, first_line
+
+if sys.platform == "linux":
+    import fcntl
 
 # A helper ends itself this many seconds after its last call began, whether it is hung or idle.
 PATIENCE = 120
@@ -38,6 +42,9 @@ class _Helper:
             stderr=subprocess.DEVNULL,
             env=os.environ | ONE_THREAD,
         )
+        if sys.platform == "linux":  # With wider pipes a picture passes in one go.
+            with suppress(OSError):
+                fcntl.fcntl(self.process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
         if _receive(self.process.stdout) is None:
             raise RennetError(
                 f"{sys.executable} ended with status {self.end()} when started to decode images.",
@@ -45,8 +52,17 @@ class _Helper:
             )
 
     def ask(self, call: list[Any], data: bytes) -> tuple[Any, bytes] | None:
+        """A reply is its error and its bytes, unless it is a number: of pixels that want room."""
+        reply = self._exchange(call, data)
+        while reply and isinstance(reply[0], int):
+            with room.holding(reply[0]):
+                reply = self._exchange(None, b"")
+        return reply
+
+    def _exchange(self, header: object, data: bytes) -> tuple[Any, bytes] | None:
+        self.asked_at = time.monotonic()
         with suppress(OSError):
-            _send(self.process.stdin, call, data)
+            _send(self.process.stdin, header, data)
         return _receive(self.process.stdout)
 
     def end(self) -> int:
@@ -67,14 +83,14 @@ def apart(work: Callable[..., bytes], data: bytes, *arguments: object) -> bytes:
     call = [work.__module__, work.__name__, arguments, PATIENCE]
     # A crash counts only if a new helper repeats it, since the first may have had another cause.
     for take in (_any_helper, _Helper):
-        helper, began = take(), time.monotonic()
+        helper = take()
         if (reply := helper.ask(call, data)) is not None:
             IDLE.append(helper)
             if reply[0]:
                 raise RennetError(*reply[0])
             return reply[1]
         status = helper.end()
-        if time.monotonic() - began >= PATIENCE:
+        if time.monotonic() - helper.asked_at >= PATIENCE:
             raise StoppedError(f"did not finish in {PATIENCE} seconds")
     raise StoppedError(f"crashed with status {status}")
 
@@ -93,7 +109,17 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a decoder prints must not pass for a reply.
     _send(replies, None, b"")
-    renew_at = 0.0
+    renew_at, patience = 0.0, PATIENCE
+
+    def wait_for_room(pixels: int) -> AbstractContextManager[None]:
+        faulthandler.cancel_dump_traceback_later()
+        _send(replies, pixels, b"")
+        if _receive(sys.stdin.buffer) is None:
+            sys.exit()
+        faulthandler.dump_traceback_later(patience + 1, exit=True)
+        return nullcontext()
+
+    room.holding = wait_for_room
     while message := _receive(sys.stdin.buffer):
         (module, name, arguments, patience), data = message
         try:

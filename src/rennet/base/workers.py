@@ -1,5 +1,6 @@
 """Work on every core, with results that don't depend on how many there are."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -82,10 +83,12 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 def one_blas_thread() -> AbstractContextManager[Any]:
     """NumPy's own threads would fight ours, and their number decides how a product is rounded."""
-    limit: AbstractContextManager[Any] = _pools().limit(limits=1, user_api="blas")
+    pools = _pools("scipy.linalg" in sys.modules)
+    limit: AbstractContextManager[Any] = pools.limit(limits=1, user_api="blas")
     return limit
 
 
 @cache
-def _pools() -> Any:
-    return ThreadpoolController()  # It finds NumPy's, which joblib has imported.
+def _pools(with_scipy: bool) -> Any:
+    """The libraries loaded so far: NumPy's, which joblib has imported, and perhaps SciPy's own."""
+    return ThreadpoolController()

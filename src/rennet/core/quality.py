@@ -1,10 +1,7 @@
-"""Scores of a picture's quality, and the flags that follow from them."""
+"""Scores of a picture's quality."""
 
 import numpy as np
-import polars as pl
 from PIL import Image
-
-from rennet.config import Quality
 
 # Cached scores carry this number. Raise it with any change to `score_quality`.
 SCORER = 1
@@ -38,19 +35,3 @@ def score_quality(grey: Image.Image) -> dict[str, float]:
         steps += np.square(np.square(lines[4:] - lines[:-4])).sum()
     scores = (turns / steps) ** 0.25, lightest / 255, (lightest - darkest) / 255, 1 - plain
     return {name: round(float(score), 3) for name, score in zip(SCORES, scores, strict=True)}
-
-
-def quality_flags(params: Quality) -> pl.Expr:
-    """The list of each image's flags, from its scores, `width` and `height`."""
-    short, long = pl.min_horizontal("width", "height"), pl.max_horizontal("width", "height")
-    blank, dark = pl.col("content") < params.content, pl.col("brightness") < params.brightness
-    flags = {
-        "blank": blank,
-        "dark": dark,
-        "washed_out": (pl.col("contrast") < params.contrast) & ~dark & ~blank,
-        "blurry": (pl.col("sharpness") < params.sharpness) & ~blank,
-        "tiny": short < params.side,
-        "odd_aspect": long > params.aspect * short,
-    }
-    named = (pl.when(raised).then(pl.lit(name)) for name, raised in flags.items())
-    return pl.concat_list(named).list.drop_nulls()

@@ -10,6 +10,7 @@ import polars as pl
 
 from rennet.core.fates import SPLITS
 from rennet.exporting.dataset import Dataset
+from rennet.store.formats import encode_parquet
 
 SHARD_BYTES = 1 << 28
 # Readers load a whole group of rows at once.
@@ -42,9 +43,8 @@ def write_parquet(dataset: Dataset, folder: Path) -> dict[str, str]:
             md5="md5",
             scene="scene",
         )
-        with (folder / name).open("wb") as out:
-            # Chunks follow the number of threads, and would show in the bytes.
-            table.rechunk().write_parquet(out, row_group_size=ROWS_PER_GROUP, statistics=False)
+        encoded = encode_parquet(table, row_group_size=ROWS_PER_GROUP, statistics=False)
+        (folder / name).write_bytes(encoded)
         places |= dict.fromkeys(images["key"], name)
     return places
 

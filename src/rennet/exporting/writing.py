@@ -62,7 +62,8 @@ def _require_own(project: Project, target: Path) -> None:
         return
     if not target.is_dir():
         raise RennetError(f"{target} is a file.", "Name a new folder.")
-    made = read_json(target / MANIFEST)["files"] if (target / MANIFEST).exists() else {}
+    manifest, fix = target / MANIFEST, "Export to a new folder."
+    made = read_json(manifest, fix)["files"] if manifest.exists() else {}
     present = _names(target)
     foreign = [name for name in present if name not in made]
     if foreign := foreign or [name for name in present if made[name] != _digest(target / name)]:

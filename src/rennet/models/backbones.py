@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import timm
+import torch
 import torchvision
 from torch import nn
 
 from rennet.base.arrays import Floats
-from rennet.base.errors import RennetError, some
+from rennet.base.errors import RennetError, first_line, some
 from rennet.models.weights import downloading
 
 TORCHVISION = "torchvision."
@@ -36,6 +37,15 @@ def build_backbone(
     if name.startswith(TORCHVISION):
         return _from_torchvision(name, classes, pretrained, size)
     return _from_timm(name, classes, pretrained, size)
+
+
+def check_size(network: nn.Module, inputs: Inputs, name: str, fix: str) -> None:
+    try:
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, 3, inputs.size, inputs.size))
+    except (AssertionError, RuntimeError) as error:
+        cause = f"{name} can't take images of {inputs.size} pixels: {first_line(error)}"
+        raise RennetError(cause, fix) from None
 
 
 def weights_of(network: nn.Module) -> dict[str, Floats]:

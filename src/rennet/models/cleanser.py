@@ -14,7 +14,7 @@ from rennet.core.judges import Judges
 from rennet.core.prompts import prompts
 from rennet.models.frozen import frozen_features
 from rennet.models.held_out import held_out_probs
-from rennet.models.zero_shot import class_vectors
+from rennet.models.zero_shot import class_vectors, likeness
 from rennet.store.fingerprints import File
 
 
@@ -49,7 +49,7 @@ def cleanse(
     }
     names = training.raw.classes
     texts = {"ensemble": prompts(names, names, "{name}")["ensemble"]}
-    by_name = clip.astype(np.float32) @ class_vectors(texts, params.embed)["ensemble"].T
+    by_name = likeness(clip, class_vectors(texts, params.embed)["ensemble"])
     found = assess(training, encoded, by_name, fine_tuned)
 
     val_scenes = np.unique(images.filter(fate="val")["scene"].to_numpy(), return_inverse=True)[1]

@@ -11,6 +11,8 @@ import open_clip
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2 import functional
 
 from rennet.base.errors import RennetError, first_line, some
 from rennet.config import Embed
@@ -33,6 +35,13 @@ class Vision:
     interpolation: str
     encode: Callable[[Tensor], Tensor]
 
+    def fit(self, pixels: Tensor) -> Tensor:
+        """open_clip's square, to within rounding. torch shrinks bytes faster than Pillow does."""
+        size, how = [self.side] * (1 + self.squash), InterpolationMode(self.interpolation)
+        resized = functional.resize_image(pixels.permute(2, 0, 1), size, how)
+        square: Tensor = functional.center_crop_image(resized, [self.side])
+        return square.permute(1, 2, 0)
+
 
 def weights_file(params: Embed) -> Path:
     if params.model not in open_clip.list_models():
@@ -40,6 +49,10 @@ def weights_file(params: Embed) -> Path:
         raise RennetError(
             f"embed.model is {params.model!r}, which open_clip does not have.",
             f"The nearest names are {some(near)}. open_clip.list_models() gives them all.",
+        )
+    if "vision_cfg" not in open_clip.get_model_config(params.model):
+        raise RennetError(
+            f"embed.model is {params.model!r}, which takes no images.", "Choose another."
         )
     if published := open_clip.get_pretrained_cfg(params.model, params.pretrained):
         with downloading(f"{params.model} ({params.pretrained})"):

@@ -17,7 +17,7 @@ from rennet.store.cache import cached, file_digest, open_cache
 from rennet.store.images import READER, Source
 
 # Raise it with any change to the code that alters a feature.
-REVISION = 3
+REVISION = 4
 
 
 def embed_images(images: Mapping[str, Source], params: Embed, workers: Workers = LOCAL) -> Floats:

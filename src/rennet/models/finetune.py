@@ -9,16 +9,15 @@ from itertools import islice
 import numpy as np
 import timm
 import torch
-from torch import nn
 
 from rennet.base.arrays import Floats, Ints
-from rennet.base.errors import RennetError, first_line
+from rennet.base.errors import RennetError
 from rennet.base.progress import note, track
 from rennet.config import Train
-from rennet.models.backbones import Inputs, build_backbone, weights_of
+from rennet.models.backbones import Inputs, build_backbone, check_size, weights_of
 from rennet.models.batches import View, Views, in_order, load_batches
 from rennet.models.checkpoints import Checkpoint, checksum
-from rennet.models.device import Device, best_device, is_out_of_memory
+from rennet.models.device import best_device, is_out_of_memory
 from rennet.models.trainer import Trainer
 from rennet.store.fingerprints import File
 from rennet.store.images import READER
@@ -66,11 +65,13 @@ def fine_tune(
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
     network, inputs = build_backbone(backbone, classes, params.pretrained, params.image_size)
+    check_size(
+        network, inputs, backbone, "Set train.image_size to null, which gives it its own size."
+    )
     task = [[one.md5 for one in pictures], [own.tolist() for own in (targets, *rows.values())]]
     start = [checksum(network.state_dict()), balanced, epoch_size]
     checkpoint = Checkpoint(run_recipe([task, start], backbone, seed, params))
     network.to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    _check_size(network, inputs, device, backbone)
 
     rng = np.random.default_rng(seed)
     shown = epoch_size or len(rows["train"])
@@ -135,17 +136,6 @@ def class_weights(targets: Ints, classes: int) -> Floats:
     counts = np.bincount(targets, minlength=classes)
     weights = len(targets) / (np.count_nonzero(counts) * np.maximum(counts, 1))
     return np.where(counts > 0, weights, 0).astype(np.float32)
-
-
-def _check_size(network: nn.Module, inputs: Inputs, device: Device, backbone: str) -> None:
-    try:
-        with torch.no_grad():
-            network.eval()(torch.zeros(1, 3, inputs.size, inputs.size, device=device.where))
-    except (AssertionError, RuntimeError) as error:
-        raise RennetError(
-            f"{backbone} can't take images of {inputs.size} pixels: {first_line(error)}",
-            "Set train.image_size to null, which gives each backbone its own size.",
-        ) from None
 
 
 def _shuffled(

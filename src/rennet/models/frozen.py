@@ -11,7 +11,7 @@ from safetensors.numpy import save
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import batched, thread_map
 from rennet.config import Embed
-from rennet.models.backbones import build_backbone, weights_of
+from rennet.models.backbones import build_backbone, check_size, weights_of
 from rennet.models.batches import Views, normaliser
 from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
@@ -30,6 +30,7 @@ def frozen_features(name: str, images: Mapping[str, Source], side: int) -> Float
         return embed_images(images, Embed(model=model, pretrained=tag))
     device = best_device()
     network, inputs = build_backbone(name, 0, pretrained=True, size=side)
+    check_size(network, inputs, name, "Set cleanse.image_size to the size that it takes.")
     recipe = READER | {
         "model": name,
         "weights": hashlib.sha256(save(weights_of(network))).hexdigest(),

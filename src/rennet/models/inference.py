@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import load
 from scipy.special import softmax
 
 from rennet.base.arrays import Floats
@@ -16,14 +15,13 @@ from rennet.models.backbones import Inputs, build_backbone
 from rennet.models.batches import Views, in_order, load_batches
 from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
-from rennet.store.cells import WEIGHTS, read_description
-from rennet.store.formats import require
+from rennet.store.cells import read_description, read_weights
 from rennet.store.images import Source
 
 
 def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
     """A row for each of `images`, which are keyed by MD5, prepared as the test set was."""
-    about, weights = read_description(folder), load(require(folder / WEIGHTS).read_bytes())
+    about, weights = read_description(folder), read_weights(folder)
     if "encoder" in about:
         features = embed_images(images, Embed(**about["encoder"])).astype(np.float32)
         if about["model"] == "probe":
@@ -32,6 +30,8 @@ def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
 
     inputs, device = Inputs(**about["inputs"]), best_device()
     network, _ = build_backbone(about["model"], len(about["classes"]), False, inputs.size)
+    if hasattr(network, "transform_input"):  # torchvision's pretrained Inceptions rescale inputs.
+        network.transform_input = about["recipe"]["pretrained"]
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     network.eval().to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
     rows = in_order(np.arange(len(images)), device.batch)

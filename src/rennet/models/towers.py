@@ -18,12 +18,12 @@ from rennet.models.device import Device, best_device
 from rennet.models.features import encode_batch, side_by_side
 from rennet.models.weights import downloading
 from rennet.store.cache import file_digest
-from rennet.store.decoding import square
+from rennet.store.decoding import rgb
 from rennet.store.images import Source
 
 # Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
 SHORT = 24
-# A JPEG is decoded at no less than this many times the model's side. CLIP sees the aliasing of
+# A picture is decoded at no less than this many times the model's side. CLIP sees the aliasing of
 # coarser decoding: at 1, the mean cosine to full decoding is 0.985 on photographs of 512 pixels.
 DETAIL = 3
 LOADING = Lock()
@@ -84,14 +84,14 @@ def _device(cluster: str | None) -> Device:
 
 def _pixels(file: Source, vision: Vision) -> torch.Tensor:
     """In a helper process, since threads that share Python's lock can't keep a GPU fed."""
-    shape = DETAIL * vision.side, vision.side, vision.squash, vision.interpolation
     try:
-        pixels = apart(square, file.read_bytes(), str(file), *shape)
+        pixels = bytearray(apart(rgb, file.read_bytes(), str(file), DETAIL * vision.side))
     except StoppedError as error:
         raise RennetError(
             f"{file} is no readable image: its decoder {error}.", "Replace it, or leave it out."
         ) from None
-    return torch.frombuffer(bytearray(pixels), dtype=torch.uint8).view(vision.side, vision.side, 3)
+    image = torch.frombuffer(pixels, dtype=torch.uint8, count=len(pixels) - 4)
+    return vision.fit(image.view(-1, int.from_bytes(pixels[-4:]), 3))
 
 
 @lru_cache(maxsize=1)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from rennet.base.arrays import Floats
+from rennet.base.workers import one_blas_thread
 from rennet.config import Embed
 from rennet.core.prompts import LOGIT_SCALE
 from rennet.models.encoder import embed_texts
@@ -24,12 +25,18 @@ def class_vectors(prompts: Mapping[str, list[list[str]]], params: Embed) -> dict
     }
 
 
+def likeness(features: Floats, vectors: Floats) -> Floats:
+    """Each image's product with each vector, rounded the same on any number of cores."""
+    with one_blas_thread():
+        return features.astype(np.float32, copy=False) @ vectors.T
+
+
 def prompt_odds(features: Floats, keep: list[str], drop: list[str], params: Embed) -> Floats:
     """The log-odds that an image shows one of `keep` and not one of `drop`, at even prior odds."""
     sides = {"keep": keep, "drop": drop}
     texts = {side: [[one, f"a photo of {one}"] for one in own] for side, own in sides.items()}
     wanted, unwanted = (
-        logsumexp(LOGIT_SCALE * features.astype(np.float32) @ own.T, axis=1, b=1 / len(own))
+        logsumexp(likeness(features, LOGIT_SCALE * own), axis=1, b=1 / len(own))
         for own in class_vectors(texts, params).values()
     )
     return np.asarray(wanted - unwanted, np.float32)

@@ -7,10 +7,10 @@ from ruamel.yaml import YAML
 from rennet.config import read_yaml
 from rennet.scaffold import template
 from rennet.store.curation import check_curation_format
-from rennet.store.editing import replace_file
 from rennet.store.formats import dump_yaml
 from rennet.store.project import HISTORY, Project
 from rennet.store.safety import add_lines
+from rennet.store.writing import replace_file
 
 
 def upgrade_project(project: Project) -> list[str]:

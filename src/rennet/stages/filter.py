@@ -6,11 +6,11 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
-from rennet.base.workers import one_blas_thread
 from rennet.core.filter_labels import verdicts_by_content
 from rennet.core.filtering import FOLDS, run_filter
 from rennet.core.inventory import labelled_images
 from rennet.core.subset import choose_subset, flagged_images, retention
+from rennet.models.zero_shot import prompt_odds
 from rennet.sample.bundle import Bundle
 from rennet.store.curation import parse_filter_labels, read_curation
 from rennet.store.features import features_of
@@ -38,10 +38,7 @@ def run(project: Project) -> None:
     features = features_of(project.read(FEATURES), images["md5"])
     odds = None
     if params.keep:
-        from rennet.models.zero_shot import prompt_odds  # torch takes seconds to import.
-
-        with one_blas_thread():
-            odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
+        odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
 
     found = run_filter(images, features, odds, verdicts, params)
     if found.scores.has_nulls():

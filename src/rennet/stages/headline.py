@@ -4,6 +4,7 @@ from rennet.report.closing import closing_text, print_closing_table
 from rennet.sample.bundle import Bundle
 from rennet.store.project import SNAPSHOT, SUMMARY, Project
 from rennet.store.snapshot import Snapshot
+from rennet.store.writing import replace_file
 
 
 def run(project: Project) -> None:
@@ -21,5 +22,5 @@ def run(project: Project) -> None:
     }
     project.write_metrics("summary", summary)
     # git holds the metrics. This output it does not, so the stage also runs in a fresh clone.
-    (project / SUMMARY).write_text(closing_text(project), encoding="utf-8", newline="\n")
+    replace_file(project / SUMMARY, closing_text(project).encode())
     print_closing_table(project)

@@ -2,7 +2,8 @@
 
 from rennet.report.page import render_report
 from rennet.store.project import REPORT, Project
+from rennet.store.writing import replace_file
 
 
 def run(project: Project) -> None:
-    (project / REPORT).write_text(render_report(project), encoding="utf-8", newline="\n")
+    replace_file(project / REPORT, render_report(project).encode())

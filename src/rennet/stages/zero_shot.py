@@ -1,12 +1,11 @@
 """Classify by the likeness of each image to prompts made from the labels, with no training."""
 
-import numpy as np
 import polars as pl
 from scipy.special import softmax
 
 from rennet.core.arms import Task
 from rennet.core.prompts import LOGIT_SCALE, prompts
-from rennet.models.zero_shot import class_vectors
+from rennet.models.zero_shot import class_vectors, likeness
 from rennet.store.cells import cell_name, write_cell
 from rennet.store.curation import read_merge_map
 from rennet.store.features import features_of
@@ -16,7 +15,7 @@ from rennet.store.project import FEATURES, MERGE_MAP, RUNS, Project, arm_file
 def run(project: Project) -> None:
     table = project.read(arm_file("raw"))
     task = Task.of(table)
-    features = features_of(project.read(FEATURES), table["md5"]).astype(np.float32)
+    features = features_of(project.read(FEATURES), table["md5"])
     names = read_merge_map(project / MERGE_MAP)
     cleaned = pl.Series(task.classes).replace_strict(names["raw"], names["cleaned"]).to_list()
     texts = prompts(task.classes, cleaned, project.params.zero_shot.domain_template)
@@ -32,5 +31,8 @@ def run(project: Project) -> None:
                 "prompts": texts[protocol],
             },
             arm=table,
-            probs={f: softmax(features[task.rows[f]] @ weight.T, axis=1) for f in ("val", "test")},
+            probs={
+                f: softmax(likeness(features[task.rows[f]], weight), axis=1)
+                for f in ("val", "test")
+            },
         )

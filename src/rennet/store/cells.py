@@ -23,6 +23,7 @@ from rennet.store.formats import (
     write_json,
     write_parquet,
 )
+from rennet.store.writing import replace_file
 
 WEIGHTS = "model.safetensors"
 DESCRIPTION = "model.json"
@@ -73,7 +74,7 @@ def write_cell(
 ) -> None:
     """`probs` holds, for "val" and "test", a row for each of the arm's images with that fate."""
     write_json(folder / DESCRIPTION, {FORMAT_KEY: FORMAT, **description})
-    (folder / WEIGHTS).write_bytes(save(dict(weights), metadata={FORMAT_KEY: str(FORMAT)}))
+    replace_file(folder / WEIGHTS, save(dict(weights), metadata={FORMAT_KEY: str(FORMAT)}))
     parts = [
         arm.filter(fate=fate).with_columns(pl.Series("probs", rows.astype(np.float32)))
         for fate, rows in probs.items()

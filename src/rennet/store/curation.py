@@ -14,7 +14,6 @@ from rennet.core.filter_labels import FilterLabel
 from rennet.core.labels import SPLIT_NAMES
 from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
-from rennet.store.editing import replace_file
 from rennet.store.formats import read_json, require
 from rennet.store.project import (
     COPY_FIXES,
@@ -27,6 +26,7 @@ from rennet.store.project import (
     Project,
 )
 from rennet.store.tables import Row, column_key, read_table
+from rennet.store.writing import replace_file
 
 KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
     ["no", "n", "false", "0", "0.0", "drop", "bad"], False

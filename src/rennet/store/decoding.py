@@ -3,8 +3,6 @@
 import json
 from dataclasses import dataclass
 
-from PIL import Image
-
 from rennet.core.hashes import hash_image, hash_quickly
 from rennet.core.quality import score_quality
 from rennet.store.images import UnreadableImageError, open_image, read_image
@@ -26,13 +24,12 @@ def refusal(reason: str, detail: str) -> bytes:
     return json.dumps({"reason": reason, "detail": detail}).encode()
 
 
-def square(data: bytes, name: str, at_least: int, side: int, squash: bool, how: str) -> bytes:
-    """The RGB pixels that open_clip's own transform gives, which needs torch to import."""
+def rgb(data: bytes, name: str, at_least: int) -> bytes:
+    """The picture's pixels, then its width in four bytes. A large one keeps `at_least` a side."""
     image = open_image(_Named(name, data), at_least)
-    size = [side if squash else int(side * own / min(image.size)) for own in image.size]
-    left, top = (round((own - side) / 2) for own in size)
-    resized = image.resize((size[0], size[1]), Image.Resampling[how.upper()])
-    return resized.crop((left, top, left + side, top + side)).tobytes()
+    if (factor := min(image.size) // at_least) > 1:
+        image = image.reduce(factor)
+    return image.tobytes() + image.width.to_bytes(4)
 
 
 @dataclass(frozen=True)

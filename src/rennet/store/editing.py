@@ -3,10 +3,8 @@
 import codecs
 import csv
 import io
-import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 from rennet.store.tables import FORMULA, Row, column_key, find_header, read_table
 
@@ -55,16 +53,3 @@ def with_rows(
         if not matches:
             lines.append(record([values.get(place, "") for place in range(len(columns))]))
     return codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8) + "".join(lines).encode()
-
-
-def replace_file(path: Path, data: bytes, scratch: Path) -> None:
-    """After a crash at any moment, `path` holds its old bytes or all of the new ones."""
-    scratch.mkdir(parents=True, exist_ok=True)
-    draft = scratch / f"draft-{os.getpid()}"
-    with draft.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    if path.exists():
-        draft.chmod(path.stat().st_mode)
-    draft.replace(path.resolve())

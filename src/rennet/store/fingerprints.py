@@ -9,6 +9,7 @@ import imagehash
 import polars as pl
 
 from rennet.base.isolation import StoppedError, apart
+from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
 from rennet.base.workers import LOCAL, Workers
 from rennet.core.quality import SCORER, SCORES
 from rennet.store.cache import Unstored, cached
@@ -30,8 +31,6 @@ FINGERPRINTS = pl.Schema(
 # The least power of two at which resized copies of real photographs are found as often as with
 # full decoding. At 64, one in fifty more is missed.
 REDUCED_SIDE = 128
-# Above an uncompressed 16-bit photograph of 150 megapixels. It keeps stray videos out of memory.
-MOST_BYTES = 1 << 30
 
 
 class File(Source, Protocol):
@@ -63,7 +62,7 @@ def fingerprint_files(
 
 def _measure(file: File, at_least: int | None, quality: bool) -> bytes:
     if file.size > MOST_BYTES:
-        return refusal("too_large", f"more than {MOST_BYTES:,} bytes")
+        return refusal("too_large", TOO_MANY_BYTES)
     try:
         return apart(measure, file.read_bytes(), at_least, quality)
     except StoppedError as error:  # The cause may be a lack of memory, which passes.

@@ -10,6 +10,7 @@ import polars as pl
 from ruamel.yaml import YAML
 
 from rennet.base.errors import RennetError, first_line
+from rennet.store.writing import replace_file
 
 FORMAT = 1
 FORMAT_KEY = "rennet_format"
@@ -20,10 +21,14 @@ MAKE_AGAIN = "Delete it, then run `dvc pull` or `dvc repro`."
 
 
 def write_parquet(path: Path, table: pl.DataFrame) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(path, encode_parquet(table, metadata={FORMAT_KEY: str(FORMAT)}))
+
+
+def encode_parquet(table: pl.DataFrame, **options: Any) -> bytes:
+    """In memory, since Polars would report a full disk as a fault in the table."""
     # Chunk boundaries depend on the number of threads, and would show in the bytes.
-    with path.open("wb") as file:
-        table.rechunk().write_parquet(file, metadata={FORMAT_KEY: str(FORMAT)})
+    table.rechunk().write_parquet(buffer := io.BytesIO(), **options)
+    return buffer.getvalue()
 
 
 def read_parquet(path: Path) -> pl.DataFrame:
@@ -38,9 +43,8 @@ def read_parquet(path: Path) -> pl.DataFrame:
 
 
 def write_json(path: Path, values: dict[str, Any]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     text = json.dumps(values, indent=2, ensure_ascii=False, allow_nan=False)
-    path.write_text(text + "\n", encoding="utf-8", newline="\n")
+    replace_file(path, f"{text}\n".encode())
 
 
 def read_json(path: Path, fix: str = MAKE_AGAIN) -> dict[str, Any]:

@@ -2,11 +2,10 @@
 
 import io
 import random
-import threading
 import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,6 +15,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
+from rennet.base import room
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line
 from rennet.base.limits import MOST_PIXELS, MOST_SIDE
@@ -40,10 +40,9 @@ READER = {"revision": 2, "pillow": PIL.__version__, "heif": pillow_heif.__versio
 UNWRITTEN = 2048
 # Models resize by the short side, which would make a one-pixel strip enormous.
 LONGEST_ASPECT = 20
-# Counts of pixels, each of which takes Pillow up to four bytes. A picture above LARGE may be
-# reduced in any format, and is converted a STRIP at a time. One above a STRIP waits for its turn
-# while other threads hold AT_ONCE.
-STRIP, LARGE, AT_ONCE = 1 << 21, 1 << 25, 1 << 26
+# Counts of pixels. A picture above LARGE may be reduced in any format, and is converted a STRIP at
+# a time. One above a STRIP waits for room.
+STRIP, LARGE = 1 << 21, 1 << 25
 
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -82,29 +81,6 @@ class Picture:
     width: int
     height: int
     box: tuple[float, float, float, float]
-
-
-class _Room:
-    """Bounds the pixels that threads decode at once, however many cores there are."""
-
-    def __init__(self) -> None:
-        self._held = 0
-        self._freed = threading.Condition()
-
-    @contextmanager
-    def holding(self, pixels: int) -> Iterator[None]:
-        with self._freed:
-            self._freed.wait_for(lambda: self._held < AT_ONCE)
-            self._held += pixels
-        try:
-            yield
-        finally:
-            with self._freed:
-                self._held -= pixels
-                self._freed.notify_all()
-
-
-_ROOM = _Room()
 
 
 def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> Picture:
@@ -175,7 +151,7 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
         image.draft(mode, (at_least, at_least))
         # Progressive decoding holds every coefficient, whatever the size that comes out.
         pixels = pixels if image.info.get("progressive") else image.width * image.height
-    with _ROOM.holding(pixels) if pixels > STRIP else nullcontext():
+    with room.holding(pixels) if pixels > STRIP else nullcontext():
         image.load()
         orientation, turn = None, None
         with suppress(Exception):  # Damaged EXIF must not cost a good picture.

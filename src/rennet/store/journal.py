@@ -13,11 +13,12 @@ from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.core.labels import label_key
 from rennet.store.curation import COLUMNS, check_curation_format, keep_history, read_optional
-from rennet.store.editing import replace_file, with_rows
+from rennet.store.editing import with_rows
 from rennet.store.formats import FORMAT, FORMAT_KEY, damaged, read_json
 from rennet.store.project import COPY_FIXES, FILTER_LABELS, HISTORY, LABEL_FIXES, MERGES, Project
 from rennet.store.safety import run_tool
 from rennet.store.tables import Row, read_table
+from rennet.store.writing import replace_file
 
 Decision = Mapping[str, str]
 

@@ -4,9 +4,9 @@ from rennet.base.errors import RennetError
 from rennet.config import read_yaml
 from rennet.core.pins import pins_of
 from rennet.store.curation import check_curation_format, keep_history
-from rennet.store.editing import replace_file
 from rennet.store.project import HISTORY, LEDGER, PINS, Project
 from rennet.store.tables import encode_table
+from rennet.store.writing import replace_file
 
 
 def pin_split(project: Project) -> int:

@@ -95,7 +95,10 @@ class Project:
     @property
     def checkout(self) -> Path:
         """The user's own folder. Under `dvc exp run --temp` or `--queue`, `root` is a copy."""
-        return Path(os.environ.get("DVC_ROOT", self.root))
+        # A stage of another DVC project sets the variable too.
+        named = Path(os.environ.get("DVC_ROOT", self.root))
+        is_copy = self.root.resolve().is_relative_to((named / ".dvc/tmp").resolve())
+        return named if is_copy else self.root
 
     @property
     def archive(self) -> Path:

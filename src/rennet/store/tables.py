@@ -14,6 +14,7 @@ import polars as pl
 from rennet.base.errors import RennetError, first_line
 from rennet.base.progress import note
 from rennet.store.formats import POLARS_ERRORS, damaged, require
+from rennet.store.writing import replace_file
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
@@ -200,8 +201,7 @@ def _rows(
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
     """Write a CSV in which text stays text in a spreadsheet. `read_table` undoes the escape."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(encode_table(table))
+    replace_file(path, encode_table(table))
 
 
 def read_output(path: Path, text: Sequence[str]) -> pl.DataFrame:
@@ -230,7 +230,7 @@ def write_users_table(path: Path, table: pl.DataFrame) -> None:
     if path.is_file() and (old := path.read_bytes()) not in (b"", encode_table(table)):
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = next(name for name in names if not name.exists())
-        backup.write_bytes(old)
+        replace_file(backup, old)
         note(f"The earlier {path.name} is now {backup.name}.")
     write_table(path, table)
 
