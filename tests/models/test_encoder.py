@@ -87,7 +87,7 @@ def test_the_pixels_are_those_of_open_clips_transform(size, mode, how):
     plain = {"mean": (0, 0, 0), "std": (1, 1, 1), "resize_mode": mode, "interpolation": how}
     expected = 255 * open_clip.image_transform(224, False, **plain)(image).permute(1, 2, 0)
     vision = Vision(224, mode == "squash", how, encode=None)
-    pixels = towers._pixels(Mock(read_bytes=lambda: encode(image, "PNG")), vision)
+    [pixels] = towers._squares([Mock(read_bytes=lambda: encode(image, "PNG"))], vision)
     assert (pixels - expected).abs().max() < 3 and (pixels - expected).abs().mean() < 0.1
 
 

@@ -7,6 +7,8 @@ import pytest
 import rennet
 from helpers import REPOSITORY, give_identity, read_files, run, write_files
 from rennet.config import Params, parse_params, read_yaml
+from rennet.stages import run_stage
+from rennet.store.project import Project
 
 
 @pytest.fixture
@@ -97,3 +99,17 @@ def test_a_wheel_makes_the_same_project(tmp_path, archive):
     for name in ("wheel", "checkout"):
         shutil.rmtree(tmp_path / name / ".git")
     assert read_files(tmp_path / "wheel") == read_files(tmp_path / "checkout")
+
+
+def test_a_stage_of_another_dvc_project_does_not_become_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+    assert Project(tmp_path / "birds").checkout == tmp_path / "birds"
+    assert Project(tmp_path / ".dvc/tmp/exps/copy").checkout == tmp_path
+
+
+def test_survey_names_the_folders_whose_labels_will_be_garbled(tmp_path, monkeypatch, capsys):
+    files = {"Gruy\udc8are/1.jpg": b"1", "brie/\udc8a.jpg": b"2"}
+    rennet.init(tmp_path, write_files(tmp_path / "images", files))
+    monkeypatch.chdir(tmp_path)
+    run_stage("survey")
+    assert r"folders are not UTF-8: 'Gruy\\x8are'. Give" in capsys.readouterr().err

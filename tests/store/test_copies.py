@@ -114,7 +114,9 @@ def test_batches_names_and_the_cache_change_nothing(tmp_path, monkeypatch, empty
 def decoded(monkeypatch, empty_cache):
     seen, decode = [], images_module._decode
     monkeypatch.setattr(images_module, "_decode", lambda d, *a: seen.append(d) or decode(d, *a))
-    monkeypatch.setattr("rennet.store.fingerprints.apart", lambda work, *given: work(*given))
+    monkeypatch.setattr(
+        "rennet.store.fingerprints.apart", lambda work, each, *rest: (work(d, *rest) for d in each)
+    )
     return seen
 
 

@@ -1,5 +1,7 @@
 import io
 import shutil
+import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import imagehash
@@ -36,7 +38,11 @@ def inventory(tmp_path_factory):
 @pytest.fixture
 def decoded(monkeypatch):
     calls, apart = [], fingerprints.apart
-    monkeypatch.setattr(fingerprints, "apart", lambda *a: calls.append(a[1]) or apart(*a))
+
+    def spy(work, inputs, *arguments):
+        return apart(work, (calls.append(data) or data for data in inputs), *arguments)
+
+    monkeypatch.setattr(fingerprints, "apart", spy)
     return calls
 
 
@@ -87,6 +93,7 @@ def test_values_from_another_pillow_are_not_mixed_in(inventory, decoded, monkeyp
 
 FAULTY_DECODER = """
 import ctypes, os
+print("A greeting", end="", flush=True)
 from PIL.JpegImagePlugin import JpegImageFile
 
 def load(image, load=JpegImageFile.load):
@@ -112,8 +119,8 @@ def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(inventory, tmp_path
         patch.setattr(isolation, "PATIENCE", 2)
         faulty = inventory(files)
     assert {path: row["detail"] for path, row in faulty.items() if row["reason"]} == {
-        "green/01 crash.jpg": "its decoder crashed with status -11",
-        "green/01 hang.jpg": "its decoder did not finish in 2 seconds",
+        "green/01 crash.jpg": "its decoder crashed (-11)",
+        "green/01 hang.jpg": "its decoder took over 2 seconds",
     }
     mended = inventory(files)
     assert not any(row["reason"] for row in mended.values())
@@ -137,6 +144,18 @@ def test_helpers_share_one_room_and_waiting_for_it_is_no_hang(inventory, monkeyp
             pending = pool.submit(inventory, large)
             assert not wait([pending], timeout=3.5).done
         assert pending.result()["a/large.png"]["width"] == 1500
+
+
+def test_a_run_that_is_suspended_for_long_drops_no_file(inventory, empty_cache, monkeypatch):
+    monkeypatch.setattr(isolation, "IDLE", [])
+    monkeypatch.setattr(isolation, "PATIENCE", 1)
+    monkeypatch.setattr(isolation, "BYTES_PER_CALL", 1)
+    first = inventory(tinted_files(1))
+    shutil.rmtree(empty_cache)
+    [helper] = isolation.IDLE
+    helper.process.send_signal(signal.SIGSTOP)
+    threading.Timer(1.5, helper.process.kill).start()  # As it ends itself on waking.
+    assert inventory(tinted_files(1)) == first
 
 
 def test_a_helper_that_cannot_start_is_an_error_and_drops_no_file(inventory, monkeypatch):

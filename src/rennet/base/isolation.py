@@ -11,8 +11,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
 from importlib import import_module
 from typing import IO, Any
 
@@ -24,12 +25,49 @@ if sys.platform == "linux":
 
 # A helper ends itself this many seconds after its last call began, whether it is hung or idle.
 PATIENCE = 120
+# Small inputs travel together up to this size, since each call needs the caller's Python lock.
+BYTES_PER_CALL = 1 << 22
 START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as own; own.serve()"
+READY = b"The helper is ready.\n"
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 
+Message = tuple[Any, list[bytes]]
 
-class StoppedError(Exception):
-    """The helper crashed or hung on this input. The message says which."""
+
+@dataclass(frozen=True)
+class Stopped:
+    """In place of the result for an input on which the helper crashed or hung."""
+
+    how: str
+
+
+def apart(
+    work: Callable[..., bytes], inputs: Iterable[bytes], *arguments: object
+) -> Iterator[bytes | Stopped]:
+    """`work(data, *arguments)` for each input. It is a module's own function, with JSON arguments.
+
+    Threads may call it at once, and each is served by a helper of its own.
+    """
+    call = [work.__module__, work.__name__, arguments, PATIENCE]
+    for some in _together(inputs):
+        if isinstance(results := _any_helper().run(call, some), list):
+            yield from results
+            continue
+        # Only a second failure counts: the helper may have been killed, or the whole run suspended.
+        for data in some:
+            alone = _any_helper().run(call, [data])
+            yield alone[0] if isinstance(alone, list) else alone
+
+
+def _together(inputs: Iterable[bytes]) -> Iterator[list[bytes]]:
+    some: list[bytes] = []
+    for data in inputs:
+        some.append(data)
+        if sum(map(len, some)) >= BYTES_PER_CALL:
+            yield some
+            some = []
+    if some:
+        yield some
 
 
 class _Helper:
@@ -42,30 +80,38 @@ class _Helper:
             stderr=subprocess.DEVNULL,
             env=os.environ | ONE_THREAD,
         )
-        if sys.platform == "linux":  # With wider pipes a picture passes in one go.
+        if sys.platform == "linux":  # With wider pipes a call passes in fewer turns.
             with suppress(OSError):
-                fcntl.fcntl(self.process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
-        if _receive(self.process.stdout) is None:
+                for pipe in (self.process.stdin, self.process.stdout):
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+        self.asked_at = time.monotonic()
+        if not any(line.endswith(READY) for line in self.process.stdout):
             raise RennetError(
-                f"{sys.executable} ended with status {self.end()} when started to decode images.",
+                f"{sys.executable} ended with status {self._end()} when started to decode images.",
                 "Check that it can import rennet, and that the machine has memory to spare.",
             )
 
-    def ask(self, call: list[Any], data: bytes) -> tuple[Any, bytes] | None:
-        """A reply is its error and its bytes, unless it is a number: of pixels that want room."""
-        reply = self._exchange(call, data)
+    def run(self, call: list[Any], inputs: list[bytes]) -> list[bytes] | Stopped:
+        """A reply is an error and the results, unless it is a number: of pixels that want room."""
+        reply = self._exchange(call, inputs)
         while reply and isinstance(reply[0], int):
             with room.holding(reply[0]):
-                reply = self._exchange(None, b"")
-        return reply
+                reply = self._exchange(None, [])
+        if reply is None:
+            status, hung = self._end(), time.monotonic() - self.asked_at >= PATIENCE
+            return Stopped(f"took over {PATIENCE} seconds" if hung else f"crashed ({status})")
+        IDLE.append(self)
+        if reply[0]:
+            raise RennetError(reply[0], "Check that Rennet and its libraries are installed whole.")
+        return reply[1]
 
-    def _exchange(self, header: object, data: bytes) -> tuple[Any, bytes] | None:
+    def _exchange(self, header: object, parts: list[bytes]) -> Message | None:
         self.asked_at = time.monotonic()
         with suppress(OSError):
-            _send(self.process.stdin, header, data)
+            _send(self.process.stdin, header, parts)
         return _receive(self.process.stdout)
 
-    def end(self) -> int:
+    def _end(self) -> int:
         self.process.communicate()
         if self.process.returncode == -signal.SIGINT:
             raise KeyboardInterrupt
@@ -75,31 +121,14 @@ class _Helper:
 IDLE: list[_Helper] = []
 
 
-def apart(work: Callable[..., bytes], data: bytes, *arguments: object) -> bytes:
-    """`work(data, *arguments)`, for a module's own function and arguments that JSON can hold.
-
-    Threads may call it at once, and each is served by a helper of its own.
-    """
-    call = [work.__module__, work.__name__, arguments, PATIENCE]
-    # A crash counts only if a new helper repeats it, since the first may have had another cause.
-    for take in (_any_helper, _Helper):
-        helper = take()
-        if (reply := helper.ask(call, data)) is not None:
-            IDLE.append(helper)
-            if reply[0]:
-                raise RennetError(*reply[0])
-            return reply[1]
-        status = helper.end()
-        if time.monotonic() - helper.asked_at >= PATIENCE:
-            raise StoppedError(f"did not finish in {PATIENCE} seconds")
-    raise StoppedError(f"crashed with status {status}")
-
-
 def _any_helper() -> _Helper:
+    """One that is not about to end itself."""
     with suppress(IndexError):
-        while (helper := IDLE.pop()).process.poll() is not None:
-            pass
-        return helper
+        while True:
+            helper = IDLE.pop()
+            if helper.process.poll() is None and time.monotonic() - helper.asked_at < PATIENCE / 2:
+                return helper
+            helper.process.stdin.close()
     return _Helper()
 
 
@@ -108,44 +137,42 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a decoder prints must not pass for a reply.
-    _send(replies, None, b"")
-    renew_at, patience = 0.0, PATIENCE
+    replies.write(READY)
+    replies.flush()
+    patience = PATIENCE
 
     def wait_for_room(pixels: int) -> AbstractContextManager[None]:
         faulthandler.cancel_dump_traceback_later()
-        _send(replies, pixels, b"")
+        _send(replies, pixels, [])
         if _receive(sys.stdin.buffer) is None:
             sys.exit()
-        faulthandler.dump_traceback_later(patience + 1, exit=True)
+        faulthandler.dump_traceback_later(patience, exit=True)
         return nullcontext()
 
     room.holding = wait_for_room
     while message := _receive(sys.stdin.buffer):
-        (module, name, arguments, patience), data = message
+        (module, name, arguments, patience), parts = message
         try:
             work = getattr(import_module(module), name)
-            if time.monotonic() >= renew_at:  # Each renewal starts a thread, so it is not per call.
-                faulthandler.dump_traceback_later(patience + 1, exit=True)
-                renew_at = time.monotonic() + 1
-            problem, result = None, work(data, *arguments)
-        except RennetError as error:
-            problem, result = error.args, b""
+            faulthandler.dump_traceback_later(patience, exit=True)  # It needs no Python lock.
+            problem, parts[:] = None, [work(data, *arguments) for data in parts]
+        except MemoryError:
+            raise
         except Exception as error:
-            cause = f"Decoding failed in {module}.{name}: {first_line(error)}"
-            problem, result = (cause, "Check Rennet's installation, and the free memory."), b""
-        _send(replies, problem, result)
-        del message, data, result
+            problem, parts[:] = f"Decoding failed in {module}.{name}: {first_line(error)}", []
+        _send(replies, problem, parts)
 
 
-def _send(pipe: IO[bytes], header: object, data: bytes) -> None:
-    pipe.write(json.dumps([header, len(data)]).encode() + b"\n")
-    pipe.write(data)
+def _send(pipe: IO[bytes], header: object, parts: list[bytes]) -> None:
+    pipe.write(json.dumps([header, list(map(len, parts))]).encode() + b"\n")
+    pipe.writelines(parts)
     pipe.flush()
 
 
-def _receive(pipe: IO[bytes]) -> tuple[Any, bytes] | None:
+def _receive(pipe: IO[bytes]) -> Message | None:
     """None if the other end has gone."""
     if not (line := pipe.readline()).endswith(b"\n"):
         return None
-    header, size = json.loads(line)
-    return (header, data) if len(data := pipe.read(size)) == size else None
+    header, sizes = json.loads(line)
+    parts = list(map(pipe.read, sizes))
+    return (header, parts) if list(map(len, parts)) == sizes else None

@@ -25,7 +25,7 @@ class Workers:
         self, work: Callable[[T], R], items: Iterable[T], per_task: int, gpu: bool = False
     ) -> Iterator[R]:
         """`work` for each item, in order. A cluster sends a worker `per_task` at once."""
-        return thread_map(work, items, at_once=max(1, per_task // 32))
+        return thread_map(work, items)
 
     def reach(self, files: Sequence[T]) -> Sequence[T]:
         """The same files, as these workers can read them."""

@@ -11,8 +11,6 @@ import open_clip
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torchvision.transforms import InterpolationMode
-from torchvision.transforms.v2 import functional
 
 from rennet.base.errors import RennetError, first_line, some
 from rennet.config import Embed
@@ -34,13 +32,6 @@ class Vision:
     squash: bool
     interpolation: str
     encode: Callable[[Tensor], Tensor]
-
-    def fit(self, pixels: Tensor) -> Tensor:
-        """open_clip's square, to within rounding. torch shrinks bytes faster than Pillow does."""
-        size, how = [self.side] * (1 + self.squash), InterpolationMode(self.interpolation)
-        resized = functional.resize_image(pixels.permute(2, 0, 1), size, how)
-        square: Tensor = functional.center_crop_image(resized, [self.side])
-        return square.permute(1, 2, 0)
 
 
 def weights_file(params: Embed) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import LOCAL, Workers
@@ -31,18 +32,15 @@ def embed_texts(texts: Sequence[str], params: Embed) -> Floats:
 
 
 def _embed(kind: str, items: Mapping[str, Any], params: Embed, workers: Workers) -> Floats:
-    """Only torch can name the device, so what it said last time on this machine is tried first."""
+    """Only torch can name the device, so what it said since the machine started is tried first."""
     libraries = {name: version(name) for name in ("open_clip_torch", "torch")}
     asked = READER | libraries | params.model_dump() | {"encoder": REVISION}
-    machine = json.dumps([platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), workers.address])
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+    machine = json.dumps([platform.node(), round(psutil.boot_time()), gpus, workers.address])
     with open_cache("encoders", asked) as known:
         last = known.get([machine]).get(machine)
-    if last:
-        weights, setup = json.loads(last)
-        if Path(weights).is_file() and file_digest(Path(weights)) == setup["weights"]:
-            with open_cache(kind, asked | setup) as cache:
-                if len(cache.has(items)) == len(items) == len(stored := cache.get(items)):
-                    return _matrix([stored[key] for key in items], setup["width"])
+    if last and (features := _if_all_cached(kind, items, asked, *json.loads(last))) is not None:
+        return features
 
     from rennet.models.towers import Towers
 
@@ -53,6 +51,18 @@ def _embed(kind: str, items: Mapping[str, Any], params: Embed, workers: Workers)
     encode: Any = towers.texts if kind == "prompts" else towers.images
     doing = "Embedding prompts" if kind == "prompts" else "Embedding images"
     return _matrix(cached(kind, asked | setup, items, encode, doing), towers.width)
+
+
+def _if_all_cached(
+    kind: str, items: Mapping[str, Any], asked: dict[str, Any], weights: str, setup: dict[str, Any]
+) -> Floats | None:
+    if not Path(weights).is_file() or file_digest(Path(weights)) != setup["weights"]:
+        return None
+    with open_cache(kind, asked | setup) as cache:
+        stored = cache.get(items)
+    if len(stored) < len(items):
+        return None
+    return _matrix([stored[key] for key in items], setup["width"])
 
 
 def _matrix(rows: Sequence[bytes], width: int) -> Floats:

@@ -98,6 +98,7 @@ def fine_tune(
             loss = trainer.train(zip(answers, islice(batches, len(epoch)), strict=True))
             val_probs = trainer.predict(islice(batches, len(val)))
             if not (math.isfinite(loss) and np.isfinite(val_probs).all()):
+                checkpoint.discard()
                 raise RennetError(
                     f"Fine-tuning {backbone} diverged in epoch {number}.",
                     f"Lower train.learning_rate, which is {params.learning_rate}.",

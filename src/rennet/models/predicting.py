@@ -91,15 +91,14 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _look_at(files: list[Path]) -> tuple[dict[str, Loose], list[tuple[str | None, str | None]]]:
-    """The pictures by MD5, and for each file its MD5 if it is one, or else what is wrong."""
+    """The pictures by MD5, and for each file its MD5 and what is wrong with it."""
     opened = list(thread_map(_open, files, at_once=32))
     held = {one.md5: one for one in opened if isinstance(one, Loose)}
     refused = fingerprint_files(list(held.values()), reduced=True).drop_nulls("reason")
     problems = dict(refused.select("md5", pl.format("{}: {}", "reason", "detail")).iter_rows())
-    looked: list[tuple[str | None, str | None]] = []
-    for one in opened:
-        problem = one if isinstance(one, str) else problems.get(one.md5)
-        looked.append((None, problem) if problem or isinstance(one, str) else (one.md5, None))
+    looked: list[tuple[str | None, str | None]] = [
+        (None, one) if isinstance(one, str) else (one.md5, problems.get(one.md5)) for one in opened
+    ]
     return {md5: one for md5, one in held.items() if md5 not in problems}, looked
 
 

@@ -10,7 +10,7 @@ import open_clip
 import torch
 
 from rennet.base.errors import RennetError
-from rennet.base.isolation import StoppedError, apart
+from rennet.base.isolation import Stopped, apart
 from rennet.base.workers import Workers, batched, thread_map
 from rennet.config import Embed
 from rennet.models.clip import Vision, load_text, load_vision, weights_file
@@ -18,8 +18,8 @@ from rennet.models.device import Device, best_device
 from rennet.models.features import encode_batch, side_by_side
 from rennet.models.weights import downloading
 from rennet.store.cache import file_digest
-from rennet.store.decoding import rgb
-from rennet.store.images import Source
+from rennet.store.decoding import square
+from rennet.store.images import Source, no_picture, open_image
 
 # Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
 SHORT = 24
@@ -74,7 +74,7 @@ class Towers:
             )
         with LOADING:
             vision = _vision(self.params, self.weights, self.digest, self.device)
-        return encode_batch(vision.encode, self.device, [_pixels(one, vision) for one in files])
+        return encode_batch(vision.encode, self.device, _squares(files, vision))
 
 
 def _device(cluster: str | None) -> Device:
@@ -82,16 +82,17 @@ def _device(cluster: str | None) -> Device:
     return replace(best_device(), name="a cluster") if cluster else best_device()
 
 
-def _pixels(file: Source, vision: Vision) -> torch.Tensor:
-    """In a helper process, since threads that share Python's lock can't keep a GPU fed."""
-    try:
-        pixels = bytearray(apart(rgb, file.read_bytes(), str(file), DETAIL * vision.side))
-    except StoppedError as error:
-        raise RennetError(
-            f"{file} is no readable image: its decoder {error}.", "Replace it, or leave it out."
-        ) from None
-    image = torch.frombuffer(pixels, dtype=torch.uint8, count=len(pixels) - 4)
-    return vision.fit(image.view(-1, int.from_bytes(pixels[-4:]), 3))
+def _squares(files: list[Source], vision: Vision) -> list[torch.Tensor]:
+    """From a helper process, since threads that share Python's lock can't keep a GPU fed."""
+    shape = DETAIL * vision.side, vision.side, vision.squash, vision.interpolation
+    squares, pixels = apart(square, (file.read_bytes() for file in files), *shape), bytearray()
+    for file, own in zip(files, squares, strict=True):
+        if isinstance(own, Stopped):
+            raise no_picture(file, f"its decoder {own.how}")
+        if not own:
+            open_image(file)  # It says why.
+        pixels += own
+    return list(torch.frombuffer(pixels, dtype=torch.uint8).view(-1, vision.side, vision.side, 3))
 
 
 @lru_cache(maxsize=1)

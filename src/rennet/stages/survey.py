@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from rennet.base.errors import some
+from rennet.base.progress import note
 from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.store.archive import open_archive
 from rennet.store.cache import file_digest
 from rennet.store.journal import restore_decisions
-from rennet.store.listing import list_archive
+from rennet.store.listing import garbled_folders, list_archive
 from rennet.store.project import LISTING, VERSION, WEIGHTS, Project
 from rennet.store.safety import hide_from_git, require_apart, require_untracked
 from rennet.store.version import installed_version
@@ -22,7 +24,12 @@ def run(project: Project) -> None:
         write_sample(project.archive)
     with open_archive(project.archive) as archive:
         hide_from_git(project.checkout, project.archive)
-        project.write(LISTING, list_archive(archive))
+        project.write(LISTING, listing := list_archive(archive))
+    if garbled := garbled_folders(listing):
+        note(
+            f"The names of these folders are not UTF-8: {some(garbled)}. Give each its real name "
+            "in curation/merges.csv, or unpack the archive on the system that made it."
+        )
     (project / VERSION).write_text(installed_version() + "\n", encoding="utf-8", newline="\n")
     # DVC sees only the path of a weights file, so `embed` depends on this for its contents.
     weights = Path(project.params.embed.pretrained)

@@ -162,7 +162,9 @@ class _Member(io.BufferedIOBase):
 
     def __init__(self, zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
         self._closing = ExitStack()
-        self._file, self._left = self._closing.enter_context(zipped.open(info)), info.file_size
+        # Some releases of Python 3.12 seek from where another thread may have left the file.
+        with zipped._lock:  # type: ignore[attr-defined]
+            self._file, self._left = self._closing.enter_context(zipped.open(info)), info.file_size
 
     def read(self, size: int | None = -1) -> bytes:
         wanted = self._left if size is None or size < 0 else min(size, self._left)

@@ -8,7 +8,7 @@ import time
 import zlib
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -71,7 +71,8 @@ class Cache:
         self._unwritten, self._written_at = [], time.monotonic()
 
     def _run(self, statement: str, each: Sequence[Any], mend: bool = True) -> list[Any]:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # SQLite then can't open the file.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self._path, timeout=600)) as db, db:
                 db.execute(TABLE)

@@ -1,11 +1,12 @@
 """What helper processes make of a file's bytes. Each imports this module, so it stays light."""
 
 import json
-from dataclasses import dataclass
+
+from PIL import Image
 
 from rennet.core.hashes import hash_image, hash_quickly
 from rennet.core.quality import score_quality
-from rennet.store.images import UnreadableImageError, open_image, read_image
+from rennet.store.images import UnreadableImageError, read_image
 
 
 def measure(data: bytes, at_least: int | None, quality: bool) -> bytes:
@@ -24,21 +25,17 @@ def refusal(reason: str, detail: str) -> bytes:
     return json.dumps({"reason": reason, "detail": detail}).encode()
 
 
-def rgb(data: bytes, name: str, at_least: int) -> bytes:
-    """The picture's pixels, then its width in four bytes. A large one keeps `at_least` a side."""
-    image = open_image(_Named(name, data), at_least)
-    if (factor := min(image.size) // at_least) > 1:
-        image = image.reduce(factor)
-    return image.tobytes() + image.width.to_bytes(4)
-
-
-@dataclass(frozen=True)
-class _Named:
-    name: str
-    data: bytes
-
-    def read_bytes(self) -> bytes:
-        return self.data
-
-    def __str__(self) -> str:
-        return self.name
+def square(data: bytes, at_least: int, side: int, squash: bool, how: str) -> bytes:
+    """The RGB pixels of open_clip's transform, to within rounding, or none if it is no picture."""
+    try:
+        image = read_image(data, at_least).image
+    except UnreadableImageError:
+        return b""
+    box = []
+    for length in image.size:  # Where the centre of the resized picture lies in this one.
+        resized = side if squash else int(side * length / min(image.size))
+        start = round((resized - side) / 2)
+        box.append([start * length / resized, (start + side) * length / resized])
+    (left, right), (top, bottom) = box
+    kernel = Image.Resampling[how.upper()]
+    return image.resize((side, side), kernel, (left, top, right, bottom), at_least / side).tobytes()

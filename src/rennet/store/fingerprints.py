@@ -3,14 +3,16 @@
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 import imagehash
 import polars as pl
 
-from rennet.base.isolation import StoppedError, apart
+from rennet.base.isolation import Stopped, apart
 from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
-from rennet.base.workers import LOCAL, Workers
+from rennet.base.progress import note
+from rennet.base.workers import LOCAL, Workers, batched
 from rennet.core.quality import SCORER, SCORES
 from rennet.store.cache import Unstored, cached
 from rennet.store.decoding import measure, refusal
@@ -31,6 +33,7 @@ FINGERPRINTS = pl.Schema(
 # The least power of two at which resized copies of real photographs are found as often as with
 # full decoding. At 64, one in fifty more is missed.
 REDUCED_SIDE = 128
+TRY_AGAIN = "If memory was short, run again: in a project, with `dvc repro --force fingerprint`."
 
 
 class File(Source, Protocol):
@@ -49,21 +52,24 @@ def fingerprint_files(
 
     def measure_all(missing: list[File]) -> Iterator[bytes]:
         work = partial(_measure, at_least=at_least, quality=quality)
-        return workers.map(work, workers.reach(missing), per_task=512)
+        return chain.from_iterable(workers.map(work, batched(workers.reach(missing), 32), 16))
 
     recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least, "hasher": 2}
     recipe |= {"quality": SCORER if quality else None}
     distinct = {file.md5: file for file in files}
     values = cached("fingerprints", recipe, distinct, measure_all, "Decoding images")
+    if stopped := sum(isinstance(value, Unstored) for value in values):
+        note(f"Files left out because their decoder crashed or hung: {stopped:,}. {TRY_AGAIN}")
     schema = FINGERPRINTS | dict.fromkeys(SCORES if quality else [], pl.Float64())
     table = pl.DataFrame([json.loads(value) for value in values], schema=schema)
     return table.insert_column(0, pl.Series("md5", list(distinct), dtype=pl.String))
 
 
-def _measure(file: File, at_least: int | None, quality: bool) -> bytes:
-    if file.size > MOST_BYTES:
-        return refusal("too_large", TOO_MANY_BYTES)
-    try:
-        return apart(measure, file.read_bytes(), at_least, quality)
-    except StoppedError as error:  # The cause may be a lack of memory, which passes.
-        return Unstored(refusal("damaged_image", f"its decoder {error}"))
+def _measure(files: list[File], at_least: int | None, quality: bool) -> list[bytes]:
+    inputs = (file.read_bytes() if file.size <= MOST_BYTES else b"" for file in files)
+    values: list[bytes] = []
+    for file, value in zip(files, apart(measure, inputs, at_least, quality), strict=True):
+        if isinstance(value, Stopped):
+            value = Unstored(refusal("damaged_image", f"its decoder {value.how}"))
+        values.append(value if file.size <= MOST_BYTES else refusal("too_large", TOO_MANY_BYTES))
+    return values

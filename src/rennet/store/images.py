@@ -36,7 +36,8 @@ FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG200
 # All that decides the pixels. Raise `revision` with any change here that alters them.
 READER = {"revision": 2, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
 
-# No compressed picture ends in this many zeros, yet these decoders would paint them.
+# Decoders would paint a cut-off file's zeros. Of whole files, only a barely compressed lossless
+# WebP with a plain margin is known to end in this many.
 UNWRITTEN = 2048
 # Models resize by the short side, which would make a one-pixel strip enormous.
 LONGEST_ASPECT = 20
@@ -116,13 +117,15 @@ def open_image(source: Source, at_least: int | None = None) -> Image.Image:
     try:
         image = read_image(source.read_bytes(), at_least).image
     except UnreadableImageError as error:
-        raise RennetError(
-            f"{source} is no readable image: {error.detail}.", "Replace it, or leave it out."
-        ) from None
+        raise no_picture(source, error.detail) from None
     longest = LONGEST_ASPECT * min(image.size)
     if max(image.size) <= longest:
         return image
     return ImageOps.fit(image, (min(image.width, longest), min(image.height, longest)))
+
+
+def no_picture(source: Source, why: str) -> RennetError:
+    return RennetError(f"{source} is no readable image: {why}.", "Replace it, or leave it out.")
 
 
 def image_format(start: bytes) -> str | None:

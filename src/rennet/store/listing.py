@@ -35,15 +35,15 @@ def list_archive(archive: Archive) -> pl.DataFrame:
     openable = {f"{e.path!a} {e.size} {e.stamp}": e for e in entries if e.problem is None}
     recipe = {"archive": ascii(archive.location.resolve())}
     hash_all = partial(thread_map, partial(_md5_of, archive), at_once=32)
-    found = iter(cached("listing", recipe, openable, hash_all, "Listing files"))
+    values = cached("listing", recipe, openable, hash_all, "Listing files")
+    found = {entry.path: value for entry, value in zip(openable.values(), values, strict=True)}
 
     rows = []
     for entry in entries:
-        md5, problem = None, entry.problem
-        if problem is None and isinstance(digest := next(found), Unstored):
-            problem = digest.decode()
-        elif problem is None:
-            md5 = digest.hex()
+        value = found.get(entry.path, b"")
+        md5, problem = value.hex() or None, entry.problem
+        if isinstance(value, Unstored):
+            md5, problem = None, value.decode()
         text = printable_path(entry.path)
         escaped = None if text == entry.path else os.fsencode(entry.path)
         rows.append((text, entry.size, md5, problem, escaped))
@@ -60,6 +60,12 @@ def _md5_of(archive: Archive, entry: Entry) -> bytes:
             return digest.digest()
     except READ_ERRORS as error:
         return Unstored(problem_of(error).encode(errors="backslashreplace"))
+
+
+def garbled_folders(listing: pl.DataFrame) -> list[str]:
+    """Those whose names have escapes, which their labels then have too."""
+    folders = {os.fsdecode(raw).rpartition("/")[0] for raw in listing["path_bytes"].drop_nulls()}
+    return sorted(text for folder in folders if (text := printable_path(folder)) != folder)
 
 
 def printable_path(path: str) -> str:

@@ -14,7 +14,7 @@ import polars as pl
 from rennet.base.errors import RennetError, first_line
 from rennet.base.progress import note
 from rennet.store.formats import POLARS_ERRORS, damaged, require
-from rennet.store.writing import replace_file
+from rennet.store.writing import is_stream, replace_file
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
@@ -219,7 +219,7 @@ def read_output(path: Path, text: Sequence[str]) -> pl.DataFrame:
 def require_writable(path: Path) -> None:
     """Refuse a bad `--out` before long work, and not after it."""
     folder = next(one for one in path.absolute().parents if one.exists())
-    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+    if path.is_dir() or not (is_stream(path) or (folder.is_dir() and os.access(folder, os.W_OK))):
         raise RennetError(
             f"{path} can't be written as a file.", "Give --out a path such as out.csv."
         )
@@ -227,7 +227,8 @@ def require_writable(path: Path) -> None:
 
 def write_users_table(path: Path, table: pl.DataFrame) -> None:
     """`write_table` to a path that the user named. An older file may hold edits, so it is kept."""
-    if path.is_file() and (old := path.read_bytes()) not in (b"", encode_table(table)):
+    old = path.read_bytes() if path.is_file() and not is_stream(path) else b""
+    if old not in (b"", encode_table(table)):
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = next(name for name in names if not name.exists())
         replace_file(backup, old)

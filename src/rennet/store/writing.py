@@ -4,10 +4,16 @@ import os
 from pathlib import Path
 
 
+def is_stream(path: Path) -> bool:
+    """A pipe or a device. /dev/stdout is one even when the shell has pointed it at a file."""
+    return path.exists() and (path.parent in (Path("/dev"), Path("/dev/fd")) or path.is_fifo())
+
+
 def replace_file(path: Path, data: bytes, scratch: Path | None = None) -> None:
     """The draft lies in `scratch`, or else beside the file."""
-    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
-        path.write_bytes(data)
+    if is_stream(path):
+        with path.open("ab") as file:
+            file.write(data)
         return
     path = path.resolve()
     draft = (scratch or path.parent) / f".draft-{os.getpid()}"
