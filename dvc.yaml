@@ -668,6 +668,7 @@ stages:
       - src/rennet/core/rows.py
       - src/rennet/core/statistics.py
       - src/rennet/core/verdict.py
+      - src/rennet/core/wording.py
       - src/rennet/report/paper_tables.py
       - src/rennet/stages/__init__.py
       - src/rennet/store/cells.py
@@ -709,18 +710,12 @@ stages:
       - src/rennet/core/corrections.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
-      - src/rennet/core/grouping.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
-      - src/rennet/core/nulls.py
-      - src/rennet/core/outputs.py
       - src/rennet/core/pins.py
-      - src/rennet/core/regroup.py
-      - src/rennet/core/rows.py
-      - src/rennet/core/statistics.py
-      - src/rennet/core/verdict.py
+      - src/rennet/core/wording.py
       - src/rennet/report/about_files.py
       - src/rennet/report/about_labels.py
       - src/rennet/report/about_results.py
@@ -765,18 +760,12 @@ stages:
       - src/rennet/core/corrections.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
-      - src/rennet/core/grouping.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
-      - src/rennet/core/nulls.py
-      - src/rennet/core/outputs.py
       - src/rennet/core/pins.py
-      - src/rennet/core/regroup.py
-      - src/rennet/core/rows.py
-      - src/rennet/core/statistics.py
-      - src/rennet/core/verdict.py
+      - src/rennet/core/wording.py
       - src/rennet/report/closing.py
       - src/rennet/report/text.py
       - src/rennet/sample/bundle.py

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import rennet
-from rennet.core.statistics import across_seeds, bootstrap, paired_gain, sign_flips
+from rennet.core.statistics import across_seeds, bootstrap, paired_gain, sign_flips, wilson
 
 
 @pytest.mark.parametrize(
@@ -78,3 +78,11 @@ def test_the_sign_flip_test_is_mcnemars_on_lone_images_and_counts_a_scene_once()
     changes = np.repeat([1.0, -1.0, 0.0], [30, 18, 52])
     assert sign_flips(changes, np.arange(100), 0) == pytest.approx(rennet.mcnemar(18, 30), abs=0.01)
     assert sign_flips(np.ones(99), np.arange(99) % 3, 0) == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("right", "count"), [(0, 1), (1, 1), (0, 70), (3, 70), (70, 70), (94, 104)]
+)
+def test_wilson_is_scipys(right, count):
+    expected = stats.binomtest(right, count).proportion_ci(method="wilson")
+    assert wilson(right, count) == pytest.approx(tuple(expected), abs=1e-12)

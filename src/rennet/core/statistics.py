@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # It imports `stats` on first use, which takes most of a second.
+from scipy import special  # Not `stats`, which takes most of a second to import.
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
@@ -21,8 +21,11 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
     """
     if trials == 0:
         return 0.0, 1.0
-    interval = scipy.stats.binomtest(successes, trials).proportion_ci(1 - LEVEL, method="wilson")
-    return float(interval.low), float(interval.high)
+    z = float(special.ndtri(1 - LEVEL / 2))
+    centre = successes + z * z / 2
+    half = z * (successes * (trials - successes) / trials + z * z / 4) ** 0.5
+    low, high = (float(end / (trials + z * z)) for end in (centre - half, centre + half))
+    return low if successes else 0.0, high if successes < trials else 1.0
 
 
 def mcnemar(lost: int, won: int) -> float:
@@ -33,7 +36,7 @@ def mcnemar(lost: int, won: int) -> float:
     """
     if min(lost, won) < 0 or lost % 1 or won % 1:
         raise RennetError(f"lost is {lost} and won is {won}.", "Give two counts of images.")
-    return min(1.0, 2 * float(scipy.special.bdtr(min(lost, won), lost + won, 0.5)))
+    return min(1.0, 2 * float(special.bdtr(min(lost, won), lost + won, 0.5)))
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,8 @@ def across_seeds(differences: Floats) -> AcrossSeeds | None:
         return None
     mean, sd = float(differences.mean()), float(differences.std(ddof=1))
     error = sd / seeds**0.5
-    half = float(scipy.special.stdtrit(seeds - 1, 1 - LEVEL / 2)) * error
-    p = 2 * float(scipy.special.stdtr(seeds - 1, -abs(mean) / error)) if error else float(mean == 0)
+    half = float(special.stdtrit(seeds - 1, 1 - LEVEL / 2)) * error
+    p = 2 * float(special.stdtr(seeds - 1, -abs(mean) / error)) if error else float(mean == 0)
     return AcrossSeeds(mean, sd, mean - half, mean + half, p, int((differences > 0).sum()), seeds)
 
 

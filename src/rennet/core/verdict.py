@@ -6,15 +6,7 @@ from rennet.base.errors import some
 from rennet.core.grouping import Merged
 from rennet.core.nulls import Comparisons
 from rennet.core.statistics import LEVEL, Gain
-
-
-def points(fraction: float, decimals: int = 1) -> str:
-    """A gain as it is printed.
-
-    >>> points(0.0427), points(-0.0001)
-    ('+4.3', '+0.0')
-    """
-    return f"{100 * fraction:+z.{decimals}f}"
+from rennet.core.wording import points
 
 
 def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequence[Merged]) -> str:

@@ -1,5 +1,6 @@
 """open_clip's vision transformer, arranged for speed on an x86 CPU. The function is the same."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from open_clip.transformer import QuickGELU, ResidualAttentionBlock, VisionTrans
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rennet.base.workers import thread_map
 from rennet.models.layers import EightBit, Packed
 
 # QuickGELU(x) is swish(QUICK·x) / QUICK, and both factors fold into the weights.
@@ -35,7 +37,7 @@ class FusedVision:
         self.patches = Packed(visual.conv1.weight.flatten(1), visual.conv1.bias, dtype)
         self.first, self.places = visual.class_embedding, visual.positional_embedding
         self.before, self.after, self.project = visual.ln_pre, visual.ln_post, visual.proj
-        self.blocks = [_Block(block, layer, dtype) for block in visual.transformer.resblocks]
+        self.blocks = list(thread_map(partial(_Block, layer, dtype), visual.transformer.resblocks))
 
     def __call__(self, images: Tensor) -> Tensor:
         down, across = self.patch_size
@@ -50,7 +52,8 @@ class FusedVision:
 
 
 class _Block:
-    def __init__(self, block: Any, layer: Layer, dtype: torch.dtype) -> None:
+    @torch.no_grad()
+    def __init__(self, layer: Layer, dtype: torch.dtype, block: Any) -> None:
         attention, up, down = block.attn, block.mlp.c_fc, block.mlp.c_proj
         quick = isinstance(block.mlp.gelu, QuickGELU)
         factor = QUICK if quick else 1

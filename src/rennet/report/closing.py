@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from rennet.config import read_yaml
-from rennet.core.verdict import points
+from rennet.core.wording import points
 from rennet.report.text import plain_console, plain_table
 from rennet.store.formats import read_json
 from rennet.store.project import (

@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from rennet.core.decomposition import Decomposition
-from rennet.core.verdict import points
+from rennet.core.wording import points
 from rennet.report.text import plain_console, plain_table
 
 MOST_CLASSES = 10

@@ -1,0 +1,10 @@
+"""How figures are printed."""
+
+
+def points(fraction: float, decimals: int = 1) -> str:
+    """A gain as it is printed.
+
+    >>> points(0.0427), points(-0.0001)
+    ('+4.3', '+0.0')
+    """
+    return f"{100 * fraction:+z.{decimals}f}"
