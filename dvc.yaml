@@ -442,6 +442,7 @@ stages:
       - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
       - src/rennet/core/quality.py
+      - src/rennet/core/rows.py
       - src/rennet/models/__init__.py
       - src/rennet/models/clip.py
       - src/rennet/models/device.py

@@ -15,8 +15,8 @@ from rennet.base.progress import track
 from rennet.base.workers import thread_map
 from rennet.core.fates import KEPT
 from rennet.store.curation import read_merge_map
-from rennet.store.images import JPEG_END, image_format, read_image
-from rennet.store.progressive import SCAN
+from rennet.store.images import image_format, read_image
+from rennet.store.progressive import JPEG_END, SCAN
 from rennet.store.project import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot, Stored
 

@@ -59,7 +59,8 @@ def _if_all_cached(
     if not Path(weights).is_file() or file_digest(Path(weights)) != setup["weights"]:
         return None
     with open_cache(kind, asked | setup) as cache:
-        stored = cache.get(items)
+        # The keys come first, or one new image would have all the others read twice.
+        stored = cache.get(items) if len(cache.has(items)) == len(items) else {}
     if len(stored) < len(items):
         return None
     return _matrix([stored[key] for key in items], setup["width"])

@@ -15,6 +15,7 @@ from rennet.models.backbones import Inputs, build_backbone
 from rennet.models.batches import Views, in_order, load_batches
 from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
+from rennet.models.zero_shot import likeness
 from rennet.store.cells import read_description, read_weights
 from rennet.store.images import Source
 
@@ -26,7 +27,7 @@ def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
         features = embed_images(images, Embed(**about["encoder"])).astype(np.float32)
         if about["model"] == "probe":
             return Linear(about["c"], **weights).probs(features)
-        return np.asarray(softmax(features @ weights["weight"].T, axis=1))
+        return np.asarray(softmax(likeness(features, weights["weight"]), axis=1))
 
     inputs, device = Inputs(**about["inputs"]), best_device()
     network, _ = build_backbone(about["model"], len(about["classes"]), False, inputs.size)

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from rennet.base.arrays import Floats
-from rennet.base.workers import one_blas_thread
 from rennet.config import Embed
 from rennet.core.prompts import LOGIT_SCALE
+from rennet.core.rows import on_one_core
 from rennet.models.encoder import embed_texts
 
 
@@ -25,10 +25,10 @@ def class_vectors(prompts: Mapping[str, list[list[str]]], params: Embed) -> dict
     }
 
 
+@on_one_core
 def likeness(features: Floats, vectors: Floats) -> Floats:
     """Each image's product with each vector, rounded the same on any number of cores."""
-    with one_blas_thread():
-        return features.astype(np.float32, copy=False) @ vectors.T
+    return features.astype(np.float32, copy=False) @ vectors.T
 
 
 def prompt_odds(features: Floats, keep: list[str], drop: list[str], params: Embed) -> Floats:

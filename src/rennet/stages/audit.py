@@ -14,6 +14,7 @@ from rennet.core.archive_statistics import (
 from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggestions
 from rennet.core.copy_audit import audit_copies, radius_sweep
 from rennet.core.duplicates import count_leaks
+from rennet.core.fates import KEPT
 from rennet.core.filename_split import audit_filename_split
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.report.examples import draw_examples
@@ -62,8 +63,8 @@ def run(project: Project) -> None:
     leaks = search_leaks(held_out, train, stored, stored_features(project), Group(), workers)
     leaks = leaks.join(held_out.select("fate", test_path="path"), on="test_path").sort("test_path")
 
-    filtered = images.filter(pl.col("keep") | (pl.col("fate") != "dropped"))
-    pool = filtered.filter((pl.col("fate") != "dropped").any().over("label"))
+    filtered = images.filter(pl.col("keep") | KEPT)
+    pool = filtered.filter(KEPT.any().over("label"))
     features, params = features_of(project.read(FEATURES), pool["md5"]), project.params.audit
     project.write_metrics(
         "audit",

@@ -19,8 +19,7 @@ from rennet.base import room
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line
 from rennet.base.limits import MOST_PIXELS, MOST_SIDE
-from rennet.store.progressive import JPEG_END as JPEG_END
-from rennet.store.progressive import JPEG_START, for_grey, is_finished, read_scans
+from rennet.store.progressive import JPEG_END, JPEG_START, for_grey, is_finished, read_scans
 
 pillow_heif.register_heif_opener()
 # Pillow refuses a picture at twice this many pixels. A caller's own higher limit, or None, stays.

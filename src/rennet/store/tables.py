@@ -228,12 +228,12 @@ def require_writable(path: Path) -> None:
 def write_users_table(path: Path, table: pl.DataFrame) -> None:
     """`write_table` to a path that the user named. An older file may hold edits, so it is kept."""
     old = path.read_bytes() if path.is_file() and not is_stream(path) else b""
-    if old not in (b"", encode_table(table)):
+    if old not in (b"", new := encode_table(table)):
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = next(name for name in names if not name.exists())
         replace_file(backup, old)
         note(f"The earlier {path.name} is now {backup.name}.")
-    write_table(path, table)
+    replace_file(path, new)
 
 
 def encode_table(table: pl.DataFrame) -> bytes:
