@@ -18,6 +18,8 @@ ingest:
 fingerprint:
   # reduced is faster. full gives imagehash's hashes, bit for bit.
   decode: reduced
+  # What a folder stands for, where its name doesn't say: {google: source, lab B: test}.
+  folders: {}
 
 embed:
   model: ViT-B-32-quickgelu
@@ -40,6 +42,8 @@ filter:
   keep: []
   drop: []
   require_labels: false
+  # true if you picked the labelled images at random. Only then can their prevalence be estimated.
+  random_labels: false
   threshold: 0.5
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
   seed: 42
@@ -51,6 +55,8 @@ group:
 
 # The name rule. Your own merges, in curation/merges.csv, come before it.
 canonicalize:
+  # safe merges other spellings of one name, and what the catalog backs. all applies every proposal.
+  accept: safe
   query_words: []
   stop_list: []
   equivalents: {}
@@ -63,6 +69,8 @@ canonicalize:
 split:
   min_images: 10
   cap: null
+  # A photograph under several classes: drop it until you say which is right, or keep it under each.
+  conflicts: drop
   val: 0.15
   test: 0.15
   seed: 42

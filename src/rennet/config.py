@@ -27,6 +27,7 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 Vote = Literal["all", "majority", "any"]
 QualityFlag = Literal["blank", "dark", "washed_out", "blurry", "tiny", "odd_aspect"]
 LabelSpace = Literal["raw", "rescored", "retrained"]
+FolderRole = Literal["train", "val", "test", "source", "label", "unlabelled"]
 
 
 def _without_repeats(values: list[T]) -> list[T]:
@@ -80,6 +81,10 @@ class Ingest(Section):
 
 class Fingerprint(Section):
     decode: Annotated[Literal["reduced", "full"], AnyCase] = "reduced"
+    folders: dict[str, Annotated[FolderRole, AnyCase]] = Field(
+        default={},
+        description=f"a map from folder names to one of: {', '.join(get_args(FolderRole))}",
+    )
 
 
 class Embed(Section):
@@ -107,6 +112,7 @@ class Filter(Section):
     keep: Prompts = []
     drop: Prompts = []
     require_labels: Flag = False
+    random_labels: Flag = False
     threshold: Share = 0.5
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
     seed: Seed = 42
@@ -124,6 +130,7 @@ class Group(Section):
 
 
 class Canonicalize(Section):
+    accept: Annotated[Literal["safe", "all"], AnyCase] = "safe"
     query_words: Words = []
     stop_list: Words = []
     equivalents: dict[str, str] = Field(
@@ -138,6 +145,7 @@ class Canonicalize(Section):
 class Split(Section):
     min_images: Count = 10
     cap: int | None = Field(default=None, ge=3, description="null, or a whole number, 3 or more")
+    conflicts: Annotated[Literal["drop", "keep"], AnyCase] = "drop"
     val: Part = 0.15
     test: Part = 0.15
     seed: Seed = 42

@@ -4,7 +4,8 @@ import polars as pl
 
 from rennet.base.errors import RennetError, some
 from rennet.base.limits import TOO_MANY_BYTES
-from rennet.core.labels import is_system_file, place_files
+from rennet.core.labels import is_system_file
+from rennet.core.layout import NO_ROLES, Roles, place_files
 
 # Files that were meant to be images, as against those that never were.
 UNREADABLE = ~pl.col("reason").is_in(["system_file", "not_an_image"])
@@ -28,13 +29,15 @@ def judge_files(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFra
     )
 
 
-def take_inventory(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFrame:
+def take_inventory(
+    listing: pl.DataFrame, fingerprints: pl.DataFrame, roles: Roles = NO_ROLES
+) -> pl.DataFrame:
     """`judge_files`, with each file's `label` and `given`, the archive's own split.
 
     `reason` is null exactly for the readable images that have a label.
     """
     files = judge_files(listing, fingerprints)
-    places = place_files(files["path"].to_list(), files["reason"].is_null().to_list())
+    places = place_files(files["path"].to_list(), files["reason"].is_null().to_list(), roles)
     files = files.with_columns(
         pl.Series("label", [place.label for place in places], dtype=pl.String),
         pl.Series("given", [place.given for place in places], dtype=pl.String),

@@ -1,5 +1,6 @@
-# The default, with word lists for names of cheeses.
+# The default, with word lists for names of cheeses, and all the merges that they give.
 canonicalize:
+  accept: all
   query_words: [cheese, cheeses]
   # Marketing words, designations of origin, milk animals and nationalities: none is a type of
   # cheese. `goat` is left off, since goat cheeses are sold as one.

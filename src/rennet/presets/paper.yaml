@@ -2,9 +2,9 @@
 extends: cheese
 fingerprint: {decode: full}
 embed: {model: ViT-L-14-quickgelu}
-filter: {require_labels: true}
+filter: {require_labels: true, random_labels: true}
 group: {method: hash}
-split: {min_images: 20, cap: 80}
+split: {min_images: 20, cap: 80, conflicts: keep}
 zero_shot: {domain_template: "a photo of {name}, a type of cheese"}
 train:
   # The paper's reference model comes first, since `headline` reports the first.

@@ -13,4 +13,5 @@ def run(project: Project) -> None:
     reduced = project.params.fingerprint.decode == "reduced"
     workers = workers_of(project.params.cluster)
     fingerprints = fingerprint_files(files, reduced, quality=True, workers=workers)
-    project.write(FILES, take_inventory(snapshot.index, fingerprints))
+    roles = project.params.fingerprint.folders
+    project.write(FILES, take_inventory(snapshot.index, fingerprints, roles))

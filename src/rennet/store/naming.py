@@ -9,7 +9,8 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Canonicalize
-from rennet.core.labels import is_system_file, place_files
+from rennet.core.labels import is_system_file
+from rennet.core.layout import place_files
 from rennet.core.merges import build_merges
 from rennet.store.archive import READ_ERRORS, Archive, Entry, open_archive
 from rennet.store.curation import parse_catalog, parse_merges
@@ -50,7 +51,8 @@ def _count_images(location: Path) -> Counter[str]:
     """By each file's first bytes: names are all that is wanted here, so nothing is decoded."""
     with open_archive(location) as archive:
         paths = [printable_path(e.path) for e in archive.entries() if _is_image(archive, e)]
-    return Counter(place.label for place in place_files(paths, [True] * len(paths)) if place.label)
+    places = place_files(paths, [True] * len(paths), refuse_ambiguity=False)
+    return Counter(place.label for place in places if place.label)
 
 
 def _is_image(archive: Archive, entry: Entry) -> bool:

@@ -1,0 +1,304 @@
+"""From a file's path to its label, and to the split that the archive gives it.
+
+Levels of folders that are no part of a label are peeled off one at a time: a wrapper around the
+whole archive, a source such as `google/`, and the archive's own split.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+from rennet.base.errors import RennetError, some
+from rennet.config import FolderRole
+from rennet.core.fates import SPLITS
+from rennet.core.labels import label_key, tidy
+from rennet.core.split_words import SplitName, read_split_name
+
+PARAM = "fingerprint.folders"
+
+# What the user says that some folders stand for, by name.
+Roles = Mapping[str, FolderRole]
+NO_ROLES: Roles = MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Place:
+    """`label` is None outside every class folder, and `given` outside every split folder."""
+
+    label: str | None
+    given: str | None
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """A folder that holds images. `parts` is what is left of its path."""
+
+    parts: tuple[str, ...]
+    given: str | None = None
+
+
+# By each folder's whole path in the archive.
+Folders = dict[str, _Folder]
+
+
+def place_files(
+    paths: Sequence[str],
+    is_image: Sequence[bool],
+    roles: Roles = NO_ROLES,
+    refuse_ambiguity: bool = True,
+) -> list[Place]:
+    """Label each file by its folder, less any wrapper, source or split folder.
+
+    Only folders that hold images shape the layout, and only they have a label. A label that is
+    spelled several ways takes the spelling with most images.
+
+    >>> paths = ["scrape/Training/Brie/1", "scrape/TEST/brie/2", "scrape/Training/feta/3"]
+    >>> [(place.label, place.given) for place in place_files(paths, [True] * 3)]
+    [('Brie', 'train'), ('Brie', 'test'), ('feta', 'train')]
+    """
+    homes = [path.rpartition("/")[0] for path in paths]
+    counts = Counter(home for home, image in zip(homes, is_image, strict=True) if image)
+    folders = {
+        home: _Folder(tuple(filter(None, map(tidy, home.split("/"))))) for home in sorted(counts)
+    }
+    _require_named_folders(roles, folders)
+    roles = {label_key(name): role for name, role in roles.items()}
+    while peeled := (
+        _with_roles(folders, roles)
+        or _without_wrapper(folders, roles)
+        or _without_split_level(folders, roles)
+    ):
+        folders = peeled
+    for level in range(_depth(folders)):
+        _refuse_broken_split(folders, level, roles)
+        if refuse_ambiguity:
+            _refuse_shared_classes(folders, level, roles)
+
+    names = {home: "/".join(folder.parts) for home, folder in folders.items()}
+    spellings: Counter[str] = Counter()
+    for home, name in names.items():
+        spellings[name] += counts[home]
+    usual: dict[str, str] = {}
+    for name in sorted(spellings, key=lambda name: (-spellings[name], name)):
+        usual.setdefault(label_key(name), name)
+
+    places = {
+        home: Place(usual[label_key(name)] or None, folders[home].given)
+        for home, name in names.items()
+    }
+    return [places.get(home, Place(None, None)) for home in homes]
+
+
+def _require_named_folders(roles: Roles, folders: Folders) -> None:
+    names = {part for folder in folders.values() for part in folder.parts} if roles else set()
+    known = {label_key(one) for name in names for one in (name, read_split_name(name).rest)}
+    if unknown := [name for name in roles if label_key(name) not in known]:
+        raise RennetError(
+            f"{PARAM} names {some(unknown)}, but no folder of images has that name.",
+            "Give each folder's own name, without its path, or delete the entry from params.yaml.",
+        )
+
+
+def _depth(folders: Folders) -> int:
+    return max((len(folder.parts) for folder in folders.values()), default=0)
+
+
+def _read(name: str, roles: Roles) -> SplitName:
+    return SplitName(None, name) if label_key(name) in roles else read_split_name(name)
+
+
+def _with_roles(folders: Folders, roles: Roles) -> Folders | None:
+    """Take out the folders that the user has named, other than as part of the label."""
+
+    def apply(folder: _Folder) -> _Folder:
+        named = [roles.get(label_key(part), "label") for part in folder.parts]
+        parts = [part for part, role in zip(folder.parts, named, strict=True) if role == "label"]
+        given = next((role for role in reversed(named) if role in SPLITS), folder.given)
+        return _Folder(() if "unlabelled" in named else tuple(parts), given)
+
+    applied = {home: apply(folder) for home, folder in folders.items()} if roles else folders
+    return None if applied == folders else applied
+
+
+def _without_wrapper(folders: Folders, roles: Roles) -> Folders | None:
+    """Loose images beside a wrapper, such as a cover picture, don't stop it being one."""
+    tops = {label_key(folder.parts[0]) for folder in folders.values() if folder.parts}
+    if len(tops) != 1 or _depth(folders) < 2 or tops <= roles.keys():
+        return None
+    return {home: replace(folder, parts=folder.parts[1:]) for home, folder in folders.items()}
+
+
+def _without_split_level(folders: Folders, roles: Roles) -> Folders | None:
+    """Find a level of split folders: `train/brie/`, `brie/train/` or `train_brie/`."""
+    unsplit = {home: one for home, one in folders.items() if one.parts and not one.given}
+    for level in range(_depth(unsplit)):
+        deep = {home: folder for home, folder in unsplit.items() if len(folder.parts) > level}
+        # In `bus/ car/ rail/train/` the second level is all split names, but it divides nothing.
+        if _parents(unsplit, level) != _parents(deep, level):
+            continue
+        deep = _without_repeats(deep, level, roles)
+        classes = _classes_by_name(deep, level)
+        names = _split_names(classes, level, roles)
+        splits = {name: one for name, one in names.items() if one.role in SPLITS}
+        if not splits or not all(one.role for one in names.values()):
+            continue
+        names_classes = _names_classes(splits.values())
+        if names_classes or _are_splits(splits, classes):
+            return folders | {
+                home: _take_split(folder, level, names[folder.parts[level]], names_classes)
+                for home, folder in deep.items()
+            }
+    return None
+
+
+def _parents(folders: Folders, level: int) -> set[tuple[str, ...]]:
+    return {tuple(map(label_key, folder.parts[:level])) for folder in folders.values()}
+
+
+def _without_repeats(folders: Folders, level: int, roles: Roles) -> Folders:
+    """Unpacking `test.zip` into `test/` gives `test/test/`. But `train/train/` can be a class."""
+    inside: dict[str, Folders] = defaultdict(dict)
+    for home, folder in folders.items():
+        inside[folder.parts[level]][home] = folder
+    single = {}
+    for name, own in inside.items():
+        role = _read(name, roles).role
+        [child, *others] = {folder.parts[level + 1 : level + 2] for folder in own.values()}
+        repeated = role and child and not others and _read(child[0], roles).role == role
+        if repeated and (role != "train" or _depth(own) > level + 2):
+            for home, folder in own.items():
+                single[home] = _Folder(folder.parts[: level + 1] + folder.parts[level + 2 :])
+    return folders | single
+
+
+def _classes_by_name(folders: Folders, level: int) -> dict[str, set[tuple[str, ...]]]:
+    """For each name at `level`, the labels that its images would have without it."""
+    classes: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for folder in folders.values():
+        rest = tuple(map(label_key, folder.parts[:level] + folder.parts[level + 1 :]))
+        classes[folder.parts[level]].update([rest] if rest else [])
+    return classes
+
+
+def _split_names(
+    classes: Mapping[str, set[tuple[str, ...]]], level: int, roles: Roles
+) -> dict[str, SplitName]:
+    """Read the names of one level, each in the light of the others."""
+    names = {name: _read(name, roles) for name in classes}
+    has_test = any(one.role == "test" for one in names.values())
+    shared = _shared(classes.values())
+    for name, one in names.items():
+        if one.role == "held_out":
+            names[name] = replace(one, role="val" if has_test else "test")
+        elif one.role == "unlabelled" and any(len(rest) > level for rest in classes[name] & shared):
+            names[name] = replace(one, role=None)  # It has class folders after all.
+    return names
+
+
+def _shared(sets: Iterable[set[tuple[str, ...]]]) -> set[tuple[str, ...]]:
+    counts = Counter(item for own in sets for item in own)
+    return {item for item, count in counts.items() if count > 1}
+
+
+def _names_classes(splits: Iterable[SplitName]) -> bool:
+    """Whether the names hold the classes too, as in `train_cat/ train_dog/ test_cat/ test_dog/`."""
+    rests = Counter(rest for _, rest in {(one.role, label_key(one.rest)) for one in splits})
+    return "" not in rests and sum(count > 1 for count in rests.values()) > 1
+
+
+def _are_splits(
+    splits: Mapping[str, SplitName], classes: Mapping[str, set[tuple[str, ...]]]
+) -> bool:
+    """Names are splits if they differ in nothing else, or if two of them hold the same class.
+
+    `bullet train/` and `pregnancy test/` do neither.
+    """
+    rests = {label_key(one.rest) for one in splits.values()}
+    by_split: dict[str | None, set[tuple[str, ...]]] = defaultdict(set)
+    for name, one in splits.items():
+        by_split[one.role] |= classes[name]
+    if rests == {""} or (len(rests) == 1 and len(by_split) > 1):
+        return True
+    # Kaggle's `test1/` has no classes to share.
+    numbered = all(rest.isdecimal() for rest in rests - {""}) and any(by_split.values())
+    return bool(_shared(by_split.values())) or (numbered and len(by_split) > 1)
+
+
+def _take_split(folder: _Folder, level: int, name: SplitName, keep_rest: bool) -> _Folder:
+    if name.role == "unlabelled":
+        return _Folder(())
+    rest = (name.rest,) if keep_rest else ()
+    return _Folder((*folder.parts[:level], *rest, *folder.parts[level + 1 :]), name.role)
+
+
+def _refuse_broken_split(folders: Folders, level: int, roles: Roles) -> None:
+    """Beside one stray folder, `train/brie` and `test/brie` would become two classes."""
+    seen: dict[tuple[str, ...], tuple[str, str]] = {}
+    unsplit = {home: one for home, one in folders.items() if one.parts and not one.given}
+    deep = {home: folder for home, folder in unsplit.items() if len(folder.parts) > level}
+    classes = _classes_by_name(_without_repeats(deep, level, roles), level)
+    names = _split_names(classes, level, roles)
+    for name, one in names.items():
+        for rest in sorted(classes[name]) if one.role in SPLITS else []:
+            role, twin = seen.setdefault(rest, (one.role or "", name))
+            if role != one.role:
+                strays = dict.fromkeys(
+                    folder.parts[min(level, len(folder.parts) - 1)]
+                    for folder in unsplit.values()
+                    if len(folder.parts) <= level or not names[folder.parts[level]].role
+                )
+                stray = list(strays)[:1] or [name]
+                raise RennetError(
+                    f"{twin!r} and {name!r} look like splits, since both hold {'/'.join(rest)!r}, "
+                    f"but some folders of images are in no split: "
+                    f"{some(strays) or 'those at another depth'}.",
+                    f"Move them into a split folder, or say what each is with {PARAM} in "
+                    f"params.yaml:\n  {_entry(stray, ['unlabelled'])}  leaves its images out\n"
+                    f"  {_entry(stray, ['train'])}  puts them in train, and val or test likewise\n"
+                    f"  {_entry([twin, name], ['label'] * 2)}  if these are no splits",
+                )
+
+
+def _refuse_shared_classes(folders: Folders, level: int, roles: Roles) -> None:
+    """`google/cat` and `bing/cat` could be one class, two classes, or a class in two splits.
+
+    A level is in doubt if at least half of its folders share most of their subfolders. One shared
+    name, as in `apple/healthy` and `tomato/healthy`, is usual among nested classes.
+    """
+    below: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    spelled = {}
+    for folder in folders.values():
+        if len(folder.parts) > level + 1:
+            keys = tuple(map(label_key, folder.parts))
+            spelled |= dict(zip(keys, folder.parts, strict=True))
+            below[keys[level]].add(keys[:level] + keys[level + 1 :])
+    shared = _shared(below.values())
+    alike = [name for name, own in below.items() if len(own & shared) > max(1, len(own) / 2)]
+    upper = [name for name, own in below.items() if own & shared]
+    lower = sorted({rest[level] for rest in shared})
+    if not alike or 2 * len(alike) < len(below) or not roles.keys().isdisjoint(upper + lower):
+        return
+    upper, lower = ([spelled[key] for key in keys] for keys in (upper, lower))
+    # Sources and splits are fewer than classes.
+    doubted = lower if len(lower) < len(upper) else upper
+    choices = [
+        f"{_entry(doubted, ['source'] * len(doubted))}  if they are no part of the label",
+        f"{_entry(doubted[:1], ['label'])}  if {upper[0] + '/' + lower[0]!r} is a class",
+    ]
+    if not any(folder.given for folder in folders.values()):
+        as_splits = ["train"] * (len(doubted) - 1) + ["test"]
+        choices.append(f"{_entry(doubted, as_splits)}  if they are your own split")
+    raise RennetError(
+        f"The folders {some(upper)} hold the same subfolders, {some(lower)}, so the labels are "
+        "ambiguous.",
+        "\n  ".join([f"Say what {some(doubted)} are with {PARAM} in params.yaml:", *choices]),
+    )
+
+
+def _entry(names: Sequence[str], roles: Sequence[str]) -> str:
+    """A value for the param, as YAML that can be pasted."""
+    pairs = zip(names, roles, strict=True)
+    listed = ", ".join(f"{json.dumps(name, ensure_ascii=False)}: {role}" for name, role in pairs)
+    return f"folders: {{{listed}}}"
