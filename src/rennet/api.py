@@ -229,22 +229,28 @@ def canonicalize(
     merges: StrPath | None = None,
     preset: str = "default",
     stop_list: Iterable[str] = (),
+    accept: str | None = None,
 ) -> "pl.DataFrame":
-    """Propose a canonical name for each label, by the paper's rule and by name alone.
+    """Give each label its `canonical` name, and the one `proposed` by the paper's name rule.
 
     `names` is a list, a text file of names, or an archive. `merges` is a CSV of your own, which
     comes before the rule. `preset` supplies word lists, and `stop_list` adds to its stop-list.
-    The columns are those of a project's `data/merge_map.csv`.
+    `accept` is `safe` or `all`, as in `params.yaml`, and by default the preset's. The columns are
+    those of a project's `data/merge_map.csv`.
 
-    >>> canonicalize(["Cheddar", "mature cheddar", "brie"])["canonical"].to_list()
-    ['cheddar', 'brie', 'cheddar']
+    >>> canonicalize(["Cheddar", "mature cheddar"]).select("canonical", "proposed").rows()
+    [('Cheddar', 'cheddar'), ('mature cheddar', 'cheddar')]
     """
+    from rennet.base.errors import RennetError
     from rennet.presets import preset_params
     from rennet.store.naming import canonicalize_names
 
     params = preset_params(preset, archive=".")
     stopped = [*params.canonicalize.stop_list, *stop_list]
-    words = params.canonicalize.model_copy(update={"stop_list": stopped})
+    accept = (accept or params.canonicalize.accept).lower()
+    if accept not in ("safe", "all"):
+        raise RennetError(f"accept is {accept!r}.", "Choose safe or all.")
+    words = params.canonicalize.model_copy(update={"stop_list": stopped, "accept": accept})
     known, own = (None if path is None else Path(path) for path in (catalog, merges))
     return canonicalize_names(names, known, own, words, params.split.min_images)
 

@@ -1,20 +1,22 @@
 from collections import Counter
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rennet import RennetError
 from rennet.config import Canonicalize
-from rennet.core.merges import UserMerge, build_merges
-from rennet.core.names import learn_rule, tokenize
+from rennet.core.merges import UserMerge, build_merges, pending_merges
+from rennet.core.name_words import tokenize
+from rennet.core.names import learn_rule
 from rennet.store.curation import parse_catalog
 
 
-def merges(labels, catalog=(), users=(), eligible=None, **params):
+def merges(labels, catalog=(), users=(), eligible=None, accept="all", **params):
     rows = [UserMerge(*(*row, None)[:3], f"line {i + 2}") for i, row in enumerate(users)]
     eligible = labels if eligible is None else eligible
-    return build_merges(labels, eligible, catalog, rows, Canonicalize(**params))
+    return build_merges(labels, eligible, catalog, rows, Canonicalize(accept=accept, **params))
 
 
 def column(name, *arguments, **options):
@@ -33,11 +35,9 @@ def test_latin_accents_go_and_other_scripts_keep_their_marks():
 
 def test_the_shortest_proper_suffix_that_is_an_anchor_wins():
     catalog = [["Cheddar"], ["Mature Cheddar"], ["Monterey Jack"], ["a b c d"]]
-    assert canonical(["extra mature cheddar", "dry monterey jack", "x a b c d"], catalog) == {
-        "extra mature cheddar": "cheddar",
-        "dry monterey jack": "monterey jack",
-        "x a b c d": "x a b c d",
-    }
+    labels = ["extra mature cheddar", "dry monterey jack", "x a b c d"]
+    found = canonical([*labels, "old cheddar", "monterey jack", "a b c d"], catalog)
+    assert [found[label] for label in labels] == ["cheddar", "monterey jack", "x a b c d"]
 
 
 def test_a_stop_listed_word_is_no_base_but_may_end_one():
@@ -54,7 +54,8 @@ def test_a_common_ending_is_counted_over_eligible_names_alone():
 
 def test_words_that_end_nearly_every_name_are_query_words():
     labels = [f"{name} indian dish" for name in ["dal", "dosa", "masala dosa"]]
-    assert list(canonical(labels).values()) == ["dal", "dosa", "dosa"]
+    assert list(canonical(labels).values()) == ["dal indian dish", "dosa", "dosa"]
+    assert list(column("cleaned", labels).values()) == ["dal", "dosa", "masala dosa"]
 
 
 def test_names_without_letters_are_not_merged():
@@ -87,7 +88,7 @@ def test_a_merge_is_an_alias_for_equal_names_and_for_synonyms():
 def test_the_users_merges_splits_and_kinds_win():
     labels = ["tennis", "table tennis", "lawn tennis", "soccer", "football"]
     users = [("Table Tennis", "table tennis"), ("soccer", "Football", "alias")]
-    assert merges(labels, users=users).table.drop("cleaned").rows() == [
+    assert merges(labels, users=users).table.drop("cleaned", "proposed").rows() == [
         ("football", "Football", "whole_name", "alias", "user"),
         ("lawn tennis", "tennis", "anchor", "coarsening", "rule"),
         ("soccer", "Football", "user", "alias", "user"),
@@ -134,6 +135,98 @@ def test_a_map_may_cover_more_than_the_archive():
 def test_an_unclear_map_is_refused(users, message):
     with pytest.raises(RennetError, match=message):
         merges(["brie", "cheddar", "rose", "rosé"], users=users)
+
+
+def outcome(one, other, others=(), catalog=()):
+    rows = merges([one, other, *others], catalog, accept="safe", min_endings=2).table
+    pair = rows.filter(pl.col("raw").is_in([one, other]))
+    assert rows["proposed"].equals(
+        merges([one, other, *others], catalog, min_endings=2).table["canonical"], check_names=False
+    )
+    if pair["canonical"].n_unique() == 1:
+        return "merged"
+    alone = rows.filter(pl.len().over("canonical") == 1)
+    assert alone["canonical"].equals(alone["raw"])
+    return "proposed only" if pair["proposed"].n_unique() == 1 else "never proposed"
+
+
+OPPOSITES = [
+    ("no helmet", "helmet"),
+    ("No_Fire", "forest_fire"),
+    ("face w_o glasses", "glasses"),
+    ("sans gluten", "gluten"),
+    ("not a pipe", "pipe"),
+    ("unripe mango", "ripe mango"),
+    ("abnormal ecg", "normal ecg"),
+    ("under 100", "over 100"),
+    ("age <30", "age >30"),
+    ("≤5 mm", "≥5 mm"),
+    ("-10 degrees", "10 degrees"),
+    ("B-", "B"),
+    ("AB- blood", "AB+ blood"),
+    ("covid (+)", "covid (-)"),
+    ("O-ve", "O+ve"),
+    ("2.5", "2_5"),
+    ("1-2", "1.2"),
+    (".22", "22"),
+    ("U'", "U"),
+    ("Nidoran♀", "Nidoran♂"),
+]
+
+
+@pytest.mark.parametrize(("one", "other"), OPPOSITES)
+def test_opposites_and_other_values_are_never_proposed_even_with_a_catalog(one, other):
+    assert outcome(one, other) == outcome(one, other, ["brie", "feta"]) == "never proposed"
+    assert outcome(one, other, catalog=[[other.split()[-1]]]) == "never proposed"
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "right"),
+    [
+        ("guinea pig", "pig", "proposed only"),
+        ("bánh bò", "bánh bơ", "proposed only"),
+        ("n", "ñ", "proposed only"),
+        ("Crème Brûlée", "creme_brulée", "merged"),
+        ("OSSAU- IRATY", "Ossau-Iraty®", "merged"),
+        ("no-parking", "No Parking", "merged"),
+    ],
+)
+def test_by_default_only_spellings_of_one_name_are_merged(one, other, right):
+    assert outcome(one, other) == outcome(one, other, ["brie", "feta"]) == right
+
+
+def test_the_reference_names(shared):
+    cases = pl.read_csv(shared.parent / "cases/names.csv", infer_schema=False)
+    every = {*cases["one"], *cases["other"]}
+    for one, other, right in cases.rows():
+        assert outcome(one, other) == outcome(one, other, every - {one, other}) == right
+
+
+def test_a_catalog_backs_its_own_names_and_no_common_ending():
+    labels = ["Brie", "old brie", "a tomme", "b tomme", "Old Feta"]
+    table = merges(labels, [["brie"], ["feta"]], accept="safe", min_endings=2).table
+    assert dict(table["raw", "canonical"].rows()) == dict(
+        zip(labels, ["brie", "brie", *labels[2:]], strict=True)
+    )
+    assert pending_merges(table)["raw", "proposed", "rule"].rows() == [
+        (label, "tomme", "common_ending") for label in labels[2:4]
+    ]
+
+
+def test_a_proposal_is_pending_until_the_user_decides_it():
+    def pending(*users):
+        table = merges(["Dog", "dog_", "hot dog", "cat"], users=users, accept="safe").table
+        return pending_merges(table)["raw", "proposed"].rows()
+
+    assert pending() == [("hot dog", "dog")]
+    assert pending(("Dog", "pet"), ("cat", "pet")) == [("hot dog", "pet")]
+    assert pending(("hot dog", "dog")) == pending(("hot dog", "hot dog")) == []
+
+
+def test_a_negated_word_is_no_query_word():
+    labels = ["no_tumor", *(f"{kind}_tumor" for kind in "abcdefghij")]
+    assert column("cleaned", labels)["no_tumor"] == "no tumor"
+    assert column("cleaned", labels, query_words=["tumor"])["no_tumor"] == "no tumor"
 
 
 def test_the_cheese_catalog_gives_the_reference_groups(shared):

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from rennet.config import Canonicalize
 from rennet.core.labels import label_key
 from rennet.core.merges import UserMerge, build_merges
-from rennet.core.names import tokenize
+from rennet.core.name_words import tokenize
 
-AWKWARD = st.text("aAßẞİıǰΐςé\u0301\u0345\ufe0f❤≠´ʼ+#_ \xa0パガ한ﬁ①", max_size=8)
+AWKWARD = st.text("aAßẞİıǰΐςé\u0301\u0345\ufe0f❤≠´ʼ+#-.1<'_ \xa0パガ한ﬁ①", max_size=8)
 WORDS = st.sampled_from(["brie", "old", "chèvre", "007", "weiß", "сыр", "パン", "c++", "🧀", "?"])
 NAME = st.lists(WORDS, min_size=1, max_size=3).map(" ".join)
 LABELS = st.lists(NAME, min_size=1, max_size=8, unique=True)
@@ -24,7 +24,7 @@ RESPELLING = st.sampled_from(
 
 def classes(labels, users=()):
     rows = [UserMerge(raw, canonical, None, "a row") for raw, canonical in users]
-    table = build_merges(labels, labels, [], rows, Canonicalize(min_endings=3)).table
+    table = build_merges(labels, labels, [], rows, Canonicalize(accept="all", min_endings=3)).table
     return dict(table.select("raw", "canonical").rows())
 
 
@@ -41,8 +41,9 @@ def test_a_names_words_are_their_own_words_in_any_unicode_form(name):
 
 
 def test_the_selector_after_an_emoji_is_no_word():
-    labels = ["❤\ufe0f", "☀\ufe0f", "brie ❤\ufe0f", "feta ☀\ufe0f"]
-    assert classes(labels) == dict(zip(labels, [*labels[:2], "brie", "feta"], strict=True))
+    assert tokenize("brie ❤\ufe0f") == tokenize("brie❤") == ("brie", "❤")
+    labels = ["❤\ufe0f", "☀\ufe0f", "brie ❤\ufe0f", "brie ☀\ufe0f"]
+    assert classes(labels) == dict(zip(labels, labels, strict=True))
 
 
 @given(NAME, NAME, RESPELLING)

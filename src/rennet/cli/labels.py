@@ -59,15 +59,26 @@ def canonicalize(
     merges: Annotated[Path | None, typer.Option("--map", help="Your own merges.")] = None,
     preset: Annotated[str, typer.Option(help="Word lists: default or cheese.")] = "default",
     stop: Annotated[list[str] | None, typer.Option(help="A word that is no base type.")] = None,
+    accept: Annotated[
+        str | None, typer.Option(help="safe: only aliases and the catalog's names. Or all.")
+    ] = None,
 ) -> None:
     """Propose which labels name one thing, by the paper's name rule."""
+    from rennet.core.merges import pending_merges
     from rennet.store.tables import require_writable, write_users_table
 
     require_writable(out)
-    table = api.canonicalize(names, catalog, merges=merges, preset=preset, stop_list=stop or [])
+    table = api.canonicalize(
+        names, catalog, merges=merges, preset=preset, stop_list=stop or [], accept=accept
+    )
     write_users_table(out, table)
     merged = table.drop_nulls("kind")
     print(
         f"Merged {len(merged):,} of {len(table):,} names into {merged['canonical'].n_unique():,} "
-        f"groups. Check the proposals in {out}."
+        f"groups. Each name has a row in {out}."
     )
+    if pending := len(pending_merges(table)):
+        print(
+            f"Names with a merge that is only proposed: {pending:,}. To accept one, copy its "
+            "`proposed` cell to `canonical`. `--accept all` accepts them all."
+        )

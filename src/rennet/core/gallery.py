@@ -20,8 +20,8 @@ Links = dict[tuple[int, int], Evidence]
 class Gallery:
     """Each picture's whitened CLIP `features`, its sketch's layout, its hashes and its `labels`.
 
-    `sketches` loads any rows, and `compare` finds the links among pairs, given which could be one
-    scene. Only pictures that share a label can, so with no labels no scenes are looked for.
+    `sketches` loads any rows, and `compare` finds the links among pairs from `new_pairs`. Labels
+    only add candidates: two pictures are judged alike whether or not they share one.
     """
 
     features: Floats
@@ -30,7 +30,7 @@ class Gallery:
     ahash: Hashes
     labels: Sequence[frozenset[str]]
     sketches: Callable[[list[int]], list[Sketch]]
-    compare: Callable[[Ints, Bools], Links]
+    compare: Callable[[Ints], Links]
 
     def __len__(self) -> int:
         return len(self.features)
@@ -57,19 +57,6 @@ class Gallery:
             query, place = np.nonzero(found >= 0)
             pairs.append(np.stack([rows[query], others[found[query, place]]], axis=1))
         return np.concatenate(pairs)
-
-    def verify(self, pairs: Ints) -> Links:
-        """Compare pairs from `new_pairs`, and return those that are something to each other."""
-        scenes = np.zeros(len(pairs), dtype=bool)
-        if any(self.labels):
-            numbers: dict[frozenset[str], int] = {}
-            sets = np.array([numbers.setdefault(own, len(numbers)) for own in self.labels])
-            sizes = np.array([len(own) for own in self.labels])
-            scenes = (sets[pairs[:, 0]] == sets[pairs[:, 1]]) & (sizes[pairs[:, 0]] > 0)
-            several = np.flatnonzero((sizes > 1)[pairs].any(axis=1))
-            ends = pairs[several].tolist()
-            scenes[several] = [not self.labels[a].isdisjoint(self.labels[b]) for a, b in ends]
-        return self.compare(pairs, scenes)
 
     def _by_label(self, rows: Ints) -> dict[str, Ints]:
         members = defaultdict(list)

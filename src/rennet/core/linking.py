@@ -36,7 +36,7 @@ def find_links(gallery: Gallery, radius: int) -> Links:
         nonlocal compared, leader, searched
         fresh = new_pairs(pairs, compared)
         compared = np.concatenate([compared, fresh])
-        links.update(searched.verify(fresh))
+        links.update(searched.compare(fresh))
         before = np.unique(leader)
         twins = [pair for pair in links if _are_twins(links[pair])]
         leader = first_of(len(gallery), np.array(twins, np.int64))
@@ -87,7 +87,7 @@ def find_crossings(gallery: Gallery, held_out: Ints, train: Ints) -> Links:
         )
     )
     crosses = (is_held_out[pairs] & is_train[pairs[:, ::-1]]).any(axis=1)
-    return cut_chains(gallery, gallery.verify(pairs[crosses]))
+    return cut_chains(gallery, gallery.compare(pairs[crosses]))
 
 
 def links_table(links: Links, md5s: pl.Series) -> pl.DataFrame:

@@ -1,19 +1,22 @@
-"""The merge map: the user's own merges, and the name rule's proposals for the other labels."""
+"""The merge map: the user's own merges, and what the name rule applies or proposes besides."""
 
 import difflib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from rennet.base.errors import RennetError, some
 from rennet.config import Canonicalize
 from rennet.core.labels import label_key
-from rennet.core.names import NameRule, Tokens, learn_rule, tokenize
+from rennet.core.name_words import Tokens, accents_differ, tokenize
+from rennet.core.names import NameRule, learn_rule
 
+# `canonical` is the class that applies, and `proposed` the one under `canonicalize.accept: all`.
 MERGE_MAP = pl.Schema(
-    dict.fromkeys(["raw", "canonical", "rule", "kind", "origin", "cleaned"], pl.String)
+    dict.fromkeys(["raw", "canonical", "rule", "kind", "origin", "cleaned", "proposed"], pl.String)
 )
 
 # As alike as "chedar" and "cheddar" (0.92), but not as "lime" and "lemon" (0.44).
@@ -39,6 +42,14 @@ class Merges:
     unused: list[str]
 
 
+class _Home(NamedTuple):
+    """A label's class, the step of the rule that gave it, and whose word it rests on."""
+
+    canonical: str
+    rule: str
+    origin: str
+
+
 def build_merges(
     labels: Sequence[str],
     eligible: Collection[str],
@@ -53,32 +64,64 @@ def build_merges(
     """
     labels = sorted(labels)
     seen = [label for label in labels if label not in unseen]
-    rule = learn_rule(seen, eligible, (name for entry in catalog for name in entry), params)
+    known = (name for entry in catalog for name in entry)
+    rule = learn_rule(seen, eligible, known, params, unseen)
     chosen, unused = _match(users, labels)
     _refuse_chains(chosen)
+    proposed = applied = _homes(labels, chosen, rule, set())
+    if params.accept == "safe":
+        applied = _homes(labels, chosen, rule.safe(), _false_aliases(labels))
+    return Merges(_table(applied, proposed, chosen, rule, catalog), unused)
+
+
+def pending_merges(merge_map: pl.DataFrame) -> pl.DataFrame:
+    """The rows whose label would join another class, `proposed`, if all proposals were accepted."""
+    joins = pl.col("canonical").n_unique().over("proposed") > 1
+    # A class that others would be merged into stays where it is, whatever its spelling.
+    is_base = (pl.col("cleaned") == pl.col("proposed")) | (pl.col("rule") == "user")
+    bases = pl.col("canonical").filter(is_base).n_unique().over("proposed")
+    return merge_map.filter(joins, ~is_base.any().over("canonical") | (bases > 1))
+
+
+def _homes(
+    labels: Sequence[str], chosen: dict[str, UserMerge], rule: NameRule, apart: set[str]
+) -> dict[str, _Home]:
+    """Each label's class: the user's, or else the rule's. The labels in `apart` are left alone."""
     spellings = _spellings(chosen)
     classes = {label: spellings[label_key(merge.canonical)] for label, merge in chosen.items()}
     # A proposal joins the user's class of that name, or else follows the label of that name.
     named = {rule.key(name): name for name in spellings.values()}
     mapped = {rule.key(label): name for label, name in classes.items()}
-    homes = mapped | named
+    known = mapped | named
 
-    rows = []
+    homes = {}
     for label in labels:
+        plain = rule.key(label)
         if label in chosen:
             # A proposal that the user has taken into their own map is confirmed.
             origin = chosen[label].origin.replace("rule", "user")
-            rows.append((label, classes[label], "user", origin))
-            continue
-        plain = rule.key(label)
-        if plain in named:
+            homes[label] = _Home(classes[label], "user", origin)
+        elif label in apart:
+            name = spellings.get(label_key(label))
+            homes[label] = _Home(name or label, "whole_name", "user" if name else "rule")
+        elif plain in named:
             # The user merged others into this label, unless another spelling of it has the row.
-            rows.append((label, named[plain], "whole_name", "rule" if plain in mapped else "user"))
-            continue
-        base, step = rule.apply(label)
-        name = tuple(base.split()) if tokenize(base) else (base,)
-        rows.append((label, homes.get(name, base), step, "rule"))
-    return Merges(_table(rows, chosen, rule, catalog), unused)
+            homes[label] = _Home(named[plain], "whole_name", "rule" if plain in mapped else "user")
+        else:
+            base, step = rule.apply(label)
+            key = tuple(base.split()) if tokenize(base) else (base,)
+            homes[label] = _Home(known.get(key, base), step, "rule")
+    sizes = Counter(home.canonical for home in homes.values())
+    alone = (label for label, home in homes.items() if sizes[home.canonical] == 1)
+    return homes | {one: _Home(one, "whole_name", "rule") for one in alone if one not in chosen}
+
+
+def _false_aliases(labels: Sequence[str]) -> set[str]:
+    """Labels that are equal once normalised, though their accents make them different words."""
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[tokenize(label)].append(label)
+    return {label for same in spellings.values() if accents_differ(same) for label in same}
 
 
 def literal_merges(classes: Sequence[str], users: Sequence[UserMerge]) -> Merges:
@@ -93,13 +136,14 @@ def literal_merges(classes: Sequence[str], users: Sequence[UserMerge]) -> Merges
             f"Add the row {clash[0]},{clash[0]} if it belongs there, or name the merged classes.",
         )
     spellings = _spellings(chosen)
-    rows = [
-        (raw, spellings[label_key(chosen[raw].canonical)], "user", chosen[raw].origin)
+    homes = {
+        raw: _Home(spellings[label_key(chosen[raw].canonical)], "user", chosen[raw].origin)
         if raw in chosen
-        else (raw, spellings.get(label_key(raw), raw), "whole_name", "user")
+        else _Home(spellings.get(label_key(raw), raw), "whole_name", "user")
         for raw in classes
-    ]
-    return Merges(_table(rows, chosen, learn_rule(classes, [], [], Canonicalize()), []), unused)
+    }
+    rule = learn_rule(classes, [], [], Canonicalize())
+    return Merges(_table(homes, homes, chosen, rule, []), unused)
 
 
 def check_merges(users: Sequence[UserMerge], labels: Sequence[str]) -> None:
@@ -119,15 +163,16 @@ def _spellings(chosen: dict[str, UserMerge]) -> dict[str, str]:
 
 
 def _table(
-    rows: Sequence[tuple[str, str, str, str]],
+    applied: dict[str, _Home],
+    proposed: dict[str, _Home],
     chosen: dict[str, UserMerge],
     rule: NameRule,
     catalog: Sequence[Sequence[str]],
 ) -> pl.DataFrame:
-    """From (raw, canonical, rule, origin), adding each class's kind and each cleaned name."""
+    """Both homes of each label, with its class's kind and its cleaned name."""
     members = defaultdict(list)
-    for label, canonical, _, _ in rows:
-        members[canonical].append(label)
+    for label, home in applied.items():
+        members[home.canonical].append(label)
     synonyms = [{rule.plain(name) for name in entry} for entry in catalog]
     kinds = {
         canonical: _users_kind([chosen[label] for label in group if label in chosen])
@@ -135,10 +180,11 @@ def _table(
         for canonical, group in members.items()
         if len(group) > 1
     }
-    table = [
-        (raw, name, step, kinds.get(name), origin, " ".join(rule.key(raw)))
-        for raw, name, step, origin in rows
-    ]
+    table = []
+    for raw, (name, step, origin) in applied.items():
+        step = proposed[raw].rule if step == "whole_name" else step
+        cleaned = " ".join(rule.key(raw))
+        table.append((raw, name, step, kinds.get(name), origin, cleaned, proposed[raw].canonical))
     return pl.DataFrame(table, schema=MERGE_MAP, orient="row")
 
 

@@ -1,57 +1,37 @@
 """The paper's name rule: from a raw label to its base type, by name alone."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rennet.config import Canonicalize
-
-Tokens = tuple[str, ...]
+from rennet.core.name_words import Tokens, negations_among, tokenize
 
 LONGEST_SUFFIX = 3
 SHORTEST_ANCHOR = 3
 QUERY_WORD_SHARE = 0.9
 
-# Latin letters that Unicode does not take apart into a letter and an accent.
-PLAIN_LETTERS = str.maketrans(
-    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"}
-)
-# A sign that ends a word is part of it, as in C++. Elsewhere it is punctuation, as in blue+cheese.
-STRAY_SIGNS = re.compile(r"[+#]+(?=[^\s+#])|(?<!\S)[+#]+")
-APOSTROPHES = str.maketrans("", "", "'’‘ʼ`´")
-
-
-def tokenize(name: str) -> Tokens:
-    """Words without case, punctuation or the accents of Latin letters. Other scripts keep theirs.
-
-    >>> tokenize("Goat's_CHÈVRE (frais)"), tokenize("パン")
-    (('goats', 'chevre', 'frais'), ('パン',))
-    """
-    kept = []
-    keeps_marks = False
-    folded = unicodedata.normalize("NFKD", name.translate(APOSTROPHES)).casefold()
-    for char in folded.translate(PLAIN_LETTERS):
-        if not unicodedata.category(char).startswith("M"):
-            keeps_marks = char.isalnum() and not char.isascii()
-            kept.append(char if char.isalnum() or char in "+#" else " ")
-        elif keeps_marks:
-            kept.append(char)
-    return tuple(STRAY_SIGNS.sub(" ", unicodedata.normalize("NFC", "".join(kept))).split())
-
 
 @dataclass(frozen=True)
 class NameRule:
+    """A name never loses one of the `negations`, nor the word that it negates."""
+
     query_words: frozenset[str]
+    negations: frozenset[str]
     stop_list: frozenset[str]
     equivalents: tuple[tuple[Tokens, Tokens], ...]
     anchors: frozenset[Tokens]
     common_endings: frozenset[str]
+    has_catalog: bool
+
+    def safe(self) -> "NameRule":
+        """The part of the rule that needs no review: aliases, and names in the user's catalog."""
+        anchors = self.anchors if self.has_catalog else frozenset()
+        return replace(self, anchors=anchors, common_endings=frozenset())
 
     def plain(self, name: str) -> Tokens:
         """The name once normalised: two labels with one plain name are aliases."""
-        return self._respell(_strip(tokenize(name), self.query_words))
+        return self._respell(self._strip(tokenize(name)))
 
     def key(self, name: str) -> Tokens:
         """The plain name, or else the name as it is: `???` and `!!!` have nothing in common."""
@@ -59,41 +39,62 @@ class NameRule:
 
     def apply(self, name: str) -> tuple[str, str]:
         """The canonical name, and the first step that shortened it, or else `whole_name`."""
-        tokens = _strip(tokenize(name), self.query_words)
-        if not tokens:  # All punctuation or symbols: such names have nothing in common.
+        tokens = self._strip(tokenize(name))
+        if not tokens:  # All punctuation: such names have nothing in common.
             return name, "whole_name"
         steps, seen = [], set()
         while tokens not in seen:
             seen.add(tokens)
             tokens, step = self._shorten(tokens)
-            tokens = _strip(self._respell(tokens), self.query_words)
+            tokens = self._strip(self._respell(tokens))
             steps.append(step)
         return " ".join(tokens), next((step for step in steps if step), "whole_name")
 
     def _shorten(self, tokens: Tokens) -> tuple[Tokens, str | None]:
         stopped = tokens[-1] in self.stop_list
         for length in range(2 if stopped else 1, min(LONGEST_SUFFIX, len(tokens) - 1) + 1):
-            if tokens[-length:] in self.anchors:
+            if tokens[-length:] in self.anchors and not self._negates(tokens, length):
                 return tokens[-length:], "anchor"
-        if len(tokens) > 1 and not stopped and tokens[-1] in self.common_endings:
+        common = len(tokens) > 1 and not stopped and tokens[-1] in self.common_endings
+        if common and not self._negates(tokens, 1):
             return tokens[-1:], "common_ending"
         return tokens, None
+
+    def _negates(self, tokens: Tokens, kept: int) -> bool:
+        """Whether a negation comes before the last `kept` words. In "No 1" it is a number."""
+        return any(
+            word in self.negations and not (word == "no" and following.isdecimal())
+            for word, following in zip(tokens[:-kept], tokens[1:], strict=False)
+        )
+
+    def _strip(self, tokens: Tokens) -> Tokens:
+        return _strip(tokens, self.query_words, self.negations)
 
     def _respell(self, tokens: Tokens) -> Tokens:
         return next((usual for other, usual in self.equivalents if other == tokens), tokens)
 
 
 def learn_rule(
-    labels: Sequence[str], eligible: Collection[str], catalog: Iterable[str], params: Canonicalize
+    labels: Sequence[str],
+    eligible: Collection[str],
+    catalog: Iterable[str],
+    params: Canonicalize,
+    unseen: Iterable[str] = (),
 ) -> NameRule:
-    """Endings are counted over the `eligible` labels. With no `catalog` names, labels anchor."""
+    """Endings are counted over the `eligible` labels. With no `catalog` names, labels anchor.
+
+    Of the `unseen` labels, the rule learns only their negations.
+    """
     names = [tokenize(label) for label in labels]
-    query_words = _with_shared_endings(names, _words(params.query_words))
-    anchors = (_strip(name, query_words) for name in [*map(tokenize, catalog)] or names)
-    stripped = (_strip(tokenize(label), query_words) for label in eligible)
+    known = [tokenize(name) for name in catalog]
+    negations = negations_among([*names, *map(tokenize, unseen)])
+    query_words = _with_shared_endings(names, _words(params.query_words), negations)
+    anchors = (_strip(name, query_words, negations) for name in known or names)
+    stripped = (_strip(tokenize(label), query_words, negations) for label in eligible)
     endings = Counter(tokens[-1] for tokens in stripped if tokens)
     return NameRule(
         query_words=query_words,
+        negations=negations,
         stop_list=_words(params.stop_list),
         equivalents=tuple(
             (tokenize(other), tokenize(usual))
@@ -102,6 +103,7 @@ def learn_rule(
         ),
         anchors=frozenset(name for name in anchors if len(" ".join(name)) >= SHORTEST_ANCHOR),
         common_endings=frozenset(word for word, n in endings.items() if n >= params.min_endings),
+        has_catalog=bool(known),
     )
 
 
@@ -109,18 +111,25 @@ def _words(phrases: Iterable[str]) -> frozenset[str]:
     return frozenset(word for phrase in phrases for word in tokenize(phrase))
 
 
-def _strip(tokens: Tokens, query_words: frozenset[str]) -> Tokens:
-    while len(tokens) > 1 and tokens[-1] in query_words:
+def _strip(tokens: Tokens, query_words: frozenset[str], negations: frozenset[str]) -> Tokens:
+    while len(tokens) > 1 and tokens[-1] in query_words and tokens[-2] not in negations:
         tokens = tokens[:-1]
     return tokens
 
 
-def _with_shared_endings(names: Sequence[Tokens], query_words: frozenset[str]) -> frozenset[str]:
-    """Add each word that ends nearly every name: first "dish", and then "indian"."""
+def _with_shared_endings(
+    names: Sequence[Tokens], query_words: frozenset[str], negations: frozenset[str]
+) -> frozenset[str]:
+    """Add each word that nearly every name has after its own: first "dish", and then "indian".
+
+    A word that some name negates, as in "no tumor", is what the labels are about, so it stays.
+    """
     while True:
-        stripped = (_strip(name, query_words) for name in names)
-        endings = Counter(name[-1] for name in stripped if name and name[-1] not in query_words)
+        stripped = [_strip(name, query_words, negations) for name in names]
+        longer = [name for name in stripped if len(name) > 1]
+        endings = Counter(name[-1] for name in longer)
         shared = {word for word, n in endings.items() if n >= QUERY_WORD_SHARE * len(names)}
+        shared -= {name[-1] for name in longer if name[-2] in negations}
         if not shared:
             return query_words
         query_words |= shared

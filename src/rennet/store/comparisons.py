@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from rennet.base.arrays import Bools, Hashes, Ints
+from rennet.base.arrays import Hashes, Ints
 from rennet.base.progress import track
 from rennet.base.workers import Workers, batched
 from rennet.core.compare import Evidence, Kind, compare
@@ -32,8 +32,8 @@ LINK = np.dtype(
 # Sketches are loaded for this many tasks at once, which bounds them in memory.
 AT_ONCE, PAIRS_PER_TASK = 64, 128
 
-# A picture, and for each of its partners the sketch and whether they could be one scene.
-Task = tuple[Sketch, list[tuple[Sketch, bool]]]
+# A picture, its partners, and whether to look for scenes.
+Task = tuple[Sketch, list[Sketch], bool]
 
 
 @dataclass(frozen=True)
@@ -73,10 +73,10 @@ def compare_pairs(
     md5s: Sequence[str],
     load: Callable[[list[int]], list[Sketch]],
     workers: Workers,
+    scenes: bool,
     pairs: Ints,
-    scenes: Bools,
 ) -> Links:
-    """The links among sorted `pairs` of rows. `scenes` says which pairs could be one scene."""
+    """The links among sorted `pairs` of rows: copies and, with `scenes`, frames of one scene."""
     names = np.array([int(md5[:16], 16) for md5 in md5s], np.uint64)[pairs[:, 1]] ^ scenes
     firsts, starts = np.unique(pairs[:, 0], return_index=True)
     places = dict(zip(firsts.tolist(), np.split(np.arange(len(pairs)), starts)[1:], strict=True))
@@ -98,8 +98,7 @@ def compare_pairs(
                 rows = np.unique(pairs[np.concatenate([own for _, own in batch])]).tolist()
                 held = dict(zip(rows, load(rows), strict=True))
                 for a, own in batch:
-                    others = [held[b] for b in pairs[own, 1].tolist()]
-                    yield held[a], list(zip(others, scenes[own].tolist(), strict=True))
+                    yield held[a], [held[b] for b in pairs[own, 1].tolist()], scenes
 
         done = workers.map(_compare_all, tasks(), per_task=16) if jobs else []
         results = zip(jobs, track(done, len(jobs), "Comparing"), strict=True)
@@ -117,5 +116,5 @@ def compare_pairs(
 
 
 def _compare_all(task: Task) -> list[Evidence | None]:
-    sketch, others = task
-    return [compare(sketch, other, scenes) for other, scenes in others]
+    sketch, others, scenes = task
+    return [compare(sketch, other, scenes) for other in others]

@@ -21,8 +21,12 @@ KIND, RECIPE, DOING = "sketches", READER | SKETCHER, "Finding keypoints"
 def open_gallery(
     pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder, workers: Workers
 ) -> Gallery:
-    """`pictures` is a table from `distinct_pictures`, and `sources` has their bytes, by MD5."""
+    """`pictures` is a table from `distinct_pictures`, and `sources` has their bytes, by MD5.
+
+    Scenes matter only to a split, so they are not looked for among pictures that have no labels.
+    """
     md5s = pictures["md5"].to_list()
+    labels = [frozenset(labels) for labels in pictures["labels"].to_list()]
     files = {md5: sources[md5] for md5 in md5s}
     features = whiten(embed(files))
 
@@ -40,9 +44,9 @@ def open_gallery(
         layouts=np.array([sketch.layout for rows in batches for sketch in load(rows.tolist())]),
         dhash=pictures["dhash"].to_numpy(),
         ahash=pictures["ahash"].to_numpy(),
-        labels=[frozenset(labels) for labels in pictures["labels"].to_list()],
+        labels=labels,
         sketches=load,
-        compare=partial(compare_pairs, md5s, load, workers),
+        compare=partial(compare_pairs, md5s, load, workers, any(labels)),
     )
 
 
