@@ -107,3 +107,12 @@ def test_five_percent_more_frames_move_at_most_five_percent(seed):
 
     before, after = fates(rng.sample(frames, round(len(frames) / 1.05))), fates(frames)
     assert sum(before[md5] != after[md5] for md5 in before) <= 0.05 * len(before)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_scene_that_is_most_of_one_class_is_not_held_out_for_the_sake_of_another(seed):
+    shelf = [("shelf", "juice")] * 60 + [("shelf", "milk"), ("shelf", "rare")]
+    lone = [(f"{label} {i}", label) for label in ("juice", "milk") for i in range(20)]
+    rare = [("aisle", "rare")] + [("aisle", "milk")] * 40 + [("alone", "rare")]
+    split_of = draw_scenes(shelf + lone + rare, {"val": 0.15, "test": 0.15}, seed)
+    assert (split_of["shelf"], split_of["aisle"], split_of["alone"]) == ("train", "train", "test")

@@ -42,12 +42,12 @@ def test_every_edit_of_a_photograph_is_one_group(tmp_path):
     assert sets(images, "group") == {frozenset(n for n in pictures if n[2] == i) for i in "12"}
 
 
-def test_scenes_join_frames_within_a_label_and_follow_copies_across_labels(tmp_path):
+def test_scenes_join_frames_and_their_copies_whatever_their_labels(tmp_path):
     pictures = {f"a/{i}": frame_of(0, i) for i in range(3)} | {"a/other": frame_of(1, 0)}
     pictures |= {"b/copy": ImageOps.mirror(frame_of(0, 0)), "c/frame": frame_of(0, 5)}
     images, _ = search(tmp_path, pictures)
     assert sets(images, "group") == {frozenset(["a/0", "b/copy"])}
-    assert sets(images, "scene") == {frozenset(["a/0", "a/1", "a/2", "b/copy"])}
+    assert sets(images, "scene") == {frozenset(["a/0", "a/1", "a/2", "b/copy", "c/frame"])}
 
 
 @pytest.mark.parametrize("count", [2, 4])
@@ -137,13 +137,17 @@ def test_only_new_pairs_are_compared_and_scenes_are_not_mixed_up(
     tmp_path, monkeypatch, empty_cache
 ):
     frames = {f"a/frame {i}": frame_of(0, i) for i in range(2)}
-    search(tmp_path / "apart", MIXED | {"a/frame": frame_of(0, 0), "b/frame": frame_of(0, 1)})
+    write_files(tmp_path, {f"{name}.jpg": encode(image) for name, image in frames.items()})
+    with open_folder(tmp_path) as archive:
+        unlabelled = archive.images.with_columns(label=pl.lit(None, pl.String))
+        assert link_images(unlabelled, archive.sources, thumbnails, Group()).is_empty()
+    assert frozenset(frames) in sets(search(tmp_path, MIXED)[0], "scene")
     compared, compare = [], comparisons.compare
     monkeypatch.setattr(comparisons, "compare", lambda *pair: compared.append(1) or compare(*pair))
-    images, links = search(tmp_path / "together", MIXED | frames)
-    assert frozenset(frames) in sets(images, "scene") and 0 < len(compared) <= len(MIXED) + 1
+    _, links = search(tmp_path, {"b/new": frame_of(0, 2)})
+    assert 0 < len(compared) <= len(MIXED) + len(frames)
     shutil.rmtree(empty_cache)
-    assert search(tmp_path / "together")[1].equals(links)
+    assert search(tmp_path)[1].equals(links)
 
 
 def test_a_file_that_changes_during_the_run_is_not_cached_as_the_old_one(tmp_path, empty_cache):
@@ -163,7 +167,10 @@ def test_the_leak_search_names_the_worst_leak_of_each_test_image(tmp_path):
         "new too": EDITS["padded"](photograph(9)),
     }
     sides = {"train": train, "test": test}
-    write_files(tmp_path, {f"{s}/a/{n}": encode(i) for s in sides for n, i in sides[s].items()})
+    folders = {"train": "train/a", "test": "test/b"}
+    write_files(
+        tmp_path, {f"{folders[s]}/{n}": encode(i) for s in sides for n, i in sides[s].items()}
+    )
     with open_folder(tmp_path) as archive:
         tested, trained = (
             archive.images.filter(pl.col("path").str.starts_with(side))
@@ -171,8 +178,8 @@ def test_the_leak_search_names_the_worst_leak_of_each_test_image(tmp_path):
         )
         found = search_leaks(tested, trained, archive.sources, thumbnails, Group())
     assert found.drop("evidence").rows() == [
-        ("test/a/0", "train/a/0", "exact"),
-        ("test/a/1", "train/a/1", "copy"),
-        ("test/a/2", "train/a/sheet", "copy"),
-        ("test/a/frame", "train/a/frame", "scene"),
+        ("test/b/0", "train/a/0", "exact"),
+        ("test/b/1", "train/a/1", "copy"),
+        ("test/b/2", "train/a/sheet", "copy"),
+        ("test/b/frame", "train/a/frame", "scene"),
     ]

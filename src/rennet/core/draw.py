@@ -33,70 +33,106 @@ def draw_scenes(
         labels_of[scene][label] += 1
     order = sorted(labels_of, key=lambda scene: lot(seed, scene))
 
-    # A scene under several labels stands in the line of just one of them.
-    lines = defaultdict(list)
+    sizes_of: dict[str, dict[str, int]] = defaultdict(dict)
     for scene in order:
-        lines[min(labels_of[scene], key=lambda label: lot(seed, scene, label))].append(scene)
+        for label, size in labels_of[scene].items():
+            sizes_of[label][scene] = size
+    too_large_for = _too_large(sizes_of, shares)
+    # A scene under several labels stands in the line of the one that has most of it.
+    line_of = {
+        scene: min(own, key=lambda label: (-own[label], lot(seed, scene, label)))
+        for scene, own in labels_of.items()
+    }
 
-    split_of: dict[str, str] = {}
-    for label, scenes in lines.items():
-        line = [(scene, labels_of[scene][label], lot(seed, scene)) for scene in scenes]
+    split_of = dict.fromkeys(order, "train")
+    for label, sizes in sizes_of.items():
+        drawn = {scene: size for scene, size in sizes.items() if scene not in too_large_for}
+        stretch = min(
+            sum(sizes.values()) / max(sum(drawn.values()), 1), 1 / (sum(shares.values()) or 1)
+        )
+        line = [(one, size, lot(seed, one)) for one, size in drawn.items() if line_of[one] == label]
+        stretched = {split: stretch * share for split, share in shares.items()}
         # Rounding at a point of the class's own keeps the shares right over many small classes.
-        split_of |= _cut_line(line, shares, lot(seed, "rounding", label))
+        split_of |= _cut_line(line, stretched, lot(seed, "rounding", label))
+    for _, sizes in sorted(sizes_of.items()):
+        _keep_enough_in_train(split_of, sizes, 1 - sum(shares.values()), seed)
 
     splits = [split for split in FILL_ORDER if split == "train" or split in shares]
-    _fill_gaps(split_of, {scene: sorted(labels_of[scene]) for scene in order}, splits)
+    labels = {scene: sorted(labels_of[scene]) for scene in order}
+    _fill_gaps(split_of, labels, splits, too_large_for)
     return split_of
+
+
+def _too_large(
+    sizes_of: Mapping[str, Mapping[str, int]], shares: Mapping[str, float]
+) -> dict[str, set[str]]:
+    """The scenes that would overfill a held-out split, each with the classes whose split it is."""
+    too_large_for = defaultdict(set)
+    for label, sizes in sizes_of.items():
+        largest = max(1, OVERFILL * sum(sizes.values()) * max(shares.values(), default=1))
+        for scene, size in sizes.items():
+            if size > largest:
+                too_large_for[scene].add(label)
+    return dict(too_large_for)
 
 
 def _cut_line(
     line: list[tuple[str, int, float]], shares: Mapping[str, float], rounding: float
 ) -> dict[str, str]:
-    """Split one class, given each scene's name, size and lot, in the order of the lots.
+    """One class's held-out scenes, given each scene's name, size and lot, in the order of the lots.
 
     Lone photographs are spaced evenly, which makes their shares exact. A scene of several goes by
     its lot alone, or any change to it would push others across a boundary.
     """
-    total = sum(size for _, size, _ in line)
     lone = sum(size == 1 for _, size, _ in line)
-    largest = max(1, OVERFILL * total * max(shares.values(), default=1))
-    drawn = sum(size for _, size, _ in line if size <= largest)
-    stretch = min(total / max(drawn, 1), 1 / (sum(shares.values()) or 1))
     split_of, before = {}, 0
     for scene, size, own_lot in line:
         position = (before + rounding) / lone if size == 1 else own_lot
         before += size == 1
-        split_of[scene] = "train"
-        if size <= largest and position < stretch * shares.get("test", 0):
+        if position < shares.get("test", 0):
             split_of[scene] = "test"
-        elif size <= largest and position >= 1 - stretch * shares.get("val", 0):
+        elif position >= 1 - shares.get("val", 0):
             split_of[scene] = "val"
-
-    missing = LEAST_TRAIN * total * (1 - sum(shares.values()))
-    missing -= sum(size for scene, size, _ in line if split_of[scene] == "train")
-    for scene, size, _ in sorted(line, key=lambda one: abs(one[2] - 0.5)):
-        if missing > 0 and size > 1 and split_of[scene] != "train":
-            split_of[scene] = "train"
-            missing -= size
     return split_of
 
 
+def _keep_enough_in_train(
+    split_of: dict[str, str], sizes: Mapping[str, int], share: float, seed: int
+) -> None:
+    """Move one class's scenes of several images back, those nearest to train in the line first."""
+    missing = LEAST_TRAIN * sum(sizes.values()) * share
+    missing -= sum(size for scene, size in sizes.items() if split_of[scene] == "train")
+    held_out = [scene for scene, size in sizes.items() if size > 1 and split_of[scene] != "train"]
+    for scene in sorted(held_out, key=lambda scene: abs(lot(seed, scene) - 0.5)):
+        if missing > 0:
+            split_of[scene] = "train"
+            missing -= sizes[scene]
+
+
 def _fill_gaps(
-    split_of: dict[str, str], labels_of: dict[str, list[str]], splits: list[str]
+    split_of: dict[str, str],
+    labels_of: dict[str, list[str]],
+    splits: list[str],
+    too_large_for: Mapping[str, set[str]],
 ) -> None:
     """Move scenes until a class with n scenes is in the first n of `splits`.
 
-    A move may empty a split for another class only if that class can be mended in turn. Classes
-    that share nearly all of their few scenes can make this impossible, and then keep their gap.
+    A move may empty a split for another class only if that class can be mended in turn, and may
+    not overfill another's. Classes that share nearly all of their few scenes can make this
+    impossible, and then keep their gap.
     """
-    scenes_of = defaultdict(list)
+    scenes_of, in_train_only = defaultdict(list), set()
     for scene, labels in labels_of.items():
         for label in labels:
-            scenes_of[label].append(scene)
+            if too_large_for.get(scene, set()) - {label}:
+                in_train_only.add(label)
+            else:
+                scenes_of[label].append(scene)
     held = Counter((label, split_of[scene]) for scene in labels_of for label in labels_of[scene])
 
     def gaps(label: str) -> list[str]:
-        return [split for split in splits[: len(scenes_of[label])] if not held[label, split]]
+        fillable = len(scenes_of[label]) + (label in in_train_only)
+        return [split for split in splits[:fillable] if not held[label, split]]
 
     def move(scene: str, split: str) -> None:
         for label in labels_of[scene]:
