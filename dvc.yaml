@@ -743,11 +743,13 @@ stages:
     desc: Report one label space, and close the run with a table.
     cmd: python src/stage.py headline
     params: [label_space]
-    outs: [data/summary.txt]
+    outs: [data/summary.txt, data/departed.csv]
     metrics:
       - metrics/summary.json: {cache: false}
     deps:
       - data/raw/snapshot
+      - data/ledger.parquet
+      - data/merge_map.csv
       - metrics/filter.json
       - metrics/split.json
       - metrics/audit.json

@@ -44,6 +44,8 @@ filter:
   require_labels: false
   # true if you picked the labelled images at random. Only then can their prevalence be estimated.
   random_labels: false
+  # A few labels that contradict the rest decide only their own images. false is the paper's filter.
+  robust: true
   threshold: 0.5
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
   seed: 42

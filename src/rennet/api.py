@@ -51,12 +51,16 @@ def upgrade(project: StrPath = ".") -> list[str]:
     return upgrade_project(Project.find(Path(project)))
 
 
-def pin(project: StrPath = ".") -> int:
-    """Write the last run's split to `curation/split.csv`, and return how many images it holds."""
+def pin(project: StrPath = ".", *, extend: bool = False) -> int:
+    """Write the last run's split to `curation/split.csv`, and return how many images it holds.
+
+    With `extend`, each class that has no test or val images first draws some from its training
+    images. No other class's images move.
+    """
     from rennet.store.pinning import pin_split
     from rennet.store.project import Project
 
-    return pin_split(Project.find(Path(project)))
+    return pin_split(Project.find(Path(project)), extend)
 
 
 def export(

@@ -113,6 +113,7 @@ class Filter(Section):
     drop: Prompts = []
     require_labels: Flag = False
     random_labels: Flag = False
+    robust: Flag = True
     threshold: Share = 0.5
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
     seed: Seed = 42

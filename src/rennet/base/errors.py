@@ -2,9 +2,13 @@
 
 import errno
 import io
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+# Control characters, and those that reverse the direction of the text after them.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class RennetError(Exception):
@@ -29,10 +33,20 @@ def exit_on_error() -> Iterator[None]:
     except (RennetError, OSError) as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         fix = "\nMake room on the disk, then run again. Nothing is lost." * full
-        print("error:", f"{error}{fix}".replace("\n", "\n       "), file=sys.stderr)
+        lines = map(printable, f"{error}{fix}".split("\n"))
+        print("error:", "\n       ".join(lines), file=sys.stderr)
         raise SystemExit(2) from None
     except KeyboardInterrupt:
         raise SystemExit(130) from None
+
+
+def printable(line: str) -> str:
+    r"""The line with escapes in place of what a terminal would act on, for names that users gave.
+
+    >>> print(printable("red\x1b[31m"))
+    red\x1b[31m
+    """
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
 
 
 def some(names: Iterable[object], most: int = 5) -> str:

@@ -8,6 +8,8 @@ from typing import TypeVar
 from rich import progress as bars
 from rich.console import Console
 
+from rennet.base.errors import printable
+
 T = TypeVar("T")
 
 SECONDS_BETWEEN_LOG_LINES = 15
@@ -15,7 +17,7 @@ SECONDS_BETWEEN_LOG_LINES = 15
 
 def note(message: str) -> None:
     """Tell the user something that is not a result."""
-    print(message, file=sys.stderr, flush=True)
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 
 def track(items: Iterable[T], total: int, doing: str) -> Iterator[T]:

@@ -44,14 +44,22 @@ def summary() -> None:
 
 
 @app.command(epilog="Example: rennet pin && git commit curation/split.csv")
-def pin() -> None:
+def pin(
+    extend: Annotated[
+        bool, typer.Option("--extend", help="Draw test and val images for classes that have none.")
+    ] = False,
+) -> None:
     """Keep the last run's split from now on, by writing it to curation/split.csv."""
-    print(f"Pinned {api.pin():,} images in curation/split.csv. Commit it, and run `dvc repro`.")
+    count = api.pin(extend=extend)
+    print(f"Pinned {count:,} images in curation/split.csv. Commit it, and run `dvc repro`.")
 
 
-@app.command(epilog="Example: rennet upgrade && dvc repro")
+@app.command(epilog="Example: rennet upgrade && rennet pin && dvc repro")
 def upgrade() -> None:
     """Add to this project what the installed Rennet's pipeline has gained."""
     changed = api.upgrade()
-    done = f"Updated {', '.join(changed)}. Commit that, and run `dvc repro`."
-    print(done if changed else "The project is up to date.")
+    print(f"Updated {', '.join(changed)}." if changed else "The project's files are up to date.")
+    print(
+        "A newer Rennet may draw another split. To keep yours, run `rennet pin` now. "
+        "Then commit, and run `dvc repro`."
+    )

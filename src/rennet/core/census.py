@@ -17,11 +17,13 @@ def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]
     splits_of_class = kept.group_by("label").agg(pl.n_unique("fate"))["fate"]
     scenes_of_class = kept.group_by("label").agg(pl.n_unique("scene"))["scene"]
     classes = merge_map.filter(pl.col("raw").is_in(kept["label"].unique().to_list()))
+    tested = classes.filter(pl.col("raw").is_in(test["label"].implode()))
     return {
         "files": len(ledger),
         "dropped": dict(dropped.iter_rows()),
         "images": {fate: len(kept.filter(fate=fate)) for fate in SPLITS},
         "classes": {"raw": len(classes), "canonical": classes["canonical"].n_unique()},
+        "tested_classes": {"raw": len(tested), "canonical": tested["canonical"].n_unique()},
         "classes_missing_a_split": int((splits_of_class < 3).sum()),
         "single_scene_classes": int((scenes_of_class == 1).sum()),
         "unconfirmed_merges": classes.filter(

@@ -39,11 +39,13 @@ def label_pairs(images: pl.DataFrame) -> pl.DataFrame:
 
 
 def merge_suggestions(images: pl.DataFrame, look_alikes: pl.DataFrame) -> pl.DataFrame:
-    """Rows for `curation/merges.csv`. Only `train` is read, so taking them up leaks nothing.
+    """Rows for `curation/merges.csv`. No held-out image is read, so they leak nothing.
 
     `look_alikes` are pairs of canonical classes, and each label of the first gets a row.
     """
-    pairs = label_pairs(images.filter(fate="train"))
+    held_out = pl.col("fate").is_in(["val", "test"]).any().over("group")
+    in_conflict = (pl.col("reason") == "label_conflict") & ~held_out
+    pairs = label_pairs(images.filter((pl.col("fate") == "train") | in_conflict))
     names = images.select("label", "canonical").unique().sort("label")
     sharing = (
         pairs.filter(~pl.col("merged"), pl.col("shared") >= LEAST_SHARED)

@@ -40,16 +40,31 @@ class CopyFix:
     where: str
 
 
-def correct_labels(ledger: pl.DataFrame, fixes: Sequence[LabelFix]) -> pl.DataFrame:
+def with_label_fixes(files: pl.DataFrame, fixes: Sequence[LabelFix]) -> pl.DataFrame:
+    """Add to each file the user's word on its photograph under its label.
+
+    `fixed` is whether there is any, and `true_label` is the label that the user confirmed or gave.
+    """
+    wanted = _by_photograph(files, fixes) if fixes else {}
+    schema = dict.fromkeys(["group", "label", "true_label"], pl.String)
+    words = pl.DataFrame([(*key, new) for key, new in wanted.items()], schema, orient="row")
+    joined = files.join(
+        words.with_columns(fixed=True), on=["group", "label"], how="left", maintain_order="left"
+    )
+    return joined.with_columns(pl.col("fixed").fill_null(False))
+
+
+def correct_labels(ledger: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
     """Apply each fix to the kept copy of its photograph. Coming after the draw, none moves another.
 
-    An image can move only to a class that is kept, and that lacks its photograph.
+    `files` is from `with_label_fixes`. An image can move only to a class that is kept, and that
+    lacks its photograph.
     """
-    if not fixes:
+    fixed = files.filter("fixed")["group", "label", "true_label"]
+    if not (wanted := {(group, label): new for group, label, new in fixed.iter_rows()}):
         return ledger
     kept = ledger.filter(KEPT)
     classes, held = set(kept["label"]), set(kept["group", "label"].iter_rows())
-    wanted = _by_photograph(ledger, fixes)
     held -= {key for key, new in wanted.items() if new != key[1]}
     rows: list[tuple[str | None, ...]] = []
     for path, group, label, fate in kept["path", "group", "label", "fate"].iter_rows():
@@ -67,13 +82,13 @@ def correct_labels(ledger: pl.DataFrame, fixes: Sequence[LabelFix]) -> pl.DataFr
 
 
 def _by_photograph(
-    ledger: pl.DataFrame, fixes: Sequence[LabelFix]
+    table: pl.DataFrame, fixes: Sequence[LabelFix]
 ) -> dict[tuple[str, str], str | None]:
     """For each (group, label) that a fix names, the label that it should have, if any.
 
     Between rows about two copies of one photograph, the later decides.
     """
-    images, finder = ledger.drop_nulls("group"), PathFinder(ledger)
+    images, finder = table.drop_nulls("group"), PathFinder(table)
     spelled = {label_key(label): label for label in images["label"].unique()}
     files = defaultdict(list)
     for path, md5, group, label in images["path", "md5", "group", "label"].iter_rows():

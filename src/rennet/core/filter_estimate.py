@@ -30,15 +30,16 @@ class Estimate:
     precision_in_use: float | None
 
 
-def estimate(passed: Bools, wanted: Bools, kept_share: float) -> Estimate:
+def estimate(passed: Bools, wanted: Bools, kept_share: float | None) -> Estimate:
     """From held-out verdicts. `kept_share` is the share of the whole archive that passes.
 
-    The archive's figures assume that the error rates carry over to it. They are None for a filter
-    that does no better than chance.
+    The archive's figures assume that the error rates carry over to it, which holds only for labels
+    of a random sample of each kind: give no `kept_share` otherwise. They are also None where the
+    rates contradict that share, as for a filter that does no better than chance.
     """
     tpr, fpr = float(passed[wanted].mean()), float(passed[~wanted].mean())
     prevalence = in_use = None
-    if tpr > fpr:
-        prevalence = min(max((kept_share - fpr) / (tpr - fpr), 0.0), 1.0)
-        in_use = min(prevalence * tpr / kept_share, 1.0) if kept_share else None
+    if kept_share is not None and fpr < kept_share < tpr:
+        prevalence = (kept_share - fpr) / (tpr - fpr)
+        in_use = prevalence * tpr / kept_share
     return Estimate(Rate.of(wanted[passed]), Rate.of(passed[wanted]), prevalence, in_use)

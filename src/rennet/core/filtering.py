@@ -1,36 +1,45 @@
-"""The paper's filter: a probe that tells wanted images from the rest."""
+"""The filter: a probe that tells wanted images from the rest."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
+import scipy
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import Filter
 from rennet.core.filter_estimate import Estimate, estimate
 from rennet.core.logistic import Linear, fit_path, merit
+from rennet.core.odd_labels import MOST_ODD, label_weights
 from rennet.core.rows import on_one_core
 from rennet.core.teaching import FIRST_C, ask, fit_from_prompts, with_prompts
 
 FOLDS = 5
 AMBIGUOUS = (0.4, 0.6)
 TO_LABEL = 100
+# A value of C loses this much log-weight for each held-out error, and each decade from FIRST_C.
+PER_ERROR, PER_DECADE = 0.5, 1.0
 
 # Gives a model for each C, in rising order, from features and targets.
 Fit = Callable[[Floats, Ints, Sequence[float]], Iterator[Linear]]
+# Gives a model and its out-of-fold scores, from features, labels, the values of C and a seed.
+Learn = Callable[[Floats, Bools, Sequence[float], int], tuple[Linear, Floats]]
 
 
 @dataclass(frozen=True)
 class FilterReport:
     """`out_of_fold` is the paper's estimate, which it calls optimistic. `nested` is stricter.
 
-    A figure is None until there are labels enough for it.
+    A figure is None until there are labels enough for it. With `no_pattern` there are enough, but
+    they can't be predicted from each other, so the filter has not learned from them.
     """
 
     labels: int
     unused_labels: int
     prompted: bool
+    no_pattern: bool = False
     c: float | None = None
     ambiguous_share: float | None = None
     out_of_fold: Estimate | None = None
@@ -63,10 +72,16 @@ def run_filter(
     inputs = with_prompts(features[rows], None if odds is None else odds[rows])
     report = FilterReport(len(wanted), len(verdicts) - len(wanted), odds is not None)
 
-    shown, fit = (inputs, fit_from_prompts) if report.prompted else (features[rows], fit_balanced)
+    shown, learn = inputs, fit_robust_filter
+    if not params.robust and report.prompted:
+        learn = partial(fit_filter, fit=fit_from_prompts)
+    elif not params.robust:
+        shown, learn = features[rows], fit_filter
     examples, held_out = shown[known.to_numpy()], None
     if _enough(wanted):
-        model, held_out = fit_filter(examples, wanted, params.c, params.seed, fit)
+        model, held_out = learn(examples, wanted, params.c, params.seed)
+        if params.robust and not report.prompted and _may_be_noise(held_out, wanted):
+            held_out, report = None, replace(report, no_pattern=True)
     else:  # Labels of mostly one kind would teach that everything is of that kind.
         shown = inputs
         [model] = fit_from_prompts(inputs[:0], rows[:0], [FIRST_C])
@@ -79,9 +94,10 @@ def run_filter(
         ambiguous = float(np.mean(scores.is_between(*AMBIGUOUS).to_numpy()))
         report = replace(report, c=model.c, ambiguous_share=ambiguous)
     if held_out is not None:
-        kept = float(np.mean(scores.to_numpy() >= params.threshold))
+        passes = scores.to_numpy() >= params.threshold
+        kept = float(passes.mean()) if params.random_labels else None
         folders = distinct["label"].filter(known).to_list()
-        nested = nested_scores(examples, wanted, folders, params.c, params.seed, fit)
+        nested = nested_scores(examples, wanted, folders, params.c, params.seed, learn)
         first, second = (
             None if one is None else estimate(one >= params.threshold, wanted, kept)
             for one in (held_out, nested)
@@ -105,17 +121,56 @@ def fit_filter(
     features: Floats, wanted: Bools, cs: Sequence[float], seed: int, fit: Fit = fit_balanced
 ) -> tuple[Linear, Floats]:
     """Choose C by stratified cross-validation. Returns the model and its out-of-fold scores."""
+    cs, targets = sorted(set(cs)), wanted.astype(np.int64)
+    held_out = _out_of_fold(features, targets, cs, seed, fit)
+    best = max(range(len(cs)), key=lambda i: merit(held_out[i], targets))
+    [model] = fit(features, targets, [cs[best]])
+    return model, held_out[best, :, 1]
+
+
+def fit_robust_filter(
+    inputs: Floats, wanted: Bools, cs: Sequence[float], seed: int
+) -> tuple[Linear, Floats]:
+    """`fit_filter` on inputs from `with_prompts`, made steady under a few odd labels.
+
+    Those count for little, and C is a weighted geometric mean of `cs`. Taking the best one would
+    let a single held-out error move it a thousandfold.
+    """
+
+    def fit(some: Floats, targets: Ints, cs: Sequence[float]) -> Iterator[Linear]:
+        return fit_from_prompts(some, targets, cs, label_weights(some[:, :-1], targets == 1))
+
+    cs, targets = sorted(set(cs)), wanted.astype(np.int64)
+    wrong = _out_of_fold(inputs, targets, cs, seed, fit).argmax(axis=2) != targets
+    errors, decades = wrong @ label_weights(inputs[:, :-1], wanted), np.log10(cs)
+    shares = scipy.special.softmax(
+        -PER_ERROR * errors - PER_DECADE * abs(decades - np.log10(FIRST_C))
+    )
+    return fit_filter(inputs, wanted, [float(f"{10 ** (shares @ decades):.3g}")], seed, fit)
+
+
+def _out_of_fold(
+    features: Floats, targets: Ints, cs: Sequence[float], seed: int, fit: Fit
+) -> Floats:
+    """Probabilities as (values of C, images, 2), each from a model that did not see the image."""
     from sklearn.model_selection import StratifiedKFold
 
-    targets = wanted.astype(np.int64)
-    held_out = np.zeros((len(set(cs)), len(wanted), 2), dtype=np.float32)
+    held_out = np.zeros((len(cs), len(targets), 2), dtype=np.float32)
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
-    for train, test in folds.split(features, wanted):
+    for train, test in folds.split(features, targets):
         for i, model in enumerate(fit(features[train], targets[train], cs)):
             held_out[i, test] = model.probs(features[test])
-    best = max(range(len(held_out)), key=lambda i: merit(held_out[i], targets))
-    [model] = fit(features, targets, [sorted(set(cs))[best]])
-    return model, held_out[best, :, 1]
+    return held_out
+
+
+def _may_be_noise(held_out: Floats, wanted: Bools) -> bool:
+    """Whether a few unwanted images score no lower than the rest, by a Mann-Whitney test.
+
+    Many are trusted without it: active learning asks about the hardest images, on which even a
+    good filter does little better than chance.
+    """
+    test = scipy.stats.mannwhitneyu(held_out[wanted], held_out[~wanted], alternative="greater")
+    return bool((~wanted).sum() <= 2 * MOST_ODD and test.pvalue >= 0.05)
 
 
 def nested_scores(
@@ -124,7 +179,7 @@ def nested_scores(
     folders: Sequence[str],
     cs: Sequence[float],
     seed: int,
-    fit: Fit = fit_balanced,
+    learn: Learn = fit_filter,
 ) -> Floats | None:
     """Scores from models that saw neither the image's folder nor its part in choosing C.
 
@@ -140,6 +195,6 @@ def nested_scores(
     for train, test in folds:
         if not _enough(wanted[train]):
             return None
-        model, _ = fit_filter(features[train], wanted[train], cs, seed, fit)
+        model, _ = learn(features[train], wanted[train], cs, seed)
         scores[test] = model.probs(features[test])[:, 1]
     return scores

@@ -7,6 +7,7 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.core.corrections import FIXED_REASONS
+from rennet.core.fates import KEPT
 from rennet.core.ledger import decide_fates
 
 
@@ -21,6 +22,8 @@ def influence_on_test(
     unaided = files.with_columns(
         group="group_unaided",
         scene="scene_unaided",
+        fixed=False,
+        true_label=pl.lit(None, pl.String),
         reason=pl.coalesce("reason", pl.when(~pl.col("keep_unaided")).then(pl.lit("filtered"))),
     )
     merges = merge_map.filter(rule="user")
@@ -36,7 +39,9 @@ def influence_on_test(
     now = before = ledger.filter(fate="test").select("path", "label")
     if len(merges) or any(map(len, decided.values())):
         try:
-            plain = decide_fates(unaided, merge_map.with_columns(origin=pl.lit("rule")), params)
+            own = pl.when(pl.col("origin") != "rule").then("raw").otherwise("canonical")
+            unmerged = merge_map.with_columns(canonical=own, origin=pl.lit("rule"))
+            plain = decide_fates(unaided, unmerged, params)
             before = plain.filter(fate="test").select("path", "label")
         except RennetError:  # Without the decisions there is no data set at all.
             before = now.clear()
@@ -53,8 +58,9 @@ def influence_on_test(
         )
         for kind, own in decided.items()
     }
-    # A merge changes the test set only by saving a small class, or by letting it fall.
-    classes = set(now["label"]) ^ set(before["label"])
+    # A merge changes the test set only by saving a small class, or a photograph that it shares.
+    sharing = ledger.filter(KEPT).filter(pl.col("label").n_unique().over("group") > 1)["label"]
+    classes = set(now["label"]) ^ set(before["label"]) | (set(sharing) & set(changed["label"]))
     counts["merges"] = len(merges), len(classes.intersection(merges["raw"]))
     return {
         "made": {kind: made for kind, (made, _) in counts.items()},

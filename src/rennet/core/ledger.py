@@ -18,14 +18,19 @@ HOME = pl.coalesce("pin", pl.when(pl.col("given") != "train").then("given"))
 FIXED = HOME.is_not_null()
 # Pinned images, and the archive's own test set, are kept whole.
 UNTOUCHABLE = PINNED | HOME.eq_missing("test")
+# The user has confirmed the label, or given another.
+VOUCHED = pl.col("true_label").is_not_null()
+# A picture in this many classes, or in all of three, stands in for missing ones. A real photograph
+# is seldom found by more than two or three queries.
+PLACEHOLDER_CLASSES = 4
 
 
 def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -> pl.DataFrame:
     """Return the ledger, by path.
 
     `files` has a row per file, with `path`, `label`, `given`, `pin`, `md5`, `size`, `width`,
-    `height`, `group`, `scene`, `overlaps`, and a `reason` and `detail` where an earlier stage
-    dropped it.
+    `height`, `group`, `scene`, `overlaps`, the columns of `with_label_fixes`, and a `reason` and
+    `detail` where an earlier stage dropped it.
     """
     files = best_first(files).sort(~PINNED, maintain_order=True)
     files = files.with_columns(pl.when(~PINNED).then(pl.col("reason", "detail")))
@@ -34,6 +39,13 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     for split in ("test", "val"):
         files = _drop_copies_of(files, split)
     files = _drop_repeats(files)
+    if params.conflicts == "drop":
+        files = _with_classes(files, merge_map)
+        many = min(PLACEHOLDER_CLASSES, max(3, files.filter(ALIVE)["class"].n_unique()))
+        files = _drop_under_several_classes(files, many, "placeholder")
+        # A folder that is too small to be a class takes no photograph away from one that is.
+        files = _drop_small_classes(files, merge_map, params.min_images)
+        files = _drop_under_several_classes(files, 2, "label_conflict")
     files = _drop_small_classes(files, merge_map, params.min_images)
     if params.cap:
         files = _drop_over_cap(files, params.cap, params.seed)
@@ -76,6 +88,37 @@ def _drop_repeats(files: pl.DataFrame) -> pl.DataFrame:
     return _drop(files, pl.col("path") != best, "duplicate", best)
 
 
+def _with_classes(files: pl.DataFrame, merge_map: pl.DataFrame) -> pl.DataFrame:
+    """Add the canonical `class` that each file would count for, which is null if it is to go."""
+    label = pl.when("fixed").then("true_label").otherwise("label")
+    return files.with_columns(
+        label.replace(merge_map["raw"], merge_map["canonical"]).alias("class")
+    )
+
+
+def _drop_under_several_classes(files: pl.DataFrame, least: int, reason: str) -> pl.DataFrame:
+    """Drop a photograph from every class but those that the user has settled for it.
+
+    Nothing here can tell which label is right. A model could, but would then be tested on labels
+    that agree with it, and a coin would put wrong labels into train and test.
+    """
+    counted = ALIVE & pl.col("class").is_not_null()
+    spanning = (
+        files.filter(counted)
+        .group_by("group")
+        .agg(classes=pl.col("class").unique().sort())
+        .filter(pl.col("classes").list.len() >= least)
+    )
+    shown = pl.col("classes").list.head(PLACEHOLDER_CLASSES).list.join(", ")
+    more = pl.col("classes").list.len().cast(pl.Int64) - PLACEHOLDER_CLASSES
+    listed = pl.when(more > 0).then(pl.format("{} and {} more", shown, more)).otherwise(shown)
+    spanning = spanning.select("group", classes=listed)
+    files = files.join(spanning, on="group", how="left", maintain_order="left")
+    settled = (counted & (VOUCHED | UNTOUCHABLE)).any().over("group", "class")
+    where = counted & pl.col("classes").is_not_null() & ~settled
+    return _drop(files, where, reason, pl.col("classes")).drop("classes")
+
+
 def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int) -> pl.DataFrame:
     """Labels that the user merged are counted together. A class that is settled in part stays."""
     users = merge_map.filter(pl.col("origin") != "rule")
@@ -98,11 +141,13 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
     if left < 2:
         largest = sizes.sort("photographs", descending=True, maintain_order=True).head(3)
         listed = ", ".join(f"{label!r} has {count}" for label, count in largest.iter_rows())
+        cause = "If the filter dropped too many, lower filter.threshold."
+        if shared := len(files.filter(pl.col("reason").is_in(["label_conflict", "placeholder"]))):
+            cause = f"{shared:,} images were dropped for lying under several classes."
         raise RennetError(
             f"{'Only one class' if left else 'No class'} has {least} distinct images after the "
-            f"filter, and recognition needs two. {listed or 'The filter kept no image'}.",
-            "Add images, merge labels in curation/merges.csv, or lower split.min_images.\n"
-            "If the filter dropped too many, lower filter.threshold.",
+            f"filter, and recognition needs two. {listed or 'No image is left'}.",
+            f"Add images, merge labels in curation/merges.csv, or lower split.min_images.\n{cause}",
         )
     return files
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.config import Split
+from rennet.core.draw import draw_scenes
+from rennet.core.fates import KEPT
 from rennet.core.named_files import PathFinder
 
 
@@ -23,6 +26,22 @@ class Pin:
 def pins_of(ledger: pl.DataFrame) -> pl.DataFrame:
     """The table that pins this ledger's split."""
     return ledger.filter(pl.col("fate") != "dropped").select("path", "md5", split="fate")
+
+
+def extend_split(ledger: pl.DataFrame, groups: pl.DataFrame, params: Split) -> pl.DataFrame:
+    """The ledger, with test and val images drawn from train for each class that has none.
+
+    Only scenes that lie wholly in such classes move, and none that shows a part of another picture.
+    """
+    parts = groups.drop_nulls("overlaps")["group"].implode()
+    for split, share in (("test", params.test), ("val", params.val / (1 - params.test))):
+        lacks = ~(pl.col("fate") == split).any().over("label")
+        free = lacks & (pl.col("fate") == "train") & ~pl.col("group").is_in(parts)
+        movable = ledger.filter(KEPT).with_columns(free=free).filter(pl.all("free").over("scene"))
+        drawn = draw_scenes(movable["scene", "label"].iter_rows(), {split: share}, params.seed)
+        moved = movable.select("path", fate=pl.col("scene").replace(drawn))
+        ledger = ledger.update(moved, on="path")
+    return ledger
 
 
 def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
@@ -54,7 +73,7 @@ def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
 
 
 def yield_to_decisions(files: pl.DataFrame) -> pl.DataFrame:
-    """Unpin, outside test, what the user has since dropped by its `verdict`, or joined to another.
+    """Unpin what the user has since dropped by its `verdict`, or joined to another image.
 
     Of joined images the most held-out keeps its pin, so the others go as its copies.
     """
@@ -64,7 +83,7 @@ def yield_to_decisions(files: pl.DataFrame) -> pl.DataFrame:
         "group"
     )
     decided = pl.col("verdict").eq_missing(False) | (joined & other)
-    return files.with_columns(pl.when(~decided | (pl.col("pin") == "test")).then("pin"))
+    return files.with_columns(pl.when(~decided).then("pin"))
 
 
 def _choose(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin]) -> str:

@@ -18,13 +18,14 @@ def choose_subset(
 ) -> pl.DataFrame:
     """Each image's `score`, `flags`, `keep` and, if dropped, `reason` and `detail`.
 
-    The archive's own test set is kept whole. Otherwise the user's verdict on an image comes before
-    its score and its flags. With none of them, it stays.
+    The user's verdict on an image always counts. Without one it goes by its score and its flags,
+    unless it is in the archive's own test set. With none of them, it stays.
     """
     verdict = pl.col("md5").replace_strict(verdicts, default=None, return_dtype=pl.Boolean)
     faults = pl.col("flags").list.filter(pl.element().is_in(quality.drop))
     poor = verdict.is_null() & (faults.list.len() > 0)
-    passes = pl.coalesce(verdict, ~poor & (pl.col("score") >= threshold), True)
+    in_test = pl.col("given").eq_missing("test")
+    passes = pl.coalesce(verdict, in_test | (~poor & (pl.col("score") >= threshold)), True)
     why = (
         pl.when(poor)
         .then(faults.list.join(", "))
@@ -36,7 +37,7 @@ def choose_subset(
     dropped = pl.when(~pl.col("keep"))
     return (
         images.with_columns(score=scores, flags=quality_flags(quality))
-        .with_columns(keep=passes | pl.col("given").eq_missing("test"))
+        .with_columns(keep=passes)
         .with_columns(reason=dropped.then(reason), detail=dropped.then(why))
         .select("path", "label", "md5", "score", "flags", "keep", "reason", "detail")
     )

@@ -29,13 +29,17 @@ def with_prompts(features: Floats, odds: Floats | None) -> Floats:
     return inputs
 
 
-def fit_from_prompts(inputs: Floats, targets: Ints, cs: Sequence[float]) -> Iterator[Linear]:
+def fit_from_prompts(
+    inputs: Floats, targets: Ints, cs: Sequence[float], weights: Floats | None = None
+) -> Iterator[Linear]:
     """Balanced logistic regression on top of the prompts' log-odds, which fade as labels come.
 
     With no labels it is the prompts. Enough labels overrule them, even if they are backwards.
+    `weights` says how much each label counts.
     """
-    width, counts = inputs.shape[1], np.bincount(targets, minlength=2) + 1
-    balance, trust = (counts.mean() / counts)[targets], HALF_TRUST / (HALF_TRUST + len(targets))
+    width, counts = inputs.shape[1], np.bincount(targets, weights, minlength=2) + 1
+    balance = (counts.mean() / counts)[targets] * (1 if weights is None else weights)
+    trust = HALF_TRUST / (HALF_TRUST + len(targets))
 
     def loss(change: Floats, design: Floats) -> tuple[float, Floats]:
         odds = trust * inputs[:, -1] + design @ change

@@ -2,7 +2,7 @@
 extends: cheese
 fingerprint: {decode: full}
 embed: {model: ViT-L-14-quickgelu}
-filter: {require_labels: true, random_labels: true}
+filter: {require_labels: true, random_labels: true, robust: false}
 group: {method: hash}
 split: {min_images: 20, cap: 80, conflicts: keep}
 zero_shot: {domain_template: "a photo of {name}, a type of cheese"}

@@ -6,22 +6,11 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from rennet.config import read_yaml
 from rennet.core.wording import points
+from rennet.report.remarks import remarks
 from rennet.report.text import plain_console, plain_table
 from rennet.store.formats import read_json
-from rennet.store.project import (
-    AUDIT_TABLES,
-    DECOMPOSITION,
-    FILTER_LABELS,
-    FLAGGED,
-    LEDGER,
-    MERGE_MAP,
-    MERGES,
-    REPORT,
-    RESULT_TABLES,
-    Project,
-)
+from rennet.store.project import DECOMPOSITION, Project
 
 SPACES = ("raw", "rescored", "retrained")
 GAINS = ("definitional", "residual")
@@ -48,7 +37,7 @@ def _write(console: Console, project: Project) -> None:
         if steps := found.get("breakdown"):
             console.print(_breakdown(steps))
         console.print(f"{summary['model']}: {found['verdict']}\n")
-    for remark in _remarks(project, split):
+    for remark in remarks(project):
         console.print(remark, soft_wrap=True)
 
 
@@ -62,6 +51,8 @@ def _funnel(split: dict[str, Any], title: str) -> Table:
         *((f"{space} classes", count) for space, count in split["classes"].items()),
     ]:
         table.add_row(name, f"{count:,}")
+    if (tested := split.get("tested_classes", split["classes"])) != split["classes"]:
+        table.add_row("raw classes in test", f"{tested['raw']:,}")
     return table
 
 
@@ -89,42 +80,3 @@ def _breakdown(steps: list[dict[str, Any]]) -> Table:
             f"{step['top1']:.1%}",
         )
     return table
-
-
-def _remarks(project: Project, split: dict[str, Any]) -> list[str]:
-    remarks = []
-    found = project.read_metrics("filter")
-    if found.get("c") is None:
-        remarks.append(
-            f"The filter is off. Give filter.keep and filter.drop prompts in params.yaml, or at "
-            f"least five labels of each kind in {FILTER_LABELS}."
-        )
-    if flags := found.get("flags"):
-        counts = ", ".join(f"{count:,} {flag}" for flag, count in flags.items())
-        remarks.append(f"Flagged: {counts}. See {FLAGGED}, and quality.drop in params.yaml.")
-    if split["unconfirmed_merges"]:
-        remarks.append(f"The merges are in {MERGE_MAP}. Confirm or undo them in {MERGES}.")
-    if count := split["classes_missing_a_split"]:
-        remarks.append(f"Classes that are missing from train, val or test: {count}.")
-    if count := split.get("single_scene_classes"):
-        remarks.append(
-            f"Classes that show one scene, and so can't be tested honestly: {count}. "
-            f"They head {AUDIT_TABLES}/scenes.csv."
-        )
-    if leaks := project.read_metrics("audit").get("leaks"):
-        test = leaks["test"]
-        remarks.append(
-            f"Leak audit: test images with a copy in train: {test['exact'] + test['copy']:,}. "
-            f"With a shared scene: {test['scene']:,}."
-            + (f" They are in {AUDIT_TABLES}/leaks.csv." if any(test.values()) else "")
-        )
-    stages = read_yaml(project / "dvc.yaml")["stages"]
-    if frozen := [name for name, stage in stages.items() if stage.get("frozen")]:
-        remarks.append(
-            f"Frozen, so changes to their inputs are not seen: {', '.join(frozen)}. "
-            f"Undo that with `dvc unfreeze {' '.join(frozen)}`."
-        )
-    remarks.append(f"Every file's fate is in {LEDGER}, and more results in {RESULT_TABLES}/.")
-    if "report" in stages:
-        remarks.append(f"Open {REPORT} to see the pictures, and run `rennet review` to decide.")
-    return remarks

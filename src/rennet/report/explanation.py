@@ -7,10 +7,21 @@ from typing import Any
 
 import polars as pl
 
+from rennet.base.errors import printable
 from rennet.core.named_files import PathFinder
+from rennet.report.decisions import Decisions
 from rennet.report.reasons import REASONS
 from rennet.store.curation import read_merge_map
-from rennet.store.project import CLEANSE, FILES, FILTERED, LEDGER, LINKS, MERGE_MAP, Project
+from rennet.store.project import (
+    CLEANSE,
+    FILES,
+    FILTERED,
+    LABEL_FIXES,
+    LEDGER,
+    LINKS,
+    MERGE_MAP,
+    Project,
+)
 
 MOST_LINKS = 8
 CLEANSING = {
@@ -33,13 +44,14 @@ def explain_file(project: Project, named: str) -> str:
             found = ledger.filter(md5=hashlib.file_digest(file, "md5").hexdigest())
     if found.is_empty():
         found = ledger.filter(path=PathFinder(ledger).find(named, "The last run")[0])
-    stories = (
-        "\n  ".join(_story(project, ledger, row)) for row in found.head(MOST_LINKS).to_dicts()
-    )
-    more = f"\n\n{len(found) - MOST_LINKS:,} more files have these bytes." * (
-        len(found) > MOST_LINKS
-    )
-    return "\n\n".join(stories) + more
+    decisions = Decisions(project, ledger)
+    stories = [
+        "\n  ".join(map(printable, _story(project, ledger, decisions, row)))
+        for row in found.head(MOST_LINKS).to_dicts()
+    ]
+    if len(found) > MOST_LINKS:
+        stories.append(f"{len(found) - MOST_LINKS:,} more files have these bytes.")
+    return "\n\n".join(stories)
 
 
 def _path_in_archive(project: Project, named: str) -> str:
@@ -47,7 +59,7 @@ def _path_in_archive(project: Project, named: str) -> str:
     return path.relative_to(archive).as_posix() if path.is_relative_to(archive) else named
 
 
-def _story(project: Project, ledger: pl.DataFrame, row: Row) -> Iterator[str]:
+def _story(project: Project, ledger: pl.DataFrame, decisions: Decisions, row: Row) -> Iterator[str]:
     def own(name: str) -> Row:
         rows = project.read(name).filter(path=row["path"]) if (project / name).exists() else None
         return {} if rows is None or rows.is_empty() else rows.row(0, named=True)
@@ -57,14 +69,19 @@ def _story(project: Project, ledger: pl.DataFrame, row: Row) -> Iterator[str]:
     yield f"{row['path']} {fate} ({row['reason']}), because {REASONS[row['reason']]}{detail}."
     if row["group"] is None:
         return
+    if row["reason"] in ("label_conflict", "placeholder"):
+        yield f"To keep it, give it a row in {LABEL_FIXES} with `right` as yes."
+    yield from (f"Your decision in {one}" for one in decisions.about(row))
     merged = read_merge_map(project / MERGE_MAP).filter(raw=row["label"]).row(0, named=True)
     how = f", merged into {merged['canonical']} ({merged['kind']}, by {merged['origin']})"
-    yield f"Label: {row['label']}{how * bool(merged['kind'])}."
+    yield f"Label: {row['label']}{how if merged['kind'] else ''}."
     file, filtered, cleansed = own(FILES), own(FILTERED), own(CLEANSE)
     flags = f", flagged {', '.join(filtered['flags'])}" * bool(filtered["flags"])
     yield f"Picture: {file['width']} × {file['height']}{flags}."
     if filtered["score"] is not None:
         yield f"Filter: it scores {filtered['score']:.3f}."
+    if not filtered["keep"] and row["fate"] != "dropped":
+        yield "The filter would drop it, but your decision comes first."
     if cleansed.get("doubt") is not None:
         failed = f", and fails on {cleansed['failed']}" * bool(cleansed["failed"])
         yield (

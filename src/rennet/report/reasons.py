@@ -20,6 +20,8 @@ REASONS = {
     **{f"copy_of_{s}": f"it is a copy of an image in {s}" for s in SPLITS},
     **{f"scene_of_{s}": f"it shares a scene with one pinned in {s}" for s in SPLITS},
     "duplicate": "its label keeps a better copy",
+    "placeholder": "one picture in so many classes is a placeholder",
+    "label_conflict": "its photograph lies under several classes",
     "small_class": "its class has too few photographs",
     "over_cap": "its label has more than split.cap images",
     "overlaps_other_split": "it and an image in another split are a collage and its part",

@@ -8,6 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from rennet.base.errors import printable
+
 FILE_WIDTH = 80
 
 
@@ -33,5 +35,7 @@ def print_predictions(predictions: pl.DataFrame) -> None:
     table.add_column("probability", justify="right")
     for path, rank, label, probability, problem in predictions.iter_rows():
         share = "" if problem else f"{probability:.1%}"
-        table.add_row(path if rank in (None, 1) else "", problem or label, share)
+        table.add_row(
+            printable(path) if rank in (None, 1) else "", printable(problem or label), share
+        )
     plain_console().print(table)

@@ -43,9 +43,9 @@ def run(project: Project) -> None:
     names = read_merge_map(project / MERGE_MAP).select("canonical", label="raw")
     images = (
         project.read(FILTERED)
-        .drop("label")
-        .join(project.read(FILES).drop("label", "md5", "detail"), on="path")
-        .join(project.read(LEDGER).select("path", "label", "group", "scene", "fate"), on="path")
+        .drop("label", "reason")
+        .join(project.read(FILES).drop("label", "md5", "reason", "detail"), on="path")
+        .join(project.read(LEDGER).drop("md5", "detail"), on="path")
         .join(names, on="label")
         .sort("path")
     )

@@ -41,7 +41,10 @@ def run(project: Project) -> None:
         odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
 
     found = run_filter(images, features, odds, verdicts, params)
-    if found.scores.has_nulls():
+    if found.report.no_pattern:
+        lack = f"the images labelled no in {FILTER_LABELS} have nothing in common yet"
+        note(f"The filter keeps every other image, since {lack}.")
+    elif found.scores.has_nulls():
         lack = f"{FILTER_LABELS} has " + (
             f"fewer than {FOLDS} labels of one kind" if verdicts else "no labels"
         )

@@ -1,9 +1,12 @@
 """Report the first recogniser in the chosen label space, and close the run with a table."""
 
+from rennet.core.losses import departed_images
 from rennet.report.closing import closing_text, print_closing_table
 from rennet.sample.bundle import Bundle
-from rennet.store.project import SNAPSHOT, SUMMARY, Project
+from rennet.store.last_run import last_ledger
+from rennet.store.project import DEPARTED, LEDGER, SNAPSHOT, SUMMARY, Project
 from rennet.store.snapshot import Snapshot
+from rennet.store.tables import write_table
 from rennet.store.writing import replace_file
 
 
@@ -11,16 +14,20 @@ def run(project: Project) -> None:
     space = project.params.label_space
     split = project.read_metrics("split")
     model, scores = next(iter(project.read_metrics("evaluation").items()))
+    labels = "raw" if space == "raw" else "canonical"
     summary = {
         "label_space": space,
         "model": model,
-        "classes": split["classes"]["raw" if space == "raw" else "canonical"],
+        "classes": split["classes"][labels],
+        "tested_classes": split["tested_classes"][labels],
         **scores[space],
         "test_images": split["images"]["test"],
         "test_digest": split["test_digest"],
         "synthetic": Bundle(Snapshot(project / SNAPSHOT)).present,
     }
     project.write_metrics("summary", summary)
+    ledger, before = project.read(LEDGER), last_ledger(project)
+    write_table(project / DEPARTED, departed_images(ledger if before is None else before, ledger))
     # git holds the metrics. This output it does not, so the stage also runs in a fresh clone.
     replace_file(project / SUMMARY, closing_text(project).encode())
     print_closing_table(project)

@@ -4,9 +4,9 @@ import polars as pl
 
 from rennet.core.arms import arm_tables
 from rennet.core.census import take_census
-from rennet.core.corrections import correct_labels
+from rennet.core.corrections import correct_labels, with_label_fixes
 from rennet.core.influence import influence_on_test
-from rennet.core.ledger import decide_fates, require_every_split
+from rennet.core.ledger import VOUCHED, decide_fates, require_every_split
 from rennet.core.pins import pin_files, yield_to_decisions
 from rennet.store.curation import parse_label_fixes, parse_pins, read_merge_map, read_optional
 from rennet.store.project import (
@@ -31,12 +31,13 @@ def run(project: Project) -> None:
         .join(project.read(GROUPS).drop("label", "md5"), on="path", how="left")
         .join(filtered.select("path", "verdict", "keep_unaided"), on="path", how="left")
     )
-    rejected = filtered.filter(~pl.col("keep")).select("path", "reason", "detail")
+    files = with_label_fixes(files, fixes)
+    # A score never drops an image that the user has confirmed or moved.
+    vouched = files.filter(VOUCHED, pl.col("verdict").is_null())
+    rejected = filtered.filter(~pl.col("keep")).join(vouched, on="path", how="anti")
+    decided = yield_to_decisions(files).update(rejected["path", "reason", "detail"], on="path")
     merge_map = read_merge_map(project / MERGE_MAP)
-    ledger = correct_labels(
-        decide_fates(yield_to_decisions(files).update(rejected, on="path"), merge_map, params),
-        fixes,
-    )
+    ledger = correct_labels(decide_fates(decided, merge_map, params), files)
     require_every_split(ledger)
     project.write(LEDGER, ledger)
     for arm, table in arm_tables(ledger, merge_map, params.seed).items():

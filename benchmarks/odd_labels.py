@@ -1,0 +1,66 @@
+"""How far do three odd labels move the filter? `python benchmarks/odd_labels.py FOLDER LABELS.csv`
+
+LABELS.csv has the `path` and `keep` of every image. The odd labels say no to good images that the
+filter had kept.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import rennet
+from rennet.config import Filter
+from rennet.core.filtering import run_filter
+from rennet.core.teaching import ask, with_prompts
+
+SEEDS, ODD, ROUND = range(20), 3, 10
+
+
+def choose(features, wanted, count, in_order, rng):
+    """Rows to label: at random, or ten at random and the rest as Rennet asks for them."""
+    rows = rng.choice(len(wanted), ROUND if in_order else count, replace=False).tolist()
+    inputs = with_prompts(features, None)
+    while len(rows) < count:
+        rows += ask(inputs, {row: wanted[row] for row in rows}, [], ROUND)[0].tolist()
+    return rows
+
+
+def trial(features, wanted, rows, params, rng):
+    """Accuracy on the unlabelled images before and after, and the share of them that leaves."""
+    images = pl.DataFrame({"md5": [str(row) for row in range(len(wanted))], "label": ""})
+
+    def passes(labels):
+        verdicts = {str(row): keep for row, keep in labels.items()}
+        found = run_filter(images.with_columns(path="md5"), features, None, verdicts, params)
+        return found.scores.fill_null(1).to_numpy() >= params.threshold
+
+    labels = {row: wanted[row] for row in rows}
+    before, rest = passes(labels), ~np.isin(np.arange(len(wanted)), rows)
+    odd = rng.choice(np.flatnonzero(before & wanted & rest), ODD, replace=False)
+    after = passes(labels | dict.fromkeys(odd, False))
+    rest[odd] = False
+    return [np.mean(one[rest]) for one in (before == wanted, after == wanted, before & ~after)]
+
+
+def measure(features, wanted):
+    print("| labels | filter | accuracy | after three odd labels | images that leave | at worst |")
+    for count, in_order in ((40, False), (40, True), (100, True)):
+        chosen = [
+            choose(features, wanted, count, in_order, np.random.default_rng(s)) for s in SEEDS
+        ]
+        chosen = [rows for rows in chosen if min(np.bincount(wanted[rows], minlength=2)) >= 5]
+        for robust in (False, True):
+            params, rng = Filter(robust=robust), np.random.default_rng(0)
+            found = np.array([trial(features, wanted, rows, params, rng) for rows in chosen])
+            figures = (f"{one:.1%}" for one in (*found.mean(axis=0), found[:, 2].max()))
+            labels = f"{count} " + ("in Rennet's order" if in_order else "at random")
+            print("|", " | ".join([labels, "robust" if robust else "the paper's", *figures]), "|")
+
+
+if __name__ == "__main__":
+    folder, truth = Path(sys.argv[1]), pl.read_csv(sys.argv[2])
+    measure(
+        rennet.embed(folder / path for path in truth["path"]), (truth["keep"] == "yes").to_numpy()
+    )

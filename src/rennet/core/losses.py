@@ -1,0 +1,48 @@
+"""What a data set lacks: classes that were dropped or can't be tested, and images that have left."""
+
+import polars as pl
+
+from rennet.core.fates import KEPT
+from rennet.core.inventory import UNREADABLE
+
+# The reasons for an image that the last run kept, and that no row of this ledger accounts for.
+GONE, CHANGED = "not_in_archive", "file_changed"
+
+
+def departed_images(before: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:
+    """The images that the ledger `before` kept, of whose photograph `now` keeps no copy.
+
+    The columns are its `path`, `label` and `md5`, the split that it `was` in, and the `reason`.
+    """
+    stays = now.drop_nulls("group").filter(KEPT.any().over("group"))
+    left = before.filter(KEPT).join(stays, on="md5", how="anti")
+    by_content = now.drop_nulls("md5").sort("path").unique("md5", keep="first")
+    by_path = now.select("path", at_path=pl.when(KEPT).then(pl.lit(CHANGED)).otherwise("reason"))
+    return (
+        left.select("path", "label", "md5", was="fate")
+        .join(by_path, on="path", how="left")
+        .join(by_content.select("md5", elsewhere="reason"), on="md5", how="left")
+        .with_columns(reason=pl.coalesce("at_path", "elsewhere", pl.lit(GONE)))
+        .drop("at_path", "elsewhere")
+        .sort("path")
+    )
+
+
+def dropped_classes(ledger: pl.DataFrame) -> pl.DataFrame:
+    """Each `label` of which no image is kept, with the `reason` that dropped its last ones.
+
+    A folder whose images are all unreadable has no label, and goes by its path.
+    """
+    folder = pl.col("path").str.extract(r"(?s)^(.+)/")
+    named = ledger.with_columns(label=pl.coalesce("label", folder)).drop_nulls("label")
+    images = named.filter(UNREADABLE, pl.col("reason") != "no_label", ~KEPT.any().over("label"))
+    counts = images.group_by("label", "reason").len()
+    is_small = pl.col("reason") == "small_class"
+    ranked = counts.sort("label", ~is_small, -pl.col("len").cast(pl.Int64), "reason")
+    return ranked.unique("label", keep="first", maintain_order=True).drop("len")
+
+
+def classes_without(ledger: pl.DataFrame, split: str) -> pl.DataFrame:
+    """Each kept `label` that has no image in `split`, with its count of `scenes`."""
+    lacking = ledger.filter(KEPT).filter(~(pl.col("fate") == split).any().over("label"))
+    return lacking.group_by("label").agg(scenes=pl.n_unique("scene")).sort("label")
