@@ -159,6 +159,23 @@ def test_links_in_a_zip_give_what_they_give_in_a_folder(tmp_path):
     assert listing["problem"].drop_nulls().n_unique() == 3
 
 
+@pytest.mark.parametrize("inode", [0, 7])
+def test_a_drive_that_gives_every_folder_one_inode_is_listed_whole(tmp_path, monkeypatch, inode):
+    folder = write_files(tmp_path / "in", {"a/1": b"1", "a/deep/2": b"2", "b/3": b"3"})
+    (folder / "a/root").symlink_to("..")
+    (folder / "c").symlink_to("b")
+    usual, real_stat = listing_of(folder), os.stat
+
+    def same_inode(*arguments, **options):
+        status = real_stat(*arguments, **options)
+        times = {name: getattr(status, name) for name in ("st_mtime_ns", "st_ctime_ns")}
+        return os.stat_result((status.st_mode, inode, *status[2:]), times)
+
+    monkeypatch.setattr(os, "stat", same_inode)
+    assert listing_of(folder).equals(usual)
+    assert usual.drop_nulls("md5")["path"].to_list() == ["a/1", "a/deep/2", "b/3", "c/3"]
+
+
 def test_a_link_out_of_a_zip_is_neither_read_nor_written_through(tmp_path):
     outside = write_files(tmp_path / "outside", {"1": b"mine"})
     entries = [(link("up"), "../outside"), (link("abs"), str(outside / "1")), ("up/1", b"theirs")]
@@ -183,6 +200,7 @@ def test_of_two_entries_with_one_name_the_later_counts(tmp_path, clean):
         ({"file_size": 0}, "cannot_open"),
         ({"flag_bits": 1}, "cannot_open"),
         ({"compress_type": 9}, "cannot_open"),
+        ({"compress_type": 98}, "cannot_open"),
         ({"file_size": MOST_BYTES + 1}, "too_large"),
     ],
     ids=str,

@@ -12,6 +12,7 @@ from rennet.base.progress import note
 from rennet.core.inventory import UNREADABLE, judge_files
 from rennet.core.labels import label_key
 from rennet.store.archive import READ_ERRORS, Archive, open_archive, problem_of
+from rennet.store.entries import SYSTEM_FILE, no_readable_image
 from rennet.store.fingerprints import fingerprint_files
 from rennet.store.listing import exact_path, list_archive
 from rennet.store.loose import changed, checked
@@ -61,6 +62,8 @@ def open_folder(location: Path) -> Iterator[Folder]:
             for path, exact, size, md5 in rows
         }
         files = judge_files(listing, fingerprint_files(list(sources.values()), reduced=True))
+        if not files["reason"].has_nulls():
+            raise no_readable_image(location, files["detail"].fill_null(SYSTEM_FILE))
         labels = [label_key(["", *path.split("/")][-2]) for path in files["path"]]
         yield Folder(files.with_columns(label=pl.Series(labels)), sources)
 
@@ -77,8 +80,6 @@ def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
     with open_folder(train) as trained, open_folder(test) as tested:
         sides = trained, tested
         for location, side in zip((train, test), sides, strict=True):
-            if side.images.is_empty():
-                raise RennetError(f"{location} holds no readable image.", "Check the path.")
             if skipped := side.files.filter(UNREADABLE)["path"].to_list():
                 note(f"Unreadable, and so not checked, in {location}: {some(skipped)}.")
         if set(trained.images["label"]).isdisjoint(tested.images["label"]):

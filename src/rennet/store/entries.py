@@ -1,0 +1,60 @@
+"""One file of an archive, and why it may be unreadable. Folders and zips share these."""
+
+import lzma
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rennet.base.errors import RennetError, first_line
+from rennet.base.limits import MOST_BYTES, MOST_DEPTH, TOO_MANY_BYTES
+
+# What reading one file may raise. zipfile uses RuntimeError for a password or an unknown method,
+# and ValueError for a damaged name or offset.
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
+
+SYSTEM_FILE = "made by a system or a tool"
+LOOP = "a link to a folder that holds it"
+TOO_DEEP = f"it lies more than {MOST_DEPTH} folders deep"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One file. `stamp` changes whenever its bytes may have; `problem` is why it can't be read."""
+
+    path: str
+    size: int = 0
+    stamp: str = ""
+    problem: str | None = None
+
+
+def file_entry(path: str, size: int, stamp: str) -> Entry:
+    return Entry(path, size, stamp, TOO_MANY_BYTES if size > MOST_BYTES else None)
+
+
+def problem_of(error: BaseException) -> str:
+    """Why a file could not be read, without the path, which differs between machines."""
+    return getattr(error, "strerror", None) or first_line(error)
+
+
+def no_readable_image(location: Path, problems: Iterable[str]) -> RennetError:
+    """The error for an archive with no image. `problems` says what is wrong with each file."""
+    counts = Counter(problems)
+    commonest = ", ".join(f"{count:,} ({problem})" for problem, count in counts.most_common(3))
+    if location.is_dir():
+        fix = "Give a folder or a zip of images that you can read."
+    else:
+        fix = "If the zip does hold images, unpack it with another program and give the folder."
+    return RennetError(
+        f"{location} holds no readable image. Of its {counts.total():,} files: {commonest}.", fix
+    )
