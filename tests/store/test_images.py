@@ -1,3 +1,4 @@
+import io
 import struct
 import threading
 import time
@@ -5,6 +6,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
@@ -14,6 +16,9 @@ from rennet.report.thumbnails import thumbnail
 from rennet.store import images
 from rennet.store.images import UnreadableImageError, open_image, read_image
 from rennet.store.progressive import read_scans
+
+# Only the writer, so that Rennet must still read HEIF with no plugin registered.
+Image.register_save("HEIF", pillow_heif.as_plugin._save_heif)
 
 ORIGINAL = picture(0, (320, 240))
 
@@ -237,7 +242,7 @@ def flat_jpeg(width, height, lossless=False):
     return b"\xff\xd8" + header + bytes(width * height // 256) + b"\xff\xd9"
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.filterwarnings("error")
 def test_a_phones_200_megapixels_are_read():
     found = read_image(flat_jpeg(16_320, 12_240), 128, grey=True)
     assert (found.width, found.height, found.image.size) == (16_320, 12_240, (2040, 1530))
@@ -262,6 +267,31 @@ def test_a_png_with_a_long_note_is_read():
     notes = PngImagePlugin.PngInfo()
     notes.add_text("history", "edited " * 300_000, zip=True)
     assert difference(encode(ORIGINAL, "PNG", pnginfo=notes)) == 0
+
+
+def described(picture):
+    image = picture.image
+    return image.mode, image.size, image.tobytes(), picture.width, picture.height, picture.box
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP", "GIF", "ICO", "AVIF", "HEIF"])
+@pytest.mark.parametrize("options", [{}, {"at_least": 50, "grey": True}], ids=["RGB", "grey"])
+def test_the_callers_own_pixel_limit_changes_no_picture(monkeypatch, format, options):
+    usual = described(read_image(data := sideways(format), **options))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert described(read_image(data, **options)) == usual
+    assert Image.MAX_IMAGE_PIXELS == 100
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+@pytest.mark.filterwarnings("error")
+def test_nor_does_a_filter_that_makes_warnings_errors(format):
+    exif = Image.Exif()
+    exif.update({ExifTags.Base.Orientation: 6, ExifTags.Base.Software: "a long name"})
+    data = encode(ORIGINAL.transpose(Image.Transpose.ROTATE_90), format, exif=exif.tobytes()[:-6])
+    with pytest.raises(UserWarning):
+        Image.open(io.BytesIO(data)).getexif()
+    assert difference(data) < 3
 
 
 def awkward_pictures():

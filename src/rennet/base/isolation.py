@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -92,7 +93,11 @@ class _Helper:
             )
 
     def run(self, call: list[Any], inputs: list[bytes]) -> list[bytes] | Stopped:
-        """A reply is an error and the results, unless it is a number: of pixels that want room."""
+        """Send one call, and wait for its results.
+
+        A message that holds an integer asks to reserve that many pixels. Any other is the reply,
+        `(error, results)`.
+        """
         reply = self._exchange(call, inputs)
         while reply and isinstance(reply[0], int):
             with room.holding(reply[0]):
@@ -135,6 +140,7 @@ def _any_helper() -> _Helper:
 def serve() -> None:
     """A helper's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    warnings.simplefilter("ignore")  # PYTHONWARNINGS could make them errors.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a decoder prints must not pass for a reply.
     replies.write(READY)

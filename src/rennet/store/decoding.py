@@ -6,13 +6,15 @@ from PIL import Image
 
 from rennet.core.hashes import hash_image, hash_quickly
 from rennet.core.quality import score_quality
-from rennet.store.images import UnreadableImageError, read_image
+from rennet.store.images import UnreadableImageError, decode
+from rennet.store.pillow import raised_limits
 
 
+@raised_limits()
 def measure(data: bytes, at_least: int | None, quality: bool) -> bytes:
     """JSON of the picture's size, hashes and, on request, quality, or of why it is no picture."""
     try:
-        picture = read_image(data, at_least, grey=True)
+        picture = decode(data, at_least, grey=True)
     except UnreadableImageError as error:
         return refusal(error.reason, error.detail)
     grey = picture.image
@@ -25,10 +27,11 @@ def refusal(reason: str, detail: str) -> bytes:
     return json.dumps({"reason": reason, "detail": detail}).encode()
 
 
+@raised_limits()
 def square(data: bytes, at_least: int, side: int, squash: bool, how: str) -> bytes:
     """The RGB pixels of open_clip's transform, to within rounding, or none if it is no picture."""
     try:
-        image = read_image(data, at_least).image
+        image = decode(data, at_least).image
     except UnreadableImageError:
         return b""
     box = []

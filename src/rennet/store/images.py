@@ -1,36 +1,26 @@
 """The one function that turns a file's bytes into a picture."""
 
-import io
+import json
 import random
-import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 import PIL
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from rennet.base import room
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line
+from rennet.base.isolation import Stopped, apart
 from rennet.base.limits import MOST_PIXELS, MOST_SIDE
+from rennet.store.pillow import open_header, plugins_for, raised_limits
 from rennet.store.progressive import JPEG_END, JPEG_START, for_grey, is_finished, read_scans
-
-pillow_heif.register_heif_opener()
-# Pillow refuses a picture at twice this many pixels. A caller's own higher limit, or None, stays.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS // 2)
-# It would also refuse a PNG for one note of over a megabyte, such as an editor's history.
-PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
-# Damaged metadata and large sizes are ordinary in a scrape, and the ledger records what matters.
-warnings.filterwarnings("ignore", module=r"PIL\.")
-
-# Named, so that a downloaded file can never start an outside program, as Pillow's EPS reader does.
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM", "ICO")
 
 # All that decides the pixels. Raise `revision` with any change here that alters them.
 READER = {"revision": 2, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
@@ -90,7 +80,38 @@ def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> 
     an animation gives its first frame. With `at_least`, a JPEG or a very large picture may come at
     a half, a quarter or an eighth of its size, while both sides keep that many pixels, and if only
     `grey` is wanted a JPEG's colours are skipped. Neither changes which files are refused.
+
+    What the calling program's Pillow limits or warning filters refuse is read in a helper process.
     """
+    try:
+        return decode(data, at_least, grey)
+    except UnreadableImageError as error:
+        if not isinstance(error.__cause__, Image.DecompressionBombError | ValueError | Warning):
+            raise
+    [reply] = apart(_decode_in_helper, [data], at_least, grey)
+    if isinstance(reply, Stopped):
+        raise UnreadableImageError("damaged_image", f"its decoder {reply.how}")
+    header, _, pixels = reply.partition(b"\n")
+    if not pixels:
+        raise UnreadableImageError(*json.loads(header))
+    mode, size, width, height, box = json.loads(header)
+    return Picture(Image.frombytes(mode, size, pixels), width, height, tuple(box))
+
+
+@raised_limits()
+def _decode_in_helper(data: bytes, at_least: int | None, grey: bool) -> bytes:
+    """A line of JSON that describes the picture, and its pixels. Or only why it is no picture."""
+    try:
+        picture = decode(data, at_least, grey)
+    except UnreadableImageError as error:
+        return json.dumps([error.reason, error.detail]).encode()
+    image = picture.image
+    header = [image.mode, image.size, picture.width, picture.height, picture.box]
+    return json.dumps(header).encode() + b"\n" + image.tobytes()
+
+
+def decode(data: bytes, at_least: int | None = None, grey: bool = False) -> Picture:
+    """`read_image` in this process alone, and so subject to its Pillow's settings."""
     mode = "L" if grey else "RGB"
     if not data:
         raise UnreadableImageError("empty_file", "0 bytes")
@@ -102,13 +123,13 @@ def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> 
         return _decode(data, at_least, mode)
     except UnidentifiedImageError:
         raise UnreadableImageError(*_diagnose(data)) from None
-    except Image.DecompressionBombError:
+    except Image.DecompressionBombError as error:
         limits = f"more than {MOST_PIXELS:,} pixels, or {MOST_SIDE:,} on a side"
-        raise UnreadableImageError("too_large", limits) from None
+        raise UnreadableImageError("too_large", limits) from error
     except MemoryError:
         raise
     except Exception as error:  # Decoders raise every kind of exception on damaged input.
-        raise UnreadableImageError("damaged_image", first_line(error)) from None
+        raise UnreadableImageError("damaged_image", first_line(error)) from error
 
 
 def open_image(source: Source, at_least: int | None = None) -> Image.Image:
@@ -129,36 +150,24 @@ def no_picture(source: Source, why: str) -> RennetError:
 
 def image_format(start: bytes) -> str | None:
     """The format that a file's first sixteen bytes announce."""
-    Image.init()
-    signatures = ((name, Image.OPEN[name][1]) for name in FORMATS)
-    return next((name for name, fits in signatures if fits and fits(start[:16])), None)
-
-
-def _open(data: bytes) -> Image.Image:
-    image = Image.open(io.BytesIO(data), formats=FORMATS)
-    if image.width * image.height > MOST_PIXELS or max(image.size) > MOST_SIDE:
-        raise Image.DecompressionBombError
-    return image
+    return next((name for name, _ in plugins_for(start[:16])), None)
 
 
 def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
-    image = _open(data)
+    image = open_header(data)
     width, height = image.size
     pixels, scale = width * height, 1
     # Other formats are not drafted: HEIF would give its thumbnail, and leave the picture unread.
     if at_least and isinstance(image, JpegImageFile) and _can_draft(image):
         scale = _reduction(image, at_least)
         if mode == "L" and (lighter := for_grey(data, image, scale == 8)) is not data:
-            image = _open(lighter)
+            image = open_header(lighter)
         image.draft(mode, (at_least, at_least))
         # Progressive decoding holds every coefficient, whatever the size that comes out.
         pixels = pixels if image.info.get("progressive") else image.width * image.height
     with room.holding(pixels) if pixels > STRIP else nullcontext():
         image.load()
-        orientation, turn = None, None
-        with suppress(Exception):  # Damaged EXIF must not cost a good picture.
-            orientation = image.getexif().get(ExifTags.Base.Orientation)
-            turn = UPRIGHT.get(orientation or 1)
+        orientation = _orientation(image)
         if scale == 1:
             width, height = image.size  # Loading may have turned it.
         if image.width * image.height <= LARGE:
@@ -166,8 +175,8 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
         else:
             further = _reduction(image, at_least) if at_least and scale == 1 else 1
             image, scale = _flatten_large(image, mode, further), scale * further
-        if turn is not None:
-            image = image.transpose(turn)
+        if orientation in UPRIGHT:
+            image = image.transpose(UPRIGHT[orientation])
             image.info.clear()  # Or a writer might copy the orientation.
 
     if orientation in (5, 6, 7, 8):
@@ -176,6 +185,17 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
     left = image.width - across if orientation in (2, 3, 6, 7) else 0
     top = image.height - down if orientation in (3, 4, 7, 8) else 0
     return Picture(image, width, height, box=(left, top, left + across, top + down))
+
+
+def _orientation(image: Image.Image) -> int:
+    """Its EXIF orientation, or 1, which is upright: damaged EXIF must not cost a good picture."""
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        return int(orientation) if orientation in UPRIGHT else 1
+    except Warning:  # The caller's filter made it an error. A helper may still read the tag.
+        raise
+    except Exception:
+        return 1
 
 
 def _can_draft(image: JpegImageFile) -> bool:
@@ -202,7 +222,7 @@ def _decode_jpeg(data: bytes, at_least: int | None, mode: str) -> Picture:
         picture = _decode(data, at_least, mode)
     except OSError:
         data = data.removesuffix(JPEG_END[:1])
-        header = _open(data)
+        header = open_header(data)
         if not header.info.get("progressive"):
             # libjpeg reads up to eight bytes ahead, and asks for more if blocks are still missing.
             return _decode(data + bytes(10), at_least, mode)
