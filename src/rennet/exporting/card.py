@@ -48,9 +48,10 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         "",
         f"# An image data set of {len(dataset.classes):,} classes",
         "",
-        f"Made by Rennet {installed_version()} from {split['files']:,} files, in {labels} labels."
-        + " The images are synthetic." * project.read_metrics("summary")["synthetic"],
-        "Labels are the names of the archive's folders. Rennet does not know the images' licences.",
+        f"Made by Rennet {installed_version()} from {split['files']:,} files, in {labels} labels.",
+        *(["The images are synthetic."] if project.read_metrics("summary")["synthetic"] else []),
+        *_labels(dataset, split),
+        "Rennet does not know the images' licences.",
         "",
         "| split | images | classes | scenes |",
         "|---|---|---|---|",
@@ -62,20 +63,21 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         f"The test set's digest is `{split['test_digest']}`.",
         "`classes.csv` gives each index's label, and `images.csv` each image's source.",
         "A picture that readers would open differently, being turned, transparent or in another",
-        "format, is encoded again. The others keep their bytes.",
+        "format, is encoded again. So is one that Pillow refuses by default, at half its width and",
+        "height if it has over 179 megapixels. The others keep their bytes.",
         "",
         f"```python\n{LOADING[layout]}\n```",
         "",
         "## Steps",
         "",
-        "Every file was decoded, filtered and searched for copies. Each label kept one copy of a",
-        "photograph, and the split was drawn by scene, unless it was given. These were left out:",
+        "Every file was decoded, filtered and searched for copies. Each raw label kept at most one",
+        "copy of a photograph, and the split was drawn by scene, unless it was given.",
+        "These were left out:",
         "",
         "| files | reason |",
         "|---|---|",
         *(f"| {count:,} | `{reason}`: {REASONS[reason]} |" for reason, count in dropped),
         "",
-        *_merges(split, labels),
         "## Leaks",
         "",
         *_leaks(audit),
@@ -105,26 +107,36 @@ def _as_yaml(header: dict[str, Any]) -> str:
     return re.sub(NOT_YAML, lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def _merges(split: dict[str, Any], labels: str) -> list[str]:
-    if labels == "raw":
-        return []
-    return [
-        f"{split['classes']['raw']:,} raw labels were merged into these classes.",
-        "That makes the task easier.",
-        f"Merges that rest on names alone, unconfirmed: {split['unconfirmed_merges']:,}.",
-        "",
-    ]
+def _labels(dataset: Dataset, split: dict[str, Any]) -> list[str]:
+    """Where the labels come from, judged by what was exported."""
+    images, classes = dataset.images, len(dataset.classes)
+    raw_labels = images["raw"].n_unique()
+    if (images["label"] == images["raw"]).all():
+        lines = ["Labels come from the names of the archive's folders, and none are merged."]
+    elif raw_labels == classes:
+        lines = ["Labels are canonical names for the archive's raw labels, and none are merged."]
+    else:
+        lines = [
+            f"Labels are canonical names: the archive's {raw_labels:,} raw labels were merged into "
+            f"{classes:,} classes, which makes the task easier."
+        ]
+        if unconfirmed := split["unconfirmed_merges"]:
+            lines.append(f"Merges that rest on names alone, unconfirmed: {unconfirmed:,}.")
+    if relabelled := images["relabelled"].sum():
+        lines.append(f"Images that were given another label than their folder's: {relabelled:,}.")
+    return lines
 
 
 def _leaks(audit: dict[str, Any]) -> list[str]:
     if "leaks" not in audit:
         return ["The split has not been audited for leaks."]
+    leaks = {split: audit["leaks"][split] for split in ("val", "test")}
     return [
         "A search apart from the one that made the split found these in the training set:",
         "",
         "| images of | with an exact copy | with an edited copy | with a shared scene |",
         "|---|---|---|---|",
-        *(f"| {s} | {' | '.join(map(str, audit['leaks'][s].values()))} |" for s in ("val", "test")),
+        *(f"| {name} | {n['exact']} | {n['copy']} | {n['scene']} |" for name, n in leaks.items()),
         "",
         "It can miss heavy edits, and views of one scene that overlap little. It does not compare",
         "val with test, or either with the images that pretrained models have seen. Labels in val",

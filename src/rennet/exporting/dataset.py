@@ -1,22 +1,19 @@
 """What every format holds: the kept images, one list of classes, and files that any tool opens."""
 
 import hashlib
-import io
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
-from PIL import ExifTags, Image
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
 from rennet.core.fates import KEPT
+from rennet.exporting.portable import portable
 from rennet.store.curation import read_merge_map
-from rennet.store.images import image_format, read_image
-from rennet.store.progressive import JPEG_END, SCAN
 from rennet.store.project import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot, Stored
 
@@ -33,6 +30,7 @@ class Dataset:
     """`classes` has `index`, `label` and `folder`, in the order in which the folders sort.
 
     `images` has a row per exported file: `split`, `key`, `index`, `label`, `path`, `md5`, `scene`.
+    For the card, it also has each file's `raw` label and whether the user `relabelled` it.
     """
 
     classes: pl.DataFrame
@@ -42,12 +40,13 @@ class Dataset:
     def files(self, images: pl.DataFrame, jpeg_only: bool = False) -> Iterator[tuple[bytes, str]]:
         """The bytes and the extension of each of `images`."""
         stored = [self.sources[md5] for md5 in images["md5"]]
-        made = thread_map(lambda one: portable(one.read_bytes(), jpeg_only), stored)
+        made = thread_map(lambda one: portable(one, jpeg_only), stored)
         return track(made, len(stored), "Exporting")
 
 
 def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
     images = project.read(LEDGER).filter(KEPT)
+    images = images.with_columns(raw="label", relabelled=pl.col("reason") == "relabelled")
     if cleansed:
         if not (project / CLEANSE).exists() or project.read(CLEANSE)["doubt"].has_nulls():
             raise RennetError(
@@ -65,9 +64,8 @@ def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
     images = images.join(classes, on="label").sort("md5", "path")
     twin = pl.int_range(pl.len()).over("md5")
     key = pl.when(twin > 0).then(pl.format("{}-{}", "md5", twin)).otherwise("md5")
-    images = images.select(
-        "index", "label", "folder", "path", "md5", "scene", split="fate", key=key
-    )
+    columns = "index", "label", "folder", "path", "md5", "scene", "raw", "relabelled"
+    images = images.select(*columns, split="fate", key=key)
     return Dataset(classes, images, Snapshot(project / SNAPSHOT).by_md5(images["md5"]))
 
 
@@ -82,27 +80,3 @@ def folder_name(label: str) -> str:
         return name
     start = name.encode()[:LONGEST_NAME].decode(errors="ignore")
     return f"{start}-{hashlib.sha256(label.encode()).hexdigest()[:8]}"
-
-
-def portable(data: bytes, jpeg_only: bool) -> tuple[bytes, str]:
-    """The original bytes if every reader sees in them what Rennet saw, or else that picture."""
-    kind = image_format(data)
-    whole = kind != "JPEG" or data.rfind(JPEG_END) > data.rfind(SCAN)
-    if whole and (kind == "JPEG" or (kind == "PNG" and not jpeg_only)) and _is_plain(data):
-        return data, "jpg" if kind == "JPEG" else "png"
-    image, buffer = read_image(data).image, io.BytesIO()
-    image.info.clear()
-    if jpeg_only or kind in ("JPEG", "HEIF", "AVIF"):
-        image.save(buffer, "JPEG", quality=95, subsampling=0)
-        return buffer.getvalue(), "jpg"
-    image.save(buffer, "PNG", compress_level=1)
-    return buffer.getvalue(), "png"
-
-
-def _is_plain(data: bytes) -> bool:
-    try:
-        image = Image.open(io.BytesIO(data))
-        upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-    except Exception:  # Damaged EXIF, on which another reader might stop.
-        return False
-    return upright and image.mode in ("RGB", "L") and not image.has_transparency_data

@@ -43,13 +43,16 @@ def export_dataset(
         (draft / "README.md").write_text(card, encoding="utf-8", newline="\n")
         write_table(draft / "classes.csv", dataset.classes)
         listed = dataset.images.with_columns(file=pl.col("key").replace(places))
-        write_table(draft / "images.csv", listed.drop("folder").sort("split", "path"))
+        listed = listed.drop("folder", "raw", "relabelled").sort("split", "path")
+        write_table(draft / "images.csv", listed)
         write_json(draft / MANIFEST, {FORMAT_KEY: FORMAT, "files": _contents(draft)})
         _require_own(project, target)
         target.mkdir(exist_ok=True)
-        for old in [one for one in target.iterdir() if one != Path(scratch)]:
+        # The old manifest leaves last and the new one comes first, so a killed export can rerun.
+        earlier = [one for one in target.iterdir() if one != Path(scratch)]
+        for old in sorted(earlier, key=lambda one: one.name == MANIFEST):
             old.rename(Path(scratch, f"old-{old.name}"))
-        for new in sorted(draft.iterdir()):
+        for new in sorted(draft.iterdir(), key=lambda one: one.name != MANIFEST):
             new.rename(target / new.name)
     return {split: len(dataset.images.filter(split=split)) for split in SPLITS}
 
