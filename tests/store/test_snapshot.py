@@ -18,9 +18,10 @@ from helpers import REPOSITORY, read_files, run, write_files
 from rennet import RennetError
 from rennet.stages import ingest, survey
 from rennet.store.archive import open_archive
+from rennet.store.drafts import whole_or_absent
 from rennet.store.formats import write_parquet
 from rennet.store.listing import list_archive
-from rennet.store.packing import pack, unpack, whole_or_absent
+from rennet.store.packing import pack, unpack
 from rennet.store.project import SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
@@ -163,6 +164,65 @@ def test_restore_writes_over_nothing(tmp_path):
     with pytest.raises(RennetError, match="not an empty folder"):
         unpack(Snapshot(raw), write_files(tmp_path / "out", {"a": b"mine"}))
     assert read_files(tmp_path / "out") == {"a": b"mine"}
+
+
+KILLED_RESTORE = """
+import os, pathlib, sys
+from rennet.store.packing import unpack
+from rennet.store.snapshot import Snapshot
+step, left = getattr(pathlib.Path, sys.argv[1]), 5
+def step_or_die(*arguments, **options):
+    global left
+    if (left := left - 1) < 0:
+        os._exit(9)
+    return step(*arguments, **options)
+setattr(pathlib.Path, sys.argv[1], step_or_die)
+unpack(Snapshot(pathlib.Path("raw")), pathlib.Path("place/out"))
+"""
+
+
+def killed_restore(tmp_path, step, existing):
+    """The snapshot, and the folder into which its restore was killed at the sixth such `step`."""
+    raw = snapshot_of(write_files(tmp_path / "in", FILES), tmp_path / "raw")
+    (tmp_path / ("place/out" if existing else "place")).mkdir(parents=True)
+    run(tmp_path, sys.executable, "-c", KILLED_RESTORE, step, status=9)
+    assert read_files(tmp_path / "place")
+    return Snapshot(raw), tmp_path / "place/out"
+
+
+@pytest.mark.parametrize(
+    ("step", "existing"), [("touch", True), ("replace", True), ("touch", False)]
+)
+def test_a_killed_restore_runs_again_and_leaves_no_draft(tmp_path, step, existing):
+    snapshot, out = killed_restore(tmp_path, step, existing)
+    assert unpack(snapshot, out) == len(FILES)
+    assert read_files(out) == FILES and not list(out.parent.rglob(".rennet*"))
+    with pytest.raises(RennetError, match="not an empty folder"):
+        unpack(snapshot, out)
+
+
+def test_what_the_user_changed_after_a_killed_restore_is_not_deleted(tmp_path):
+    snapshot, out = killed_restore(tmp_path, "replace", existing=True)
+    edited = next(out.glob("folder*/0.jpg"))
+    edited.write_bytes(b"my edit")
+    before = read_files(out)
+    with pytest.raises(RennetError, match=f"it holds '{edited.parent.name}'[.]"):
+        unpack(snapshot, out)
+    assert read_files(out) == before
+
+
+def test_ctrl_c_while_folders_are_moved_into_place_leaves_none(tmp_path, monkeypatch):
+    replace, calls = type(tmp_path).replace, []
+
+    def interrupted(source, target):
+        calls.append(replace(source, target))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(type(tmp_path), "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt), whole_or_absent(tmp_path) as draft:
+        write_files(draft, FILES)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_folder_that_another_process_filled_first_is_left_alone(tmp_path):

@@ -5,9 +5,7 @@ import hashlib
 import os
 import re
 import tarfile
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -19,8 +17,10 @@ from rennet.base.progress import note, track
 from rennet.base.workers import thread_map
 from rennet.core.shards import assign_shards
 from rennet.store.archive import READ_ERRORS, Archive, problem_of
+from rennet.store.drafts import discard, left_beside, left_inside, whole_or_absent
 from rennet.store.formats import write_parquet
-from rennet.store.listing import exact_path
+from rennet.store.listing import exact_path, printable_path
+from rennet.store.loose import Loose
 from rennet.store.snapshot import INDEX_NAME, Snapshot
 
 PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
@@ -97,13 +97,7 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
 
     A file whose name this system refuses gets one like it, and a note says so.
     """
-    inside = sorted(path.name for path in target.iterdir()) if target.is_dir() else []
-    if inside or (target.exists() and not target.is_dir()):
-        holds = f": it holds {some(inside)}" if inside else ""
-        raise RennetError(
-            f"{target} already exists and is not an empty folder{holds}.",
-            "Name a new folder: Rennet writes over nothing.",
-        )
+    _make_empty(snapshot, target)
     # The deepest come first, so that a folder keeps a name that a zip also gave to a file.
     depth = pl.col("path").str.count_matches("/")
     held = snapshot.index.drop_nulls("md5").sort(depth, descending=True, maintain_order=True)
@@ -127,6 +121,34 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
     if left_out := snapshot.index.drop_nulls("problem")["path"].to_list():
         note(f"Never read, and so not in the snapshot: {some(left_out)}. The ledger says why.")
     return len(held)
+
+
+def _make_empty(snapshot: Snapshot, target: Path) -> None:
+    """Clear away what a killed restore left, and refuse a target that holds anything else."""
+    scratches = left_inside(target)
+    inside = sorted(set(target.iterdir()) - set(scratches)) if target.is_dir() else []
+    # A restore may have been killed while it moved its finished folders into place.
+    held = set(snapshot.index["path", "md5"].iter_rows()) if scratches else set()
+    others = [path for path in inside if not (held and _is_restored(held, target, path))]
+    if others or (target.exists() and not target.is_dir()):
+        holds = f": it holds {some(path.name for path in others)}" if others else ""
+        raise RennetError(
+            f"{target} already exists and is not an empty folder{holds}.",
+            "Name a new folder: Rennet writes over nothing.",
+        )
+    for scratch in scratches + left_beside(target):
+        discard(scratch, moved_out=inside)
+        inside = []
+
+
+def _is_restored(held: set[tuple[str, str]], target: Path, path: Path) -> bool:
+    """Whether this file, or all that is in this folder, has a path and an MD5 that are `held`."""
+    if path.is_symlink():
+        return False
+    if path.is_file():
+        return (printable_path(path.relative_to(target).as_posix()), Loose.at(path).md5) in held
+    children = list(path.iterdir()) if path.is_dir() else []
+    return bool(children) and all(_is_restored(held, target, child) for child in children)
 
 
 def _create(root: Path, path: str) -> Path:
@@ -161,21 +183,3 @@ def _plain_name(name: str) -> str:
     """One that every system takes: a digest of the name, and its end."""
     digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
     return digest + "-" + re.sub(r"[^\w.-]|\.$", "_", name[-50:])
-
-
-@contextmanager
-def whole_or_absent(target: Path) -> Iterator[Path]:
-    """Yield a folder to fill, whose contents reach `target` only once they are complete."""
-    target = target.resolve()
-    # An empty folder is filled in place: it may be a mount point, or the shell's own folder.
-    home = target if target.is_dir() and not any(target.iterdir()) else target.parent
-    home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".rennet-", dir=home) as scratch:
-        draft = Path(scratch) / "draft"
-        draft.mkdir()
-        yield draft
-        if home == target:
-            for child in list(draft.iterdir()):
-                child.replace(target / child.name)
-        else:
-            draft.replace(target)
