@@ -1,7 +1,9 @@
 """`project_of_format_1.zip` is a run of Rennet 0.1.0 on synthetic pictures. It stays as it is."""
 
 import hashlib
+import json
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +12,29 @@ import pytest
 from safetensors.numpy import save
 
 import rennet
-from helpers import read_files
-from rennet.stages import canonicalize, evaluate, group, split
+from helpers import encode, picture, read_files, write_files
+from rennet.config import Canonicalize
+from rennet.exporting.card import write_card
+from rennet.exporting.dataset import gather
+from rennet.report import closing
+from rennet.sample.bundle import WORD_LISTS, Bundle
+from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.store import journal
+from rennet.store.archive import open_archive
 from rennet.store.cells import read_weights
 from rennet.store.features import features_of
 from rennet.store.formats import read_parquet
-from rennet.store.project import CURATION_FORMAT, FEATURES, LEDGER, MERGE_MAP, Project
+from rennet.store.listing import list_archive
+from rennet.store.packing import pack
+from rennet.store.project import (
+    CURATION_FORMAT,
+    DECOMPOSITION,
+    FEATURES,
+    LEDGER,
+    MERGE_MAP,
+    Project,
+)
+from rennet.store.snapshot import Snapshot
 from rennet.store.tables import read_output
 
 
@@ -143,6 +161,87 @@ def test_a_damaged_file_is_named(stored, name, data, use):
     (stored / name).write_bytes(data)
     with pytest.raises(rennet.RennetError, match=f"{Path(name).name} is damaged"):
         use(stored)
+
+
+def export(project):
+    rennet.export(project.root.with_name("out"), labels="canonical", project=project.root)
+
+
+def predict_one(project):
+    (file := project / "one.jpg").write_bytes(encode(picture(0)))
+    rennet.predict(file, project=project.root)
+
+
+def places_in(value):
+    """Each dict and list inside `value`, with each of its keys or its first index."""
+    keys = value if isinstance(value, dict) else [0] if isinstance(value, list) and value else []
+    for key in list(keys):
+        yield value, key
+        yield from places_in(value[key])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [f"metrics/{name}.json" for name in ("split", "summary", "evaluation", "audit", "filter")]
+    + [DECOMPOSITION],
+)
+def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, monkeypatch, name):
+    monkeypatch.setattr(closing, "read_yaml", cache(closing.read_yaml))  # It is most of the time.
+    whole, refused = json.loads((stored / name).read_bytes()), 0
+    dataset = gather(stored, canonical=True, cleansed=False)
+    for holder, key in places_in(whole):
+        usual, value = holder.copy(), holder[key]
+        for wrong in ["missing", None, "text" if isinstance(value, dict | list) else {}]:
+            holder[key] = wrong
+            if wrong == "missing":
+                del holder[key]
+            (stored / name).write_text(json.dumps(whole))
+            holder.clear()
+            (holder.update if isinstance(holder, dict) else holder.extend)(usual)
+            try:
+                closing.closing_text(stored)
+                write_card(stored, dataset, "parquet", "canonical", cleansed=True)
+            except rennet.RennetError as error:
+                assert f"{Path(name).name} is damaged" in error.cause and "dvc repro" in error.fix
+                refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "use", "fault"),
+    [
+        ("metrics/split.json", {"classes": {}}, headline.run, "it lacks ['classes']['raw']"),
+        ("metrics/split.json", {"files": "30"}, export, "['files'] has the wrong type"),
+        ("metrics/evaluation.json", None, headline.run, "it is empty"),
+        (f"{CELL}/model.json", None, predict_one, "it lacks ['"),
+        (f"{CELL}/model.json", {"classes": "red"}, predict, "['classes'] has the wrong type"),
+        (f"{CELL}/model.json", {"encoder": {"model": "RN50"}}, predict, "['pretrained']"),
+        (f"{CELL}/model.json", {"inputs": {"size": 32}}, predict, "['inputs']['crop_share']"),
+        ("../out/.rennet-export.json", None, export, "it lacks ['files']"),
+        ("../out/.rennet-export.json", {"files": 3}, export, "['files'] has the wrong type"),
+    ],
+)
+def test_the_message_says_which_key_is_at_fault(stored, name, changes, use, fault):
+    export(stored)
+    values = json.loads((stored / name).read_bytes()) | changes if changes else {}
+    (stored / name).write_text(json.dumps(values))
+    with pytest.raises(rennet.RennetError, match=f"{Path(name).name} is damaged") as error:
+        use(stored)
+    assert fault in error.value.cause
+
+
+@pytest.mark.parametrize("words", [b"{}", b'{"query_words": "cheese"}', b"[" * 10**5], ids=len)
+def test_the_samples_word_lists_are_checked_too(tmp_path, words):
+    with open_archive(write_files(tmp_path / "in", {WORD_LISTS: words})) as archive:
+        pack(archive, list_archive(archive), tmp_path / "raw", 2**20)
+    with pytest.raises(rennet.RennetError, match=f"{WORD_LISTS} is damaged"):
+        Bundle(Snapshot(tmp_path / "raw")).with_word_lists(Canonicalize())
+
+
+def test_a_key_that_is_optional_is_still_so(stored):
+    audit = stored.read_metrics("audit")
+    assert audit.get("none") is None and audit["leaks"].get("none", 1) == 1 and "none" not in audit
+    assert json.loads(json.dumps(audit)) == json.loads((stored / "metrics/audit.json").read_bytes())
 
 
 def test_stored_weights_fit_the_stored_classes(stored):

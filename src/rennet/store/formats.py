@@ -3,13 +3,15 @@
 import io
 import json
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 from ruamel.yaml import YAML
 
 from rennet.base.errors import RennetError, first_line
+from rennet.store.shapes import SHAPES, conform
 from rennet.store.writing import replace_file
 
 FORMAT = 1
@@ -49,15 +51,24 @@ def write_json(path: Path, values: dict[str, Any]) -> None:
 
 def read_json(path: Path, fix: str = MAKE_AGAIN) -> dict[str, Any]:
     """`fix` says what to do if the file is damaged."""
+    return parse_json(require(path).read_bytes(), path, fix)
+
+
+def parse_json(data: bytes, path: Path, fix: str) -> dict[str, Any]:
+    """An object with the types that `SHAPES` gives for this file.
+
+    At any depth, `values[key]` for a key that it lacks raises an error that names the file.
+    """
     try:
-        values = json.loads(require(path).read_bytes())
-    except ValueError as error:
+        values = json.loads(data)
+        if not isinstance(values, dict):
+            raise damaged(path, "it holds no JSON object", fix)
+        check_format(path, values, fix)
+        values.pop(FORMAT_KEY, None)
+        refuse = partial(damaged, path, fix=fix)
+        return cast(dict[str, Any], conform(values, SHAPES.get(path.name, {}), refuse))
+    except (ValueError, RecursionError) as error:
         raise damaged(path, first_line(error), fix) from None
-    if not isinstance(values, dict):
-        raise damaged(path, "it holds no JSON object", fix)
-    check_format(path, values, fix)
-    values.pop(FORMAT_KEY, None)
-    return values
 
 
 def damaged(path: Path, why: str, fix: str = MAKE_AGAIN) -> RennetError:

@@ -1,0 +1,128 @@
+"""The types of the values that Rennet reads from each of its JSON files.
+
+A shape is one of these:
+
+- a type;
+- a dict of shapes by key, in which `str` stands for every other key. A key that it does not cover
+  may hold anything. A missing key is an error only once it is read, since many are optional;
+- `[shape]` for a list, and `[shape, ...]` for one that is not empty;
+- `(shape, None)`, which also allows null.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+# Makes the error for a file, given what is wrong with it.
+Refuse = Callable[[str], Exception]
+
+NUMBER = int | float
+COUNTS = {str: int}
+
+
+class Whole(dict[Any, Any]):
+    """The shape of an object that is used whole: it is not empty, and has every listed key."""
+
+
+_ACCURACY = {"top1": NUMBER}
+_RATE = dict.fromkeys(["value", "low", "high"], NUMBER | None)
+_ESTIMATE = ({"precision": _RATE, "recall": _RATE}, None)
+_STEP = {
+    "source": str,
+    "top1": NUMBER,
+    "before": [str, ...],
+    "after": [str, ...],
+    "gain": dict.fromkeys(["value", "low", "high"], NUMBER),
+}
+
+# By file name.
+SHAPES: dict[str, Any] = {
+    "split.json": {
+        **dict.fromkeys(["dropped", "images", "classes"], COUNTS),
+        **dict.fromkeys(["files", "unconfirmed_merges"], int),
+        "test_digest": str,
+        "decisions": {
+            **dict.fromkeys(["made", "changing_test"], COUNTS),
+            **dict.fromkeys(["test_images_added", "test_images_removed"], int),
+        },
+    },
+    "audit.json": {"leaks": {"val": COUNTS, "test": COUNTS}},
+    "summary.json": {"model": str, "synthetic": bool},
+    "evaluation.json": Whole(
+        {
+            str: {
+                **dict.fromkeys(["raw", "argmax_mapped", "rescored", "retrained"], _ACCURACY),
+                **dict.fromkeys(["definitional", "residual"], NUMBER),
+            }
+        }
+    ),
+    "filter.json": {
+        **dict.fromkeys(["images", "kept", "labels"], int),
+        **dict.fromkeys(["out_of_fold", "nested"], _ESTIMATE),
+        "flags": COUNTS,
+        "prompted": bool,
+    },
+    "group.json": dict.fromkeys(["groups", "scenes", "groups_with_copies"], int),
+    "cleanse.json": {
+        **dict.fromkeys(["images", "removed"], int),
+        "ran": bool,
+        "expected_wrong": NUMBER,
+        "rule": ({"threshold": NUMBER, "least_doubt": NUMBER}, None),
+    },
+    "decomposition.json": {
+        str: {
+            "verdict": str,
+            "breakdown": [_STEP],
+            "comparisons": {"observed": {str: NUMBER}},
+            "merged_classes": [{"canonical": str, "gain": NUMBER, "entries": int}],
+        }
+    },
+    "model.json": {
+        **dict.fromkeys(["model", "arm"], str),
+        "classes": [str, ...],
+        "c": NUMBER,
+        "parameters": int,
+        "encoder": Whole(model=str, pretrained=str),
+        "recipe": {"pretrained": bool},
+        "history": [{}],
+        "inputs": Whole(
+            size=int, crop_share=NUMBER, interpolation=str, mean=[NUMBER, ...], std=[NUMBER, ...]
+        ),
+    },
+    ".rennet-export.json": {"files": {str: str}},
+    "rennet-sample-words.json": {"query_words": [str], "stop_list": [str], "equivalents": {}},
+}
+
+
+class _Object(dict[str, Any]):
+    """A JSON object whose missing key is a fault of the file, and so no `KeyError`."""
+
+    def __init__(self, items: dict[str, Any], refuse: Refuse, where: str) -> None:
+        super().__init__(items)
+        self._refuse, self._where = refuse, where
+
+    def __missing__(self, key: str) -> Any:
+        raise self._refuse(f"it lacks {self._where}[{key!r}].")
+
+
+def conform(value: Any, shape: Any, refuse: Refuse, where: str = "") -> Any:
+    """Check `value` against `shape`, and return it with an `_Object` for each dict."""
+    if isinstance(shape, tuple):
+        shape = object if value is None else shape[0]
+    kind = dict if isinstance(shape, dict) else list if isinstance(shape, list) else shape
+    if not isinstance(value, kind):
+        raise refuse(f"{where} has the wrong type: it is {json.dumps(value):.40}.")
+    if not value and (isinstance(shape, Whole) or (kind is list and ... in shape)):
+        raise refuse(f"{where or 'it'} is empty.")
+    if isinstance(value, list):
+        inner = shape[0] if kind is list else object
+        return [conform(item, inner, refuse, f"{where}[{i}]") for i, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    shapes = shape if kind is dict else {}
+    required = [key for key in shapes if key is not str] if isinstance(shape, Whole) else []
+    checked = _Object(value, refuse, where)
+    for key in dict.fromkeys([*value, *required]):
+        inner = shapes.get(key, shapes.get(str, object))
+        checked[key] = conform(checked[key], inner, refuse, f"{where}[{key!r}]")
+    return checked
