@@ -1,8 +1,12 @@
 import random
 import resource
 import shutil
+import sqlite3
+import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import numpy as np
 import pytest
 
 from rennet import RennetError
@@ -69,3 +73,17 @@ def test_a_write_that_the_system_refuses_is_named_and_keeps_what_was_stored(empt
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert fetch(computed := []) == EXPECTED and computed == list(range(1, 200))
+
+
+def test_a_key_of_a_str_subclass_finds_its_entry(empty_cache):
+    items = {np.str_("key 0"): 0}
+    cache.cached("test", {}, items, lambda _: EXPECTED[:1], "Testing")
+    assert cache.cached("test", {}, items, lambda _: [b"again"], "Testing") == EXPECTED[:1]
+    assert fetch(computed := []) == EXPECTED and 0 not in computed
+
+
+def test_an_entry_that_an_earlier_release_stored_is_still_found(empty_cache):
+    with closing(sqlite3.connect(cache.cache_path("test", {}).with_suffix(".sqlite"))) as db, db:
+        db.execute("CREATE TABLE entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB)")
+        db.execute("INSERT INTO entries VALUES ('é', ?, ?)", [zlib.crc32(rb"'\xe9'old"), b"old"])
+    assert cache.cached("test", {}, {"é": 0}, lambda _: [b"new"], "Testing") == [b"old"]

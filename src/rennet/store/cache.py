@@ -20,21 +20,26 @@ from rennet.base.progress import note, track
 T = TypeVar("T")
 
 SECONDS_BETWEEN_WRITES = 5
-TABLE = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB)"
+COLUMNS = "entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB)"
 WANTED = "FROM entries WHERE key IN (SELECT value FROM json_each(?))"
 # SQLite's errors that lie with the disk or the folder. Any other means that the file is damaged.
 REFUSALS = ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "NOMEM", "TOOBIG")
+# Those that it also gives when the file is deleted while in use. Another try starts a new file.
+AFTER_DELETION, TRIES = ("READONLY", "IOERR", "CANTOPEN"), 10
 
 
 class Unstored(bytes):
     """A value that serves this run alone, since another try may give another."""
 
 
+def cache_folder() -> Path:
+    """`RENNET_CACHE` when set, or else the user's cache folder."""
+    return Path(os.environ.get("RENNET_CACHE") or platformdirs.user_cache_dir("rennet"))
+
+
 def cache_path(kind: str, recipe: Mapping[str, object]) -> Path:
-    """Under `RENNET_CACHE` when set, or else in the user's cache folder."""
-    folder = Path(os.environ.get("RENNET_CACHE") or platformdirs.user_cache_dir("rennet"))
     digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
-    return folder / f"{kind}-{digest[:20]}"
+    return cache_folder() / f"{kind}-{digest[:20]}"
 
 
 class Cache:
@@ -71,15 +76,10 @@ class Cache:
         self._unwritten, self._written_at = [], time.monotonic()
 
     def _run(self, statement: str, each: Sequence[Any], mend: bool = True) -> list[Any]:
-        with suppress(OSError):  # SQLite then can't open the file.
-            self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(self._path, timeout=600)) as db, db:
-                db.execute(TABLE)
-                return [row for values in each for row in db.execute(statement, values)]
+            return self._execute(statement, each)
         except (sqlite3.Error, UnicodeDecodeError) as error:
-            code = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
-            if not mend or (code.startswith(REFUSALS) and code != "READONLY_DBMOVED"):
+            if not mend or _code(error).startswith(REFUSALS):
                 raise RennetError(
                     f"The cache file {self._path} can't be used: {error}.",
                     "Make room on its disk, or point RENNET_CACHE at a folder that can be written.",
@@ -88,9 +88,29 @@ class Cache:
         self._path.unlink(missing_ok=True)
         return self._run(statement, each, mend=False)
 
+    def _execute(self, statement: str, each: Sequence[Any], tries: int = TRIES) -> list[Any]:
+        with suppress(OSError):  # SQLite then can't open the file.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):  # `rennet cache` takes this for the time of the last use.
+            os.utime(self._path)
+        try:
+            with closing(sqlite3.connect(self._path, timeout=600)) as db, db:
+                db.execute(f"CREATE TABLE IF NOT EXISTS {COLUMNS}")
+                return [row for values in each for row in db.execute(statement, values)]
+        except sqlite3.Error as error:
+            if tries == 1 or not _code(error).startswith(AFTER_DELETION):
+                raise
+        return self._execute(statement, each, tries - 1)
+
+
+def _code(error: Exception) -> str:
+    return str(getattr(error, "sqlite_errorname", "")).removeprefix("SQLITE_")
+
 
 def _checksum(key: object, value: bytes) -> int:
-    return zlib.crc32(value, zlib.crc32(ascii(key).encode()))
+    """A subclass of `str`, such as NumPy's, counts as the plain text that SQLite gives back."""
+    plain = str.__str__(key) if isinstance(key, str) else key
+    return zlib.crc32(value, zlib.crc32(ascii(plain).encode()))
 
 
 @contextmanager
