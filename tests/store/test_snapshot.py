@@ -211,6 +211,18 @@ def test_what_the_user_changed_after_a_killed_restore_is_not_deleted(tmp_path):
     assert read_files(out) == before
 
 
+def test_a_rerun_that_fails_loses_nothing_and_can_run_once_more(tmp_path):
+    snapshot, out = killed_restore(tmp_path, "replace", existing=True)
+    before, shards = read_files(out), read_files(tmp_path / "raw")
+    write_files(tmp_path / "raw", {name: b"" for name in shards if name.endswith(".tar")})
+    with pytest.raises(RennetError, match="is damaged"):
+        unpack(snapshot, out)
+    assert read_files(out) == before
+    write_files(tmp_path / "raw", shards)
+    unpack(snapshot, out)
+    assert read_files(out) == FILES
+
+
 def test_ctrl_c_while_folders_are_moved_into_place_leaves_none(tmp_path, monkeypatch):
     replace, calls = type(tmp_path).replace, []
 

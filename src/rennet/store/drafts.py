@@ -12,17 +12,21 @@ PREFIX, DRAFT = ".rennet-", "draft"
 
 
 @contextmanager
-def whole_or_absent(target: Path) -> Iterator[Path]:
-    """Yield a folder to fill, whose contents reach `target` only once they are complete."""
+def whole_or_absent(target: Path, beside_others: bool = False) -> Iterator[Path]:
+    """Yield a folder to fill, whose contents reach `target` only once they are complete.
+
+    `target` is new or empty, unless they are to go in `beside_others` of different names.
+    """
     target = target.resolve()
     # An empty folder is filled in place: it may be a mount point, or the shell's own folder.
-    home = target if target.is_dir() and not any(target.iterdir()) else target.parent
+    in_place = beside_others or (target.is_dir() and not any(target.iterdir()))
+    home = target if in_place else target.parent
     home.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=_prefix(target), dir=home) as scratch:
         draft = Path(scratch) / DRAFT
         draft.mkdir()
         yield draft
-        if home == target:
+        if in_place:
             _move_children(draft, target)
         else:
             draft.replace(target)
@@ -62,13 +66,7 @@ def _scratch_folders(home: Path, prefix: str) -> list[Path]:
     return [folder for folder in folders if {one.name for one in folder.iterdir()} <= {DRAFT}]
 
 
-def discard(scratch: Path, moved_out: Iterable[Path] = ()) -> None:
-    """Delete a scratch folder, with the files and folders that had already left its draft.
-
-    A fill that is still running there then fails, and can't move half a draft into place.
-    """
-    doomed = scratch.rename(scratch.with_name(f"{scratch.name}~"))
-    (doomed / DRAFT).mkdir(exist_ok=True)
-    for path in moved_out:
-        path.rename(Path(tempfile.mkdtemp(dir=doomed / DRAFT), "moved"))
-    shutil.rmtree(doomed)
+def discard(scratches: Iterable[Path]) -> None:
+    """Delete scratch folders. Each is renamed first, so a fill still running there fails whole."""
+    for scratch in scratches:
+        shutil.rmtree(scratch.rename(scratch.with_name(f"{scratch.name}~")))

@@ -24,6 +24,7 @@ from rennet.store.loose import Loose
 from rennet.store.snapshot import INDEX_NAME, Snapshot
 
 PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
+TOP_NAME = pl.col("path").str.split("/").list.first()
 # How a system refuses a name: too long, not allowed, or taken by a file or a folder.
 BAD_NAME = (
     errno.ENAMETOOLONG,
@@ -97,14 +98,19 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
 
     A file whose name this system refuses gets one like it, and a note says so.
     """
-    _make_empty(snapshot, target)
+    done = _restored_before(snapshot, target)
+    # Beside finished folders a killed restore's draft stays until the end, as it vouches for them.
+    discard(left_beside(target) + ([] if done else left_inside(target)))
     # The deepest come first, so that a folder keeps a name that a zip also gave to a file.
     depth = pl.col("path").str.count_matches("/")
     held = snapshot.index.drop_nulls("md5").sort(depth, descending=True, maintain_order=True)
-    files = zip(held["path"], held["path_bytes"], snapshot.by_content(held["md5"]), strict=True)
+    wanted = held.filter(~TOP_NAME.is_in(done))
+    files = zip(
+        wanted["path"], wanted["path_bytes"], snapshot.by_content(wanted["md5"]), strict=True
+    )
     renamed = []
-    with whole_or_absent(target) as draft:
-        for path, path_bytes, stored in track(files, len(held), "Restoring files"):
+    with whole_or_absent(target, beside_others=bool(done)) as draft:
+        for path, path_bytes, stored in track(files, len(wanted), "Restoring files"):
             exact = exact_path(path, path_bytes)
             if ".." in Path(exact).parts or not (draft / exact).is_relative_to(draft):
                 raise RennetError(
@@ -116,6 +122,7 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
                 file.writelines(stored.blocks())
             if made != draft / exact:
                 renamed.append(made.relative_to(draft).as_posix())
+    discard(left_inside(target) if done else [])
     if renamed:
         note(f"This system refuses the names of some files, which are now {some(renamed)}.")
     if left_out := snapshot.index.drop_nulls("problem")["path"].to_list():
@@ -123,32 +130,29 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
     return len(held)
 
 
-def _make_empty(snapshot: Snapshot, target: Path) -> None:
-    """Clear away what a killed restore left, and refuse a target that holds anything else."""
+def _restored_before(snapshot: Snapshot, target: Path) -> list[str]:
+    """The names in `target` that a killed restore had finished. Anything else there is refused."""
     scratches = left_inside(target)
     inside = sorted(set(target.iterdir()) - set(scratches)) if target.is_dir() else []
-    # A restore may have been killed while it moved its finished folders into place.
-    held = set(snapshot.index["path", "md5"].iter_rows()) if scratches else set()
-    others = [path for path in inside if not (held and _is_restored(held, target, path))]
+    others = [path.name for path in inside if not (scratches and _is_restored(snapshot, path))]
     if others or (target.exists() and not target.is_dir()):
-        holds = f": it holds {some(path.name for path in others)}" if others else ""
+        holds = f": it holds {some(others)}" if others else ""
         raise RennetError(
             f"{target} already exists and is not an empty folder{holds}.",
             "Name a new folder: Rennet writes over nothing.",
         )
-    for scratch in scratches + left_beside(target):
-        discard(scratch, moved_out=inside)
-        inside = []
+    return [printable_path(path.name) for path in inside]
 
 
-def _is_restored(held: set[tuple[str, str]], target: Path, path: Path) -> bool:
-    """Whether this file, or all that is in this folder, has a path and an MD5 that are `held`."""
-    if path.is_symlink():
+def _is_restored(snapshot: Snapshot, top: Path) -> bool:
+    """Whether this file or folder holds exactly what the snapshot has under its name."""
+    held = snapshot.index.drop_nulls("md5").filter(pl.lit(printable_path(top.name)) == TOP_NAME)
+    files = [path for path in (top, *top.rglob("*")) if path.is_file()]
+    if held.is_empty() or len(files) != len(held):
         return False
-    if path.is_file():
-        return (printable_path(path.relative_to(target).as_posix()), Loose.at(path).md5) in held
-    children = list(path.iterdir()) if path.is_dir() else []
-    return bool(children) and all(_is_restored(held, target, child) for child in children)
+    paths = (printable_path(file.relative_to(top.parent).as_posix()) for file in files)
+    md5s = (Loose.at(file).md5 for file in files)
+    return set(zip(paths, md5s, strict=True)) == set(held["path", "md5"].iter_rows())
 
 
 def _create(root: Path, path: str) -> Path:
