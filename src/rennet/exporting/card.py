@@ -50,7 +50,7 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         "",
         f"Made by Rennet {installed_version()} from {split['files']:,} files, in {labels} labels.",
         *(["The images are synthetic."] if project.read_metrics("summary")["synthetic"] else []),
-        *_labels(dataset, split),
+        *_labels(dataset, labels, split),
         "Rennet does not know the images' licences.",
         "",
         "| split | images | classes | scenes |",
@@ -107,14 +107,14 @@ def _as_yaml(header: dict[str, Any]) -> str:
     return re.sub(NOT_YAML, lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
-def _labels(dataset: Dataset, split: dict[str, Any]) -> list[str]:
+def _labels(dataset: Dataset, labels: str, split: dict[str, Any]) -> list[str]:
     """Where the labels come from, judged by what was exported."""
     images, classes = dataset.images, len(dataset.classes)
     raw_labels = images["raw"].n_unique()
-    if (images["label"] == images["raw"]).all():
-        lines = ["Labels come from the names of the archive's folders, and none are merged."]
+    if labels == "raw":
+        lines = ["Labels come from the names of the archive's folders."]
     elif raw_labels == classes:
-        lines = ["Labels are canonical names for the archive's raw labels, and none are merged."]
+        lines = ["Labels are canonical names, one for each raw label: none are merged."]
     else:
         lines = [
             f"Labels are canonical names: the archive's {raw_labels:,} raw labels were merged into "
