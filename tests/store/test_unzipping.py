@@ -163,5 +163,5 @@ def test_a_zip_with_no_readable_image_is_an_error_that_says_why(tmp_path, claims
 def test_dupes_of_a_folder_with_no_image_fails_and_writes_nothing(tmp_path):
     write_files(tmp_path / "in", {"a/1.jpg": b"<html>", "a/2.jpg": b"<html>", ".DS_Store": b""})
     output = run(tmp_path, "rennet", "dupes", "in", "--out", "o.csv", status=2)
-    assert "2 (a web page), 1 (made by a system or a tool)" in output
+    assert "Of its 3 files: 2 (not_an_image: a web page), 1 (system_file)" in output
     assert not (tmp_path / "o.csv").exists()

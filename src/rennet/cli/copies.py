@@ -22,10 +22,13 @@ def dupes(
     method: Method = "verified",
 ) -> None:
     """Group the copies of each photograph, and say which one to keep."""
+    from rennet.store.entries import no_readable_image
     from rennet.store.tables import require_writable, write_users_table
 
     require_writable(out)
     table = api.find_duplicates(path, method=method)
+    if not table["keep"].any():
+        raise no_readable_image(path, table["reason"])
     write_users_table(out, table)
     images, photographs = len(table.filter(status="ok")), int(table["keep"].sum())
     print(

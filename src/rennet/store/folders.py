@@ -62,8 +62,8 @@ def open_folder(location: Path) -> Iterator[Folder]:
             for path, exact, size, md5 in rows
         }
         files = judge_files(listing, fingerprint_files(list(sources.values()), reduced=True))
-        if not files["reason"].has_nulls():
-            raise no_readable_image(location, files["detail"].fill_null(SYSTEM_FILE))
+        if not files.filter(UNREADABLE).is_empty():
+            _require_an_image(location, files)
         labels = [label_key(["", *path.split("/")][-2]) for path in files["path"]]
         yield Folder(files.with_columns(label=pl.Series(labels)), sources)
 
@@ -80,6 +80,7 @@ def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
     with open_folder(train) as trained, open_folder(test) as tested:
         sides = trained, tested
         for location, side in zip((train, test), sides, strict=True):
+            _require_an_image(location, side.files)
             if skipped := side.files.filter(UNREADABLE)["path"].to_list():
                 note(f"Unreadable, and so not checked, in {location}: {some(skipped)}.")
         if set(trained.images["label"]).isdisjoint(tested.images["label"]):
@@ -87,3 +88,8 @@ def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
                 Folder(side.files.with_columns(label=pl.lit("")), side.sources) for side in sides
             )
         yield trained, tested
+
+
+def _require_an_image(location: Path, files: pl.DataFrame) -> None:
+    if not files["reason"].has_nulls():
+        raise no_readable_image(location, files["detail"].fill_null(SYSTEM_FILE))
