@@ -5,9 +5,7 @@ import hashlib
 import os
 import re
 import tarfile
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -19,11 +17,14 @@ from rennet.base.progress import note, track
 from rennet.base.workers import thread_map
 from rennet.core.shards import assign_shards
 from rennet.store.archive import READ_ERRORS, Archive, problem_of
+from rennet.store.drafts import discard, left_beside, left_inside, whole_or_absent
 from rennet.store.formats import write_parquet
-from rennet.store.listing import exact_path
+from rennet.store.listing import exact_path, printable_path
+from rennet.store.loose import Loose
 from rennet.store.snapshot import INDEX_NAME, Snapshot
 
 PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
+TOP_NAME = pl.col("path").str.split("/").list.first()
 # How a system refuses a name: too long, not allowed, or taken by a file or a folder.
 BAD_NAME = (
     errno.ENAMETOOLONG,
@@ -97,20 +98,19 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
 
     A file whose name this system refuses gets one like it, and a note says so.
     """
-    inside = sorted(path.name for path in target.iterdir()) if target.is_dir() else []
-    if inside or (target.exists() and not target.is_dir()):
-        holds = f": it holds {some(inside)}" if inside else ""
-        raise RennetError(
-            f"{target} already exists and is not an empty folder{holds}.",
-            "Name a new folder: Rennet writes over nothing.",
-        )
+    done = _restored_before(snapshot, target)
+    # Beside finished folders a killed restore's draft stays until the end, as it vouches for them.
+    discard(left_beside(target) + ([] if done else left_inside(target)))
     # The deepest come first, so that a folder keeps a name that a zip also gave to a file.
     depth = pl.col("path").str.count_matches("/")
     held = snapshot.index.drop_nulls("md5").sort(depth, descending=True, maintain_order=True)
-    files = zip(held["path"], held["path_bytes"], snapshot.by_content(held["md5"]), strict=True)
+    wanted = held.filter(~TOP_NAME.is_in(done))
+    files = zip(
+        wanted["path"], wanted["path_bytes"], snapshot.by_content(wanted["md5"]), strict=True
+    )
     renamed = []
-    with whole_or_absent(target) as draft:
-        for path, path_bytes, stored in track(files, len(held), "Restoring files"):
+    with whole_or_absent(target, beside_others=bool(done)) as draft:
+        for path, path_bytes, stored in track(files, len(wanted), "Restoring files"):
             exact = exact_path(path, path_bytes)
             if ".." in Path(exact).parts or not (draft / exact).is_relative_to(draft):
                 raise RennetError(
@@ -122,11 +122,37 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
                 file.writelines(stored.blocks())
             if made != draft / exact:
                 renamed.append(made.relative_to(draft).as_posix())
+    discard(left_inside(target) if done else [])
     if renamed:
         note(f"This system refuses the names of some files, which are now {some(renamed)}.")
     if left_out := snapshot.index.drop_nulls("problem")["path"].to_list():
         note(f"Never read, and so not in the snapshot: {some(left_out)}. The ledger says why.")
     return len(held)
+
+
+def _restored_before(snapshot: Snapshot, target: Path) -> list[str]:
+    """The names in `target` that a killed restore had finished. Anything else there is refused."""
+    scratches = left_inside(target)
+    inside = sorted(set(target.iterdir()) - set(scratches)) if target.is_dir() else []
+    others = [path.name for path in inside if not (scratches and _is_restored(snapshot, path))]
+    if others or (target.exists() and not target.is_dir()):
+        holds = f": it holds {some(others)}" if others else ""
+        raise RennetError(
+            f"{target} already exists and is not an empty folder{holds}.",
+            "Name a new folder: Rennet writes over nothing.",
+        )
+    return [printable_path(path.name) for path in inside]
+
+
+def _is_restored(snapshot: Snapshot, top: Path) -> bool:
+    """Whether this file or folder holds exactly what the snapshot has under its name."""
+    held = snapshot.index.drop_nulls("md5").filter(pl.lit(printable_path(top.name)) == TOP_NAME)
+    files = [path for path in (top, *top.rglob("*")) if path.is_file()]
+    if held.is_empty() or len(files) != len(held):
+        return False
+    paths = (printable_path(file.relative_to(top.parent).as_posix()) for file in files)
+    md5s = (Loose.at(file).md5 for file in files)
+    return set(zip(paths, md5s, strict=True)) == set(held["path", "md5"].iter_rows())
 
 
 def _create(root: Path, path: str) -> Path:
@@ -161,21 +187,3 @@ def _plain_name(name: str) -> str:
     """One that every system takes: a digest of the name, and its end."""
     digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
     return digest + "-" + re.sub(r"[^\w.-]|\.$", "_", name[-50:])
-
-
-@contextmanager
-def whole_or_absent(target: Path) -> Iterator[Path]:
-    """Yield a folder to fill, whose contents reach `target` only once they are complete."""
-    target = target.resolve()
-    # An empty folder is filled in place: it may be a mount point, or the shell's own folder.
-    home = target if target.is_dir() and not any(target.iterdir()) else target.parent
-    home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".rennet-", dir=home) as scratch:
-        draft = Path(scratch) / "draft"
-        draft.mkdir()
-        yield draft
-        if home == target:
-            for child in list(draft.iterdir()):
-                child.replace(target / child.name)
-        else:
-            draft.replace(target)
