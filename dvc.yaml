@@ -8,39 +8,45 @@ stages:
     outs: [data/listing.parquet, data/version.txt, data/weights.txt]
     deps:
       - src/stage.py
-      - src/rennet/stages/survey.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/draw.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
-      - src/rennet/core/shards.py
       - src/rennet/sample/bundle.py
       - src/rennet/sample/cheeses.py
       - src/rennet/sample/generate.py
       - src/rennet/sample/paint.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/survey.py
       - src/rennet/store/archive.py
       - src/rennet/store/cache.py
       - src/rennet/store/curation.py
+      - src/rennet/store/drafts.py
       - src/rennet/store/editing.py
+      - src/rennet/store/entries.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
       - src/rennet/store/journal.py
       - src/rennet/store/listing.py
-      - src/rennet/store/packing.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
       - src/rennet/store/safety.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
+      - src/rennet/store/unzipping.py
       - src/rennet/store/version.py
       - src/rennet/store/writing.py
+      - src/rennet/store/zips.py
 
   ingest:
     desc: Snapshot the original bytes into tar shards.
@@ -50,19 +56,25 @@ stages:
     deps:
       - data/listing.parquet
       - src/stage.py
-      - src/rennet/stages/ingest.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/shards.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/ingest.py
       - src/rennet/store/archive.py
       - src/rennet/store/cache.py
+      - src/rennet/store/drafts.py
+      - src/rennet/store/entries.py
       - src/rennet/store/formats.py
       - src/rennet/store/listing.py
+      - src/rennet/store/loose.py
       - src/rennet/store/packing.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
+      - src/rennet/store/unzipping.py
       - src/rennet/store/writing.py
+      - src/rennet/store/zips.py
 
   fingerprint:
     desc: Decode and hash each distinct file, and label it by its folder.
@@ -72,22 +84,27 @@ stages:
     deps:
       - data/raw/snapshot
       - src/stage.py
-      - src/rennet/stages/fingerprint.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/fates.py
       - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
       - src/rennet/core/quality.py
+      - src/rennet/core/split_words.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/fingerprint.py
       - src/rennet/store/cache.py
       - src/rennet/store/cluster.py
       - src/rennet/store/decoding.py
       - src/rennet/store/fingerprints.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/version.py
       - src/rennet/store/writing.py
@@ -102,13 +119,15 @@ stages:
       - data/files.parquet
       - data/weights.txt
       - src/stage.py
-      - src/rennet/stages/embed.py
       - src/rennet/base
       - src/rennet/config.py
+      - src/rennet/core/fates.py
       - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
       - src/rennet/core/quality.py
+      - src/rennet/core/split_words.py
       - src/rennet/models/__init__.py
       - src/rennet/models/clip.py
       - src/rennet/models/device.py
@@ -119,14 +138,17 @@ stages:
       - src/rennet/models/towers.py
       - src/rennet/models/weights.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/embed.py
       - src/rennet/store/cache.py
       - src/rennet/store/cluster.py
       - src/rennet/store/decoding.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/version.py
       - src/rennet/store/writing.py
@@ -144,11 +166,11 @@ stages:
       - data/files.parquet
       - data/features.parquet
       - src/stage.py
-      - src/rennet/stages/filter.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
       - src/rennet/core/descent.py
+      - src/rennet/core/draw.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_estimate.py
       - src/rennet/core/filter_labels.py
@@ -157,14 +179,18 @@ stages:
       - src/rennet/core/hashes.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
       - src/rennet/core/logistic.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
+      - src/rennet/core/odd_labels.py
       - src/rennet/core/pins.py
       - src/rennet/core/prompts.py
       - src/rennet/core/quality.py
       - src/rennet/core/rows.py
+      - src/rennet/core/split_words.py
       - src/rennet/core/statistics.py
       - src/rennet/core/subset.py
       - src/rennet/core/teaching.py
@@ -180,14 +206,17 @@ stages:
       - src/rennet/models/zero_shot.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/filter.py
       - src/rennet/store/cache.py
       - src/rennet/store/curation.py
       - src/rennet/store/decoding.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/writing.py
@@ -205,7 +234,6 @@ stages:
       - data/files.parquet
       - data/features.parquet
       - src/stage.py
-      - src/rennet/stages/group.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/agreement.py
@@ -214,6 +242,7 @@ stages:
       - src/rennet/core/chains.py
       - src/rennet/core/compare.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/draw.py
       - src/rennet/core/duplicates.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
@@ -221,16 +250,20 @@ stages:
       - src/rennet/core/groups.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
       - src/rennet/core/linking.py
       - src/rennet/core/links.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/neighbours.py
       - src/rennet/core/pins.py
       - src/rennet/core/rows.py
       - src/rennet/core/sketch.py
+      - src/rennet/core/split_words.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/group.py
       - src/rennet/store/cache.py
       - src/rennet/store/cluster.py
       - src/rennet/store/comparisons.py
@@ -239,8 +272,10 @@ stages:
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/sketches.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
@@ -259,15 +294,16 @@ stages:
       - data/files.parquet
       - data/filtered.parquet
       - src/stage.py
-      - src/rennet/stages/canonicalize.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/draw.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/flags.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
@@ -275,9 +311,11 @@ stages:
       - src/rennet/core/subset.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/canonicalize.py
       - src/rennet/store/curation.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/writing.py
@@ -302,7 +340,6 @@ stages:
       - data/groups.parquet
       - data/merge_map.csv
       - src/stage.py
-      - src/rennet/stages/split.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
@@ -314,15 +351,20 @@ stages:
       - src/rennet/core/influence.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
       - src/rennet/core/ledger.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
+      - src/rennet/core/split_words.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/split.py
       - src/rennet/store/curation.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/tables.py
       - src/rennet/store/writing.py
 
@@ -357,7 +399,6 @@ stages:
       - data/links.parquet
       - data/arms/canonical.parquet
       - src/stage.py
-      - src/rennet/stages/cleanse.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
@@ -374,6 +415,7 @@ stages:
       - src/rennet/core/judges.py
       - src/rennet/core/label_noise.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
       - src/rennet/core/least_squares.py
       - src/rennet/core/links.py
       - src/rennet/core/look_alikes.py
@@ -384,6 +426,7 @@ stages:
       - src/rennet/core/quality.py
       - src/rennet/core/rescoring.py
       - src/rennet/core/rows.py
+      - src/rennet/core/split_words.py
       - src/rennet/models/__init__.py
       - src/rennet/models/backbones.py
       - src/rennet/models/batches.py
@@ -404,14 +447,17 @@ stages:
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/cleanse.py
       - src/rennet/store/cache.py
       - src/rennet/store/decoding.py
       - src/rennet/store/features.py
       - src/rennet/store/fingerprints.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/version.py
       - src/rennet/store/writing.py
@@ -426,7 +472,6 @@ stages:
       - data/features.parquet
       - data/merge_map.csv
       - src/stage.py
-      - src/rennet/stages/zero_shot.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
@@ -437,6 +482,7 @@ stages:
       - src/rennet/core/hashes.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
@@ -454,6 +500,7 @@ stages:
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/zero_shot.py
       - src/rennet/store/cache.py
       - src/rennet/store/cells.py
       - src/rennet/store/curation.py
@@ -461,8 +508,10 @@ stages:
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/tables.py
       - src/rennet/store/writing.py
 
@@ -478,7 +527,6 @@ stages:
       - data/arms/${item.arm}.parquet
       - data/features.parquet
       - src/stage.py
-      - src/rennet/stages/probe.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/arms.py
@@ -490,10 +538,12 @@ stages:
       - src/rennet/models/__init__.py
       - src/rennet/models/probe.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/probe.py
       - src/rennet/store/cells.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/writing.py
 
   train:
@@ -519,7 +569,6 @@ stages:
       deps:
         - data/arms/${item.arm}.parquet
         - src/stage.py
-        - src/rennet/stages/train.py
         - src/rennet/base
         - src/rennet/config.py
         - src/rennet/core/arms.py
@@ -537,14 +586,17 @@ stages:
         - src/rennet/models/trainer.py
         - src/rennet/models/weights.py
         - src/rennet/stages/__init__.py
+        - src/rennet/stages/train.py
         - src/rennet/store/cache.py
         - src/rennet/store/cells.py
         - src/rennet/store/decoding.py
         - src/rennet/store/fingerprints.py
         - src/rennet/store/formats.py
         - src/rennet/store/images.py
+        - src/rennet/store/pillow.py
         - src/rennet/store/progressive.py
         - src/rennet/store/project.py
+        - src/rennet/store/shapes.py
         - src/rennet/store/snapshot.py
         - src/rennet/store/version.py
         - src/rennet/store/writing.py
@@ -571,7 +623,6 @@ stages:
       - data/ledger.parquet
       - data/look_alikes.parquet
       - src/stage.py
-      - src/rennet/stages/audit.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/agreement.py
@@ -594,19 +645,23 @@ stages:
       - src/rennet/core/groups.py
       - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
       - src/rennet/core/linking.py
       - src/rennet/core/links.py
       - src/rennet/core/logistic.py
       - src/rennet/core/look_alikes.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/neighbours.py
       - src/rennet/core/pins.py
       - src/rennet/core/rows.py
       - src/rennet/core/sketch.py
+      - src/rennet/core/split_words.py
       - src/rennet/report/examples.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/audit.py
       - src/rennet/store/cache.py
       - src/rennet/store/cluster.py
       - src/rennet/store/comparisons.py
@@ -615,8 +670,10 @@ stages:
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/sketches.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
@@ -638,7 +695,6 @@ stages:
       - data/cleanse.parquet
       - data/features.parquet
       - src/stage.py
-      - src/rennet/stages/evaluate.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/ablation.py
@@ -656,6 +712,7 @@ stages:
       - src/rennet/core/labels.py
       - src/rennet/core/least_squares.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/neighbours.py
@@ -672,12 +729,14 @@ stages:
       - src/rennet/core/wording.py
       - src/rennet/report/paper_tables.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/evaluate.py
       - src/rennet/store/cells.py
       - src/rennet/store/curation.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
       - src/rennet/store/runs.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/tables.py
       - src/rennet/store/writing.py
 
@@ -705,14 +764,15 @@ stages:
       - metrics/audit.json
       - metrics/evaluation.json
       - src/stage.py
-      - src/rennet/stages/report.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/draw.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
       - src/rennet/core/labels.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
@@ -729,11 +789,14 @@ stages:
       - src/rennet/report/thumbnails.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/report.py
       - src/rennet/store/curation.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
+      - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/version.py
@@ -757,25 +820,36 @@ stages:
       - data/decomposition.json
       - data/report.html
       - src/stage.py
-      - src/rennet/stages/headline.py
       - src/rennet/base
       - src/rennet/config.py
       - src/rennet/core/corrections.py
+      - src/rennet/core/draw.py
       - src/rennet/core/fates.py
       - src/rennet/core/filter_labels.py
+      - src/rennet/core/inventory.py
       - src/rennet/core/labels.py
+      - src/rennet/core/layout.py
+      - src/rennet/core/losses.py
       - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
       - src/rennet/core/named_files.py
       - src/rennet/core/names.py
       - src/rennet/core/pins.py
+      - src/rennet/core/split_words.py
       - src/rennet/core/wording.py
       - src/rennet/report/closing.py
+      - src/rennet/report/reasons.py
+      - src/rennet/report/remarks.py
       - src/rennet/report/text.py
       - src/rennet/sample/bundle.py
       - src/rennet/stages/__init__.py
+      - src/rennet/stages/headline.py
       - src/rennet/store/curation.py
       - src/rennet/store/formats.py
+      - src/rennet/store/last_run.py
+      - src/rennet/store/loose.py
       - src/rennet/store/project.py
+      - src/rennet/store/shapes.py
       - src/rennet/store/snapshot.py
       - src/rennet/store/tables.py
       - src/rennet/store/writing.py

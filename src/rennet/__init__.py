@@ -1,6 +1,7 @@
 """Turn web-scraped images into a clean, leak-free, versioned data set and trained models."""
 
 from rennet.api import (
+    cache_usage,
     canonicalize,
     decompose,
     embed,
@@ -13,6 +14,7 @@ from rennet.api import (
     mcnemar,
     pin,
     predict,
+    prune_cache,
     restore,
     upgrade,
 )
@@ -20,6 +22,7 @@ from rennet.base.errors import RennetError
 
 __all__ = [
     "RennetError",
+    "cache_usage",
     "canonicalize",
     "decompose",
     "embed",
@@ -32,6 +35,7 @@ __all__ = [
     "mcnemar",
     "pin",
     "predict",
+    "prune_cache",
     "restore",
     "upgrade",
 ]

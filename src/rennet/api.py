@@ -259,6 +259,23 @@ def canonicalize(
     return canonicalize_names(names, known, own, words, params.split.min_images)
 
 
+def cache_usage() -> "pl.DataFrame":
+    """What the cache holds: a row per `kind` of result, with `recipes`, `bytes` and `last_used`."""
+    from rennet.store import pruning
+
+    return pruning.cache_usage()
+
+
+def prune_cache(*, older_than: float) -> int:
+    """Delete the cached results that were not used for `older_than` days, or all of them for 0.
+
+    Returns the bytes freed. It is safe beside a running job, and deletes only Rennet's own files.
+    """
+    from rennet.store import pruning
+
+    return pruning.prune_cache(older_than)
+
+
 def mcnemar(lost: int, won: int) -> float:
     """The exact two-sided p-value of a paired comparison of two models.
 

@@ -10,7 +10,7 @@ CANONICAL = {
 }
 # A photograph's labels, its fate, and how many there are of that sort.
 PLANTED = [
-    (["soccer", "football"], "train", 3),
+    (["soccer", "football"], "dropped", 3),
     (["tennis", "mens tennis"], "train", 2),
     (["soccer", "tennis"], "test", 4),
     (["football", "tennis"], "train", 1),
@@ -18,7 +18,7 @@ PLANTED = [
 ]
 IMAGES = pl.DataFrame(
     {"path": f"{label}/{n}-{i}", "group": f"{n}-{i}", "label": label, "fate": fate}
-    | {"canonical": CANONICAL[label]}
+    | {"canonical": CANONICAL[label], "reason": "label_conflict" if fate == "dropped" else "drawn"}
     for n, (labels, fate, count) in enumerate(PLANTED)
     for i in range(count)
     for label in labels
@@ -38,7 +38,7 @@ def test_pairs_of_labels_count_photographs_and_not_files():
     ]
 
 
-def test_suggestions_come_from_train_alone_and_are_new():
+def test_suggestions_read_no_held_out_image_and_are_new():
     alike = pl.DataFrame({"label": "tennis", "other": "soccer", "confused": 0.4, "auroc": 0.5})
     assert merge_suggestions(IMAGES, alike).rows() == [
         ("soccer", "football", None, None, 3, 1.0, None, None),

@@ -3,7 +3,7 @@ import pytest
 
 from rennet import RennetError
 from rennet.config import Split
-from rennet.core.corrections import LabelFix, correct_labels, cuts_for
+from rennet.core.corrections import LabelFix, correct_labels, cuts_for, with_label_fixes
 from rennet.core.influence import influence_on_test
 from rennet.core.ledger import decide_fates
 
@@ -21,7 +21,8 @@ LEDGER = pl.DataFrame(
 
 
 def fixed(*fixes):
-    ledger = correct_labels(LEDGER, [LabelFix(*fix, f"line {i}") for i, fix in enumerate(fixes)])
+    rows = [LabelFix(*fix, f"line {i}") for i, fix in enumerate(fixes)]
+    ledger = correct_labels(LEDGER, with_label_fixes(LEDGER, rows))
     return ledger.join(LEDGER, on=["path", "reason"], how="anti")["path", "label", "reason"].rows()
 
 
@@ -80,10 +81,11 @@ def test_decisions_that_change_the_test_set_are_counted():
     merges = pl.DataFrame(
         {"raw": ["a", "b"], "canonical": ["a", "b"], "rule": "", "origin": "rule"}
     )
-    ledger = decide_fates(files, merges, Split())
+    ledger = decide_fates(with_label_fixes(files, []), merges, Split())
     test, train = (ledger.filter(fate=fate, label="a")["path"] for fate in ("test", "train"))
     rows = [(test[0], False, "b"), (test[1], False, ""), (test[2], True, ""), (train[0], False, "")]
-    ledger = correct_labels(ledger, [LabelFix(path, "", "", *rest, "") for path, *rest in rows])
+    files = with_label_fixes(files, [LabelFix(path, "", "", *rest, "") for path, *rest in rows])
+    ledger = correct_labels(ledger, files)
     found = influence_on_test(ledger, files, merges, Split())
     assert (found["made"]["labels"], found["changing_test"]["labels"]) == (4, 2)
     assert (found["test_images_added"], found["test_images_removed"]) == (1, 2)

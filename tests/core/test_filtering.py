@@ -32,6 +32,11 @@ def test_a_filter_that_passes_nothing_has_no_precision():
     assert (found.precision.value, found.recall.value, found.prevalence) == (None, 0.0, None)
 
 
+def test_rates_that_contradict_the_share_kept_give_no_prevalence():
+    passed = np.repeat([True, False, True, False], [45, 14, 15, 26])
+    assert estimate(passed, np.arange(100) < 59, kept_share=0.86).prevalence is None
+
+
 def test_scores_equal_scikit_learns_own_pipeline():
     rng = np.random.default_rng(0)
     wanted = rng.random(120) < 0.3
@@ -57,13 +62,13 @@ def test_the_nested_estimate_sees_through_a_filter_that_only_knows_folders():
     assert np.mean((nested >= 0.5) == wanted) < 0.7
 
 
-def test_the_threshold_is_inclusive_and_the_user_and_the_test_set_come_first():
-    md5s = list("abcde")
-    images = pl.DataFrame({"path": md5s, "label": "x", "md5": md5s, "given": [None] * 4 + ["test"]})
-    scores = pl.Series([0.5, 0.49, 0.9, 0.1, 0.1])
+def test_the_threshold_is_inclusive_the_user_comes_first_and_no_score_touches_the_test_set():
+    md5s, given = list("abcdef"), [None] * 4 + ["test"] * 2
+    images = pl.DataFrame({"path": md5s, "label": "x", "md5": md5s, "given": given})
+    scores = pl.Series([0.5, 0.49, 0.9, 0.1, 0.1, 0.9])
     images = images.with_columns(width=99, height=99, **dict.fromkeys(SCORES, 1.0))
-    subset = choose_subset(images, scores, {"c": False, "d": True, "e": False}, 0.5, Quality())
-    assert subset["keep"].to_list() == [True, False, False, True, True]
+    subset = choose_subset(images, scores, {"c": False, "d": True, "f": False}, 0.5, Quality())
+    assert subset["keep"].to_list() == [True, False, False, True, True, False]
     assert subset["detail"][1] == "its score is 0.49, below 0.5"
 
 

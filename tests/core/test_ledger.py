@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 
 from rennet import RennetError
 from rennet.config import Split
+from rennet.core.corrections import LabelFix, correct_labels, with_label_fixes
 from rennet.core.ledger import decide_fates
 from rennet.core.merges import MERGE_MAP
+from rennet.core.pins import extend_split
 
 TEXT = dict.fromkeys(
     ["path", "label", "given", "md5", "group", "scene", "reason", "detail"], pl.String
@@ -25,14 +27,16 @@ def folder(label, count, given=None):
     return [file(f"{given}/{label}/{i}", f"{given}{label}{i}", given=given) for i in range(count)]
 
 
-def fates(files, merges=(), **params):
+def fates(files, merges=(), fixes=(), **params):
     merge_map = pl.DataFrame(
-        [(*m[:2], "", None, m[2], "") for m in merges], MERGE_MAP, orient="row"
+        [(*m[:2], "", None, m[2], "", m[1]) for m in merges], MERGE_MAP, orient="row"
     )
     rows = [{"pin": None, "overlaps": None} | one for one in files]
     schema = TEXT | {"pin": pl.String, "overlaps": pl.List(pl.String)}
     table = pl.DataFrame(rows, schema_overrides=schema, infer_schema_length=None)
-    return decide_fates(table, merge_map, Split(**params))
+    rows = [LabelFix(path, "", "", right, new, path) for path, right, new in fixes]
+    table = with_label_fixes(table, rows)
+    return correct_labels(decide_fates(table, merge_map, Split(**params)), table)
 
 
 def outcome(ledger, path):
@@ -61,7 +65,7 @@ def test_a_group_never_straddles_splits_and_every_file_has_one_row(copies, own_s
     kept = ledger.filter(pl.col("fate") != "dropped")
     assert kept.group_by("group").agg(pl.n_unique("fate"))["fate"].max() == 1
     drawn = kept.filter(pl.col("fate") != "test") if own_split else kept
-    assert not drawn.select("group", "label").is_duplicated().any()
+    assert not drawn["group"].is_duplicated().any()
     assert ledger.equals(fates(rng.sample(files, len(files))))
 
 
@@ -88,12 +92,72 @@ def test_a_scene_never_straddles_splits_and_pinning_then_holds_it(frames, seed, 
     assert again.filter(reason="pinned")["path", "fate"].equals(kept["path", "fate"])
 
 
-def test_the_largest_copy_is_kept_in_each_folder():
+@pytest.mark.parametrize(
+    "setting", [{"conflicts": "keep"}, {"merges": [("a", "x", "rule"), ("b", "x", "rule")]}]
+)
+def test_the_largest_copy_is_kept_in_each_folder_of_one_class_or_by_the_papers_rule(setting):
     copies = [file("a/small", "g", 50), file("a/x-large", "g", 500), file("b/small", "g", 50)]
-    ledger = fates(BASE + copies)
+    ledger = fates(BASE + copies, **setting)
     assert outcome(ledger, "a/small") == ("dropped", "duplicate", "a/x-large")
     assert outcome(ledger, "a/x-large") == outcome(ledger, "b/small")
     assert outcome(ledger, "b/small")[1] == "drawn"
+
+
+FIVE = [one for label in "abcde" for one in folder(label, 10)]
+
+
+def under(labels, files=FIVE, **options):
+    """What becomes of one photograph in each of these folders: its label, or else its reason."""
+    ledger = fates(files + [file(f"{label}/same", "g") for label in labels], **options)
+    own = ledger.filter(group="g")
+    assert own.filter(pl.col("fate") != "dropped")["fate"].n_unique() <= 1
+    return [
+        why if fate == "dropped" else label
+        for label, fate, why in own["label", "fate", "reason"].rows()
+    ]
+
+
+def test_a_photograph_under_a_few_classes_is_a_conflict_and_under_many_a_placeholder():
+    assert under("ab") == ["label_conflict"] * 2 and under("abc") == ["label_conflict"] * 3
+    assert under("abcd") == ["placeholder"] * 4
+    assert under("abc", FIVE[:30]) == ["placeholder"] * 3
+
+
+@pytest.mark.parametrize(
+    ("fixes", "kept"),
+    [
+        ([("a/same", True, "")], ["a", "label_conflict"]),
+        ([("a/same", False, "")], ["wrong_label", "b"]),
+        ([("a/same", False, "c")], ["c", "label_conflict"]),
+        ([("a/same", False, "b")], ["wrong_label", "b"]),
+        ([("a/same", True, ""), ("b/same", True, "")], ["a", "b"]),
+    ],
+)
+def test_the_user_settles_which_class_keeps_a_photograph(fixes, kept):
+    assert under("ab", fixes=fixes) == kept
+
+
+def test_the_user_can_keep_what_looks_like_a_placeholder():
+    assert under("abcd", fixes=[("d/same", True, "")]) == ["placeholder"] * 3 + ["d"]
+
+
+def test_moving_one_copy_out_of_a_merged_class_leaves_none_behind():
+    merges = [("a", "x", "user"), ("b", "x", "user")]
+    assert under("ab", merges=merges, fixes=[("a/same", False, "c")]) == ["c", "label_conflict"]
+
+
+def test_a_folder_that_is_too_small_takes_no_photograph_from_a_class():
+    assert under("az") == ["a", "small_class"]
+
+
+def test_the_class_minimum_counts_no_photograph_that_is_in_conflict():
+    ledger = fates([*BASE, *folder("c", 9), file("a/same", "g"), file("c/same", "g")])
+    assert set(ledger.filter(label="c")["reason"]) == {"small_class", "label_conflict"}
+
+
+def test_a_pinned_photograph_keeps_its_class_against_a_new_copy_elsewhere():
+    ledger = fates([*BASE, file("a/same", "g") | {"pin": "train"}, file("b/same", "g", 900)])
+    assert ledger.filter(group="g")["reason"].to_list() == ["pinned", "label_conflict"]
 
 
 def test_a_filtered_copy_does_not_displace_a_kept_one():
@@ -229,3 +293,18 @@ def test_with_only_test_pinned_val_is_still_drawn():
     files = [one | {"pin": "test" if one["path"][-1] in "01" else None} for one in BASE]
     ledger = fates(files)
     assert len(ledger.filter(fate="test")) == 4 and "val" in ledger["fate"]
+
+
+def test_extending_a_pinned_split_tests_the_new_classes_and_moves_nothing_else():
+    old = pinned(BASE, first := fates(BASE))
+    beside = file("x/c/beside", "beside") | {"scene": first.filter(fate="train")["scene"][0]}
+    part = file("x/c/part", "part") | {"overlaps": ["elsewhere"]}
+    burst = [one | {"scene": "burst"} for one in folder("d", 10)]
+    groups = pl.DataFrame({"group": ["part"], "overlaps": [["elsewhere"]]})
+    for seed in range(10):
+        before = fates([*old, *folder("c", 20), beside, part, *burst, file("x/a/new", "new")])
+        after = extend_split(before, groups, Split(seed=seed))
+        moved = after.filter(pl.col("fate") != before["fate"])
+        assert sorted(moved["fate"]) == ["test"] * 3 + ["val"] * 3
+        assert all(path.startswith("None/c/") for path in moved["path"])
+        assert extend_split(after, groups, Split(seed=seed)).equals(after)

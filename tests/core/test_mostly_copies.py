@@ -14,8 +14,11 @@ def kept(copies_of):
         for copy in range(1 + copies_of(number))
     ]
     files = pl.DataFrame(rows, ["path", "label", "group", "size"], orient="row").with_columns(
-        **dict.fromkeys(["given", "reason", "detail", "pin"], pl.lit(None, pl.String)),
+        **dict.fromkeys(
+            ["given", "reason", "detail", "pin", "true_label"], pl.lit(None, pl.String)
+        ),
         overlaps=pl.lit(None, pl.List(pl.String)),
+        fixed=False,
         md5="path",
         scene="group",
         width="size",

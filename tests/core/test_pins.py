@@ -48,7 +48,7 @@ def test_a_pin_that_cannot_be_kept_is_an_error(rows, message):
         pins(f"path,md5,split\n{rows}\n")
 
 
-def test_a_later_drop_or_join_unpins_anything_but_a_test_image():
+def test_a_later_drop_or_join_unpins_an_image_in_any_split():
     rows = [
         ("kept", "train", "a", "a", None),
         ("dropped", "val", "b", "b", False),
@@ -57,4 +57,4 @@ def test_a_later_drop_or_join_unpins_anything_but_a_test_image():
         ("joined in val", "val", "d", "e", None),
     ]
     files = pl.DataFrame(rows, ["path", "pin", "group", "group_unaided", "verdict"], orient="row")
-    assert yield_to_decisions(files)["pin"].to_list() == ["train", None, "test", None, "val"]
+    assert yield_to_decisions(files)["pin"].to_list() == ["train", None, None, None, "val"]

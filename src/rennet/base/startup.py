@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import warnings
 from functools import cache
 
 
@@ -10,3 +11,8 @@ def collect_rarely() -> None:
     """Python would spend two seconds seeking garbage in torch's modules, on entry and exit."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+def hide_pillows_warnings() -> None:
+    """Damaged metadata and large sizes are ordinary in a scrape. The ledger has what matters."""
+    warnings.filterwarnings("ignore", module=r"PIL\.")

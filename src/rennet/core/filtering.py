@@ -72,7 +72,8 @@ def run_filter(
     inputs = with_prompts(features[rows], None if odds is None else odds[rows])
     report = FilterReport(len(wanted), len(verdicts) - len(wanted), odds is not None)
 
-    shown, learn = inputs, fit_robust_filter
+    shown = inputs
+    learn: Learn = fit_robust_filter
     if not params.robust and report.prompted:
         learn = partial(fit_filter, fit=fit_from_prompts)
     elif not params.robust:

@@ -268,7 +268,7 @@ def _refuse_shared_classes(folders: Folders, level: int, roles: Roles) -> None:
     name, as in `apple/healthy` and `tomato/healthy`, is usual among nested classes.
     """
     below: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    spelled = {}
+    spelled: dict[str, str] = {}
     for folder in folders.values():
         if len(folder.parts) > level + 1:
             keys = tuple(map(label_key, folder.parts))

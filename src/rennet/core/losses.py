@@ -1,4 +1,4 @@
-"""What a data set lacks: classes that were dropped or can't be tested, and images that have left."""
+"""What a data set lacks: dropped and untested classes, and images that have left it."""
 
 import polars as pl
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from rennet.config import Canonicalize
 from rennet.core.name_words import Tokens, negations_among, tokenize
@@ -64,7 +65,7 @@ class NameRule:
         """Whether a negation comes before the last `kept` words. In "No 1" it is a number."""
         return any(
             word in self.negations and not (word == "no" and following.isdecimal())
-            for word, following in zip(tokens[:-kept], tokens[1:], strict=False)
+            for word, following in pairwise(tokens[: len(tokens) - kept + 1])
         )
 
     def _strip(self, tokens: Tokens) -> Tokens:

@@ -43,5 +43,5 @@ def _leave_one_out(design: Floats, targets: Floats, weights: Floats, penalty: Fl
     """What weighted ridge regression predicts for each row when it is fitted on the others."""
     solved = np.linalg.solve((design.T * weights) @ design + penalty, design.T * weights)
     leverage = np.einsum("ij,ji->i", design, solved)
-    fitted: Floats = design @ (solved @ targets)
-    return (fitted - leverage * targets) / (1 - leverage)
+    held_out: Floats = (design @ (solved @ targets) - leverage * targets) / (1 - leverage)
+    return held_out

@@ -2,6 +2,7 @@
 
 from rich.console import Console
 
+from rennet.base.errors import printable
 from rennet.core.decomposition import Decomposition
 from rennet.core.wording import points
 from rennet.report.text import plain_console, plain_table
@@ -67,7 +68,7 @@ def _print_comparisons(console: Console, found: Decomposition) -> None:
 
     table = plain_table("Merged class", "entries", "kind", "points lost without it")
     for one in found.merged_classes[:MOST_CLASSES]:
-        table.add_row(one.canonical, str(one.entries), one.kind, points(one.gain, 2))
+        table.add_row(printable(one.canonical), str(one.entries), one.kind, points(one.gain, 2))
     if (rest := len(found.merged_classes) - MOST_CLASSES) > 0:
         table.add_row(f"and {rest:,} more (see --json)")
     console.print(table)

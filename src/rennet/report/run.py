@@ -52,7 +52,9 @@ class Run:
     def account(self) -> dict[str, Any]:
         """The first model's verdict and decomposition, with its name as `model`."""
         model = next(iter(self.project.read_metrics("evaluation")))
-        return {"model": model, **read_json(self.project / DECOMPOSITION).get(model, {})}
+        account: dict[str, Any] = read_json(self.project / DECOMPOSITION).get(model, {})
+        account["model"] = model  # A copy would not name the file if a key is missing.
+        return account
 
     def audit_table(self, name: str) -> pl.DataFrame:
         return read_output(self.project / AUDIT_TABLES / f"{name}.csv", TEXT)

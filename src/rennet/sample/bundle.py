@@ -3,11 +3,12 @@
 They lie inside the sample's own archive, so they are versioned with it, and can reach no other.
 """
 
-import json
+from pathlib import Path
 
 from rennet.config import Canonicalize
 from rennet.core.filter_labels import FilterLabel
 from rennet.store.curation import parse_catalog, parse_filter_labels
+from rennet.store.formats import parse_json
 from rennet.store.snapshot import Snapshot
 
 # The value of `archive` for which `survey` draws the sample, if that folder is not there yet.
@@ -35,7 +36,8 @@ class Bundle:
     def with_word_lists(self, params: Canonicalize) -> Canonicalize:
         if not self.present:
             return params
-        words = json.loads(self._read(WORD_LISTS))
+        fix = f"Delete it from the archive, or delete {ARCHIVE_NAME}/ to have it drawn again."
+        words = parse_json(self._read(WORD_LISTS), Path(WORD_LISTS), fix)
         return params.model_copy(
             update={
                 "query_words": words["query_words"] + params.query_words,

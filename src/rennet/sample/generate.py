@@ -14,8 +14,8 @@ from rennet.base.workers import thread_map
 from rennet.sample import bundle
 from rennet.sample.cheeses import CATALOG, FOLDERS, WORD_LISTS, Folder
 from rennet.sample.paint import paint_cheese, paint_packaging
+from rennet.store.drafts import whole_or_absent
 from rennet.store.images import read_image
-from rennet.store.packing import whole_or_absent
 from rennet.store.tables import write_table
 
 PACKAGING_PER_PHOTOGRAPH = 0.25

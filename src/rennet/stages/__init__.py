@@ -4,12 +4,13 @@ from importlib import import_module
 from pathlib import Path
 
 from rennet.base.errors import exit_on_error
-from rennet.base.startup import collect_rarely
+from rennet.base.startup import collect_rarely, hide_pillows_warnings
 
 
 def run_stage(name: str, *arguments: str) -> None:
     """Import only that stage, so that one which needs no model never waits for torch."""
     collect_rarely()
+    hide_pillows_warnings()
     from rennet.store.project import Project
 
     with exit_on_error():

@@ -14,6 +14,7 @@ from rennet.core.layout import place_files
 from rennet.core.merges import build_merges
 from rennet.store.archive import READ_ERRORS, Archive, Entry, open_archive
 from rennet.store.curation import parse_catalog, parse_merges
+from rennet.store.entries import SYSTEM_FILE, no_readable_image, problem_of
 from rennet.store.images import image_format
 from rennet.store.listing import printable_path
 from rennet.store.tables import column_of, read_list
@@ -50,16 +51,19 @@ def canonicalize_names(
 def _count_images(location: Path) -> Counter[str]:
     """By each file's first bytes: names are all that is wanted here, so nothing is decoded."""
     with open_archive(location) as archive:
-        paths = [printable_path(e.path) for e in archive.entries() if _is_image(archive, e)]
+        problems = {entry.path: _why_no_image(archive, entry) for entry in archive.entries()}
+    paths = [printable_path(path) for path, problem in problems.items() if problem is None]
+    if problems and not paths:
+        raise no_readable_image(location, filter(None, problems.values()))
     places = place_files(paths, [True] * len(paths), refuse_ambiguity=False)
     return Counter(place.label for place in places if place.label)
 
 
-def _is_image(archive: Archive, entry: Entry) -> bool:
+def _why_no_image(archive: Archive, entry: Entry) -> str | None:
     if entry.problem or is_system_file(entry.path):
-        return False
+        return entry.problem or SYSTEM_FILE
     try:
         with archive.open(entry.path) as file:
-            return image_format(file.read(16)) is not None
-    except READ_ERRORS:
-        return False
+            return None if image_format(file.read(16)) else "not in a known image format"
+    except READ_ERRORS as error:
+        return problem_of(error)

@@ -38,7 +38,7 @@ _STEP = {
 # By file name.
 SHAPES: dict[str, Any] = {
     "split.json": {
-        **dict.fromkeys(["dropped", "images", "classes"], COUNTS),
+        **dict.fromkeys(["dropped", "images", "classes", "tested_classes"], COUNTS),
         **dict.fromkeys(["files", "unconfirmed_merges"], int),
         "test_digest": str,
         "decisions": {
@@ -46,7 +46,7 @@ SHAPES: dict[str, Any] = {
             **dict.fromkeys(["test_images_added", "test_images_removed"], int),
         },
     },
-    "audit.json": {"leaks": {"val": COUNTS, "test": COUNTS}},
+    "audit.json": {"leaks": {"val": COUNTS, "test": COUNTS}, "conflicts": COUNTS},
     "summary.json": {"model": str, "synthetic": bool},
     "evaluation.json": Whole(
         {
