@@ -16,7 +16,16 @@ import pytest
 from PIL import ImageOps
 
 import rennet
-from helpers import commit, encode, read_files, run, set_params, tinted_files, wait_for, write_files
+from helpers import (
+    commit,
+    encode,
+    linked_archive,
+    read_files,
+    run,
+    set_params,
+    tinted_files,
+    wait_for,
+)
 from rennet.stages import run_stage
 from scenery import frame_of, photograph
 
@@ -51,7 +60,7 @@ def make_project(folder, order):
         files[f"green/mirrored {i}.jpg"] = encode(ImageOps.mirror(photograph(i)))
         files[f"green/frame {i}.jpg"] = encode(frame_of(0, i))
     root = folder / "project"
-    rennet.init(root, write_files(root / "images", dict(order(files.items()))))
+    rennet.init(root, linked_archive(root, dict(order(files.items()))))
     set_params(
         root,
         probe__arms=["raw", "cleansed"],

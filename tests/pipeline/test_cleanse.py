@@ -11,12 +11,12 @@ from helpers import (
     TINTS,
     encode,
     ledger_of,
+    linked_archive,
     metrics,
     picture,
     read_files,
     run,
     set_params,
-    write_files,
 )
 from rennet.stages import run_stage
 from scenery import frame_of, with_text
@@ -53,7 +53,7 @@ def project(tmp_path_factory):
         for i, s in enumerate(["train", "test"] * 3)
     }
     files = frames | images("train", 24, 6) | images("val", 12, 2) | images("test", 10, 0) | notices
-    rennet.init(root, write_files(root / "images", files))
+    rennet.init(root, linked_archive(root, files))
     prompts = {"filter__keep": ["blurry colours"], "filter__drop": ["black text on a white sign"]}
     set_params(root, probe__arms=ARMS, cleanse__image_size=56, **prompts)
     return root, " ".join(run(root, "dvc", "repro").split())

@@ -8,7 +8,7 @@ import pytest
 from PIL import ImageOps
 
 import rennet
-from helpers import encode, ledger_of, metrics, run, set_params, write_files
+from helpers import encode, ledger_of, linked_archive, metrics, run, set_params, write_files
 from scenery import frame_of, photograph
 
 FIRST_RELEASE = Path(__file__).parent / "first_release"
@@ -28,7 +28,7 @@ def table(project, name):
 def by_hash(tmp_path_factory):
     project = tmp_path_factory.mktemp("project")
     files = {path: encode(image, quality=90) for path, image in IMAGES.items()}
-    rennet.init(project, write_files(project / "images", files))
+    rennet.init(project, linked_archive(project, files))
     shutil.copy(FIRST_RELEASE / "pipeline.yaml", project / "dvc.yaml")
     shutil.copy(FIRST_RELEASE / "params.yaml", project)
     blank = {"catalog.csv", "filter_labels.csv", "merges.csv"}

@@ -12,6 +12,7 @@ from helpers import (
     encode,
     give_identity,
     ledger_of,
+    linked_archive,
     metrics,
     picture,
     read_files,
@@ -31,9 +32,11 @@ QUICK = {"train__backbones": ["resnet18.a1_in1k"], "train__epochs": 1, "train__i
 
 @pytest.fixture
 def project(tmp_path):
-    """Its archive lies inside it, where DVC and git could do most harm."""
+    """Its archive lies inside it, as an earlier `init` allowed, where DVC could do most harm."""
     root = tmp_path / "my project [1]"
-    rennet.init(root, write_files(root / "images", FILES))
+    rennet.init(root, link := linked_archive(root, {"a/1.jpg": b"1"}))
+    link.unlink()
+    write_files(link, FILES)
     return root
 
 
@@ -57,7 +60,7 @@ def test_a_clone_without_the_archive_can_pull_retrain_and_restore(project, tmp_p
     set_params(clone, train__seeds=[1, 2], train__arms=["raw"], **QUICK)
     output = run(clone, "dvc", "repro", RENNET_CACHE=str(tmp_path / "other cache"))
     cells = [f"train@resnet18.a1_in1k-raw-{seed}" for seed in (1, 2)]
-    assert stages_run(output) == ["cleanse", *cells, "evaluate", "report", "headline"]
+    assert stages_run(output) == ["decisions", "cleanse", *cells, "evaluate", "report", "headline"]
     assert "Frozen, so changes to their inputs are not seen: survey, ingest" in output
     seeds = pl.read_csv((clone / "data/result_tables/seeds.csv").read_bytes())
     top1 = seeds.filter(model="resnet18.a1_in1k", label_space="raw")["top1"]
@@ -76,7 +79,7 @@ def test_repro_exp_run_and_exp_apply_lose_nothing_of_the_users(project):
     assert ledger_of(project).filter(path="red/cut off.jpg")["reason"].item() == "damaged_image"
     assert read_files(project / "images") == FILES
     output = run(project, "dvc", "exp", "run", "--temp", "-n", "old", "-S", "label_space=rescored")
-    assert stages_run(output) == ["survey", "headline"]
+    assert stages_run(output) == ["survey", "decisions", "headline"]
     assert read_files(project / "images") == FILES
 
     grown = FILES | {"red/.DS_Store": b"new since the experiment"}

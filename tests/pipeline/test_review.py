@@ -1,16 +1,27 @@
 """`rennet review` as a process, driven by keyboard in Chromium."""
 
 import http.client
+import json
+import mimetypes
 import re
 import shutil
+import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import polars as pl
 import pytest
+import uvicorn
 from playwright.sync_api import expect
 
 from helpers import ledger_of, metrics, read_files, run, stages_run
+from rennet import RennetError
+from rennet.review.gallery import reviewable
+from rennet.review.server import make_app
+from rennet.review.session import Session
+from rennet.store.project import Project
 
 
 @pytest.fixture
@@ -18,14 +29,29 @@ def project(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "project")
 
 
+@contextmanager
+def serving(project, port=0):
+    words = ["rennet", "review", "--port", str(port)]
+    with subprocess.Popen(words, cwd=project, stdout=subprocess.PIPE, text=True) as it:
+        try:
+            it.address = re.search(r"http://\S+", it.stdout.readline())[0]
+            yield it
+        finally:
+            it.kill()
+
+
 @pytest.fixture
 def server(project):
-    with subprocess.Popen(
-        ["rennet", "review"], cwd=project, stdout=subprocess.PIPE, text=True
-    ) as it:
-        it.address = re.search(r"http://\S+", it.stdout.readline())[0]
+    with serving(project) as it:
         yield it
-        it.kill()
+
+
+def post(server, name, **arguments):
+    link = http.client.HTTPConnection(urlsplit(server.address).netloc, timeout=30)
+    link.request(
+        "POST", f"/api/{name}", json.dumps(arguments), {"Content-Type": "application/json"}
+    )
+    return json.load(link.getresponse())
 
 
 def current(page):
@@ -74,7 +100,8 @@ def test_decisions_reach_the_ledger_despite_a_killed_server_and_exp_apply(projec
     run(project, "dvc", "exp", "apply", "before")
     assert b"yes" not in (project / "curation/labels.csv").read_bytes()
     output = run(project, "dvc", "repro", "split")
-    assert "labels.csv after `dvc exp apply`: 3." in output and "embed" not in stages_run(output)
+    assert re.search("labels.csv.* after `dvc exp apply`", output)
+    assert "embed" not in stages_run(output)
     assert decided.items() <= read_files(project / "curation").items()
 
     ledger = {row["path"]: row for row in ledger_of(project).to_dicts()}
@@ -116,6 +143,86 @@ def test_undo_refusals_and_fast_keys(project, server, page):
         assert page.evaluate("Math.max(cards.scrollWidth, document.body.scrollWidth)") <= 360
 
 
+def merge_anew(project):
+    """A run in which the merges into ../x are gone, so the cards have other positions."""
+    (project / "curation/merges.csv").write_text("raw,canonical\n")
+    for stage in ("canonicalize", "split"):
+        run(project, "python", "src/stage.py", stage)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_tab_left_open_saves_nothing_and_shows_the_new_run(project, server, page, restart):
+    page.goto(server.address)
+    open_gallery(page, "1", "filter")
+    open_gallery(page, "4", "merges")
+    page.keyboard.press("ArrowRight")
+    expect(current(page).locator("h2")).to_have_text("007 → ../x")
+    page.wait_for_load_state("networkidle")
+    merge_anew(project)
+    with ExitStack() as servers:
+        if restart:
+            server.kill()
+            server.wait()
+            servers.enter_context(serving(project, urlsplit(server.address).port))
+        press = (
+            "for (const key of 'nnn') document.dispatchEvent(new KeyboardEvent('keydown', {key}))"
+        )
+        page.evaluate(press)
+        expect(page.locator("#status.error")).to_contain_text("Not saved")
+        expect(current(page).locator("h2")).to_have_text("dark チーズ → チーズ")
+        assert (project / "curation/merges.csv").read_text() == "raw,canonical\n"
+        decide(page, "y", "Merge into チーズ")
+    assert pl.read_csv(project / "curation/merges.csv")["raw"].to_list() == ["dark チーズ"]
+
+
+def test_a_card_keeps_its_name_in_a_new_run_and_none_is_decided_during_one(project):
+    session = Session(Project(project))
+    before = {card["title"]: card["id"] for card in session.items("merges", [])}
+    merge_anew(project)
+    after = {card["title"]: card["id"] for card in session.items("merges", [])}
+    assert after and after.items() < before.items()
+    with pytest.raises(KeyError):
+        session.decide("merges", before["007 → ../x"], "n")
+    (project / "data/ledger.parquet").unlink()
+    with pytest.raises(RennetError, match="a run is under way"):
+        session.decide("merges", after["dark チーズ → チーズ"], "n")
+    assert (project / "curation/merges.csv").read_text() == "raw,canonical\n"
+
+
+def test_two_servers_at_once_lose_no_decision_and_each_undoes_its_own(project, server):
+    md5s = reviewable(Project(project))["md5"].unique().sort().to_list()[:60]
+
+    def label(one, own):
+        answers = [post(one, "decide", gallery="filter", item=md5, key="n") for md5 in own]
+        return answers + [post(one, "undo") for _ in range(5)]
+
+    with serving(project) as other, ThreadPoolExecutor() as pool:
+        for answers in pool.map(label, (server, other), (md5s[:30], md5s[30:])):
+            assert all("result" in answer for answer in answers)
+    saved = pl.read_csv(project / "curation/filter_labels.csv")["md5"]
+    assert sorted(saved) == md5s[:25] + md5s[30:55]
+
+
+def test_the_pages_files_have_their_types_whatever_the_system_says(project, monkeypatch):
+    """Some programs for Windows register .js as plain text, and then no browser runs it."""
+    mimetypes.init()
+    for suffix in (".js", ".css", ".html", ".svg"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    config = uvicorn.Config(make_app(Session(Project(project))), log_level="warning")
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        link = http.client.HTTPConnection(*listener.getsockname(), timeout=30)
+        pool.submit((running := uvicorn.Server(config)).run, [listener])
+        types = []
+        try:
+            for path in ("/", "/review.js", "/review.css", "/icon.svg"):
+                link.request("GET", path)
+                (answer := link.getresponse()).read()
+                types.append(answer.headers.get_content_type())
+        finally:
+            running.should_exit = True
+    assert types == ["text/html", "text/javascript", "text/css", "image/svg+xml"]
+
+
 def test_it_serves_only_its_own_page_and_no_test_image(project, server):
     def status(path, body=None, **headers):
         link = http.client.HTTPConnection(urlsplit(server.address).netloc, timeout=10)
@@ -132,6 +239,7 @@ def test_it_serves_only_its_own_page_and_no_test_image(project, server):
 
     body = f'{{"gallery": "filter", "item": "{train}", "key": "n"}}'
     assert status("/", Host="example.test") == 400
+    assert status("/", Host="[::1]:8700", Origin="http://[::1]:8700") == 200
     assert status(f"/images/{train}", Sec_Fetch_Site="cross-site") == 403
     assert status("/api/decide", body, Origin="http://example.test", **as_json) == 403
     assert status("/api/decide", body, Content_Type="text/plain") == 415

@@ -1,3 +1,5 @@
+import re
+import shlex
 import shutil
 import sys
 import zipfile
@@ -5,7 +7,7 @@ import zipfile
 import pytest
 
 import rennet
-from helpers import REPOSITORY, give_identity, read_files, run, write_files
+from helpers import REPOSITORY, give_identity, linked_archive, read_files, run, write_files
 from rennet.config import Params, parse_params, read_yaml
 from rennet.stages import run_stage
 from rennet.store.project import Project
@@ -46,7 +48,8 @@ def test_a_preset_supplies_word_lists(tmp_path, archive):
     assert "dop" in words.stop_list and "goat" not in words.stop_list
 
 
-def test_an_existing_repository_keeps_its_files_and_ignores_the_archive(tmp_path, archive):
+def test_an_existing_repository_keeps_its_files_and_ignores_a_link_to_the_archive(tmp_path):
+    archive = linked_archive(tmp_path, {"a/1.jpg": b"1"}).rename(tmp_path / "my images [1]")
     run(tmp_path, "git", "init", "--quiet")
     give_identity(tmp_path)
     write_files(tmp_path, {"README.md": b"mine", ".gitignore": b"*.log", "staged.txt": b""})
@@ -55,6 +58,64 @@ def test_an_existing_repository_keeps_its_files_and_ignores_the_archive(tmp_path
     assert run(tmp_path, "git", "status", "--porcelain") == "A  staged.txt\n?? README.md\n"
     assert (tmp_path / ".gitignore").read_text().startswith("*.log\n")
     assert read_yaml(tmp_path / "params.yaml")["archive"] == archive.name
+    run(tmp_path, "git", "clean", "-fdx")
+    assert read_files(tmp_path.with_name(f"{tmp_path.name} archive")) == {"a/1.jpg": b"1"}
+
+
+@pytest.mark.parametrize("given", ["my project/images", "my project/deep/scrape.zip", "link"])
+def test_an_archive_that_git_clean_would_delete_is_refused_with_a_command_that_works(
+    tmp_path, given
+):
+    root = write_files(tmp_path / "my project", {"images/a/1.jpg": b"1"})
+    shutil.make_archive(root / "deep/scrape", "zip", root / "images")
+    (tmp_path / "link").symlink_to(root / "images")
+    taken = write_files(tmp_path / "my project-images", {"mine": b""})
+    with pytest.raises(rennet.RennetError, match="git clean -fdx") as refusal:
+        rennet.init(root, tmp_path / given)
+    assert not (root / ".git").exists()
+    run(tmp_path, *(move := shlex.split(re.search("`(mv .*)`", refusal.value.fix)[1])))
+    rennet.init(root, move[-1])
+    assert read_files(taken) == {"mine": b""}
+
+
+def test_the_sample_may_lie_in_the_project(tmp_path):
+    rennet.init(tmp_path, "synthetic-sample")
+    write_files(tmp_path, {"synthetic-sample/a/1.jpg": b"1"})
+    assert run(tmp_path, "git", "status", "--porcelain") == ""
+    assert "git clean" not in run(tmp_path, "python", "src/stage.py", "survey")
+
+
+def test_a_project_with_its_archive_inside_runs_and_is_told_how_to_move_it(tmp_path):
+    rennet.init(root := tmp_path / "my project", link := linked_archive(root, {"a/1.jpg": b"1"}))
+    link.unlink()
+    write_files(link, {"b/2.jpg": b"2"})
+    move = re.search("mv .*", run(root, "python", "src/stage.py", "survey"))[0]
+    assert move in run(root, "rennet", "upgrade")
+    listing = (root / "data/listing.parquet").read_bytes()
+    run(root, "sh", "-c", move)
+    assert run(root, "python", "src/stage.py", "survey") == ""
+    assert (root / "data/listing.parquet").read_bytes() == listing
+    run(root, "git", "clean", "-fdx")
+    assert read_files(tmp_path / "my project-images") == {"b/2.jpg": b"2"}
+
+
+def test_an_upgrade_adds_the_lines_for_other_systems_and_keeps_the_users(tmp_path, archive):
+    rennet.init(root := tmp_path / "p", archive)
+    own = {".gitattributes": b"* text=auto", ".gitignore": b"*.log\r\n", ".dvcignore": b"tmp\n"}
+    fresh = {name: (root / name).read_bytes() for name in own}
+    write_files(root, own)
+    assert sorted(rennet.upgrade(root)) == sorted(own) and rennet.upgrade(root) == []
+    for name, mine in own.items():
+        assert (root / name).read_bytes().splitlines() == [mine.strip(), *fresh[name].splitlines()]
+
+
+def test_git_changes_the_line_ends_of_nothing_that_rennets_own_stages_hash(tmp_path):
+    shutil.copy(REPOSITORY / ".gitattributes", tmp_path)
+    run(tmp_path, "git", "init", "--quiet")
+    stages = [one.get("do", one) for one in read_yaml(REPOSITORY / "dvc.yaml")["stages"].values()]
+    deps = {dep for stage in stages for dep in stage["deps"] if not dep.startswith("data/")}
+    lines = run(tmp_path, "git", "check-attr", "text", "metrics/summary.json", *deps).splitlines()
+    assert {line.rpartition(": ")[2] for line in lines} == {"unset"}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +129,8 @@ def test_an_existing_repository_keeps_its_files_and_ignores_the_archive(tmp_path
         ("p --archive images --map empty.csv", "empty.csv has no rows"),
         ("images/p --archive images", "lies inside its archive"),
         (". --archive data/raw", "overlaps data/raw/snapshot/"),
-        (". --archive images", "already holds 'data/runs'"),
+        (". --archive images", "lies inside the project"),
+        (". --archive synthetic-sample", "already holds 'data/runs'"),
     ],
 )
 def test_a_refusal_changes_nothing(tmp_path, arguments, message):
@@ -109,7 +171,7 @@ def test_a_stage_of_another_dvc_project_does_not_become_the_checkout(tmp_path, m
 
 def test_survey_names_the_folders_whose_labels_will_be_garbled(tmp_path, monkeypatch, capsys):
     files = {"Gruy\udc8are/1.jpg": b"1", "brie/\udc8a.jpg": b"2"}
-    rennet.init(tmp_path, write_files(tmp_path / "images", files))
+    rennet.init(tmp_path, linked_archive(tmp_path, files))
     monkeypatch.chdir(tmp_path)
     run_stage("survey")
     assert r"folders are not UTF-8: 'Gruy\\x8are'. Give" in capsys.readouterr().err

@@ -12,8 +12,8 @@ from safetensors.numpy import save
 import rennet
 from helpers import read_files
 from rennet.stages import canonicalize, evaluate, group, split
-from rennet.store import journal
 from rennet.store.cells import read_weights
+from rennet.store.decisions import restore_decisions
 from rennet.store.features import features_of
 from rennet.store.formats import read_parquet
 from rennet.store.project import CURATION_FORMAT, FEATURES, LEDGER, MERGE_MAP, Project
@@ -42,11 +42,11 @@ def test_stored_tables_and_decisions_give_the_stored_results(stored):
     assert len(tables) == 21
     merges = (stored / MERGE_MAP).read_bytes()
     scores = stored.read_metrics("evaluation")
-    decisions = (stored / journal.JOURNAL).read_bytes()
-    journal.restore_decisions(stored)
+    decisions = read_files(stored / "curation")
+    restore_decisions(stored)
     for stage in (canonicalize, split, evaluate):
         stage.run(stored)
-    assert (stored / journal.JOURNAL).read_bytes() == decisions
+    assert read_files(stored / "curation") == decisions
     assert (stored / MERGE_MAP).read_bytes() == merges
     assert stored.read(LEDGER).select(tables[LEDGER].columns).equals(tables[LEDGER])
     assert stored.read_metrics("evaluation") == scores
@@ -97,7 +97,7 @@ def leaks(project):
 CELL = "data/runs/probe-raw"
 NEWER = b'{"rennet_format": 2}'
 USERS_OF_CURATION = [
-    journal.restore_decisions,
+    restore_decisions,
     canonicalize.run,
     group.run,
     split.run,
@@ -110,7 +110,6 @@ USERS_OF_CURATION = [
     ("name", "data", "use"),
     [
         *((CURATION_FORMAT, NEWER, use) for use in USERS_OF_CURATION),
-        (journal.JOURNAL, NEWER, journal.restore_decisions),
         (f"{CELL}/model.json", NEWER, predict),
         (f"{CELL}/model.safetensors", save({}, {"rennet_format": "2"}), weights),
     ],
@@ -127,9 +126,6 @@ def test_a_newer_format_is_refused_and_no_decision_changes(stored, name, data, u
     ("name", "data", "use"),
     [
         (CURATION_FORMAT, b'{"rennet_format": "one"}', split.run),
-        (journal.JOURNAL, b'{"tables": {"cur', journal.restore_decisions),
-        (journal.JOURNAL, b"{}", journal.restore_decisions),
-        (journal.JOURNAL, b'{"tables": {"curation/merges.csv": [{}]}}', journal.restore_decisions),
         (f"{CELL}/model.json", b"", predict),
         (f"{CELL}/model.json", b"[]", predict),
         (f"{CELL}/model.json", b'{"\xff": 1}', predict),

@@ -1,6 +1,10 @@
+import tracemalloc
+
 import polars as pl
 import pytest
 
+import rennet
+from helpers import write_files
 from rennet import RennetError
 from rennet.config import Canonicalize
 from rennet.store.curation import (
@@ -10,7 +14,10 @@ from rennet.store.curation import (
     parse_label_fixes,
     parse_merges,
     parse_pins,
+    read_optional,
 )
+from rennet.store.decisions import restore_decisions
+from rennet.store.project import MERGES, Project
 from rennet.store.tables import column_of, read_list, read_table, write_table
 
 CLEAN = "raw,canonical\n007,NA\nchèvre,1e3\n"
@@ -116,6 +123,70 @@ def test_a_path_alone_is_undecided_and_a_verdict_after_a_space_is_refused():
     assert parse_filter_labels(b"path,keep\nbrie/a | b; c.jpg\nSt. Felicien/1.jpg\n", "t") == []
     with pytest.raises(RennetError, match="Separate its values with ','"):
         parse_filter_labels(b"path,keep\nbrie/1.jpg yes\n", "t")
+
+
+CONFLICTS = [
+    ("{header}\n<<<<<<< HEAD\n{a}\n=======\n{b}\n>>>>>>> theirs\n", 2),
+    ("{header}\n{a}\n<<<<<<< HEAD\n||||||| base\n{b}\n=======\n>>>>>>> theirs\n", 3),
+    ("<<<<<<< HEAD\n{header}\n{a}\n=======\n{header}\n{b}\n>>>>>>> theirs\n", 1),
+    ("\ufeff<<<<<<<\n{header}\n{a}\n", 1),
+    ('{header}\n"<<<<<<< Updated upstream",\n{a}\n', 2),
+    ("{header}\n{a}\n||||||| 1a2b3c4\n{b}\n", 3),
+    ("{header}\n{a}\n=======\n{b}\n", 3),
+    ("{header}\n{a}\n{b}\n>>>>>>> Stashed changes", 4),
+]
+
+
+def catalog(data, name):
+    return parse_catalog(data, name, Canonicalize())
+
+
+@pytest.mark.parametrize(
+    ("parse", "clean"), [*KINDS, (parse_merges, CLEAN), (catalog, "name\na\nb")]
+)
+def test_a_conflict_marker_is_named_with_its_line(parse, clean):
+    header, a, b, *_ = clean.splitlines()
+    for form, line in CONFLICTS:
+        for ending in ("\n", "\r\n"):
+            text = form.format(header=header, a=a, b=b).replace("\n", ending)
+            with pytest.raises(RennetError, match=f"t.csv, line {line} is a conflict marker"):
+                parse(text.encode(), "t.csv")
+
+
+def test_an_underlined_title_and_a_blank_row_of_bars_are_no_conflict():
+    assert pairs(b"My maps\n=======\nraw|canonical\n|||||||\n<18|>18\n") == [("<18", ">18")]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda root: restore_decisions(Project(root)),
+        lambda root: read_optional(Project(root), MERGES),
+        lambda root: rennet.init(root / "new", "synthetic-sample", merges=root / MERGES),
+        lambda root: rennet.canonicalize(root / MERGES),
+        lambda root: rennet.canonicalize(["a"], root / MERGES),
+        lambda root: rennet.canonicalize(["a"], merges=root / MERGES),
+        lambda root: rennet.decompose(root / MERGES, [0, 1], [0, 0]),
+        lambda root: rennet.decompose([[1, 0], [0, 1]], root / MERGES, [0, 0]),
+        lambda root: rennet.decompose([[1, 0], [0, 1]], [0, 1], root / MERGES),
+    ],
+)
+def test_a_table_of_200_mb_is_refused_unread(tmp_path, use):
+    with (write_files(tmp_path, {MERGES: CLEAN.encode()}) / MERGES).open("ab") as file:
+        file.truncate(200_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(RennetError, match=r"merges\.csv has 200,000,000 bytes.* 180,000,000"):
+            use(tmp_path)
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
+    finally:
+        tracemalloc.stop()
+    assert not (tmp_path / "curation/.history").exists()
+
+
+def test_a_table_of_too_many_short_lines_is_refused():
+    with pytest.raises(RennetError, match="has 3,000,001 lines, and a table may have 2,000,000"):
+        pairs(b"raw,canonical\n" + b"a,b\n" * 3_000_000)
 
 
 def listed(text):

@@ -7,7 +7,7 @@ import polars as pl
 from rennet.core.corrections import copy_verdicts, cuts_for
 from rennet.review.gallery import Action, Item, Strip
 from rennet.store.curation import parse_copy_fixes, read_optional
-from rennet.store.journal import Decision
+from rennet.store.decisions import Decision
 from rennet.store.project import COPY_FIXES, LEDGER, LINKS, Project
 
 NOW = {

@@ -10,8 +10,8 @@ from rennet.core.teaching import ask, with_prompts
 from rennet.review.gallery import Action, Item, Strip
 from rennet.sample.bundle import Bundle
 from rennet.store.curation import parse_filter_labels, read_optional
+from rennet.store.decisions import Decision
 from rennet.store.features import features_of
-from rennet.store.journal import Decision
 from rennet.store.project import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.store.snapshot import Snapshot
 

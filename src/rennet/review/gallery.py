@@ -1,12 +1,13 @@
 """What every gallery shows and does, and the images that may be shown at all."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import polars as pl
 
-from rennet.store.journal import Decision
+from rennet.store.decisions import Decision
 from rennet.store.project import AUDIT_TABLES, GROUPS, LEDGER, Project
 from rennet.store.tables import read_output
 
@@ -28,13 +29,20 @@ class Strip:
 
 @dataclass(frozen=True)
 class Item:
-    """One thing to decide. `decided` describes a decision that already stands."""
+    """One thing to decide. `decided` describes a decision that already stands.
+
+    The `id` is made of what the card asks about, so it means the same in every run.
+    """
 
     id: str
     title: str
     note: str
     strips: list[Strip]
     decided: str = ""
+
+
+def item_id(*about: str) -> str:
+    return json.dumps(about)
 
 
 class Gallery(Protocol):

@@ -8,10 +8,10 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.core.labels import label_key
 from rennet.core.named_files import PathFinder
-from rennet.review.gallery import Action, Item, Strip, examples
+from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.store.curation import parse_label_fixes, read_merge_map, read_optional
+from rennet.store.decisions import Decision
 from rennet.store.features import features_of
-from rennet.store.journal import Decision
 from rennet.store.project import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
 
 EXAMPLES = 4
@@ -47,23 +47,26 @@ class LabelGallery:
             table = table.join(undecided, on="path", how="semi").sort(-pl.col("doubt"), "path")
             doubted = table.filter((pl.col("preferred") != pl.col("canonical")) | ~pl.col("keep"))
             rows = doubted.select("path", "md5", "label", "doubt", "preferred", "keep")
-            self.doubted = {row["path"]: row for row in rows.iter_rows(named=True)}
+            self.doubted = {
+                item_id(row["md5"], row["label"], row["preferred"]): row
+                for row in rows.iter_rows(named=True)
+            }
             self.features = project.read(FEATURES)
 
     def items(self, shown: set[str], count: int) -> list[Item]:
         fixes = parse_label_fixes(read_optional(self.project, self.table), self.table)
         done = {(fix.md5 or self.finder.find(fix.path, fix.where)[1], fix.label) for fix in fixes}
         items: list[Item] = []
-        for path, row in self.doubted.items():
+        for item, row in self.doubted.items():
             if len(items) == count:
                 break
-            if path not in shown and done.isdisjoint(
+            if item not in shown and done.isdisjoint(
                 (row["md5"], one) for one in (row["label"], "")
             ):
-                items.append(self._item(row))
+                items.append(self._item(item, row))
         return items
 
-    def _item(self, row: dict[str, str]) -> Item:
+    def _item(self, item: str, row: dict[str, str]) -> Item:
         other = self._suggestion(row)
         strips = [Strip("This image", [row["md5"]])] + [
             Strip(caption, [m for m in self.examples.get(name, []) if m != row["md5"]][:EXAMPLES])
@@ -74,7 +77,7 @@ class LabelGallery:
         ]
         cleansed = "" if row["keep"] else " · cleansing removes it"
         note = f"{row['path']} · doubt {row['doubt']:.0%}{cleansed}"
-        return Item(row["path"], f"{row['label']}, or {other}?", note, strips)
+        return Item(item, f"{row['label']}, or {other}?", note, strips)
 
     def _suggestion(self, row: dict[str, str]) -> str:
         """The raw label, of the preferred class, whose images are most like this one."""

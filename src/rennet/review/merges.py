@@ -8,9 +8,9 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.core.labels import label_key
 from rennet.core.merges import UserMerge, check_merges
-from rennet.review.gallery import Action, Item, Strip, examples
+from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.store.curation import parse_merges, read_merge_map, read_optional
-from rennet.store.journal import Decision
+from rennet.store.decisions import Decision
 from rennet.store.project import AUDIT_TABLES, MERGE_MAP, MERGES, Project
 from rennet.store.tables import read_table
 
@@ -63,7 +63,7 @@ class MergeGallery:
     def _propose(self, raw: str, name: str, why: str, origin: str) -> None:
         if raw in self.examples:
             origin = origin if origin == "confusions" else ""
-            self.proposals[str(len(self.proposals))] = raw, name, why, origin
+            self.proposals.setdefault(item_id(raw, name), (raw, name, why, origin))
 
     def _users(self) -> dict[str, UserMerge]:
         rows = parse_merges(read_optional(self.project, self.table), self.table)

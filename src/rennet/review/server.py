@@ -13,15 +13,21 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
 
 from rennet.base.errors import RennetError
 from rennet.report.thumbnails import thumbnail
-from rennet.review.session import Session
+from rennet.review.session import NewRunError, Session
 
 HOST, SIDE = "127.0.0.1", 448
+# Each address's file and type. On Windows, Python's guess at a type comes from the registry.
+PAGE = {
+    "/": ("index.html", "text/html"),
+    "/review.js": ("review.js", "text/javascript"),
+    "/review.css": ("review.css", "text/css"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -31,7 +37,7 @@ HEADERS = {
 
 def make_app(session: Session) -> Starlette:
     def image(request: Request) -> Response:
-        if (source := session.images.get(request.path_params["md5"])) is None:
+        if (source := session.image(request.path_params["md5"])) is None:
             return PlainTextResponse("No such image is under review.", 404)
         kept = {"Cache-Control": "private, max-age=86400, immutable"}
         return Response(thumbnail(source, SIDE, 85), headers=kept, media_type="image/jpeg")
@@ -46,15 +52,20 @@ def make_app(session: Session) -> Starlette:
         routes=[
             *(Route(f"/api/{call.__name__}", _endpoint(call), methods=["POST"]) for call in calls),
             Route("/images/{md5}", image),
-            Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
+            *(Route(address, _page_file) for address in PAGE),
         ],
         middleware=[
             # A site that points its own name at this machine still sends that name.
-            Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"]),
+            Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost", "[::1]"]),
             Middleware(BaseHTTPMiddleware, dispatch=_own_page_only),
         ],
         exception_handlers={RennetError: _refusal, OSError: _refusal},
     )
+
+
+def _page_file(request: Request) -> Response:
+    name, media_type = PAGE[request.url.path]
+    return FileResponse(Path(__file__).parent / "static" / name, media_type=media_type)
 
 
 def _endpoint(call: Callable[..., Any]) -> Callable[[Request], Awaitable[Response]]:
@@ -75,7 +86,8 @@ def _endpoint(call: Callable[..., Any]) -> Callable[[Request], Awaitable[Respons
 
 def _refusal(request: Request, error: Exception) -> Response:
     """A refused decision is an ordinary answer, for the page to show."""
-    return JSONResponse({"error": str(error)}, 200 if request.method == "POST" else 409)
+    answer = {"error": str(error), "new_run": isinstance(error, NewRunError)}
+    return JSONResponse(answer, 200 if request.method == "POST" else 409)
 
 
 async def _own_page_only(request: Request, answer: RequestResponseEndpoint) -> Response:

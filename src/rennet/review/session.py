@@ -1,7 +1,7 @@
-"""One sitting: the galleries, and the decisions that can be undone."""
+"""One sitting: the galleries of the last run, and the decisions that can be undone."""
 
-import threading
-from dataclasses import asdict
+import hashlib
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from rennet.base.errors import RennetError
@@ -12,16 +12,56 @@ from rennet.review.filtering import FilterGallery
 from rennet.review.gallery import Gallery, reviewable
 from rennet.review.labels import LabelGallery
 from rennet.review.merges import MergeGallery
-from rennet.store import journal
-from rennet.store.project import LABEL_FIXES, LEDGER, SNAPSHOT, Project
-from rennet.store.snapshot import Snapshot
+from rennet.store import decisions
+from rennet.store.project import (
+    AUDIT_TABLES,
+    CLEANSE,
+    FILTERED,
+    GROUPS,
+    LABEL_FIXES,
+    LEDGER,
+    LINKS,
+    MERGE_MAP,
+    SNAPSHOT,
+    Project,
+)
+from rennet.store.snapshot import INDEX_NAME, Snapshot, Stored
 
 # Few enough that the filter is refitted often.
 BATCH = 10
+# The outputs that decide which cards there are, and what they say.
+SHOWN = (
+    f"{SNAPSHOT}/{INDEX_NAME}",
+    FILTERED,
+    GROUPS,
+    LINKS,
+    MERGE_MAP,
+    LEDGER,
+    CLEANSE,
+    f"{AUDIT_TABLES}/leaks.csv",
+    f"{AUDIT_TABLES}/merge_suggestions.csv",
+)
+
+
+class NewRunError(RennetError):
+    """The page that asks shows another run than the project's last."""
+
+
+@dataclass(frozen=True)
+class ShownRun:
+    """A run's galleries, and the images that they may show. Its `id` is a digest of its outputs."""
+
+    id: str
+    images: dict[str, Stored]
+    galleries: dict[str, Gallery]
 
 
 class Session:
-    """It shows the last run. Requests arrive on several threads, and write one at a time."""
+    """It shows the last run, also one that ends while it is open.
+
+    Requests arrive on several threads, and other servers may be open, so each write takes a lock.
+    A request may name the `run` that its page shows, and is refused if that is not the last.
+    """
 
     def __init__(self, project: Project) -> None:
         if LABEL_FIXES not in read_yaml(project / "dvc.yaml")["stages"]["split"]["deps"]:
@@ -29,45 +69,89 @@ class Session:
                 f"No stage in dvc.yaml depends on {LABEL_FIXES}, so DVC would miss decisions.",
                 "Run `rennet upgrade` and `dvc repro`, then `rennet review` again.",
             )
-        journal.restore_decisions(project)
-        images, snapshot = reviewable(project), Snapshot(project / SNAPSHOT)
-        self.project, self.images = project, snapshot.by_md5(images["md5"])
-        finder = PathFinder(project.read(LEDGER))
-        self.galleries: dict[str, Gallery] = {
-            "filter": FilterGallery(project, images, snapshot, finder),
-            "labels": LabelGallery(project, images, finder),
-            "copies": CopyGallery(project, images),
-            "merges": MergeGallery(project, images),
-        }
-        self._edits: list[tuple[str, str, journal.Edit]] = []
-        self._writing = threading.Lock()
+        decisions.restore_decisions(project)
+        self.project, self._stamps = project, _stamps(project)
+        self._run = _load(project, _run_id(project))
+        self._edits: list[tuple[str, str, decisions.Edit]] = []
+
+    def image(self, md5: str) -> Stored | None:
+        return self._run.images.get(md5)
 
     def describe(self) -> list[dict[str, Any]]:
+        with decisions.changing_curation(self.project):
+            run = self._last_run()
         about = "title", "question", "when_empty", "table", "names"
         return [
-            {"name": name, "actions": list(map(asdict, one.actions))}
+            {"name": name, "run": run.id, "actions": list(map(asdict, one.actions))}
             | {key: getattr(one, key) for key in about}
-            for name, one in self.galleries.items()
+            for name, one in run.galleries.items()
         ]
 
-    def items(self, gallery: str, shown: list[str]) -> list[dict[str, Any]]:
-        return list(map(asdict, self.galleries[gallery].items(set(shown), BATCH)))
+    def items(self, gallery: str, shown: list[str], run: str = "") -> list[dict[str, Any]]:
+        with decisions.changing_curation(self.project):
+            own = self._gallery(gallery, run, "There is a new run.")
+        return list(map(asdict, own.items(set(shown), BATCH)))
 
-    def decide(self, gallery: str, item: str, key: str, text: str = "") -> dict[str, str]:
-        own = self.galleries[gallery]
-        if key not in [action.key for action in own.actions]:
-            raise KeyError(key)
-        with self._writing:
+    def decide(
+        self, gallery: str, item: str, key: str, text: str = "", run: str = ""
+    ) -> dict[str, str]:
+        with decisions.changing_curation(self.project):
+            own = self._gallery(gallery, run, "Not saved: that card was of an earlier run.")
+            if key not in [action.key for action in own.actions]:
+                raise KeyError(key)
             rows, said = own.decide(item, key, text)
             self._edits.append(
-                (gallery, item, journal.record(self.project, own.table, rows, own.check))
+                (gallery, item, decisions.record(self.project, own.table, rows, own.check))
             )
         return {"decided": said}
 
     def undo(self) -> dict[str, str]:
-        with self._writing:
+        with decisions.changing_curation(self.project):
             if not self._edits:
                 raise RennetError("There is nothing to undo.", "")
             gallery, item, edit = self._edits.pop()
-            journal.undo(self.project, edit)
+            decisions.undo(self.project, edit)
         return {"gallery": gallery, "item": item}
+
+    def _gallery(self, name: str, run: str, refusal: str) -> Gallery:
+        last = self._last_run()
+        if run and run != last.id:
+            raise NewRunError(refusal, "These are the cards of the last run.")
+        return last.galleries[name]
+
+    def _last_run(self) -> ShownRun:
+        if (stamps := _stamps(self.project)) != self._stamps:
+            if missing := self._stamps.keys() - stamps.keys():  # DVC deletes a stage's outputs.
+                raise RennetError(
+                    f"{min(missing)} is gone, so a run is under way or has failed.",
+                    "Nothing can be decided until `dvc repro` has finished.",
+                )
+            if (id := _run_id(self.project)) != self._run.id:
+                self._run = _load(self.project, id)
+            self._stamps = stamps
+        return self._run
+
+
+def _stamps(project: Project) -> dict[str, tuple[int, int]]:
+    """Each output's size and time of change, which are cheap enough to compare at each request."""
+    found = {name: (project / name).stat() for name in SHOWN if (project / name).exists()}
+    return {name: (stat.st_size, stat.st_mtime_ns) for name, stat in found.items()}
+
+
+def _run_id(project: Project) -> str:
+    digest = hashlib.sha256()
+    for name in _stamps(project):
+        digest.update((project / name).read_bytes())
+    return digest.hexdigest()
+
+
+def _load(project: Project, id: str) -> ShownRun:
+    images, snapshot = reviewable(project), Snapshot(project / SNAPSHOT)
+    finder = PathFinder(project.read(LEDGER))
+    galleries: dict[str, Gallery] = {
+        "filter": FilterGallery(project, images, snapshot, finder),
+        "labels": LabelGallery(project, images, finder),
+        "copies": CopyGallery(project, images),
+        "merges": MergeGallery(project, images),
+    }
+    return ShownRun(id, snapshot.by_md5(images["md5"]), galleries)

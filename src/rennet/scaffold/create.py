@@ -1,4 +1,4 @@
-"""`rennet init`: a git and DVC project around the user's archive."""
+"""`rennet init`: a git and DVC project for the user's archive."""
 
 import os
 import shutil
@@ -11,14 +11,16 @@ from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.scaffold import template
 from rennet.store.archive import open_archive
 from rennet.store.curation import parse_catalog, parse_merges
-from rennet.store.project import CATALOG, HISTORY, MERGES
+from rennet.store.project import CATALOG, MERGES
 from rennet.store.safety import (
     add_lines,
     ignore_pattern,
     require_apart,
+    require_outside,
     require_untracked,
     run_tool,
 )
+from rennet.store.tables import table_bytes
 
 
 def create_project(
@@ -44,12 +46,10 @@ def create_project(
     for name, content in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
-    unseen = ["__pycache__", "/.venv/", *([pattern] if pattern else [])]
-    add_lines(root / ".dvcignore", unseen)
-    add_lines(
-        root / ".gitignore", [*unseen, f"/{HISTORY}/", "/dvc_plots/", *template.cached_outputs()]
-    )
-    _commit(root, [*files, ".dvcignore", ".gitignore"])
+    shared = template.shared_files()
+    for name, lines in shared.items():
+        add_lines(root / name, [*lines, pattern] if pattern and name.endswith("ignore") else lines)
+    _commit(root, [*files, *shared])
 
 
 def _checked_archive(root: Path, archive: Path) -> Path:
@@ -66,6 +66,8 @@ def _checked_archive(root: Path, archive: Path) -> Path:
         archive.resolve() if archive.name in ("", "..") else archive.parent.resolve() / archive.name
     )
     require_apart(root, archive)
+    if archive != root / ARCHIVE_NAME:  # The sample is drawn again if it is lost.
+        require_outside(root, archive)
     require_untracked(root, archive)
     with open_archive(archive):
         return archive
@@ -73,7 +75,7 @@ def _checked_archive(root: Path, archive: Path) -> Path:
 
 def _curation(merges: Path | None, catalog: Path | None) -> dict[str, bytes]:
     given_files = {MERGES: merges, CATALOG: catalog}
-    files = template.BLANK_CURATION | {n: f.read_bytes() for n, f in given_files.items() if f}
+    files = template.BLANK_CURATION | {n: table_bytes(f) for n, f in given_files.items() if f}
     for given, rows in (
         (merges, parse_merges(files[MERGES], str(merges))),
         (catalog, parse_catalog(files[CATALOG], str(catalog), Canonicalize())),

@@ -14,6 +14,7 @@ from rennet.store.project import (
     COPY_FIXES,
     CURATION_FORMAT,
     FILTER_LABELS,
+    HISTORY,
     LABEL_FIXES,
     MERGES,
     PINS,
@@ -34,6 +35,15 @@ BLANK_CURATION = {
     LABEL_FIXES: b"path,right,new_label\n",
     COPY_FIXES: b"path,other_path,same\n",
 }
+
+# DVC would count these as changes to a folder. File browsers write all but the first two.
+CLUTTER = ["__pycache__", "/.venv/", ".DS_Store", "._*", "Thumbs.db", "desktop.ini"]
+GIT_ATTRIBUTES = [
+    "# DVC hashes these files' bytes, so git must not change their line ends.",
+    "/curation/** -text",
+    "/metrics/** -text",
+    "/src/stage.py -text",
+]
 
 README = """\
 # An image data set, made with Rennet {version}
@@ -81,9 +91,14 @@ def outputs() -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def cached_outputs() -> list[str]:
-    """The lines that keep out of git what DVC holds."""
-    return [f"/{name}" for name in outputs() if name.startswith("data/")]
+def shared_files() -> dict[str, list[str]]:
+    """The lines that a project needs in the files where the user may have lines of their own."""
+    cached = [f"/{name}" for name in outputs() if name.startswith("data/")]
+    return {
+        ".dvcignore": CLUTTER,
+        ".gitattributes": GIT_ATTRIBUTES,
+        ".gitignore": [*CLUTTER, f"/{HISTORY}/", "/dvc_plots/", *cached],
+    }
 
 
 def _pipeline() -> Any:

@@ -5,11 +5,12 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rennet.config import read_yaml
+from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.scaffold import template
 from rennet.store.curation import check_curation_format
 from rennet.store.formats import dump_yaml
 from rennet.store.project import HISTORY, Project
-from rennet.store.safety import add_lines
+from rennet.store.safety import add_lines, warn_if_inside
 from rennet.store.writing import replace_file
 
 
@@ -23,15 +24,21 @@ def upgrade_project(project: Project) -> list[str]:
     for name, content in changes.items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         replace_file(project / name, content, project / HISTORY)
-    if changes:
-        add_lines(project / ".gitignore", template.cached_outputs())
-    return list(changes)
+    if project.params.archive != ARCHIVE_NAME:
+        warn_if_inside(project.root, project.archive)
+    shared = {} if _is_rennets_own(project) else template.shared_files()
+    return [*changes, *(name for name, lines in shared.items() if add_lines(project / name, lines))]
+
+
+def _is_rennets_own(project: Project) -> bool:
+    """Whether this is Rennet's own repository, which the template comes from."""
+    return (project / "src/rennet").is_dir()
 
 
 def _changes(project: Project) -> dict[str, bytes]:
     fresh = template.project_files(project.params.archive, "default") | template.BLANK_CURATION
     changes = {name: content for name, content in fresh.items() if not (project / name).exists()}
-    if (project / "src/rennet").is_dir():  # Rennet's own repository, which the template comes from.
+    if _is_rennets_own(project):
         return changes
     for name, with_lists in (("dvc.yaml", True), ("params.yaml", False)):
         own = read_yaml(project / name, keep_layout=True)

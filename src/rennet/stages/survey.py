@@ -7,18 +7,20 @@ from rennet.base.progress import note
 from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.store.archive import open_archive
 from rennet.store.cache import file_digest
-from rennet.store.journal import restore_decisions
+from rennet.store.decisions import restore_decisions
 from rennet.store.listing import garbled_folders, list_archive
 from rennet.store.project import LISTING, VERSION, WEIGHTS, Project
-from rennet.store.safety import hide_from_git, require_apart, require_untracked
+from rennet.store.safety import hide_from_git, require_apart, require_untracked, warn_if_inside
 from rennet.store.version import installed_version
 
 
 def run(project: Project) -> None:
-    restore_decisions(project)
+    restore_decisions(project)  # An applied experiment's dvc.yaml may lack the `decisions` stage.
     require_apart(project.checkout, project.archive)
     require_untracked(project.checkout, project.archive)
-    if project.params.archive == ARCHIVE_NAME and not project.archive.exists():
+    if project.params.archive != ARCHIVE_NAME:
+        warn_if_inside(project.checkout, project.archive)
+    elif not project.archive.exists():
         from rennet.sample.generate import write_sample
 
         write_sample(project.archive)

@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.base.limits import MOST_TABLE_BYTES
 from rennet.config import Canonicalize
 from rennet.core.corrections import CopyFix, LabelFix
 from rennet.core.filter_labels import FilterLabel
@@ -16,6 +17,7 @@ from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
 from rennet.store.formats import read_json, require
 from rennet.store.project import (
+    CATALOG,
     COPY_FIXES,
     CURATION,
     CURATION_FORMAT,
@@ -23,9 +25,10 @@ from rennet.store.project import (
     HISTORY,
     LABEL_FIXES,
     MERGES,
+    PINS,
     Project,
 )
-from rennet.store.tables import Row, column_key, read_table
+from rennet.store.tables import Row, column_key, read_table, table_bytes
 from rennet.store.writing import replace_file
 
 KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
@@ -37,6 +40,7 @@ COLUMNS = {
     LABEL_FIXES: [["path", "md5"], ["right", "new_label"]],
     COPY_FIXES: [["path", "md5"], ["other_path", "other_md5"], ["same"]],
     MERGES: [["raw"], ["canonical"]],
+    PINS: [["path", "md5"], ["split", "fate"]],
 }
 KINDS = ("alias", "coarsening")
 # How R and pandas write a missing value. In a catalog, unlike in a list of labels, it is no name.
@@ -50,7 +54,7 @@ def check_curation_format(project: Project) -> None:
 
 
 def read_curation(project: Project, name: str) -> bytes:
-    keep_history(project)  # `survey` does too, but it may be frozen.
+    keep_history(project)  # An older dvc.yaml has only `survey` to do so, and it may be frozen.
     path = project / name
     if not path.is_file():
         raise RennetError(f"{path} does not exist.", "Restore it, or make it: it may be empty.")
@@ -60,7 +64,7 @@ def read_curation(project: Project, name: str) -> bytes:
 def read_optional(project: Project, name: str) -> bytes:
     """A table that a project may lack, which is then blank."""
     check_curation_format(project)
-    return (project / name).read_bytes() if (project / name).exists() else b""
+    return table_bytes(project / name) if (project / name).exists() else b""
 
 
 def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
@@ -121,7 +125,7 @@ def parse_merges(data: bytes, name: str) -> list[UserMerge]:
 def parse_pins(data: bytes, name: str) -> list[Pin]:
     """The ledger will do as well, so `fate` may stand for `split`, and `dropped` pins nothing."""
     pins = []
-    for row in read_table(data, name, [["path", "md5"], ["split", "fate"]]):
+    for row in read_table(data, name, COLUMNS[PINS]):
         word = row["split"] or row["fate"]
         if word.casefold() in ("", "dropped"):
             continue
@@ -163,9 +167,15 @@ def parse_catalog(data: bytes, name: str, params: Canonicalize) -> list[list[str
 def keep_history(project: Project) -> None:
     """Copy each new version of the curation files to where git and `dvc exp apply` leave it be."""
     for file in sorted((project.checkout / CURATION).glob("*.csv")):
-        data = file.read_bytes()
-        digest = hashlib.sha256(data).hexdigest()[:8]
-        versions = project.checkout / HISTORY / file.stem
-        if not any(versions.glob(f"*-{digest}.csv")):
-            name = f"{time.strftime('%Y%m%d-%H%M%S')}-{digest}.csv"
-            replace_file(versions / name, data, versions)
+        name = f"{CURATION}/{file.name}"
+        # A file that no stage reads may have any size.
+        if name in (*COLUMNS, CATALOG) or file.stat().st_size <= MOST_TABLE_BYTES:
+            keep_version(project, name, table_bytes(file))
+
+
+def keep_version(project: Project, name: str, data: bytes) -> None:
+    """Copy `data` into the history of the curation file `name`, unless it is there."""
+    ending = f"-{hashlib.sha256(data).hexdigest()[:8]}{Path(name).suffix}"
+    versions = project.checkout / HISTORY / Path(name).stem
+    if not any(file.name.endswith(ending) for file in versions.glob("*")):
+        replace_file(versions / f"{time.strftime('%Y%m%d-%H%M%S')}{ending}", data, versions)

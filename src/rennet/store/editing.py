@@ -4,25 +4,42 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
+from rennet.core.labels import label_key
 from rennet.store.tables import FORMULA, Row, column_key, find_header, read_table
+
+Cells = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class TableKind:
+    """A table's `name`, its `required` columns, and the `key` columns that say what a row is about.
+
+    With no `key`, only equal rows are about the same thing.
+    """
+
+    name: str
+    required: Sequence[Sequence[str]]
+    key: Sequence[str] = ()
+
+    def rows(self, data: bytes) -> list[Row]:
+        return read_table(data, self.name, self.required)
 
 
 def with_rows(
-    data: bytes,
-    name: str,
-    required: Sequence[Sequence[str]],
-    changes: Sequence[Mapping[str, str]],
-    same: Callable[[Row, Mapping[str, str]], bool],
+    data: bytes, kind: TableKind, changes: Sequence[Cells], deleted: Sequence[Cells] = ()
 ) -> bytes:
-    """Write each of `changes` into the rows that are the `same` as it, or else at the end.
+    """Write each of `changes` into the rows that are about the same thing, or else at the end.
 
-    A row's other cells stay, and a column that the table lacks is added to its header.
+    A row's other cells stay, and a column that the table lacks is added to its header. Any other
+    row that is about the same thing as one of `deleted` is removed.
     """
-    rows, text = read_table(data, name, required), data.decode("utf-8-sig")
+    find, text = _finder(kind, kind.rows(data)), data.decode("utf-8-sig")
     lines = io.StringIO(text, newline="").readlines() if text.strip() else [""]
-    top, header, separator = find_header(text, name, required) or (1, [], ",")
+    top, header, separator = find_header(text, kind.name, kind.required) or (1, [], ",")
     ending = "\r\n" if "\r\n" in text else "\n"
     while header and not header[-1]:
         header.pop()
@@ -32,12 +49,18 @@ def with_rows(
         csv.writer(written, delimiter=separator, lineterminator=ending).writerow(cells)
         return written.getvalue()
 
-    def rewrite(line: int, values: Mapping[int, str]) -> None:
-        reader = csv.reader(lines[line - 1 :], delimiter=separator, skipinitialspace=True)
+    def take(line: int) -> list[str]:
+        """Blank the lines of the row that starts at `line`, and return its cells."""
+        rest = (lines[at] for at in range(line - 1, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
         cells = next(reader)
+        lines[line - 1 : line - 1 + reader.line_num] = [""] * reader.line_num
+        return cells
+
+    def rewrite(line: int, values: Mapping[int, str]) -> None:
+        cells = take(line)
         cells += [""] * (max(values) + 1 - len(cells))
-        new = record([values.get(place, cell) for place, cell in enumerate(cells)])
-        lines[line - 1 : line - 1 + reader.line_num] = [new] + [""] * (reader.line_num - 1)
+        lines[line - 1] = record([values.get(place, cell) for place, cell in enumerate(cells)])
 
     columns = [column_key(cell) for cell in header]
     if lacking := [*dict.fromkeys(c for one in changes for c in one if c not in columns)]:
@@ -45,11 +68,86 @@ def with_rows(
         columns += lacking
     if not lines[-1].endswith(("\n", "\r")) and lines[-1]:
         lines[-1] += ending
+    unwanted = {line for cells in deleted for line in find(cells)}
     for change in changes:
         values = {columns.index(c): re.sub(f"^({FORMULA})", r"'\1", v) for c, v in change.items()}
-        matches = [row for row in rows if same(row, change)]
-        for row in matches:
-            rewrite(row.line, values)
+        matches = find(change)
+        unwanted -= matches
+        for line in matches:
+            rewrite(line, values)
         if not matches:
             lines.append(record([values.get(place, "") for place in range(len(columns))]))
-    return codecs.BOM_UTF8 * data.startswith(codecs.BOM_UTF8) + "".join(lines).encode()
+    for line in unwanted:
+        take(line)
+    edited = "".join(lines).encode()
+    return codecs.BOM_UTF8 + edited if data.startswith(codecs.BOM_UTF8) else edited
+
+
+def _finder(kind: TableKind, rows: Sequence[Row]) -> Callable[[Cells], set[int]]:
+    """Index the rows, and return a function that gives the lines of those about the same thing.
+
+    Images are compared by MD5 if both rows have one, and otherwise by path.
+    """
+
+    def key_of(cells: Cells) -> Hashable:
+        if not kind.key:
+            return _filled(cells)
+        if "md5" in kind.key and not cells.get("md5"):
+            return None
+        return frozenset(label_key(cells.get(column, "")) for column in kind.key)
+
+    def paths_of(cells: Cells) -> frozenset[str]:
+        return frozenset(cells[column] for column in ("path", "other_path") if cells.get(column))
+
+    by_key, by_paths = defaultdict(list), defaultdict(list)
+    for row in rows:
+        if (key := key_of(row.cells)) is not None:
+            by_key[key].append(row)
+        if "md5" in kind.key and (paths := paths_of(row.cells)):
+            by_paths[paths].append(row)
+
+    def find(cells: Cells) -> set[int]:
+        at_path = by_paths.get(paths_of(cells), [])
+        unhashed = [row for row in at_path if not (row["md5"] and cells.get("md5"))]
+        return {row.line for row in [*by_key.get(key_of(cells), []), *unhashed]}
+
+    return find
+
+
+def _filled(cells: Cells) -> frozenset[tuple[str, str]]:
+    return frozenset((column, value) for column, value in cells.items() if column and value)
+
+
+def changed_rows(kind: TableKind, old: bytes, new: bytes) -> tuple[list[Cells], list[Cells]]:
+    """The rows that only `new` has, and those that only `old` has. Their order does not count."""
+    before, after = (
+        {_filled(row.cells): row.cells for row in kind.rows(data)} for data in (old, new)
+    )
+    added = [cells for filled, cells in after.items() if filled not in before]
+    return added, [cells for filled, cells in before.items() if filled not in after]
+
+
+def merge_rows(kind: TableKind, base: bytes, edited: bytes, other: bytes) -> bytes:
+    """A three-way merge: make in `other` the changes that turned `base` into `edited`.
+
+    Where both changed a row, `edited` wins.
+    """
+    added, deleted = changed_rows(kind, base, edited)
+    # A row that replaces another must not inherit a part of its answer.
+    _, header, _ = find_header(other.decode("utf-8-sig"), kind.name, kind.required) or (1, [], "")
+    answers = {column for choices in kind.required for column in choices}
+    blank = {column: "" for column in map(column_key, header) if column in answers}
+    changes = [blank | {column: value for column, value in row.items() if column} for row in added]
+    return with_rows(other, kind, changes, deleted)
+
+
+def merge_lines(base: bytes, edited: bytes, other: bytes) -> bytes:
+    r"""`merge_rows` for a file that is no known table. New lines go to the end.
+
+    >>> merge_lines(b"a\nb\n", b"a\nc\n", b"a\nb\nd")
+    b'a\nd\nc\n'
+    """
+    old, kept = set(base.splitlines()), other.splitlines()
+    deleted, known = old.difference(edited.splitlines()), old.union(kept)
+    added = [line for line in edited.splitlines() if line not in known]
+    return b"".join(line + b"\n" for line in [*kept, *added] if line not in deleted)

@@ -5,9 +5,11 @@ import re
 import shlex
 import shutil
 import subprocess
+from itertools import chain, count
 from pathlib import Path
 
 from rennet.base.errors import RennetError
+from rennet.base.progress import note
 from rennet.store.project import (
     ARMS,
     AUDIT_TABLES,
@@ -28,14 +30,45 @@ def require_apart(root: Path, archive: Path) -> None:
     if root.is_relative_to(archive):
         raise RennetError(
             f"The project {root} lies inside its archive, which must never be written to.",
-            "Put the project beside the archive, or the archive in a subfolder of the project.",
+            "Put the project beside the archive.",
         )
     for name in MANAGED:
         if archive.is_relative_to(root / name) or (root / name).is_relative_to(archive):
             raise RennetError(
                 f"The archive {archive} overlaps {name}/, where DVC or Rennet writes and deletes.",
-                "Move the archive somewhere else, such as images/, before you run DVC again.",
+                "Move the archive out of the project before you run DVC again.",
             )
+
+
+def require_outside(root: Path, archive: Path) -> None:
+    """Refuse an archive whose files lie in the project. A link to one elsewhere is safe."""
+    if archive.resolve().is_relative_to(root.resolve()):
+        source, target = _way_out(root, archive)
+        raise RennetError(
+            f"The archive {archive} lies inside the project, where `git clean -fdx` would delete "
+            "it along with its snapshot.",
+            f"Name a project folder beside the archive, or run `mv {source} {target}` and give "
+            "that as the archive.",
+        )
+
+
+def warn_if_inside(root: Path, archive: Path) -> None:
+    """Tell a project that has its archive inside how to move it, so that no stage reruns."""
+    if archive.exists() and archive.resolve().is_relative_to(root.resolve()):
+        source, target = _way_out(root, archive)
+        note(
+            "The archive lies inside the project, where `git clean -fdx` would delete it along "
+            "with its snapshot. Move it out, and leave a link:\n"
+            f"  mv {source} {target} && ln -s {target} {source}"
+        )
+
+
+def _way_out(root: Path, archive: Path) -> tuple[str, str]:
+    """The archive's path and a free one beside the project, both quoted for a shell."""
+    root, archive = root.resolve(), archive.resolve()
+    names = (f"{root.name}{number}-{archive.name}" for number in chain([""], count(2)))
+    target = next(root.parent / name for name in names if not os.path.lexists(root.parent / name))
+    return shlex.quote(str(archive)), shlex.quote(str(target))
 
 
 def require_untracked(root: Path, archive: Path) -> None:
@@ -69,13 +102,16 @@ def ignore_pattern(folder: Path, archive: Path) -> str | None:
     return name and "/" + re.sub(r"([][*?\\ ])", r"\\\1", name)
 
 
-def add_lines(path: Path, lines: list[str]) -> None:
-    """Append to an ignore file the lines that it lacks."""
+def add_lines(path: Path, lines: list[str]) -> bool:
+    """Append to a file such as .gitignore the lines that it lacks, and say if there were any."""
     old = path.read_bytes() if path.exists() else b""
     if new := [line for line in map(os.fsencode, lines) if line not in old.splitlines()]:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
-            file.write(b"\n" * bool(old and not old.endswith(b"\n")) + b"\n".join(new) + b"\n")
+            if old and not old.endswith(b"\n"):
+                file.write(b"\n")
+            file.write(b"\n".join(new) + b"\n")
+    return bool(new)
 
 
 def hide_from_git(checkout: Path, archive: Path) -> None:
@@ -87,12 +123,17 @@ def hide_from_git(checkout: Path, archive: Path) -> None:
 
 def run_tool(folder: Path, *command: str) -> str:
     """Run git or DVC, and return what it prints."""
+    return os.fsdecode(tool_output(folder, *command)).strip()
+
+
+def tool_output(folder: Path, *command: str, given: bytes = b"") -> bytes:
+    """Run a command with `given` as its input, and return the bytes of its output."""
     if not shutil.which(command[0]):
         raise RennetError(f"{command[0]} is not on the path, and Rennet needs it.", "Install it.")
-    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    done = subprocess.run(command, cwd=folder, input=given, capture_output=True, check=False)
     if done.returncode:
         raise RennetError(
             f"`{' '.join(command)}` failed: {os.fsdecode(done.stderr).strip()}",
             "Put that right, then run Rennet again.",
         )
-    return os.fsdecode(done.stdout).strip()
+    return done.stdout

@@ -1,5 +1,6 @@
 """Tables that people type, save and open: one reader and one writer for all of them."""
 
+import codecs
 import csv
 import io
 import os
@@ -12,6 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from rennet.base.errors import RennetError, first_line
+from rennet.base.limits import MOST_TABLE_BYTES, MOST_TABLE_LINES
 from rennet.base.progress import note
 from rennet.store.formats import POLARS_ERRORS, damaged, require
 from rennet.store.writing import is_stream, replace_file
@@ -21,13 +23,18 @@ HEADER_WITHIN_ROWS = 50
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@]"
+ESCAPED = re.compile(f"'{FORMULA}")
 # The lines that a chat or a README puts around a table.
 FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 # A row in one cell, as "1.jpg;yes" is under "path,keep". A path alone ends in its extension.
 UNSPLIT = re.compile(r"[,;\t|][^.]*$|\.\w+ \w+$")
+# The lines that git writes around each side of a conflict, also once a spreadsheet has saved them.
+CONFLICT = re.compile(rb'[\r\n]"?(?:(?:<{7,}|>{7,})(?![^\s",;|])|\|{7,} \w)')
+# This one is git's only below the header. Above it, it may underline a title.
+CONFLICT_DIVIDER = "======="
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """Cells as text, by lower-case column name. `where` names the file and the line."""
 
@@ -41,6 +48,26 @@ class Row:
 
 def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def table_bytes(path: Path) -> bytes:
+    """Read a table's file, unless its size is over the limit."""
+    _require_at_most(MOST_TABLE_BYTES, path.stat().st_size, "bytes", str(path))
+    return path.read_bytes()
+
+
+def require_readable_size(data: bytes, name: str) -> None:
+    _require_at_most(MOST_TABLE_BYTES, len(data), "bytes", name)
+    _require_at_most(MOST_TABLE_LINES, max(data.count(b"\n"), data.count(b"\r")), "lines", name)
+
+
+def _require_at_most(most: int, size: int, unit: str, name: str) -> None:
+    if size > most:
+        raise RennetError(
+            f"{name} has {size:,} {unit}, and a table may have {most:,}.",
+            "Check that it is the right file, and delete the rows and columns that you don't need. "
+            "Give a model's outputs as .npy or .parquet.",
+        )
 
 
 def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> list[Row]:
@@ -106,6 +133,7 @@ def read_grid(data: bytes, name: str) -> list[tuple[int, list[str]]]:
 
 
 def _decode(data: bytes, name: str) -> str:
+    require_readable_size(data, name)
     try:
         text, bad = data.decode("utf-8-sig"), data.find(b"\0")
     except UnicodeDecodeError as error:
@@ -113,7 +141,17 @@ def _decode(data: bytes, name: str) -> str:
     if bad >= 0:
         line = data.count(b"\n", 0, bad) + 1
         raise RennetError(f"{name} is not UTF-8 text (line {line}).", 'Save it as "CSV UTF-8".')
+    if marker := CONFLICT.search(b"\n" + data.removeprefix(codecs.BOM_UTF8)):
+        raise _conflict(name, len(marker.string[1 : marker.end()].splitlines()))
     return FENCE.sub("", text)
+
+
+def _conflict(name: str, line: int) -> RennetError:
+    return RennetError(
+        f"{name}, line {line} is a conflict marker, left by a git merge.",
+        "Keep the rows that you want from each side, and delete the lines that start with "
+        "<<<<<<<, |||||||, ======= or >>>>>>>.",
+    )
 
 
 def _under_header(
@@ -188,13 +226,16 @@ def _rows(
     rows = []
     for line, cells in body:
         where = f"{name}, line {line}"
+        if cells[0] == CONFLICT_DIVIDER and not any(cells[1:]):
+            raise _conflict(name, line)
         if any(cells[len(header) :]):
             raise RennetError(
                 f"{where} has more values than the header has columns.",
                 f"Put a value that contains {separator!r} in quotation marks.",
             )
-        if [column_key(cell) for cell in cells[: len(header)]] != header:  # Two files, joined.
-            values = (re.sub(f"^'({FORMULA})", r"\1", cell) for cell in cells)
+        # Two files that were joined repeat the header.
+        if column_key(cells[0]) != header[0] or [*map(column_key, cells[: len(header)])] != header:
+            values = (cell[1:] if ESCAPED.match(cell) else cell for cell in cells)
             rows.append(Row(dict(zip(header, values, strict=False)), where, line))
     return rows
 

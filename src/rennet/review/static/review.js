@@ -18,8 +18,8 @@ async function call(name, body = {}) {
   const response = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) })
     .catch(() => { throw new Error("Not saved: the server has stopped. Run `rennet review` again."); });
   if (!response.ok) throw new Error(await response.text());
-  const { result, error } = await response.json();
-  if (error) throw new Error(error);
+  const { result, error, new_run: isNewRun } = await response.json();
+  if (error) throw Object.assign(new Error(error), { isNewRun });
   return result;
 }
 
@@ -28,13 +28,30 @@ function say(text, isError = false) {
   $("status").className = isError ? "error" : "";
 }
 
-// Keys are handled strictly in order, however fast they come.
+// Keys are handled strictly in order, however fast they come. One that was pressed while one run
+// was shown never acts on the cards of another.
 let queue = Promise.resolve();
+let galleries, gallery;
+
 function inTurn(work) {
-  queue = queue.then(work).catch((error) => say(error.message, true));
+  const meant = galleries?.[0].run;
+  queue = queue
+    .then(() => (meant ?? galleries?.[0].run) === galleries?.[0].run && work())
+    .catch(async (error) => {
+      if (error.isNewRun) await showLastRun();
+      throw error;
+    })
+    .catch((error) => say(error.message, true));
 }
 
-let galleries, gallery;
+// Returns whether the last run is another than the one that was shown.
+async function showLastRun() {
+  const described = await call("describe");
+  if (described[0].run === gallery?.run) return false;
+  galleries = described.map((one) => ({ ...one, cards: [], at: 0 }));
+  await show(galleries.find((one) => one.name === gallery?.name) ?? galleries[0]);
+  return true;
+}
 
 function makeCard(own, item) {
   const strips = item.strips.map(({ caption, md5s }) => {
@@ -55,7 +72,7 @@ function makeCard(own, item) {
 }
 
 function loadMore(own) {
-  own.loading ??= call("items", { gallery: own.name, shown: own.cards.map((card) => card.id) })
+  own.loading ??= call("items", { gallery: own.name, run: own.run, shown: own.cards.map(({ id }) => id) })
     .then((items) => {
       const cards = items.map((item) => makeCard(own, item));
       own.cards.push(...cards);
@@ -76,7 +93,7 @@ async function move(by) {
   node.ariaCurrent = "true";
   node.scrollIntoView({ block: "nearest" });
   if (gallery.cards.length - gallery.at <= LOOK_AHEAD && !gallery.ended) {
-    loadMore(gallery).catch((error) => say(error.message, true));
+    loadMore(gallery).catch((error) => inTurn(() => Promise.reject(error)));
   }
 }
 
@@ -98,7 +115,8 @@ async function decide({ key, asks }) {
   const card = gallery.cards[gallery.at];
   const text = card && (asks ? await ask(asks) : "");
   if (typeof text !== "string") return;
-  const { decided } = await call("decide", { gallery: gallery.name, item: card.id, key, text });
+  const { name, run } = gallery;
+  const { decided } = await call("decide", { gallery: name, run, item: card.id, key, text });
   card.earlier.push(card.verdict.textContent);
   card.verdict.textContent = decided;
   say(`Saved to ${gallery.table}. The next \`dvc repro\` uses it.`);
@@ -154,7 +172,8 @@ document.addEventListener("keydown", (event) => {
   inTurn(() => press(key));
 });
 
-inTurn(async () => {
-  galleries = (await call("describe")).map((one) => ({ ...one, cards: [], at: 0 }));
-  await show(galleries[0]);
-});
+window.addEventListener("focus", () => inTurn(async () => {
+  if (await showLastRun()) say("There is a new run. These are its cards.");
+}));
+
+inTurn(showLastRun);
