@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from rennet.config import read_yaml
 from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.scaffold import template
-from rennet.store.curation import check_curation_format
+from rennet.store.decisions import changing_curation
 from rennet.store.formats import dump_yaml
 from rennet.store.project import HISTORY, Project
 from rennet.store.safety import add_lines, warn_if_inside
@@ -19,11 +19,11 @@ def upgrade_project(project: Project) -> list[str]:
 
     Nothing is taken away and no value changes, so the user's own stages and settings stay.
     """
-    check_curation_format(project)
-    changes = _changes(project)
-    for name, content in changes.items():
-        (project / name).parent.mkdir(parents=True, exist_ok=True)
-        replace_file(project / name, content, project / HISTORY)
+    with changing_curation(project):
+        changes = _changes(project)
+        for name, content in changes.items():
+            (project / name).parent.mkdir(parents=True, exist_ok=True)
+            replace_file(project / name, content, project / HISTORY)
     if project.params.archive != ARCHIVE_NAME:
         warn_if_inside(project.root, project.archive)
     shared = {} if _is_rennets_own(project) else template.shared_files()

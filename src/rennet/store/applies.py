@@ -26,8 +26,10 @@ STASH_SUBJECT = re.compile(r"On (?P<branch>.+?): dvc-exp-apply:(?P<head>\w+):(?P
 APPLY_MESSAGE = "scm: Restore HEAD"
 # In the copy in which a temporary or queued experiment runs: the workspace that it was made from.
 QUEUED_WORKSPACE = "refs/exps/exec/EXEC_MERGE"
-# An earlier Rennet deleted this ref when it had dealt with an apply, and rewrote this file.
-OLD_MARK, OLD_JOURNAL = "refs/exps/apply/ORIG_HEAD", f"{HISTORY}/decisions.json"
+# DVC sets this ref at each apply and never reads it. Every Rennet deletes it when it has seen one.
+UNSEEN = "refs/exps/apply/ORIG_HEAD"
+# A Rennet that kept no record of applies rewrote this file at each run, if it was there.
+OLD_JOURNAL = f"{HISTORY}/decisions.json"
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Applies:
     def settle(self, applies: Sequence[Apply]) -> None:
         if applies and self.project.root == self.folder:
             self._write(self._read() | dict.fromkeys(_ids(applies), int(time.time())))
+            self._git("update-ref", "-d", UNSEEN)
 
     def around(self, apply: Apply) -> tuple[Files, Files]:
         """`curation/` just before the apply, and just after it."""
@@ -149,12 +152,15 @@ class Applies:
         return left_at is None
 
     def _from_earlier_rennet(self, reflog: Sequence[Entry]) -> list[Apply]:
-        """The applies that are past mending, because a Rennet with no record has run since."""
-        if not (self.folder / HISTORY).exists():
-            return []
+        """The applies to leave alone, because a Rennet that kept no record has run since.
+
+        With no journal to date its last run, that is all but the newest.
+        """
         applies, journal = self._unsettled(reflog, set()), self.folder / OLD_JOURNAL
-        if not self._log("--no-walk", OLD_MARK):
+        if not self._log("--no-walk", UNSEEN):
             return applies
+        if not (self.folder / HISTORY).exists():  # No Rennet has run here.
+            return []
         last_run = journal.stat().st_mtime if journal.exists() else math.inf
         return [apply for apply in applies[1:] if apply.time + 1 <= last_run]
 

@@ -42,6 +42,8 @@ COLUMNS = {
     MERGES: [["raw"], ["canonical"]],
     PINS: [["path", "md5"], ["split", "fate"]],
 }
+# The tables that a stage reads.
+STAGE_INPUTS = (*COLUMNS, CATALOG)
 KINDS = ("alias", "coarsening")
 # How R and pandas write a missing value. In a catalog, unlike in a list of labels, it is no name.
 MISSING = ("", "NA", "NaN")
@@ -169,7 +171,7 @@ def keep_history(project: Project) -> None:
     for file in sorted((project.checkout / CURATION).glob("*.csv")):
         name = f"{CURATION}/{file.name}"
         # A file that no stage reads may have any size.
-        if name in (*COLUMNS, CATALOG) or file.stat().st_size <= MOST_TABLE_BYTES:
+        if name in STAGE_INPUTS or file.stat().st_size <= MOST_TABLE_BYTES:
             keep_version(project, name, table_bytes(file))
 
 

@@ -15,6 +15,7 @@ from rennet.base.progress import note
 from rennet.store.applies import Applies, Files
 from rennet.store.curation import (
     COLUMNS,
+    STAGE_INPUTS,
     check_curation_format,
     keep_history,
     keep_version,
@@ -109,7 +110,9 @@ def _undo_applies(project: Project) -> None:
         return
     names = (path.relative_to(project.root).as_posix() for path in (project / CURATION).rglob("*"))
     present = {
-        name: read_optional(project, name) if name in TABLES else (project / name).read_bytes()
+        name: read_optional(project, name)
+        if name in STAGE_INPUTS
+        else (project / name).read_bytes()
         for name in names
         if (project / name).is_file() and not name.startswith(f"{HISTORY}/")
     }
@@ -126,7 +129,7 @@ def _undo_applies(project: Project) -> None:
     for name in changed:
         if name in present:
             keep_version(project, name, present[name])
-        if name in wanted or name in (*TABLES, CATALOG):  # DVC needs a dep to exist, even blank.
+        if name in wanted or name in STAGE_INPUTS:  # DVC needs a dep to exist, even blank.
             (project / name).parent.mkdir(parents=True, exist_ok=True)
             replace_file(project / name, wanted.get(name, b""), project / HISTORY)
         else:

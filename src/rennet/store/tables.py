@@ -66,7 +66,7 @@ def _require_at_most(most: int, size: int, unit: str, name: str) -> None:
         raise RennetError(
             f"{name} has {size:,} {unit}, and a table may have {most:,}.",
             "Check that it is the right file, and delete the rows and columns that you don't need. "
-            "Give a model's outputs as .npy or .parquet.",
+            "If it holds a model's outputs, give them as .npy or .parquet.",
         )
 
 
