@@ -49,6 +49,13 @@ def write_files(folder, files):
     return folder
 
 
+def linked_archive(root, files):
+    """Write an archive beside the project `root`, and return the link `root/images` to it."""
+    root.mkdir(parents=True, exist_ok=True)
+    (root / "images").symlink_to(write_files(root.with_name(f"{root.name} archive"), files))
+    return root / "images"
+
+
 def read_files(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 from playwright.sync_api import sync_playwright
 
 import rennet
-from helpers import AWKWARD, TINTS, commit, encode, picture, run, set_params, write_files
+from helpers import AWKWARD, TINTS, commit, encode, linked_archive, picture, run, set_params
 from scenery import frame_of, photograph
 
 
@@ -44,7 +44,7 @@ def archive():
 def finished(tmp_path_factory):
     """Tests only read this one."""
     root = tmp_path_factory.mktemp("finished") / "my project"
-    rennet.init(root, write_files(root / "images", archive()))
+    rennet.init(root, linked_archive(root, archive()))
     (root / "curation/merges.csv").write_text("raw,canonical\n007,../x\nlone,../x\n")
     set_params(
         root,

@@ -106,7 +106,8 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
     # The others only copy or display these.
     harmless = {
         "train": ["data/raw/snapshot"],
-        "survey": ["curation"],
+        "survey": ["curation", ".git"],
+        "decisions": ["curation", ".git"],
         "headline": ["dvc.yaml", "metrics/summary.json"],
     }
     for name, stage in STAGES.items():
@@ -114,9 +115,9 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
         opened.clear()
         run_stage(*shlex.split(filled(stage["cmd"]))[2:])
         keys -= {"cluster.address", "cluster.storage"}  # Where work runs decides no result.
-        assert keys and {key for key in keys if not covers(stage["params"], key, ".")} == set(), (
-            name
-        )
+        assert bool(keys) == (name != "decisions")
+        declared = stage.get("params", [])
+        assert {key for key in keys if not covers(declared, key, ".")} == set(), name
         assert ("label_space" in keys) == (name == "headline")
         deps = [
             *map(filled, stage["deps"]),

@@ -37,6 +37,7 @@ def first_run(tmp_path_factory):
         "dvc.yaml",
         "dvc.lock",
         "params.yaml",
+        ".gitattributes",
         ".gitignore",
         ".dvcignore",
         ".dvc/config",
@@ -141,7 +142,7 @@ def test_the_metrics_can_be_recounted_from_the_saved_probabilities(project, mode
 def test_a_second_run_reruns_only_survey_and_changes_no_file(project):
     before = read_files(project / "data")
     next((project / bundle.ARCHIVE_NAME).glob("*/*.jpg")).touch()
-    assert stages_run(run(project, "dvc", "repro")) == ["survey"]
+    assert stages_run(run(project, "dvc", "repro")) == ["survey", "decisions"]
     assert run(project, "git", "status", "--porcelain") == ""
     assert read_files(project / "data") == before
 
@@ -154,7 +155,7 @@ def readme_commands(containing):
 
 def test_the_readmes_experiments_show_the_gain_and_train_nothing(project):
     output = run(project, "bash", "-ec", readme_commands("dvc metrics diff raw rescored"))
-    assert set(stages_run(output)) == {"survey", "headline"}
+    assert set(stages_run(output)) == {"survey", "decisions", "headline"}
     scores = metrics(project, "evaluation")[BACKBONE]
     for space, gain in [("rescored", 0), ("retrained", scores["residual"])]:
         diff = json.loads(run(project, "dvc", "metrics", "diff", "raw", space, "--json"))
@@ -193,7 +194,13 @@ def test_editing_a_merge_retrains_only_the_canonical_arm(project):
 
 def test_cells_that_the_params_no_longer_name_are_left_out(project):
     set_params(project, train__backbones=[])
-    assert stages_run(run(project, "dvc", "repro")) == ["survey", "evaluate", "report", "headline"]
+    assert stages_run(run(project, "dvc", "repro")) == [
+        "survey",
+        "decisions",
+        "evaluate",
+        "report",
+        "headline",
+    ]
     assert list(metrics(project, "evaluation")) == ["probe"]
     assert metrics(project, "summary")["model"] == "probe"
 

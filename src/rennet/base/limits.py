@@ -6,6 +6,9 @@ MOST_PIXELS = 250_000_000
 MOST_SIDE = 250_000
 # Above an uncompressed 16-bit photograph of 150 megapixels. It keeps stray videos out.
 MOST_BYTES = 1 << 30
+# A table that the user gives as text. The pinned split of 1.66 million images fits.
+MOST_TABLE_BYTES = 180_000_000
+MOST_TABLE_LINES = 2_000_000
 # A zip may unpack to MOST_BYTES, and this many times its own size more. Photographs hardly shrink.
 MOST_EXPANSION = 100
 # Folders inside folders. Far below the depth at which Python's own walks exhaust its stack.

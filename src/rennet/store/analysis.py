@@ -38,6 +38,7 @@ from rennet.store.predictions import (
     read_column,
     read_matrix,
 )
+from rennet.store.tables import table_bytes
 
 CLASS_HEADERS = ("class", "classes", "name", "names", "class_name", "label", "raw")
 NO_GROUP = {"", "nan", "none", "null", "<na>"}
@@ -185,7 +186,7 @@ def _column(value: Any, name: str, headers: tuple[str, ...]) -> Column:
 def _merges(value: Any) -> list[UserMerge]:
     """From a CSV, a table, a dict or Series, or each raw class's canonical one in order."""
     if _is_path(value):
-        return parse_merges(Path(value).read_bytes(), Path(value).name)
+        return parse_merges(table_bytes(Path(value)), Path(value).name)
     if hasattr(value, "columns"):
         return parse_merges(_frame(value).write_csv().encode(), "merge_map")
     each = enumerate(value) if isinstance(value, Iterable) else [(None, None)]

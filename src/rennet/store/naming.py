@@ -17,7 +17,7 @@ from rennet.store.curation import parse_catalog, parse_merges
 from rennet.store.entries import SYSTEM_FILE, no_readable_image, problem_of
 from rennet.store.images import image_format
 from rennet.store.listing import printable_path
-from rennet.store.tables import column_of, read_list
+from rennet.store.tables import column_of, read_list, table_bytes
 
 
 def canonicalize_names(
@@ -36,15 +36,15 @@ def canonicalize_names(
         eligible = [label for label in labels if sizes[label] >= min_images]
     else:
         headers = [*words.name_columns, "names", "label", "raw", "class"]
-        listed = column_of(read_list(path.read_bytes(), path.name, headers), headers)
+        listed = column_of(read_list(table_bytes(path), path.name, headers), headers)
         labels = eligible = list(dict.fromkeys(filter(None, listed)))
     if not labels:
         raise RennetError(
             f"{names} holds no names.",
             "Give a text file with a name on each line, or one subfolder of images per label.",
         )
-    entries = parse_catalog(catalog.read_bytes(), catalog.name, words) if catalog else []
-    users = parse_merges(merges.read_bytes(), merges.name) if merges else []
+    entries = parse_catalog(table_bytes(catalog), catalog.name, words) if catalog else []
+    users = parse_merges(table_bytes(merges), merges.name) if merges else []
     return build_merges(labels, eligible, entries, users, words).table
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from rennet.base.errors import RennetError, first_line, some
 from rennet.core.predictions import Column, Matrix
 from rennet.store.formats import POLARS_ERRORS
-from rennet.store.tables import column_key, column_of, read_grid, read_list
+from rennet.store.tables import column_key, column_of, read_grid, read_list, table_bytes
 
 LABEL_HEADERS = ("label", "labels", "target", "y", "y_true", "class")
 GROUP_HEADERS = ("scene", "group", "groups", "photograph", "scene_id", "group_id")
@@ -32,7 +32,7 @@ def read_matrix(path: Path) -> Matrix:
         return Matrix(path.name, _npy(path))
     if path.suffix.lower() == ".parquet":
         return frame_matrix(_parquet(path), path.name)
-    return _grid_matrix(read_grid(path.read_bytes(), path.name), path.name)
+    return _grid_matrix(read_grid(table_bytes(path), path.name), path.name)
 
 
 def _grid_matrix(rows: list[tuple[int, list[str]]], name: str) -> Matrix:
@@ -98,7 +98,7 @@ def read_column(path: Path, headers: Sequence[str]) -> Column:
         return array_column(_npy(path), path.name)
     if path.suffix.lower() == ".parquet":
         return frame_column(_parquet(path), path.name, headers)
-    rows = read_list(path.read_bytes(), path.name, headers)
+    rows = read_list(table_bytes(path), path.name, headers)
     return Column(path.name, column_of(rows, headers), ids=column_of(rows, ID_HEADERS))
 
 

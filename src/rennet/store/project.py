@@ -14,6 +14,7 @@ from rennet.store.formats import read_json, read_parquet, write_json, write_parq
 
 VERSION = "data/version.txt"
 WEIGHTS = "data/weights.txt"
+DECISIONS = "data/decisions.txt"
 LISTING = "data/listing.parquet"
 # Not data/raw itself: people keep their own images there, and `dvc exp run` empties every output
 # before any stage could object.
