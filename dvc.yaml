@@ -26,15 +26,16 @@ stages:
       - src/rennet/sample/paint.py
       - src/rennet/stages/__init__.py
       - src/rennet/stages/survey.py
+      - src/rennet/store/applies.py
       - src/rennet/store/archive.py
       - src/rennet/store/cache.py
       - src/rennet/store/curation.py
+      - src/rennet/store/decisions.py
       - src/rennet/store/drafts.py
       - src/rennet/store/editing.py
       - src/rennet/store/entries.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
-      - src/rennet/store/journal.py
       - src/rennet/store/listing.py
       - src/rennet/store/pillow.py
       - src/rennet/store/progressive.py
@@ -47,6 +48,41 @@ stages:
       - src/rennet/store/version.py
       - src/rennet/store/writing.py
       - src/rennet/store/zips.py
+
+  decisions:
+    desc: Put your own curation/ back after `dvc exp apply`. Never freeze this stage.
+    cmd: python src/stage.py decisions
+    always_changed: true
+    outs: [data/decisions.txt]
+    deps:
+      - src/stage.py
+      - src/rennet/base/errors.py
+      - src/rennet/base/limits.py
+      - src/rennet/base/progress.py
+      - src/rennet/base/startup.py
+      - src/rennet/config.py
+      - src/rennet/core/corrections.py
+      - src/rennet/core/draw.py
+      - src/rennet/core/fates.py
+      - src/rennet/core/filter_labels.py
+      - src/rennet/core/labels.py
+      - src/rennet/core/merges.py
+      - src/rennet/core/name_words.py
+      - src/rennet/core/named_files.py
+      - src/rennet/core/names.py
+      - src/rennet/core/pins.py
+      - src/rennet/stages/__init__.py
+      - src/rennet/stages/decisions.py
+      - src/rennet/store/applies.py
+      - src/rennet/store/curation.py
+      - src/rennet/store/decisions.py
+      - src/rennet/store/editing.py
+      - src/rennet/store/formats.py
+      - src/rennet/store/project.py
+      - src/rennet/store/safety.py
+      - src/rennet/store/shapes.py
+      - src/rennet/store/tables.py
+      - src/rennet/store/writing.py
 
   ingest:
     desc: Snapshot the original bytes into tar shards.
@@ -162,6 +198,7 @@ stages:
       - metrics/filter.json: {cache: false}
     deps:
       - curation/filter_labels.csv
+      - data/decisions.txt
       - data/raw/snapshot
       - data/files.parquet
       - data/features.parquet
@@ -230,6 +267,7 @@ stages:
       - metrics/group.json: {cache: false}
     deps:
       - curation/copies.csv
+      - data/decisions.txt
       - data/raw/snapshot
       - data/files.parquet
       - data/features.parquet
@@ -290,6 +328,7 @@ stages:
     deps:
       - curation/merges.csv
       - curation/catalog.csv
+      - data/decisions.txt
       - data/raw/snapshot
       - data/files.parquet
       - data/filtered.parquet
@@ -335,6 +374,7 @@ stages:
     deps:
       - curation/split.csv
       - curation/labels.csv
+      - data/decisions.txt
       - data/files.parquet
       - data/filtered.parquet
       - data/groups.parquet

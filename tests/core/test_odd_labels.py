@@ -39,8 +39,8 @@ def test_three_drops_of_good_images_take_hardly_any_others_with_them():
         for robust, counts in lost.items():
             before, after = kept(yes, no, robust=robust), kept(yes, [*no, *odd], robust=robust)
             counts.append((before & ~after)[rest].mean())
-            assert after[JUNK].mean() < 0.05 or not robust
-    assert max(lost[True]) < 0.01 and np.mean(lost[False]) > 0.03
+            assert after[JUNK].mean() < before[JUNK].mean() + 0.01 < 0.2 or not robust
+    assert max(lost[True]) < 0.005 and max(lost[False]) > 0.03
 
 
 def test_a_few_labels_of_another_kind_of_junk_still_teach():

@@ -21,6 +21,7 @@ from rennet.sample.bundle import WORD_LISTS, Bundle
 from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.store.archive import open_archive
 from rennet.store.cells import read_weights
+from rennet.store.curation import read_merge_map
 from rennet.store.decisions import restore_decisions
 from rennet.store.features import features_of
 from rennet.store.formats import read_parquet
@@ -58,14 +59,14 @@ def test_stored_tables_and_decisions_give_the_stored_results(stored):
     names = [path.relative_to(stored.root).as_posix() for path in stored.root.rglob("*.parquet")]
     tables = {name: stored.read(name) for name in names}
     assert len(tables) == 21
-    merges = (stored / MERGE_MAP).read_bytes()
+    merges = read_merge_map(stored / MERGE_MAP)
     scores = stored.read_metrics("evaluation")
     decisions = read_files(stored / "curation")
     restore_decisions(stored)
     for stage in (canonicalize, split, evaluate):
         stage.run(stored)
     assert read_files(stored / "curation") == decisions
-    assert (stored / MERGE_MAP).read_bytes() == merges
+    assert read_merge_map(stored / MERGE_MAP).equals(merges)
     assert stored.read(LEDGER).select(tables[LEDGER].columns).equals(tables[LEDGER])
     assert stored.read_metrics("evaluation") == scores
     assert "filtered" in rennet.explain("blue/6.jpg", project=stored.root)

@@ -166,7 +166,6 @@ def test_an_underlined_title_and_a_blank_row_of_bars_are_no_conflict():
         lambda root: rennet.canonicalize(root / MERGES),
         lambda root: rennet.canonicalize(["a"], root / MERGES),
         lambda root: rennet.canonicalize(["a"], merges=root / MERGES),
-        lambda root: rennet.decompose(root / MERGES, [0, 1], [0, 0]),
         lambda root: rennet.decompose([[1, 0], [0, 1]], root / MERGES, [0, 0]),
         lambda root: rennet.decompose([[1, 0], [0, 1]], [0, 1], root / MERGES),
     ],

@@ -7,7 +7,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.core.labels import label_key
-from rennet.core.merges import UserMerge, check_merges
+from rennet.core.merges import UserMerge, check_merges, pending_merges
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.store.curation import parse_merges, read_merge_map, read_optional
 from rennet.store.decisions import Decision
@@ -43,10 +43,14 @@ class MergeGallery:
         self.project, self.examples = project, examples(images, "label", EXAMPLES)
         self.map = read_merge_map(project / MERGE_MAP)
         self.names = self.map["canonical"].unique().sort().to_list()
+        pending = pending_merges(self.map).sort("proposed", "raw")
+        self.pending = set(pending["raw", "proposed"].iter_rows())
         self.members: dict[str, list[str]] = defaultdict(list)
         self.proposals: dict[str, tuple[str, str, str, str]] = {}
+        for raw, name, rule in pending["raw", "proposed", "rule"].iter_rows():
+            self._propose(raw, name, f"{WHY[rule]} It is not merged until you accept.", "rule")
         # A class's first member is the one that it is named after, if there is such.
-        based = self.map.sort("canonical", pl.col("cleaned") != pl.col("canonical"), "raw")
+        based = self.map.sort("proposed", pl.col("cleaned") != pl.col("proposed"), "raw")
         for row in based.iter_rows(named=True):
             raw, name = row["raw"], row["canonical"]
             is_base = not self.members[name] and label_key(name) in (row["cleaned"], label_key(raw))
@@ -54,6 +58,9 @@ class MergeGallery:
             if row["kind"] and not is_base:
                 why = f"{WHY[row['rule']]} The class counts as {row['kind']}."
                 self._propose(raw, name, why, row["origin"])
+        for raw, name in based["raw", "proposed"].iter_rows():
+            if raw not in self.members[name]:
+                self.members[name].append(raw)
         path = project / AUDIT_TABLES / "merge_suggestions.csv"
         for one in read_table(path.read_bytes(), path.name, [["raw"], ["canonical"]]):
             why = f"They share {one['shared']} training photographs. " * bool(one["shared"])
@@ -84,8 +91,8 @@ class MergeGallery:
         return items
 
     def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
-        raw, name, _, origin = self.proposals[item]
-        name = {"n": raw, "e": text.strip()}.get(key, name)
+        raw, proposed, _, origin = self.proposals[item]
+        name = {"n": raw, "e": text.strip()}.get(key, proposed)
         if not name:
             raise RennetError("The name is blank.", "Type the name of the merged class.")
         kind, users = KIND_OF.get(key, ""), self._users()
@@ -96,7 +103,8 @@ class MergeGallery:
         # The rule would give other spellings of the name to this row's class. So a rejection sets
         # them apart, and accepting after all brings them back.
         cleaned = self.map.filter(raw=raw)["cleaned"].item()
-        for twin in self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]:
+        twins = self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]
+        for twin in [] if (raw, proposed) in self.pending else twins:
             row = users.get(label_key(twin))
             if key == "n" and row is None:
                 rows.append({"raw": twin, "canonical": twin})

@@ -146,8 +146,11 @@ def _image_named(row: Row, prefix: str = "") -> tuple[str, str]:
 
 def read_merge_map(path: Path) -> pl.DataFrame:
     """The `canonicalize` stage's output: the user's merges, and the rule's."""
-    rows = read_table(require(path).read_bytes(), str(path), [[column] for column in MERGE_MAP])
-    return pl.DataFrame([{c: row[c] or None for c in MERGE_MAP} for row in rows], schema=MERGE_MAP)
+    required = [[column] for column in MERGE_MAP if column != "proposed"]
+    rows = read_table(require(path).read_bytes(), str(path), required)
+    table = pl.DataFrame([{c: row[c] or None for c in MERGE_MAP} for row in rows], schema=MERGE_MAP)
+    # A stored map with no `proposed` applied every proposal.
+    return table.with_columns(pl.col("proposed").fill_null(pl.col("canonical")))
 
 
 def parse_catalog(data: bytes, name: str, params: Canonicalize) -> list[list[str]]:

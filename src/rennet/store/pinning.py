@@ -6,9 +6,10 @@ from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import read_yaml
 from rennet.core.pins import extend_split, pins_of
-from rennet.store.curation import check_curation_format, keep_history
+from rennet.store.curation import keep_history
+from rennet.store.decisions import changing_curation
 from rennet.store.project import GROUPS, HISTORY, LEDGER, PINS, Project
-from rennet.store.tables import encode_table
+from rennet.store.tables import encode_table, require_readable_size
 from rennet.store.writing import replace_file
 
 
@@ -18,15 +19,16 @@ def pin_split(project: Project, extend: bool = False) -> int:
             f"The split stage in dvc.yaml does not depend on {PINS}, so DVC would miss the pins.",
             "Run `rennet upgrade`, then `rennet pin` again.",
         )
-    check_curation_format(project)
     ledger = project.read(LEDGER)
     if extend:
         before, ledger = ledger, extend_split(ledger, project.read(GROUPS), project.params.split)
         _say_what_moved(ledger.filter(pl.col("fate") != before["fate"]))
     pins = pins_of(ledger)
-    keep_history(project)
-    replace_file(project / PINS, encode_table(pins), project / HISTORY)
-    keep_history(project)
+    require_readable_size(data := encode_table(pins), PINS)
+    with changing_curation(project):
+        keep_history(project)
+        replace_file(project / PINS, data, project / HISTORY)
+        keep_history(project)
     return len(pins)
 
 

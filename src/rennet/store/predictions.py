@@ -32,7 +32,7 @@ def read_matrix(path: Path) -> Matrix:
         return Matrix(path.name, _npy(path))
     if path.suffix.lower() == ".parquet":
         return frame_matrix(_parquet(path), path.name)
-    return _grid_matrix(read_grid(table_bytes(path), path.name), path.name)
+    return _grid_matrix(read_grid(path.read_bytes(), path.name), path.name)
 
 
 def _grid_matrix(rows: list[tuple[int, list[str]]], name: str) -> Matrix:

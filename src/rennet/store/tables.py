@@ -65,8 +65,7 @@ def _require_at_most(most: int, size: int, unit: str, name: str) -> None:
     if size > most:
         raise RennetError(
             f"{name} has {size:,} {unit}, and a table may have {most:,}.",
-            "Check that it is the right file, and delete the rows and columns that you don't need. "
-            "If it holds a model's outputs, give them as .npy or .parquet.",
+            "Check that it is the right file, and delete the rows and columns that you don't need.",
         )
 
 
@@ -76,6 +75,7 @@ def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> lis
     Those columns tell the header row and the separator, so a title above is passed over. Every
     value stays text. Blank rows are skipped, and a blank file has no rows.
     """
+    require_readable_size(data, name)
     text = _decode(data, name)
     rows = _under_header(text, name, required) if text.strip() else []
     if rows is None:
@@ -89,6 +89,7 @@ def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> lis
 
 def read_list(data: bytes, name: str, headers: Sequence[str]) -> list[Row]:
     """A table that has one of the `headers`, or a value per line, as if under the first of them."""
+    require_readable_size(data, name)
     # The header of a Series with no name, as pandas saves it.
     text = re.sub(r"\A\s*,0(?=\s*?[\r\n])", lambda _: f",{headers[0]}", _decode(data, name))
     if (rows := _under_header(text, name, [headers], or_list=True)) is not None:
@@ -133,7 +134,6 @@ def read_grid(data: bytes, name: str) -> list[tuple[int, list[str]]]:
 
 
 def _decode(data: bytes, name: str) -> str:
-    require_readable_size(data, name)
     try:
         text, bad = data.decode("utf-8-sig"), data.find(b"\0")
     except UnicodeDecodeError as error:
