@@ -108,7 +108,7 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
         "train": ["data/raw/snapshot"],
         "survey": ["curation", ".git"],
         "decisions": ["curation", ".git"],
-        "headline": ["dvc.yaml", "metrics/summary.json"],
+        "headline": ["dvc.yaml", "metrics/summary.json", "data/departed.csv"],
     }
     for name, stage in STAGES.items():
         keys.clear()

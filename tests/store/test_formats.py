@@ -16,7 +16,7 @@ from helpers import encode, picture, read_files, write_files
 from rennet.config import Canonicalize
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
-from rennet.report import closing
+from rennet.report import closing, remarks
 from rennet.sample.bundle import WORD_LISTS, Bundle
 from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.store.archive import open_archive
@@ -183,7 +183,7 @@ def places_in(value):
     + [DECOMPOSITION],
 )
 def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, monkeypatch, name):
-    monkeypatch.setattr(closing, "read_yaml", cache(closing.read_yaml))  # It is most of the time.
+    monkeypatch.setattr(remarks, "read_yaml", cache(remarks.read_yaml))  # It is most of the time.
     whole, refused = json.loads((stored / name).read_bytes()), 0
     dataset = gather(stored, canonical=True, cleansed=False)
     for holder, key in places_in(whole):

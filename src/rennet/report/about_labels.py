@@ -33,14 +33,16 @@ def conflicts(run: Run) -> Iterator[Block]:
     yield from strips_of(files, "group", title, STRIPS, pl.col("label"))
     for title_, name in (
         ("Labels that share photographs", "label_pairs"),
-        ("Suggested merges, from train alone", "merge_suggestions"),
+        ("Suggested merges, from no held-out image", "merge_suggestions"),
     ):
         yield from table(title_, run.audit_table(name), f"data/audit_tables/{name}.csv")
 
 
 def leaks(run: Run) -> Iterator[Block]:
     audit, found = run.project.read_metrics("audit"), run.audit_table("leaks")
-    yield Text("A second, wider search compares val and test with train, and ignores the groups.")
+    yield Text(
+        "A second, wider search compares val and test with train, and ignores groups and labels."
+    )
     counts = pl.DataFrame([{"images of": fate, **kinds} for fate, kinds in audit["leaks"].items()])
     yield from table("Images that are also in train, by kind of leak", counts)
     worst = found.sort(pl.col("kind") == "scene", "fate", "test_path").head(STRIPS)

@@ -70,7 +70,7 @@ def open_folder(location: Path) -> Iterator[Folder]:
 
 @contextmanager
 def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
-    """Two folders to compare. If they name no class alike, all their images are one class."""
+    """Two folders to compare."""
     first, second = train.resolve(), test.resolve()
     if first.is_relative_to(second) or second.is_relative_to(first):
         raise RennetError(
@@ -78,15 +78,10 @@ def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
             "Give two folders of which neither holds the other, such as data/train and data/test.",
         )
     with open_folder(train) as trained, open_folder(test) as tested:
-        sides = trained, tested
-        for location, side in zip((train, test), sides, strict=True):
+        for location, side in ((train, trained), (test, tested)):
             _require_an_image(location, side.files)
             if skipped := side.files.filter(UNREADABLE)["path"].to_list():
                 note(f"Unreadable, and so not checked, in {location}: {some(skipped)}.")
-        if set(trained.images["label"]).isdisjoint(tested.images["label"]):
-            trained, tested = (
-                Folder(side.files.with_columns(label=pl.lit("")), side.sources) for side in sides
-            )
         yield trained, tested
 
 
