@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from helpers import encode, write_files
 from rennet import RennetError
 from rennet.config import Group
+from rennet.core import linking
 from rennet.core.links import name_groups
 from rennet.store import comparisons, sketches
 from rennet.store import images as images_module
@@ -48,6 +49,15 @@ def test_scenes_join_frames_and_their_copies_whatever_their_labels(tmp_path):
     images, _ = search(tmp_path, pictures)
     assert sets(images, "group") == {frozenset(["a/0", "b/copy"])}
     assert sets(images, "scene") == {frozenset(["a/0", "a/1", "a/2", "b/copy", "c/frame"])}
+
+
+def test_bursts_that_fill_their_own_lists_of_neighbours_still_find_each_other(
+    tmp_path, monkeypatch
+):
+    frames = {f"{label}/{i}": frame_of(0, f"{label}{i}") for label in "abc" for i in range(6)}
+    monkeypatch.setattr(linking, "NEIGHBOURS", 1)
+    images, _ = search(tmp_path, frames | {f"{label}/other": photograph(label) for label in "ab"})
+    assert sets(images, "scene") == {frozenset(frames)}
 
 
 @pytest.mark.parametrize("count", [2, 4])

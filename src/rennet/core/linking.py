@@ -14,6 +14,8 @@ from rennet.core.links import LINKS, first_of
 NEIGHBOURS = 30
 # The search for leaks asks for more, and only from the other side, so it reaches much further.
 LEAK_NEIGHBOURS = 80
+# As far as that search reaches where train is half of the pictures.
+FRAME_NEIGHBOURS = 2 * LEAK_NEIGHBOURS
 LEAK_RADII = (0, 2, 6)
 # Copies that overlap and agree this much are twins, and one of them can stand in for the rest.
 TWIN = 0.95
@@ -63,6 +65,12 @@ def find_links(gallery: Gallery, radius: int) -> Links:
         examine(leader[np.array(copies + ends, np.int64)])
         if len(links) == count:
             break
+
+    # The frames of a burst fill each other's lists too, so they look further, outside their scene.
+    if frames := [pair for pair in among_leaders() if links[pair].kind == "scene"]:
+        scene = first_of(len(gallery), np.array(frames, np.int64))
+        near = searched.near_pairs(np.unique(frames), np.unique(leader), FRAME_NEIGHBOURS)
+        examine(near[scene[near[:, 0]] != scene[near[:, 1]]])
 
     checked = cut_chains(gallery, among_leaders())
     # A twin's own links stand too, unless they could rejoin what was cut from its leader.
