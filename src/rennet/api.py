@@ -54,8 +54,8 @@ def upgrade(project: StrPath = ".") -> list[str]:
 def pin(project: StrPath = ".", *, extend: bool = False) -> int:
     """Write the last run's split to `curation/split.csv`, and return how many images it holds.
 
-    With `extend`, each class that has no test or val images first draws some from its training
-    images. No other class's images move.
+    With `extend`, the pins that stand are kept, and each class that has no test or val images draws
+    some from its training images.
     """
     from rennet.store.pinning import pin_split
     from rennet.store.project import Project

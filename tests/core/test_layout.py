@@ -39,7 +39,9 @@ def test_a_split_is_known_by_its_words_and_the_classes_that_it_shares(splits, fo
     assert places(grid(splits, form=form)) == expected
 
 
-@pytest.mark.parametrize("form", ["{top}_{name}", "{name} ({top})", "x/{name}-{top}_images"])
+@pytest.mark.parametrize(
+    "form", ["{top}_{name}", "{name} ({top})", "x/{name}-{top}_images", "{top}ing/{name}_{top}"]
+)
 def test_a_name_may_hold_both_the_split_and_the_class(form):
     found = places(grid(["train", "test"], ["cat", "Blue Tit"], form))
     assert found == [(name, split) for split in ("train", "test") for name in ("cat", "Blue Tit")]
@@ -116,6 +118,22 @@ def test_a_labelled_folder_beside_the_splits_is_refused_until_it_has_a_role(name
     split = [(animal, split) for split in ("train", "test", "val") for animal in ("cat", "dog")]
     assert places(folders, **{name: "val"}) == split
     assert places(folders, **{name: "unlabelled"}) == [*split[:4], (None, None), (None, None)]
+
+
+@pytest.mark.parametrize("tops", [["images/train", "test"], ["x/train", "x/x/train", "x/x/test"]])
+def test_splits_at_different_depths_are_refused_with_the_value_that_settles_it(tops):
+    with pytest.raises(RennetError, match="at different depths") as error:
+        places(grid(tops))
+    [sources] = re.findall(r"folders: (\{.*source\})", error.value.fix)
+    expected = [(name, top.split("/")[-1]) for top in tops for name in ("cat", "dog")]
+    assert places(grid(tops), **YAML().load(sources)) == expected
+
+
+def test_split_words_in_names_are_recognised_or_refused_and_never_become_classes():
+    found = places(["train_cat", "train_dog", "test_cat"])
+    assert found == [("cat", "train"), ("dog", "train"), ("cat", "test")]
+    with pytest.raises(RennetError, match="'bus_test' and 'bus_train' look like splits"):
+        places(grid(["train", "test"], ["bus", "car", "train"], "{name}_{top}"))
 
 
 def test_the_user_can_say_that_split_words_are_labels():

@@ -150,6 +150,13 @@ def test_a_folder_that_is_too_small_takes_no_photograph_from_a_class():
     assert under("az") == ["a", "small_class"]
 
 
+def test_an_image_can_be_moved_out_of_a_folder_that_is_too_small():
+    fixes = [("None/z/0", False, "a"), ("None/z/1", True, ""), ("None/a/0", False, "z")]
+    ledger = fates(BASE + folder("z", 3), fixes=fixes)
+    reasons = [outcome(ledger, path)[1] for path, _, _ in fixes]
+    assert reasons == ["relabelled", "small_class", "wrong_label"]
+
+
 def test_the_class_minimum_counts_no_photograph_that_is_in_conflict():
     ledger = fates([*BASE, *folder("c", 9), file("a/same", "g"), file("c/same", "g")])
     assert set(ledger.filter(label="c")["reason"]) == {"small_class", "label_conflict"}

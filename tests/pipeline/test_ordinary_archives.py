@@ -111,7 +111,11 @@ def test_a_class_added_after_pinning_is_named_and_one_command_tests_it(project):
     summary = metrics(project, "summary")
     assert (summary["classes"], summary["tested_classes"]) == (5, 4)
 
+    table = project / "curation/split.csv"
+    table.write_text(edited := table.read_text().replace(",val", ",Validation"))
     assert "test images for 'mojito'" in run(project, "rennet", "pin", "--extend")
+    assert (extended := table.read_text()).startswith(edited)
+    assert rennet.pin(project, extend=True) == len(before) + 14 and table.read_text() == extended
     run(project, "dvc", "repro", "split")
     after = ledger_of(project).filter(KEPT)
     assert set(after.filter(label="mojito")["fate"]) == {"train", "val", "test"}

@@ -7,7 +7,15 @@ import zipfile
 import pytest
 
 import rennet
-from helpers import REPOSITORY, give_identity, linked_archive, read_files, run, write_files
+from helpers import (
+    REPOSITORY,
+    give_identity,
+    linked_archive,
+    read_files,
+    run,
+    set_params,
+    write_files,
+)
 from rennet.config import Params, parse_params, read_yaml
 from rennet.stages import run_stage
 from rennet.store.project import Project
@@ -175,3 +183,15 @@ def test_survey_names_the_folders_whose_labels_will_be_garbled(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     run_stage("survey")
     assert r"folders are not UTF-8: 'Gruy\\x8are'. Give" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("preset", ["default", "cheese", "paper", "cleansing"])
+def test_an_upgrade_takes_new_params_from_the_projects_own_preset(tmp_path, preset):
+    rennet.init(tmp_path, "synthetic-sample", preset=preset)
+    set_params(tmp_path, split__min_images=5, train__seeds=[7])
+    path = tmp_path / "params.yaml"
+    expected = read_yaml(path)
+    path.write_text(
+        re.sub(r"  (accept|conflicts|robust|random_labels): .*\n", "", path.read_text())
+    )
+    assert rennet.upgrade(tmp_path) == ["params.yaml"] and read_yaml(path) == expected

@@ -64,8 +64,9 @@ def correct_labels(ledger: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
     if not (wanted := {(group, label): new for group, label, new in fixed.iter_rows()}):
         return ledger
     kept = ledger.filter(KEPT)
-    classes, held = set(kept["label"]), set(kept["group", "label"].iter_rows())
+    held = set(kept["group", "label"].iter_rows())
     held -= {key for key, new in wanted.items() if new != key[1]}
+    classes = {label for _, label in held}
     rows: list[tuple[str | None, ...]] = []
     for path, group, label, fate in kept["path", "group", "label", "fate"].iter_rows():
         if (new := wanted.get((group, label), "")) == label:

@@ -69,12 +69,12 @@ def place_files(
         _with_roles(folders, roles)
         or _without_wrapper(folders, roles)
         or _without_split_level(folders, roles)
+        or _without_split_in_classes(folders, roles)
     ):
         folders = peeled
-    for level in range(_depth(folders)):
-        _refuse_broken_split(folders, level, roles)
-        if refuse_ambiguity:
-            _refuse_shared_classes(folders, level, roles)
+    _refuse_broken_split(folders, roles)
+    for level in range(_depth(folders) if refuse_ambiguity else 0):
+        _refuse_shared_classes(folders, level, roles)
 
     names = {home: "/".join(folder.parts) for home, folder in folders.items()}
     spellings: Counter[str] = Counter()
@@ -153,6 +153,18 @@ def _without_split_level(folders: Folders, roles: Roles) -> Folders | None:
     return None
 
 
+def _without_split_in_classes(folders: Folders, roles: Roles) -> Folders | None:
+    """`Training/cat_train/` and `Testing/cat_test/` name their split twice."""
+    names = {home: _read(one.parts[-1], roles) for home, one in folders.items() if one.parts}
+    repeats = all(name.role == folders[home].given and name.rest for home, name in names.items())
+    if not repeats or not _names_classes(names.values()):
+        return None
+    return folders | {
+        home: replace(folders[home], parts=(*folders[home].parts[:-1], name.rest))
+        for home, name in names.items()
+    }
+
+
 def _parents(folders: Folders, level: int) -> set[tuple[str, ...]]:
     return {tuple(map(label_key, folder.parts[:level])) for folder in folders.values()}
 
@@ -205,7 +217,7 @@ def _shared(sets: Iterable[set[tuple[str, ...]]]) -> set[tuple[str, ...]]:
 def _names_classes(splits: Iterable[SplitName]) -> bool:
     """Whether the names hold the classes too, as in `train_cat/ train_dog/ test_cat/ test_dog/`."""
     rests = Counter(rest for _, rest in {(one.role, label_key(one.rest)) for one in splits})
-    return "" not in rests and sum(count > 1 for count in rests.values()) > 1
+    return "" not in rests and len(rests) > 1 and max(rests.values()) > 1
 
 
 def _are_splits(
@@ -233,32 +245,44 @@ def _take_split(folder: _Folder, level: int, name: SplitName, keep_rest: bool) -
     return _Folder((*folder.parts[:level], *rest, *folder.parts[level + 1 :]), name.role)
 
 
-def _refuse_broken_split(folders: Folders, level: int, roles: Roles) -> None:
-    """Beside one stray folder, `train/brie` and `test/brie` would become two classes."""
-    seen: dict[tuple[str, ...], tuple[str, str]] = {}
-    unsplit = {home: one for home, one in folders.items() if one.parts and not one.given}
-    deep = {home: folder for home, folder in unsplit.items() if len(folder.parts) > level}
-    classes = _classes_by_name(_without_repeats(deep, level, roles), level)
-    names = _split_names(classes, level, roles)
-    for name, one in names.items():
-        for rest in sorted(classes[name]) if one.role in SPLITS else []:
-            role, twin = seen.setdefault(rest, (one.role or "", name))
-            if role != one.role:
-                strays = dict.fromkeys(
-                    folder.parts[min(level, len(folder.parts) - 1)]
-                    for folder in unsplit.values()
-                    if len(folder.parts) <= level or not names[folder.parts[level]].role
-                )
-                stray = list(strays)[:1] or [name]
-                raise RennetError(
-                    f"{twin!r} and {name!r} look like splits, since both hold {'/'.join(rest)!r}, "
-                    f"but some folders of images are in no split: "
-                    f"{some(strays) or 'those at another depth'}.",
-                    f"Move them into a split folder, or say what each is with {PARAM} in "
-                    f"params.yaml:\n  {_entry(stray, ['unlabelled'])}  leaves its images out\n"
-                    f"  {_entry(stray, ['train'])}  puts them in train, and val or test likewise\n"
-                    f"  {_entry([twin, name], ['label'] * 2)}  if these are no splits",
-                )
+def _refuse_broken_split(folders: Folders, roles: Roles) -> None:
+    """Refuse split folders that were not recognised: `test/brie` would be a class to train on."""
+    seen: dict[str, tuple[str, str]] = {}
+    strays: dict[str, None] = {}
+    wrappers: dict[str, None] = {}
+    twins = None
+    for folder in (one for one in folders.values() if one.parts and not one.given):
+        names = [_read(part, roles) for part in folder.parts]
+        at = next((i for i, name in enumerate(names) if name.role in (*SPLITS, "held_out")), None)
+        if at is None:
+            strays[folder.parts[0]] = None
+            continue
+        wrappers |= dict.fromkeys(folder.parts[:at] if at < len(names) - 1 else [])
+        if words := [label_key(name.rest) for name in names if name.rest]:
+            own = names[at].role or "", folder.parts[at]
+            if (other := seen.setdefault(words[-1], own))[0] != own[0]:
+                twins = twins or (other[1], own[1], words[-1])
+    if twins is None:
+        return
+    choices = [f"{_entry(twins[:2], ['label'] * 2)}  if these are no splits"]
+    if strays:
+        cause, stray = f"some folders of images are in no split: {some(strays)}", list(strays)[:1]
+        choices += [
+            f"{_entry(stray, ['unlabelled'])}  leaves its images out",
+            f"{_entry(stray, ['train'])}  puts them in train, and val or test likewise",
+        ]
+    else:
+        cause = "the splits lie at different depths, or are not named alike"
+        if wrappers:
+            sources = _entry(list(wrappers), ["source"] * len(wrappers))
+            choices.append(f"{sources}  if those are no part of the label")
+    raise RennetError(
+        f"{twins[0]!r} and {twins[1]!r} look like splits, since both have {twins[2]!r}, "
+        f"but {cause}.",
+        "\n  ".join(
+            [f"Rearrange them, or say what they are with {PARAM} in params.yaml:", *choices]
+        ),
+    )
 
 
 def _refuse_shared_classes(folders: Folders, level: int, roles: Roles) -> None:

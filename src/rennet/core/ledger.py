@@ -120,7 +120,10 @@ def _drop_under_several_classes(files: pl.DataFrame, least: int, reason: str) ->
 
 
 def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int) -> pl.DataFrame:
-    """Labels that the user merged are counted together. A class that is settled in part stays."""
+    """Labels that the user merged are counted together. A class that is settled in part stays.
+
+    So does an image that the user has moved from a small class to one that stays.
+    """
     users = merge_map.filter(pl.col("origin") != "rule")
     merged = pl.col("label").replace_strict(
         users["raw"], users["canonical"], default=None, return_dtype=pl.String
@@ -131,14 +134,15 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
         settled=(ALIVE & UNTOUCHABLE).any().over("merged", "alone"),
     )
     sizes = files.filter(ALIVE).group_by("label").agg(pl.max("photographs")).sort("label")
+    small = (pl.col("photographs") < least) & ~pl.col("settled")
+    classes = files.filter(ALIVE & ~small)["label"].unique()
     files = _drop(
         files,
-        (pl.col("photographs") < least) & ~pl.col("settled"),
+        small & ~pl.col("true_label").is_in(classes.implode()).fill_null(False),
         "small_class",
         pl.format(f"{{}} distinct images, and split.min_images is {least}", "photographs"),
     )
-    left = files.filter(ALIVE)["label"].n_unique()
-    if left < 2:
+    if (left := len(classes)) < 2:
         largest = sizes.sort("photographs", descending=True, maintain_order=True).head(3)
         listed = ", ".join(f"{label!r} has {count}" for label, count in largest.iter_rows())
         cause = "If the filter dropped too many, lower filter.threshold."

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import polars as pl
 from rennet.base.errors import RennetError, some
 from rennet.config import Canonicalize
 from rennet.core.labels import label_key
-from rennet.core.name_words import Tokens, accents_differ, tokenize
+from rennet.core.name_words import Tokens, accents_differ, signs_differ, tokenize
 from rennet.core.names import NameRule, learn_rule
 
 # `canonical` is the class that applies, and `proposed` the one under `canonicalize.accept: all`.
@@ -68,9 +68,11 @@ def build_merges(
     rule = learn_rule(seen, eligible, known, params, unseen)
     chosen, unused = _match(users, labels)
     _refuse_chains(chosen)
-    proposed = applied = _homes(labels, chosen, rule, set())
+    opposed = _false_aliases(labels, signs_differ)
+    proposed = applied = _homes(labels, chosen, rule, opposed)
     if params.accept == "safe":
-        applied = _homes(labels, chosen, rule.safe(), _false_aliases(labels))
+        apart = opposed | _false_aliases(labels, accents_differ)
+        applied = _homes(labels, chosen, rule.safe(), apart)
     return Merges(_table(applied, proposed, chosen, rule, catalog), unused)
 
 
@@ -116,12 +118,12 @@ def _homes(
     return homes | {one: _Home(one, "whole_name", "rule") for one in alone if one not in chosen}
 
 
-def _false_aliases(labels: Sequence[str]) -> set[str]:
-    """Labels that are equal once normalised, though their accents make them different words."""
+def _false_aliases(labels: Sequence[str], differ: Callable[[list[str]], bool]) -> set[str]:
+    """Labels that are equal once normalised, and yet `differ`."""
     spellings = defaultdict(list)
     for label in labels:
         spellings[tokenize(label)].append(label)
-    return {label for same in spellings.values() if accents_differ(same) for label in same}
+    return {label for same in spellings.values() if differ(same) for label in same}
 
 
 def literal_merges(classes: Sequence[str], users: Sequence[UserMerge]) -> Merges:

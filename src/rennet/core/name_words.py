@@ -32,6 +32,7 @@ WORD = re.compile(
     re.VERBOSE,
 )
 RESPELLINGS = (
+    (re.compile(r"(?<!\d)/|/(?!\d)"), " "),  # A+/male
     (re.compile(r"(?<=[^\W\d])'(?=\w)"), ""),  # goat's
     (re.compile(r"\s+(?=[-+]$)"), ""),  # covid (+)
 )
@@ -40,6 +41,7 @@ W_O = re.compile(r"(?<!\S)w o(?!\S)")  # "w/o", for "without"
 # Words that negate or bound the next one, in English and other common languages of scrapes.
 NEGATIONS = frozenset(
     {"no", "non", "not", "without", "wo", "un", "anti", "neg", "negative", "absent", "missing"}
+    | {"never", "dont", "doesnt", "isnt", "cant", "out", "off", "free", "less", "except"}
     | {"sans", "pas", "sin", "sem", "senza", "ohne", "kein", "keine", "nicht", "zonder", "без"}
     | {"under", "over", "below", "above", "<", ">", "≤", "≥", "~", "¬"}
 )
@@ -69,7 +71,7 @@ def tokenize(name: str) -> Tokens:
             kept.append(f" {char} " if kind == "S" and char not in "^|" else " ")
     text = unicodedata.normalize("NFC", "".join(kept)).translate(PLAIN_SIGNS).strip()
     for pattern, replacement in RESPELLINGS:
-        text = pattern.sub(replacement, text)
+        text = pattern.sub(replacement, text).strip()
     return tuple(W_O.sub("wo", " ".join(WORD.findall(text))).split())
 
 
@@ -79,6 +81,12 @@ def negations_among(names: Iterable[Tokens]) -> frozenset[str]:
     signed = {word for word in words if word.startswith(("-", "!")) or word.endswith("-")}
     prefixed = {prefix + word for word in words if len(word) > 2 for prefix in NEGATING_PREFIXES}
     return NEGATIONS | signed | (prefixed & words)
+
+
+def signs_differ(names: Iterable[str]) -> bool:
+    """Whether names that are equal as words have a plus for a minus, as gram+cocci, gram-cocci."""
+    signs = {"".join(re.findall("[-+]", name.translate(PLAIN_SIGNS))) for name in names}
+    return len(signs) > len({len(own) for own in signs})
 
 
 def accents_differ(names: Iterable[str]) -> bool:

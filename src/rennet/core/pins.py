@@ -1,7 +1,7 @@
 """The split that the user has pinned, matched to the archive's images."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.core.draw import draw_scenes
-from rennet.core.fates import KEPT
+from rennet.core.fates import KEPT, SPLITS
 from rennet.core.named_files import PathFinder
 
 
@@ -28,13 +28,17 @@ def pins_of(ledger: pl.DataFrame) -> pl.DataFrame:
     return ledger.filter(pl.col("fate") != "dropped").select("path", "md5", split="fate")
 
 
-def extend_split(ledger: pl.DataFrame, groups: pl.DataFrame, params: Split) -> pl.DataFrame:
-    """The ledger, with test and val images drawn from train for each class that has none.
+def extend_split(
+    ledger: pl.DataFrame, groups: pl.DataFrame, params: Split, splits: Container[str] = SPLITS
+) -> pl.DataFrame:
+    """The ledger, with images drawn from train for each class that has none in one of `splits`.
 
     Only scenes that lie wholly in such classes move, and none that shows a part of another picture.
     """
     parts = groups.drop_nulls("overlaps")["group"].implode()
     for split, share in (("test", params.test), ("val", params.val / (1 - params.test))):
+        if split not in splits:
+            continue
         lacks = ~(pl.col("fate") == split).any().over("label")
         free = lacks & (pl.col("fate") == "train") & ~pl.col("group").is_in(parts)
         movable = ledger.filter(KEPT).with_columns(free=free).filter(pl.all("free").over("scene"))

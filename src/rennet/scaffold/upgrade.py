@@ -5,6 +5,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rennet.config import read_yaml
+from rennet.presets import closest_preset
 from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.scaffold import template
 from rennet.store.decisions import changing_curation
@@ -17,7 +18,8 @@ from rennet.store.writing import replace_file
 def upgrade_project(project: Project) -> list[str]:
     """Add files, stages, deps, outs and params, and return the names of the files that changed.
 
-    Nothing is taken away and no value changes, so the user's own stages and settings stay.
+    Nothing is taken away and no value changes, so the user's own stages and settings stay. A new
+    param takes its value from the preset that the project was made with.
     """
     with changing_curation(project):
         changes = _changes(project)
@@ -36,7 +38,8 @@ def _is_rennets_own(project: Project) -> bool:
 
 
 def _changes(project: Project) -> dict[str, bytes]:
-    fresh = template.project_files(project.params.archive, "default") | template.BLANK_CURATION
+    archive, preset = project.params.archive, closest_preset(read_yaml(project / "params.yaml"))
+    fresh = template.project_files(archive, preset) | template.BLANK_CURATION
     changes = {name: content for name, content in fresh.items() if not (project / name).exists()}
     if _is_rennets_own(project):
         return changes

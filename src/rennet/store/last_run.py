@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from rennet.base.progress import note
 from rennet.config import read_yaml
 from rennet.store.formats import read_parquet
 from rennet.store.loose import Loose
@@ -17,13 +18,16 @@ def last_ledger(project: Project) -> pl.DataFrame | None:
     the last run that finished, on this branch, whatever has failed or been restored since.
     """
     lock = read_yaml(project / "dvc.lock") if (project / "dvc.lock").exists() else None
-    deps = (lock or {}).get("stages", {}).get("headline", {}).get("deps", [])
-    md5 = next((dep.get("md5") for dep in deps if dep["path"] == LEDGER), None)
+    last = (lock or {}).get("stages", {}).get("headline")
+    md5 = next((dep["md5"] for dep in last["deps"] if dep["path"] == LEDGER), "") if last else None
     if md5 in (None, Loose.at(project / LEDGER).md5):
         return None
 
     from dvc.repo import Repo
 
     with Repo(str(project.root)) as repo:
-        stored = Path(repo.cache.local.oid_to_path(md5))
-    return read_parquet(stored) if stored.exists() else None
+        if md5 and repo.cache.local.exists(md5):
+            return read_parquet(Path(repo.cache.local.oid_to_path(md5)))
+    why = "its ledger is not in DVC's cache" if md5 else "dvc.lock does not name its ledger"
+    note(f"What has left since the last run is not known, since {why}.")
+    return None

@@ -5,10 +5,12 @@ import polars as pl
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import read_yaml
-from rennet.core.pins import extend_split, pins_of
-from rennet.store.curation import keep_history
-from rennet.store.decisions import changing_curation
-from rennet.store.project import GROUPS, HISTORY, LEDGER, PINS, Project
+from rennet.core.fates import KEPT
+from rennet.core.pins import extend_split, pin_files, pins_of
+from rennet.store.curation import keep_history, parse_pins, read_optional
+from rennet.store.decisions import TABLES, changing_curation
+from rennet.store.editing import with_rows
+from rennet.store.project import FILES, GROUPS, HISTORY, LEDGER, PINS, Project
 from rennet.store.tables import encode_table, require_readable_size
 from rennet.store.writing import replace_file
 
@@ -19,17 +21,35 @@ def pin_split(project: Project, extend: bool = False) -> int:
             f"The split stage in dvc.yaml does not depend on {PINS}, so DVC would miss the pins.",
             "Run `rennet upgrade`, then `rennet pin` again.",
         )
-    ledger = project.read(LEDGER)
-    if extend:
-        before, ledger = ledger, extend_split(ledger, project.read(GROUPS), project.params.split)
-        _say_what_moved(ledger.filter(pl.col("fate") != before["fate"]))
-    pins = pins_of(ledger)
-    require_readable_size(data := encode_table(pins), PINS)
     with changing_curation(project):
+        data = read_optional(project, PINS) if extend else b""
+        if not parse_pins(data, PINS):
+            data = encode_table(pins := pins_of(project.read(LEDGER)))
+        if extend:
+            data = _extended(project, data)
+        require_readable_size(data, PINS)
         keep_history(project)
         replace_file(project / PINS, data, project / HISTORY)
         keep_history(project)
-    return len(pins)
+    return len(parse_pins(data, PINS)) if extend else len(pins)
+
+
+def _extended(project: Project, data: bytes) -> bytes:
+    """The table with rows for the classes that lack a pinned split. Its other rows stay."""
+    pins = parse_pins(data, PINS)
+    pinned = pin_files(project.read(FILES), pins).select("path", fate="pin")
+    # The table may have changed since the run, and it comes first.
+    before = project.read(LEDGER).filter(KEPT).update(pinned, on="path")
+    splits = {pin.split for pin in pins}
+    after = extend_split(before, project.read(GROUPS), project.params.split, splits)
+    moved = after.filter(pl.col("fate") != before["fate"])
+    _say_what_moved(moved)
+    own = after.filter(
+        pl.col("label").is_in(moved["label"].implode()), pl.col("fate").is_in(splits)
+    )
+    md5s = set(moved["md5"])
+    renamed = [{"path": pin.path, "md5": pin.md5} for pin in pins if pin.md5 in md5s]
+    return with_rows(data, TABLES[PINS], pins_of(own).to_dicts(), renamed)
 
 
 def _say_what_moved(moved: pl.DataFrame) -> None:
