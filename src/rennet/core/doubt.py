@@ -130,10 +130,13 @@ class _Probes:
         self.spreads = [float(one.std()) + 1e-9 for one in self._left_out_scores(self.sample)]
 
     def _left_out_scores(self, rows: Ints) -> Iterator[Floats]:
-        own = self.targets[rows]
+        """The row is left out of the means too, or its own label would raise its score."""
+        own, count = self.targets[rows], max(2, len(self.labels))
+        others = self.sizes - own
         for white, weight in zip(self.white, self.weights, strict=True):
-            leverage = np.square(white[rows]).sum(axis=1, keepdims=True)
-            yield evened((white[rows] @ weight - leverage * own) / (1 - leverage), self.sizes - own)
+            leverage = np.square(white[rows]).sum(axis=1, keepdims=True) + 1 / count
+            fitted = white[rows] @ weight + self.sizes / count
+            yield evened((fitted - leverage * own) / (1 - leverage) - others / (count - 1), others)
 
     def _left_out(self, rows: Ints) -> Floats:
         hints = [one[self.inside[rows]] for one in self.hints]

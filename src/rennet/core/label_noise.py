@@ -15,11 +15,14 @@ from rennet.base.arrays import Floats, Ints
 
 # Beyond these, a wrong label can't be told from a classifier's mistake.
 LEAST_RATE, MOST_RATE = 0.005, 0.7
-MOST_WEIGHT = 20
+# The standard deviation of a normal prior on each weight. On real data, 2 to 10 rank alike.
+WEIGHT_SPREAD = 10
 # The priors for `flips` to choose from: how many flips one counts for, and how much of it goes to
 # the classes that look alike.
 STRENGTHS, LIKENESSES = (1, 3, 10, 30, 1000), (0, 0.5, 0.9)
 TINY = 1e-30
+# L-BFGS stops when the gradient vanishes, which takes about 30 steps.
+UNTIL_FLAT = {"ftol": 0, "gtol": 1e-7, "maxiter": 200}
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,14 @@ class Noise:
 
     def probs(self, evidence: Floats) -> Floats:
         """Of the true class, before the label is seen."""
-        return np.asarray(softmax(np.tensordot(self.weights.astype(np.float32), evidence, 1), 1))
+        return np.asarray(
+            softmax(np.tensordot(self.weights.astype(evidence.dtype), evidence, 1), 1)
+        )
 
     def joint(self, probs: Floats, labels: Ints, flips: Floats | None = None) -> Floats:
         """Of each true class together with the label. `flips` may give each row its own."""
         rows = np.arange(len(labels))
-        joint = probs * (self.flips.T[labels] if flips is None else flips) * np.float32(self.rate)
+        joint = probs * (self.flips.T[labels] if flips is None else flips) * self.rate
         joint[rows, labels] = probs[rows, labels] * (1 - self.rate) + TINY
         return joint
 
@@ -65,8 +70,11 @@ class Noise:
 
 
 def fit_weights(start: Noise, evidence: Floats, labels: Ints, flips: Floats | None = None) -> Noise:
-    """The weights and the rate under which the labels are likeliest."""
-    rows = np.arange(len(labels))
+    """The most probable weights and rate, given the labels.
+
+    The search runs to the peak in float64, so that a CPU's rounding does not decide where it stops.
+    """
+    rows, evidence = np.arange(len(labels)), evidence.astype(np.float64)
     own_flips = start.flips.T[labels] if flips is None else flips
 
     def loss(values: Floats) -> tuple[float, Floats]:
@@ -75,15 +83,32 @@ def fit_weights(start: Noise, evidence: Floats, labels: Ints, flips: Floats | No
         joint = noise.joint(probs, labels, own_flips)
         likelihood = joint.sum(axis=1, keepdims=True)
         posterior = joint / likelihood
-        wrong = 1 - posterior[rows, labels].mean()
-        by_rate = (noise.rate - wrong) / (noise.rate * (1 - noise.rate))
-        by_weight = np.tensordot(evidence, probs - posterior, 2) / len(labels)
-        return -float(np.log(likelihood).mean(dtype=np.float64)), np.append(by_weight, by_rate)
+        wrong = len(labels) - posterior[rows, labels].sum()
+        by_rate = (noise.rate * len(labels) - wrong) / (noise.rate * (1 - noise.rate))
+        by_weight = np.tensordot(evidence, probs - posterior, 2)
+        penalty, by_prior = _penalty(noise)
+        value = penalty - float(np.log(likelihood).sum())
+        return value / len(labels), (np.append(by_weight, by_rate) + by_prior) / len(labels)
 
-    bounds = [(0.0, MOST_WEIGHT)] * len(evidence) + [(LEAST_RATE, MOST_RATE)]
+    bounds = [(0.0, None)] * len(evidence) + [(LEAST_RATE, MOST_RATE)]
     first = np.append(start.weights, start.rate)
-    *weights, rate = minimize(loss, first, jac=True, bounds=bounds, options={"maxiter": 15}).x
+    *weights, rate = minimize(loss, first, jac=True, bounds=bounds, options=UNTIL_FLAT).x
     return replace(start, weights=np.array(weights), rate=float(rate))
+
+
+def _penalty(noise: Noise) -> tuple[float, Floats]:
+    """Minus the log of a weak prior on the weights and the rate, and its gradient.
+
+    Where classes lie far apart, a sure classifier with wrong labels and an unsure one with none
+    explain the labels equally well, and so do ever larger weights. The prior settles that. It adds
+    one wrong and one right label (Laplace's rule), grows with the sum of the weights other than the
+    last, which is for the classes' sizes, and is normal in each weight.
+    """
+    weights, variance = noise.weights, noise.rate * (1 - noise.rate)
+    sureness, by_weight = 1 + weights[:-1].sum(), weights / WEIGHT_SPREAD**2
+    value = weights @ by_weight / 2 - np.log(sureness) - np.log(variance)
+    by_weight[:-1] -= 1 / sureness
+    return float(value), np.append(by_weight, (2 * noise.rate - 1) / variance)
 
 
 def fit_flips(
