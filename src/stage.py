@@ -15,4 +15,5 @@ except ModuleNotFoundError as missing:
     )
     sys.exit(2)
 
-run_stage(*sys.argv[1:])
+if __name__ == "__main__":
+    run_stage(*sys.argv[1:])

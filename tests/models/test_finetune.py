@@ -1,3 +1,4 @@
+import runpy
 from dataclasses import asdict
 from unittest.mock import Mock
 
@@ -10,18 +11,21 @@ import torchvision
 from PIL import Image
 from sklearn.utils.class_weight import compute_class_weight
 
-from helpers import tinted_files, write_files
+from helpers import REPOSITORY, run, tinted_files, write_files
 from rennet import RennetError
 from rennet.config import Train
 from rennet.models import finetune
 from rennet.models.backbones import build_backbone
+from rennet.models.batches import load_batches
 from rennet.models.device import Device
 from rennet.models.finetune import class_weights, fine_tune
 from rennet.models.inference import cell_probs
+from rennet.models.views import Inputs
 from rennet.store.cells import write_cell
 from rennet.store.loose import Loose
 
 RESNET = "resnet18.a1_in1k"
+CPU = Device(torch.device("cpu"), torch.float32, "CPU")
 TARGETS = np.repeat([2, 1, 0], 17)
 ROWS = {
     "train": np.flatnonzero(np.arange(51) % 17 >= 6),
@@ -60,6 +64,58 @@ def test_the_seed_decides_the_model_whichever_process_loads_the_images(pictures,
     monkeypatch.setattr(Device, "loaders", 2)
     assert np.array_equal(first, train(pictures).test_probs)
     assert not np.array_equal(first, train(pictures, seed=2).test_probs)
+
+
+UNGUARDED = """
+import multiprocessing, sys
+from pathlib import Path
+import numpy as np, psutil
+from rennet.config import Train
+from rennet.models.device import Device
+from rennet.models.finetune import fine_tune
+from rennet.store.loose import Loose
+
+pictures = [Loose.at(path) for path in sorted(Path(sys.argv[1]).glob("*/*"))][::4]
+rows = dict.fromkeys(["train", "val", "test"], np.arange(13))
+params = Train(image_size=32, epochs=1, batch_size=4)
+found = set()
+for Device.loaders, method in [(0, "spawn"), (2, "spawn"), (1, "forkserver")]:
+    multiprocessing.set_start_method(method, force=True)
+    model = fine_tune(pictures, np.arange(13) % 3, rows, 3, "resnet18.a1_in1k", 0, params)
+    found.add(model.test_probs.tobytes())
+print(len(found), "model from", len(psutil.Process().children()), "loaders")
+"""
+
+
+def test_a_script_with_no_guard_trains_one_model_under_any_start_method(pictures, tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    output = run(tmp_path, "python", "script.py", pictures[0].path.parents[1])
+    assert "1 model from 2 loaders" in output and output.count("epoch 1/1") == 3
+
+
+def test_a_spawned_process_that_imports_the_stage_script_runs_no_stage(monkeypatch):
+    monkeypatch.setattr("rennet.stages.run_stage", run_stage := Mock())
+    runpy.run_path(REPOSITORY / "src/stage.py", run_name="__mp_main__")
+    run_stage.assert_not_called()
+
+
+def test_loaders_give_the_same_batches_and_put_none_in_shared_memory(pictures, monkeypatch):
+    inputs = Inputs(32, 0.9, "bicubic", (0.5,) * 3, (0.5,) * 3, "border")
+    batches = [[(row, None), (row, 0), (row + 1, 2**63 - 1)] for row in range(9)]
+    monkeypatch.setattr("rennet.models.batches.normaliser", lambda *_: torch.as_tensor)
+    expected = list(load_batches(pictures, batches, inputs, CPU, 0.3))
+    monkeypatch.setattr(Device, "loaders", 2)
+    for found, plain in zip(
+        load_batches(pictures, batches, inputs, CPU, 0.3), expected, strict=True
+    ):
+        assert torch.equal(found, plain) and not found.is_shared()
+
+
+def test_a_file_that_a_loader_cannot_read_is_named(pictures, tmp_path, monkeypatch):
+    monkeypatch.setattr(Device, "loaders", 2)
+    (tmp_path / "page.jpg").write_text("<html>")
+    with pytest.raises(RennetError, match=r"page\.jpg is no readable image: a web page"):
+        train([*pictures[:-1], Loose.at(tmp_path / "page.jpg")], image_size=32)
 
 
 @pytest.mark.parametrize("damage", [None, "a flipped bit", "cut off", "another seed"])

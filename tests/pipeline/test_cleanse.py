@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 from PIL import Image, ImageChops
@@ -18,20 +19,37 @@ from helpers import (
     set_params,
     write_files,
 )
+from rennet.models import frozen
 from rennet.stages import run_stage
-from scenery import frame_of, with_text
+from scenery import frame_of, photograph, with_text
 
 NAMES = list(TINTS)
 ARMS = ["raw", "canonical", "cleansed", "random_removal"]
+
+
+def in_blue(image):
+    return ImageChops.multiply(image, Image.new("RGB", image.size, (40, 40, 255)))
+
+
+def of_class(name, seed):
+    """Red blotches, green grain or blue shapes.
+
+    The encoders tell colours alone apart so poorly that a CPU's rounding would decide some votes.
+    """
+    if name == "red":
+        return picture(seed, tint=(1, 0.15, 0.15))
+    if name == "green":
+        grain = np.random.default_rng(seed).integers(0, 256, (24, 32, 1)) * [0.15, 1, 0.15]
+        return Image.fromarray(grain.astype(np.uint8)).resize((128, 96), Image.Resampling.NEAREST)
+    return in_blue(photograph(seed))
 
 
 def images(split, count, flipped):
     files = {}
     for k, name in enumerate(NAMES):
         for i in range(count):
-            label = NAMES[(k + 1 + i % 2) % 3] if i < flipped else name
-            image = picture([len(split), k, i], tint=TINTS[name])
-            files[f"{split}/{label}/{name}-{i}.jpg"] = encode(image)
+            label = NAMES[(k + 1 + i % 2) % 3] if i >= count - flipped else name
+            files[f"{split}/{label}/{name}-{i}.jpg"] = encode(of_class(name, [len(split), k, i]))
     return files
 
 
@@ -47,14 +65,13 @@ def project(tmp_path_factory):
         for i, text in enumerate(["SOLD OUT", "Page not found"])
     }
     frames = {
-        f"{s}/blue/blue-{100 + i}.jpg": encode(
-            ImageChops.multiply(frame_of(0, i), Image.new("RGB", (320, 240), (77, 77, 255)))
-        )
+        f"{s}/blue/blue-{100 + i}.jpg": encode(in_blue(frame_of(0, i)))
         for i, s in enumerate(["train", "test"] * 3)
     }
-    files = frames | images("train", 24, 6) | images("val", 12, 2) | images("test", 10, 0) | notices
+    files = frames | images("train", 36, 6) | images("val", 24, 2) | images("test", 10, 0) | notices
     rennet.init(root, write_files(root / "images", files))
-    prompts = {"filter__keep": ["blurry colours"], "filter__drop": ["black text on a white sign"]}
+    notice = ["the words sold out", "the words page not found"]
+    prompts = {"filter__keep": ["blurry colours"], "filter__drop": notice}
     set_params(root, probe__arms=ARMS, cleanse__image_size=56, **prompts)
     return root, " ".join(run(root, "dvc", "repro").split())
 
@@ -83,6 +100,20 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     total = scores["cleansed"]["top1"] - scores["raw"]["top1"]
     assert steps["gain"].sum() == pytest.approx(total, abs=1e-5)
     assert len(pl.read_csv(root / "data/result_tables/criteria.csv")) == 2 + 6 * 5
+
+
+def test_no_image_is_so_near_the_line_that_another_cpu_would_move_it(project):
+    table = pl.read_parquet(project[0] / "data/cleanse.parquet")
+    assert not table["doubt"].is_between(0.1, 0.9).any()
+
+
+def test_a_second_run_takes_the_encoders_features_from_the_cache(project, monkeypatch):
+    root, _ = project
+    before = outputs(root)
+    monkeypatch.delattr(frozen, "encode_batch")
+    monkeypatch.chdir(root)
+    run_stage("cleanse")
+    assert outputs(root) == before
 
 
 def outputs(root):

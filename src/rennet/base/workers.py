@@ -40,12 +40,19 @@ def core_count() -> int:
     return int(joblib.cpu_count())
 
 
-def thread_map(work: Callable[[T], R], items: Iterable[T], at_once: int = 1) -> Iterator[R]:
-    """Like `map`, but working a bounded way ahead on threads, which take `at_once` items each.
+def thread_map(
+    work: Callable[[T], R],
+    items: Iterable[T],
+    at_once: int = 1,
+    threads: int | None = None,
+    queued: int = 16,
+) -> Iterator[R]:
+    """Like `map`, but on `threads`, by default one per core, which take `at_once` items each.
 
-    Pillow and hashlib release the GIL, and threads need no `__main__` guard in the caller's script.
+    It works ahead by `queued` tasks per thread. Pillow and hashlib release the GIL, and threads
+    need no `__main__` guard in the caller's script.
     """
-    threads = core_count()
+    threads = threads or core_count()
     pool = ThreadPoolExecutor(threads)
 
     def work_through(some: list[T]) -> list[R]:
@@ -54,7 +61,7 @@ def thread_map(work: Callable[[T], R], items: Iterable[T], at_once: int = 1) -> 
     with one_blas_thread():
         try:
             sent = (pool.submit(work_through, some) for some in batched(items, at_once))
-            for future in ahead(sent, 16 * threads):
+            for future in ahead(sent, queued * threads):
                 yield from future.result()
         finally:
             pool.shutdown(cancel_futures=True)

@@ -1,30 +1,22 @@
 """Any timm or torchvision classifier, with a new head."""
 
 import difflib
-from dataclasses import dataclass
+import hashlib
+import math
 from typing import Any
 
 import timm
 import torch
 import torchvision
+from safetensors.numpy import save
 from torch import nn
 
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line, some
+from rennet.models.views import Inputs
 from rennet.models.weights import downloading
 
 TORCHVISION = "torchvision."
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """How a picture is shown to a network at test time: resized, centre-cropped, normalised."""
-
-    size: int
-    crop_share: float
-    interpolation: str
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
 
 
 def build_backbone(
@@ -39,6 +31,11 @@ def build_backbone(
     return _from_timm(name, classes, pretrained, size)
 
 
+def backbone_libraries() -> dict[str, str]:
+    """The versions of what builds and runs a backbone, for a cache's recipe."""
+    return {library.__name__: library.__version__ for library in (timm, torch, torchvision)}
+
+
 def check_size(network: nn.Module, inputs: Inputs, name: str, fix: str) -> None:
     try:
         with torch.no_grad():
@@ -50,6 +47,10 @@ def check_size(network: nn.Module, inputs: Inputs, name: str, fix: str) -> None:
 
 def weights_of(network: nn.Module) -> dict[str, Floats]:
     return {key: value.cpu().contiguous().numpy() for key, value in network.state_dict().items()}
+
+
+def weights_digest(network: nn.Module) -> str:
+    return hashlib.sha256(save(weights_of(network))).hexdigest()
 
 
 def _from_timm(
@@ -68,7 +69,10 @@ def _from_timm(
     resized: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
     with downloading(name):
         network = timm.create_model(name, pretrained=pretrained, num_classes=classes, **resized)
-    return network, Inputs(size, config.crop_pct, config.interpolation, config.mean, config.std)
+    share = size / math.floor(size / config.crop_pct)  # timm rounds the resized side down.
+    return network, Inputs(
+        size, share, config.interpolation, config.mean, config.std, config.crop_mode
+    )
 
 
 def _from_torchvision(

@@ -36,7 +36,7 @@ def cleanse(
     training = Training.of(images.filter(fate="train"), own)
     md5s, clip = training.table["md5"].to_list(), features[task.rows["train"]]
     distinct, row_of = np.unique(md5s, return_inverse=True)
-    files = {md5: sources[md5] for md5 in distinct}
+    files = {md5: sources[md5] for md5 in distinct.tolist()}
     encoded = {
         name: clip if name == "embed" else frozen_features(name, files, own.image_size)[row_of]
         for name in own.probes

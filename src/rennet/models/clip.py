@@ -18,6 +18,7 @@ from rennet.models.device import Device
 from rennet.models.fused import FusedVision, can_fuse
 from rennet.models.layers import EightBit, Packed
 from rennet.models.weights import downloading
+from rennet.store.encoder_weights import Preparation
 
 PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 # The weights whose features were measured to survive 8-bit products.
@@ -58,30 +59,33 @@ def weights_file(params: Embed) -> Path:
 
 
 @torch.no_grad()
-def load_vision(params: Embed, weights: Path, device: Device) -> Vision:
-    model = _load(params, weights, device, torch.float32 if device.x86 else device.dtype)
+def load_vision(params: Embed, weights: Path, preparation: Preparation, device: Device) -> Vision:
+    model = _load(
+        params, weights, preparation, device, torch.float32 if device.x86 else device.dtype
+    )
     if device.x86 and can_fuse(model.visual):
         in_8_bits = device.eight_bit and (params.model, params.pretrained) in EIGHT_BIT
         tower: Any = FusedVision(model.visual, EightBit if in_8_bits else Packed, device.dtype)
     elif device.x86 and device.dtype != torch.float32:  # Only open_clip knows what stays float32.
-        tower = _load(params, weights, device, device.dtype).encode_image
+        tower = _load(params, weights, preparation, device, device.dtype).encode_image
     else:
         tower = model.encode_image
-    usual = model.visual.preprocess_cfg
-    mean, std = (torch.tensor(usual[name], device=device.where) for name in ("mean", "std"))
+    mean, std = (torch.tensor(v, device=device.where) for v in (preparation.mean, preparation.std))
 
     def encode(pixels: Tensor) -> Tensor:
-        x = pixels.to(device.where, non_blocking=True).div(255).sub_(mean).div_(std)
-        features: Tensor = tower(x.permute(0, 3, 1, 2).to(device.dtype))
+        x = device.send(pixels).div(255).sub_(mean).div_(std)
+        features: Tensor = tower(device.as_images(x).to(device.dtype))
         return features
 
     side = int(np.max(model.visual.image_size))
-    return Vision(side, usual["resize_mode"] == "squash", usual["interpolation"], encode)
+    return Vision(side, preparation.resize_mode == "squash", preparation.interpolation, encode)
 
 
-def load_text(params: Embed, weights: Path, device: Device) -> tuple[Callable[..., Tensor], bool]:
+def load_text(
+    params: Embed, weights: Path, preparation: Preparation, device: Device
+) -> tuple[Callable[..., Tensor], bool]:
     """The encoder of tokens, and whether they may come without the padding that ends them."""
-    model = _load(params, weights, device, device.dtype)
+    model = _load(params, weights, preparation, device, device.dtype)
     causal = type(model) is open_clip.CLIP and model.attn_mask is not None
     if not (causal and model.text_pool_type == "argmax" and torch.is_tensor(model.text_projection)):
         return lambda tokens: model.encode_text(tokens.to(device.where)), False
@@ -96,21 +100,17 @@ def load_text(params: Embed, weights: Path, device: Device) -> tuple[Callable[..
     return encode, True
 
 
-def _load(params: Embed, weights: Path, device: Device, dtype: torch.dtype) -> Any:
-    published = open_clip.get_pretrained_cfg(params.model, params.pretrained)
+def _load(
+    params: Embed, weights: Path, preparation: Preparation, device: Device, dtype: torch.dtype
+) -> Any:
     try:
         with _Undrawn():
-            model, *_ = open_clip.create_model_and_transforms(
+            model = open_clip.create_model(
                 params.model,
                 pretrained=str(weights),
                 precision=PRECISIONS[dtype],
                 device=device.where,
-                # OpenAI's weights also load without QuickGELU, and then give worse features.
-                force_quick_gelu=published.get("quick_gelu", False),
-                image_mean=published.get("mean"),
-                image_std=published.get("std"),
-                image_interpolation=published.get("interpolation"),
-                image_resize_mode=published.get("resize_mode"),
+                quick_gelu=preparation.quick_gelu,
             )
     except Exception as error:  # torch and safetensors raise many kinds on a wrong or damaged file.
         raise RennetError(

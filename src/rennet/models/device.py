@@ -1,13 +1,20 @@
 """Where models run, and in what precision."""
 
 from dataclasses import dataclass
+from functools import cache
 
+import psutil
 import torch
+from torch import Tensor, nn
 
+from rennet.base.errors import first_line
+from rennet.base.progress import note
 from rennet.base.workers import core_count
 
 # Images that are embedded together. A CPU is fastest while they fit in a core's cache.
 CPU_BATCH, GPU_BATCH = 8, 64
+# A loader process holds 0.4 GB, so together they take at most a fifth of the memory.
+MOST_LOADERS, MEMORY_PER_LOADER = 16, 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,29 @@ class Device:
     @property
     def loaders(self) -> int:
         """On a CPU the network needs every core. Elsewhere the cores are there to feed it."""
-        return 0 if self.where.type == "cpu" else min(core_count() - 1, 16)
+        if self.where.type == "cpu":
+            return 0
+        room = int(psutil.virtual_memory().total) // MEMORY_PER_LOADER
+        return min(core_count() - 1, room, MOST_LOADERS)
+
+    @property
+    def layout(self) -> torch.memory_format:
+        """Channels-last is faster, but on MPS some layers' gradients fail with it."""
+        return torch.contiguous_format if self.where.type == "mps" else torch.channels_last
+
+    def place(self, network: nn.Module) -> None:
+        network.to(self.where, memory_format=self.layout)  # type: ignore[call-overload]
+
+    def as_images(self, pixels: Tensor) -> Tensor:
+        """(images, height, width, 3) as the (images, 3, height, width) that a network takes."""
+        return pixels.permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
+
+    def pin(self, tensor: Tensor) -> Tensor:
+        return tensor.pin_memory() if self.where.type == "cuda" else tensor
+
+    def send(self, tensor: Tensor) -> Tensor:
+        """Only CUDA copies without blocking: MPS may read the source after it has been freed."""
+        return tensor.to(self.where, non_blocking=self.where.type == "cuda")
 
     def autocast(self) -> torch.autocast:
         mixed = self.dtype != torch.float32
@@ -45,7 +74,7 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 def best_device() -> Device:
     """CUDA, then MPS, then the CPU. 16-bit arithmetic is used only where the hardware has it."""
-    if torch.cuda.is_available():
+    if torch.cuda.is_available() and _cuda_works():
         bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         dtype = torch.bfloat16 if bf16 else torch.float16
         return Device(torch.device("cuda"), dtype, torch.cuda.get_device_name())
@@ -58,3 +87,20 @@ def best_device() -> Device:
     eight_bit = bool(can.get("avx512_vnni") or can.get("avx_vnni")) and not can.get("amx_bf16")
     eight_bit &= x86 and hasattr(torch.ops.onednn, "qlinear_prepack")
     return Device(torch.device("cpu"), dtype, str(can.get("cpu_name", "CPU")), x86, eight_bit)
+
+
+@cache
+def _cuda_works() -> bool:
+    """Try a convolution and a product, since torch also lists a GPU that it has no kernels for."""
+    try:
+        ones = torch.ones(1, 1, 2, 2, device="cuda")
+        (nn.functional.conv2d(ones, ones) @ ones[..., :1, :]).cpu()
+    except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        if isinstance(error, RuntimeError) and is_out_of_memory(error):
+            return True  # It is only busy, and the work itself says so.
+        note(
+            f"PyTorch {torch.__version__} can't use this GPU, so models run on the CPU: "
+            f"{first_line(error)}\nTo use the GPU, install a build of PyTorch that supports it."
+        )
+        return False
+    return True

@@ -1,6 +1,6 @@
 """Features from any network, the same whatever the batch, the cache and the number of cores."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from threading import Lock
 
@@ -8,18 +8,36 @@ import torch
 
 from rennet.base.arrays import STORED
 from rennet.base.errors import RennetError
+from rennet.base.isolation import Stopped
 from rennet.models.device import Device, is_out_of_memory
+from rennet.store.images import Source, no_picture, open_image
 
 # A GPU takes one batch at a time, while the other threads decode the next ones.
 GPU = Lock()
+
+
+def stack_pixels(
+    files: Sequence[Source], squares: Iterable[bytes | Stopped], side: int
+) -> torch.Tensor:
+    """The RGB `squares` that helper processes made of `files`, as (files, side, side, 3).
+
+    A file for which a helper crashed, or gave no pixels, is named in an error.
+    """
+    pixels = bytearray()
+    for file, square in zip(files, squares, strict=True):
+        if isinstance(square, Stopped):
+            raise no_picture(file, f"its decoder {square.how}")
+        if not square:
+            open_image(file)  # It says why.
+        pixels += square
+    return torch.frombuffer(pixels, dtype=torch.uint8).view(len(files), side, side, 3)
 
 
 def encode_batch(
     encode: Callable[[torch.Tensor], torch.Tensor], device: Device, inputs: list[torch.Tensor]
 ) -> list[bytes]:
     """Unit vectors. The batch is padded, since kernels round differently for different shapes."""
-    batch = torch.stack(inputs + inputs[:1] * (device.batch - len(inputs)))
-    batch = batch.pin_memory() if device.where.type == "cuda" else batch
+    batch = device.pin(torch.stack(inputs + inputs[:1] * (device.batch - len(inputs))))
     try:
         with nullcontext() if device.where.type == "cpu" else GPU, torch.inference_mode():
             features = torch.nn.functional.normalize(encode(batch).float())[: len(inputs)].cpu()

@@ -7,18 +7,18 @@ from dataclasses import astuple, dataclass
 from itertools import islice
 
 import numpy as np
-import timm
 import torch
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError
 from rennet.base.progress import note, track
 from rennet.config import Train
-from rennet.models.backbones import Inputs, build_backbone, check_size, weights_of
-from rennet.models.batches import View, Views, in_order, load_batches
+from rennet.models.backbones import backbone_libraries, build_backbone, check_size, weights_of
+from rennet.models.batches import View, in_order, load_batches, starting_loaders
 from rennet.models.checkpoints import Checkpoint, checksum
 from rennet.models.device import best_device, is_out_of_memory
 from rennet.models.trainer import Trainer
+from rennet.models.views import Inputs
 from rennet.store.fingerprints import File
 from rennet.store.images import READER
 from rennet.store.version import installed_version
@@ -64,14 +64,15 @@ def fine_tune(
     device = best_device()
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
-    network, inputs = build_backbone(backbone, classes, params.pretrained, params.image_size)
-    check_size(
-        network, inputs, backbone, "Set train.image_size to null, which gives it its own size."
-    )
     task = [[one.md5 for one in pictures], [own.tolist() for own in (targets, *rows.values())]]
-    start = [checksum(network.state_dict()), balanced, epoch_size]
+    with starting_loaders(device):
+        network, inputs = build_backbone(backbone, classes, params.pretrained, params.image_size)
+        check_size(
+            network, inputs, backbone, "Set train.image_size to null, which gives it its own size."
+        )
+        start = [checksum(network.state_dict()), balanced, epoch_size]
+        device.place(network)
     checkpoint = Checkpoint(run_recipe([task, start], backbone, seed, params))
-    network.to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     rng = np.random.default_rng(seed)
     shown = epoch_size or len(rows["train"])
@@ -89,8 +90,7 @@ def fine_tune(
     # One loader serves the whole run, so that workers start once and never wait between epochs.
     left = epochs[len(history) :]
     everything = [batch for epoch in left for batch in (*epoch, *val)] + test
-    views = Views(pictures, inputs, params.min_crop_area)
-    batches = load_batches(views, everything, inputs, device)
+    batches = load_batches(pictures, everything, inputs, device, params.min_crop_area)
     batches = track(batches, len(everything), f"Fine-tuning {backbone} on {device.where.type}")
     try:
         for number, epoch in enumerate(left, start=len(history) + 1):
@@ -127,7 +127,7 @@ def run_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[st
     return READER | {
         "task": hashlib.sha256(repr(task).encode()).hexdigest(),
         "training": [backbone, seed, params.recipe()],
-        "code": [installed_version(), torch.__version__, timm.__version__],
+        "code": [installed_version(), backbone_libraries()],
         "device": [repr(best_device()), torch.get_num_threads()],
     }
 

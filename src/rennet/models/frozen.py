@@ -1,23 +1,25 @@
 """Features from any frozen encoder: an open_clip model, or a backbone without its head."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 import numpy as np
 import torch
-from safetensors.numpy import save
 
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import batched, thread_map
 from rennet.config import Embed
-from rennet.models.backbones import build_backbone, check_size, weights_of
-from rennet.models.batches import Views, normaliser
+from rennet.models.backbones import backbone_libraries, build_backbone, check_size, weights_digest
+from rennet.models.batches import normaliser
 from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
 from rennet.models.features import encode_batch, side_by_side
+from rennet.models.views import plain_view
 from rennet.store.cache import cached
 from rennet.store.images import READER, Source
+
+# Raise it with any change to the code that alters a backbone's features.
+REVISION = 1
 
 
 def frozen_features(name: str, images: Mapping[str, Source], side: int) -> Floats:
@@ -33,13 +35,12 @@ def frozen_features(name: str, images: Mapping[str, Source], side: int) -> Float
     check_size(network, inputs, name, "Set cleanse.image_size to the size that it takes.")
     recipe = READER | {
         "model": name,
-        "weights": hashlib.sha256(save(weights_of(network))).hexdigest(),
+        "weights": weights_digest(network),
         "inputs": asdict(inputs),
-        "torch": torch.__version__,
+        "code": [REVISION, backbone_libraries()],
         "device": repr(device),
     }
-    network.eval().to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
+    device.place(network.eval())
     normalise = normaliser(inputs, device)
 
     def forward(batch: torch.Tensor) -> torch.Tensor:
@@ -47,13 +48,12 @@ def frozen_features(name: str, images: Mapping[str, Source], side: int) -> Float
             features: torch.Tensor = network(normalise(batch))
         return features
 
+    def work(files: list[Source]) -> list[bytes]:
+        views = [torch.from_numpy(np.array(plain_view(file, inputs))) for file in files]
+        return encode_batch(forward, device, views)
+
     def encode(missing: list[Source]) -> Iterator[bytes]:
-        views = Views(missing, inputs)
-
-        def work(rows: list[int]) -> list[bytes]:
-            return encode_batch(forward, device, [views[row, None] for row in rows])
-
-        return side_by_side(thread_map(work, batched(range(len(missing)), device.batch)))
+        return side_by_side(thread_map(work, batched(missing, device.batch)))
 
     rows = cached("frozen", recipe, images, encode, f"Embedding with {name}")
     return np.frombuffer(b"".join(rows), dtype=STORED).reshape(len(rows), -1)

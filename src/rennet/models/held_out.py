@@ -6,6 +6,7 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.config import Train
+from rennet.models.backbones import build_backbone, weights_digest
 from rennet.models.finetune import fine_tune, run_recipe
 from rennet.store.cache import cached
 from rennet.store.fingerprints import File
@@ -23,7 +24,11 @@ def held_out_probs(
     """A row per picture. Each fold is cached, so a new threshold or vote rule trains nothing."""
     classes = int(targets.max()) + 1
     pictures = [sources[md5] for md5 in md5s]
-    recipe = run_recipe([list(md5s), targets.tolist(), folds.tolist()], backbone, seed, params)
+    task = [list(md5s), targets.tolist(), folds.tolist()]
+    start = None
+    if params.pretrained:
+        start = weights_digest(build_backbone(backbone, 0, True, params.image_size)[0])
+    recipe = run_recipe([task, start], backbone, seed, params)
 
     def train(missing: list[int]) -> Iterator[bytes]:
         for fold in missing:

@@ -2,29 +2,42 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 from scipy.special import softmax
 
 from rennet.base.arrays import Floats
 from rennet.base.progress import track
 from rennet.config import Embed
 from rennet.core.logistic import Linear
-from rennet.models.backbones import Inputs, build_backbone
-from rennet.models.batches import Views, in_order, load_batches
+from rennet.models.backbones import build_backbone
+from rennet.models.batches import in_order, load_batches
 from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
+from rennet.models.views import Inputs
 from rennet.models.zero_shot import likeness
-from rennet.store.cells import read_description, read_weights
+from rennet.store.cache import file_digest
+from rennet.store.cells import DESCRIPTION, read_description, read_weights
+from rennet.store.encoder_weights import EncoderWeights
+from rennet.store.features import WEIGHTS_KEY
+from rennet.store.formats import damaged
 from rennet.store.images import Source
 
 
-def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
-    """A row for each of `images`, which are keyed by MD5, prepared as the test set was."""
+def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None = None) -> Floats:
+    """A row for each of `images`, which are keyed by MD5, prepared as the test set was.
+
+    The file `moved_to` is used for the encoder if it holds the weights of the cell's checksum.
+    """
     about, weights = read_description(folder), read_weights(folder)
     if "encoder" in about:
-        features = embed_images(images, Embed(**about["encoder"])).astype(np.float32)
+        params, stored = _encoder_of(folder, about)
+        if moved_to and moved_to.is_file() and file_digest(moved_to) == stored.sha256:
+            params = Embed(model=params.model, pretrained=str(moved_to))
+        features = embed_images(images, params, stored).astype(np.float32)
         if about["model"] == "probe":
             return Linear(about["c"], **weights).probs(features)
         return np.asarray(softmax(likeness(features, weights["weight"]), axis=1))
@@ -34,9 +47,17 @@ def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
     if hasattr(network, "transform_input"):  # torchvision's pretrained Inceptions rescale inputs.
         network.transform_input = about["recipe"]["pretrained"]
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-    network.eval().to(device.where, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    device.place(network.eval())
     rows = in_order(np.arange(len(images)), device.batch)
-    batches = load_batches(Views(list(images.values()), inputs), rows, inputs, device)
+    batches = load_batches(list(images.values()), rows, inputs, device)
     with torch.inference_mode():
         probs = [network(one).softmax(dim=1) for one in track(batches, len(rows), "Predicting")]
     return torch.cat(probs).cpu().numpy()
+
+
+def _encoder_of(folder: Path, about: dict[str, Any]) -> tuple[Embed, EncoderWeights]:
+    try:
+        stored = EncoderWeights.model_validate(about.get(WEIGHTS_KEY, {}))
+        return Embed.model_validate(about["encoder"]), stored
+    except ValidationError:
+        raise damaged(folder / DESCRIPTION, "its encoder is not described rightly") from None

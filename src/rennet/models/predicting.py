@@ -42,7 +42,8 @@ def predict_files(
 
     from rennet.models.inference import cell_probs  # torch takes seconds to import.
 
-    probs, classes = cell_probs(folder, readable), about["classes"]
+    probs = cell_probs(folder, readable, moved_to=project / project.params.embed.pretrained)
+    classes = about["classes"]
     if labels == "canonical" and is_raw:
         merges = read_merge_map(project / MERGE_MAP)
         if gone := set(classes) - set(merges["raw"]):

@@ -10,16 +10,18 @@ import open_clip
 import torch
 
 from rennet.base.errors import RennetError
-from rennet.base.isolation import Stopped, apart
+from rennet.base.isolation import apart
 from rennet.base.workers import Workers, batched, thread_map
 from rennet.config import Embed
 from rennet.models.clip import Vision, load_text, load_vision, weights_file
 from rennet.models.device import Device, best_device
-from rennet.models.features import encode_batch, side_by_side
+from rennet.models.features import encode_batch, side_by_side, stack_pixels
+from rennet.models.preparation import find_preparation, listed_preparation
 from rennet.models.weights import downloading
 from rennet.store.cache import file_digest
 from rennet.store.decoding import square
-from rennet.store.images import Source, no_picture, open_image
+from rennet.store.encoder_weights import EncoderWeights, Preparation
+from rennet.store.images import Source
 
 # Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
 SHORT = 24
@@ -36,14 +38,28 @@ class Towers:
     params: Embed
     weights: Path
     digest: str
+    preparation: Preparation
     device: Device
     workers: Workers
 
     @staticmethod
-    def of(params: Embed, workers: Workers) -> "Towers":
+    def of(params: Embed, workers: Workers, stored: EncoderWeights | None = None) -> "Towers":
+        """With a cell's `stored` weights, the towers are those that it was trained on."""
         weights = weights_file(params)
+        digest = file_digest(weights)
+        if stored is None:
+            preparation = find_preparation(params)
+        elif stored.sha256 in (None, digest):
+            preparation = stored.preparation or listed_preparation(params.model, params.pretrained)
+        else:
+            raise RennetError(
+                f"{weights} holds other weights of {params.model} than the cell was trained on: "
+                f"its SHA-256 checksum is {digest}, not {stored.sha256}.",
+                "Put the earlier file back, or set embed.pretrained to the path of a copy of it.\n"
+                "To train again on these weights, run `dvc repro --force --downstream embed`.",
+            )
         [device] = workers.map(_device, [workers.address], per_task=1, gpu=True)
-        return Towers(params, weights, file_digest(weights), device, workers)
+        return Towers(params, weights, digest, preparation, device, workers)
 
     @property
     def width(self) -> int:
@@ -57,7 +73,7 @@ class Towers:
     def texts(self, texts: list[str]) -> list[bytes]:
         with downloading(f"{self.params.model}'s tokenizer"):
             tokens = open_clip.get_tokenizer(self.params.model)(texts)
-        tower, trims = load_text(self.params, self.weights, self.device)
+        tower, trims = load_text(self.params, self.weights, self.preparation, self.device)
         short = ((tokens[:, SHORT:] == 0).all(dim=1) & trims).tolist()
         work, rows = partial(encode_batch, tower, self.device), dict[int, bytes]()
         for length, kind in ((SHORT, True), (None, False)):
@@ -73,7 +89,7 @@ class Towers:
                 "Use nodes of one kind.",
             )
         with LOADING:
-            vision = _vision(self.params, self.weights, self.digest, self.device)
+            vision = _vision(self.params, self.weights, self.digest, self.preparation, self.device)
         return encode_batch(vision.encode, self.device, _squares(files, vision))
 
 
@@ -85,18 +101,14 @@ def _device(cluster: str | None) -> Device:
 def _squares(files: list[Source], vision: Vision) -> list[torch.Tensor]:
     """From a helper process, since threads that share Python's lock can't keep a GPU fed."""
     shape = DETAIL * vision.side, vision.side, vision.squash, vision.interpolation
-    squares, pixels = apart(square, (file.read_bytes() for file in files), *shape), bytearray()
-    for file, own in zip(files, squares, strict=True):
-        if isinstance(own, Stopped):
-            raise no_picture(file, f"its decoder {own.how}")
-        if not own:
-            open_image(file)  # It says why.
-        pixels += own
-    return list(torch.frombuffer(pixels, dtype=torch.uint8).view(-1, vision.side, vision.side, 3))
+    squares = apart(square, (file.read_bytes() for file in files), *shape)
+    return list(stack_pixels(files, squares, vision.side))
 
 
 @lru_cache(maxsize=1)
-def _vision(params: Embed, weights: Path, digest: str, device: Device) -> Vision:
+def _vision(
+    params: Embed, weights: Path, digest: str, preparation: Preparation, device: Device
+) -> Vision:
     """Loaded once in each process. Another node may keep the weights elsewhere."""
     weights = weights if weights.is_file() else weights_file(params)
     if file_digest(weights) != digest:
@@ -104,4 +116,4 @@ def _vision(params: Embed, weights: Path, digest: str, device: Device) -> Vision
             f"{weights} holds other weights of {params.model} than this run began with.",
             "Give every node the same file, and run again.",
         )
-    return load_vision(params, weights, device)
+    return load_vision(params, weights, preparation, device)

@@ -46,7 +46,7 @@ class Trainer:
         self.network.train()
         losses = []
         for answers, images in batches:
-            answers = answers.to(self.device.where, non_blocking=True)
+            answers = self.device.send(answers)
             losses.append(self._in_parts("train", partial(self._backward, answers), images))
             self.scaler.step(self.optimizer)
             self.scaler.update()

@@ -1,14 +1,15 @@
 """CLIP features of each distinct image."""
 
 from rennet.core.inventory import labelled_images
-from rennet.models.encoder import embed_images
+from rennet.models.encoder import embed_for_training
 from rennet.store.cluster import workers_of
-from rennet.store.features import features_table
-from rennet.store.project import FEATURES, FILES, SNAPSHOT, Project
+from rennet.store.features import write_features
+from rennet.store.project import FILES, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:
     images = Snapshot(project / SNAPSHOT).by_md5(labelled_images(project.read(FILES))["md5"])
-    features = embed_images(images, project.params.embed, workers_of(project.params.cluster))
-    project.write(FEATURES, features_table(list(images), features))
+    workers = workers_of(project.params.cluster)
+    features, weights = embed_for_training(images, project.params.embed, workers)
+    write_features(project, list(images), features, weights)

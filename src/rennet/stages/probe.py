@@ -4,7 +4,7 @@ from rennet.base.progress import note
 from rennet.core.arms import Task
 from rennet.models.probe import fit_probe
 from rennet.store.cells import cell_name, write_cell
-from rennet.store.features import features_of
+from rennet.store.features import describe_encoder, features_of
 from rennet.store.project import FEATURES, RUNS, Project, arm_file
 
 
@@ -27,7 +27,7 @@ def run(project: Project, arm: str) -> None:
             "model": "probe",
             "arm": arm,
             "classes": task.classes,
-            "encoder": project.params.embed.model_dump(),
+            **describe_encoder(project),
             "c": model.c,
         },
         arm=table,

@@ -8,7 +8,7 @@ from rennet.core.prompts import LOGIT_SCALE, prompts
 from rennet.models.zero_shot import class_vectors, likeness
 from rennet.store.cells import cell_name, write_cell
 from rennet.store.curation import read_merge_map
-from rennet.store.features import features_of
+from rennet.store.features import describe_encoder, features_of
 from rennet.store.project import FEATURES, MERGE_MAP, RUNS, Project, arm_file
 
 
@@ -27,7 +27,7 @@ def run(project: Project) -> None:
             description={
                 "model": "zero_shot",
                 "classes": task.classes,
-                "encoder": project.params.embed.model_dump(),
+                **describe_encoder(project),
                 "prompts": texts[protocol],
             },
             arm=table,

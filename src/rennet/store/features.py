@@ -1,19 +1,37 @@
 """The table of CLIP features: a row per distinct image."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from rennet.base.arrays import Floats
+from rennet.store.encoder_weights import EncoderWeights
+from rennet.store.formats import FORMAT, FORMAT_KEY, encode_parquet
 from rennet.store.project import FEATURES, Project
+from rennet.store.writing import replace_file
+
+WEIGHTS_KEY = "encoder_weights"
 
 # Gives the features of some files, which are keyed by MD5, in their order.
 Embedder = Callable[[Mapping[str, Any]], Floats]
 
 
-def features_table(md5s: Sequence[str], features: Floats) -> pl.DataFrame:
-    return pl.DataFrame({"md5": md5s, "features": features})
+def write_features(
+    project: Project, md5s: Sequence[str], features: Floats, weights: EncoderWeights
+) -> None:
+    """The `weights` that made them go into the file's metadata."""
+    table = pl.DataFrame({"md5": md5s, "features": features})
+    metadata = {FORMAT_KEY: str(FORMAT), WEIGHTS_KEY: weights.model_dump_json()}
+    replace_file(project / FEATURES, encode_parquet(table, metadata=metadata))
+
+
+def describe_encoder(project: Project) -> dict[str, Any]:
+    """What a cell's description holds of the encoder that made the project's features."""
+    with (project / FEATURES).open("rb") as file:
+        weights = pl.read_parquet_metadata(file).get(WEIGHTS_KEY, "{}")
+    return {"encoder": project.params.embed.model_dump(), WEIGHTS_KEY: json.loads(weights)}
 
 
 def features_of(table: pl.DataFrame, md5s: pl.Series) -> Floats:
