@@ -33,6 +33,7 @@ stages:
       - src/rennet/store/decisions.py
       - src/rennet/store/drafts.py
       - src/rennet/store/editing.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/entries.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -171,6 +172,7 @@ stages:
       - src/rennet/models/features.py
       - src/rennet/models/fused.py
       - src/rennet/models/layers.py
+      - src/rennet/models/preparation.py
       - src/rennet/models/towers.py
       - src/rennet/models/weights.py
       - src/rennet/stages/__init__.py
@@ -178,6 +180,7 @@ stages:
       - src/rennet/store/cache.py
       - src/rennet/store/cluster.py
       - src/rennet/store/decoding.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -238,6 +241,7 @@ stages:
       - src/rennet/models/features.py
       - src/rennet/models/fused.py
       - src/rennet/models/layers.py
+      - src/rennet/models/preparation.py
       - src/rennet/models/towers.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
@@ -247,6 +251,7 @@ stages:
       - src/rennet/store/cache.py
       - src/rennet/store/curation.py
       - src/rennet/store/decoding.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -307,6 +312,7 @@ stages:
       - src/rennet/store/comparisons.py
       - src/rennet/store/copies.py
       - src/rennet/store/curation.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -482,14 +488,17 @@ stages:
       - src/rennet/models/fused.py
       - src/rennet/models/held_out.py
       - src/rennet/models/layers.py
+      - src/rennet/models/preparation.py
       - src/rennet/models/towers.py
       - src/rennet/models/trainer.py
+      - src/rennet/models/views.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
       - src/rennet/stages/__init__.py
       - src/rennet/stages/cleanse.py
       - src/rennet/store/cache.py
       - src/rennet/store/decoding.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/fingerprints.py
       - src/rennet/store/formats.py
@@ -536,6 +545,7 @@ stages:
       - src/rennet/models/features.py
       - src/rennet/models/fused.py
       - src/rennet/models/layers.py
+      - src/rennet/models/preparation.py
       - src/rennet/models/towers.py
       - src/rennet/models/weights.py
       - src/rennet/models/zero_shot.py
@@ -545,6 +555,7 @@ stages:
       - src/rennet/store/cells.py
       - src/rennet/store/curation.py
       - src/rennet/store/decoding.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -580,6 +591,7 @@ stages:
       - src/rennet/stages/__init__.py
       - src/rennet/stages/probe.py
       - src/rennet/store/cells.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py
@@ -622,8 +634,10 @@ stages:
         - src/rennet/models/checkpoints.py
         - src/rennet/models/depthwise.py
         - src/rennet/models/device.py
+        - src/rennet/models/features.py
         - src/rennet/models/finetune.py
         - src/rennet/models/trainer.py
+        - src/rennet/models/views.py
         - src/rennet/models/weights.py
         - src/rennet/stages/__init__.py
         - src/rennet/stages/train.py
@@ -707,6 +721,7 @@ stages:
       - src/rennet/store/comparisons.py
       - src/rennet/store/copies.py
       - src/rennet/store/curation.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/images.py
@@ -772,6 +787,7 @@ stages:
       - src/rennet/stages/evaluate.py
       - src/rennet/store/cells.py
       - src/rennet/store/curation.py
+      - src/rennet/store/encoder_weights.py
       - src/rennet/store/features.py
       - src/rennet/store/formats.py
       - src/rennet/store/project.py

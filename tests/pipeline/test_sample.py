@@ -25,6 +25,24 @@ from helpers import (
 from rennet.sample import bundle
 
 BACKBONE = "resnet18.a1_in1k"
+# A stage script with no `__main__` guard, as older projects have, and with a Mac's loaders.
+UNGUARDED = """
+import multiprocessing
+import sys
+
+import psutil
+
+from rennet.stages import run_stage
+
+multiprocessing.set_start_method("spawn", force=True)
+if sys.argv[1] == "train":
+    from rennet.models.device import Device
+
+    Device.loaders = 2
+run_stage(*sys.argv[1:])
+if sys.argv[1] == "train":
+    print(f"Trained with {len(psutil.Process().children())} loaders.")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +62,7 @@ def first_run(tmp_path_factory):
         ".dvc/.gitignore",
     ]
     write_files(clone, {name: (REPOSITORY / name).read_bytes() for name in names})
+    (clone / "src/stage.py").write_text(UNGUARDED)
     set_params(clone, train__epochs=3, train__image_size=64)
     run(clone, "git", "init", "--quiet")
     give_identity(clone)
@@ -79,6 +98,10 @@ def test_the_run_ends_with_a_table_that_says_synthetic(first_run):
     assert re.search(rf"files in\s+{len(ledger_of(clone))}\s", closing)
     assert all(words in closing for words in ("dropped: filtered", "raw classes", "synthetic"))
     assert run(clone / "metrics", "rennet", "summary") in closing
+
+
+def test_both_arms_train_with_loaders_where_processes_are_spawned(first_run):
+    assert len(re.findall(r"Trained with [1-9] loaders", first_run[1])) == 2
 
 
 def test_the_ledger_has_exactly_one_row_per_file(project):

@@ -8,6 +8,7 @@ from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.store.archive import open_archive
 from rennet.store.cache import file_digest
 from rennet.store.decisions import restore_decisions
+from rennet.store.encoder_weights import config_beside
 from rennet.store.listing import garbled_folders, list_archive
 from rennet.store.project import LISTING, VERSION, WEIGHTS, Project
 from rennet.store.safety import hide_from_git, require_apart, require_untracked, warn_if_inside
@@ -33,6 +34,8 @@ def run(project: Project) -> None:
             "in curation/merges.csv, or unpack the archive on the system that made it."
         )
     (project / VERSION).write_text(installed_version() + "\n", encoding="utf-8", newline="\n")
-    # DVC sees only the path of a weights file, so `embed` depends on this for its contents.
+    # DVC sees only the path of a weights file, so `embed` depends on this for its contents,
+    # and for those of the config beside it.
     weights = Path(project.params.embed.pretrained)
-    (project / WEIGHTS).write_text(file_digest(weights) if weights.is_file() else "published")
+    files = (path for path in (weights, config_beside(str(weights))) if path and path.is_file())
+    (project / WEIGHTS).write_text(" ".join(map(file_digest, files)) or "published")
