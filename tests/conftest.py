@@ -1,11 +1,13 @@
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from helpers import SHARED
+from rennet.store.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -53,3 +55,11 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("../shared/data is absent")
     return SHARED
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A run of Rennet 0.1.0 on synthetic pictures. The zip stays as it is."""
+    with zipfile.ZipFile(Path(__file__).with_name("project_of_format_1.zip")) as zipped:
+        zipped.extractall(tmp_path / "project")
+    return Project(tmp_path / "project")

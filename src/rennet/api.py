@@ -44,7 +44,7 @@ def restore(directory: StrPath, *, project: StrPath = ".") -> int:
 
 
 def upgrade(project: StrPath = ".") -> list[str]:
-    """Add to a project what this version's pipeline has gained, and name the files that changed."""
+    """Bring a project's pipeline up to this version's, and return the files that changed."""
     from rennet.scaffold.upgrade import upgrade_project
     from rennet.store.project import Project
 

@@ -1,7 +1,5 @@
-"""One project's life through real DVC: made by the first release, upgraded, and pinned."""
+"""One project's life through real DVC: grouped by hashes, then by keypoints, and pinned."""
 
-import shutil
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -11,7 +9,6 @@ import rennet
 from helpers import encode, ledger_of, linked_archive, metrics, run, set_params, write_files
 from scenery import frame_of, photograph
 
-FIRST_RELEASE = Path(__file__).parent / "first_release"
 IMAGES = (
     {f"{label}/{i}.jpg": photograph(f"{label}{i}") for label in "ab" for i in range(12)}
     | {f"a/{i} mirrored.jpg": ImageOps.mirror(photograph(f"a{i}")) for i in range(12)}
@@ -29,27 +26,20 @@ def by_hash(tmp_path_factory):
     project = tmp_path_factory.mktemp("project")
     files = {path: encode(image, quality=90) for path, image in IMAGES.items()}
     rennet.init(project, linked_archive(project, files))
-    shutil.copy(FIRST_RELEASE / "pipeline.yaml", project / "dvc.yaml")
-    shutil.copy(FIRST_RELEASE / "params.yaml", project)
-    blank = {"catalog.csv", "filter_labels.csv", "merges.csv"}
-    for file in (project / "curation").iterdir():
-        if file.name not in blank:
-            file.unlink()
-    run(project, "dvc", "repro")
-    refusal = run(project, "rennet", "pin", status=2)
-    return project, ledger_of(project), metrics(project, "audit")["leaks"], refusal
+    set_params(project, group__method="hash")
+    run(project, "dvc", "repro", "audit")
+    return project, ledger_of(project), metrics(project, "audit")["leaks"]
 
 
 @pytest.fixture(scope="module")
 def verified(by_hash):
     project = by_hash[0]
-    assert "Updated" in run(project, "rennet", "upgrade") and rennet.upgrade(project) == []
     set_params(project, group__method="verified")
     return project, run(project, "dvc", "repro")
 
 
-def test_a_project_of_the_first_release_runs_and_its_audit_counts_what_hashes_let_through(by_hash):
-    _, ledger, leaks, refusal = by_hash
+def test_the_audit_counts_what_hashes_let_through(by_hash):
+    _, ledger, leaks = by_hash
     kept = ledger.filter(pl.col("fate") != "dropped", ~pl.col("path").str.starts_with("burst"))
     kept = kept.with_columns(photograph=pl.col("path").str.extract(r"(?:^a/|also a)(\d+)"))
     trained = kept.filter(fate="train")["photograph"].drop_nulls().to_list()
@@ -58,7 +48,6 @@ def test_a_project_of_the_first_release_runs_and_its_audit_counts_what_hashes_le
         bursts = ledger.filter(label="burst", fate=fate)
         assert leaks[fate] == {"exact": 0, "copy": len(crossing), "scene": len(bursts)}
     assert leaks["test"]["copy"] and leaks["test"]["scene"]
-    assert "rennet upgrade" in refusal
 
 
 def test_verified_groups_leak_nothing_and_a_single_scene_is_reported(verified):

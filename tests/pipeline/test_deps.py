@@ -1,19 +1,22 @@
 """DVC reruns a stage only for what it declares, so a gap here would serve stale results."""
 
-import ast
+import hashlib
 import io
+import json
 import shlex
+import shutil
 from pathlib import Path
 
 import grimp
 import pytest
 
 import rennet
-from helpers import REPOSITORY, set_params, tinted_files, write_files
+from helpers import REPOSITORY, run, set_params, stages_run, tinted_files, write_files
 from rennet.config import Params, Section, read_yaml
 from rennet.stages import run_stage
-from rennet.store import curation
 from rennet.store import project as project_module
+from rennet.store.project import PIPELINE, PIPELINE_KEY
+from rennet.store.version import PACKAGE, source_files
 
 STAGES = read_yaml(REPOSITORY / "dvc.yaml")["stages"]
 assert STAGES.pop("control")["do"]["deps"] == STAGES["train"]["deps"]
@@ -24,27 +27,43 @@ def covers(declared, name, separator):
     return any(name == one or name.startswith(one + separator) for one in declared)
 
 
-def has_code(path):
-    return len(ast.parse((REPOSITORY / path).read_bytes()).body) > 1
-
-
 @pytest.mark.parametrize("name", STAGES)
-def test_code_deps_are_what_the_stage_imports(name):
+def test_a_stages_digest_covers_what_it_imports_and_nothing_else(name):
     graph = grimp.build_graph("rennet", cache_dir=None)
     modules = {"rennet.stages", f"rennet.stages.{name}"}
     modules |= {upstream for module in modules for upstream in graph.find_upstream_modules(module)}
-    modules |= {module.rpartition(".")[0] for module in modules}
-    paths = ("src/" + module.replace(".", "/") for module in modules - {"rennet"})
-    files = {
-        f"{path}/__init__.py" if (REPOSITORY / path).is_dir() else f"{path}.py" for path in paths
-    }
-    needed = {"src/stage.py", *filter(has_code, files)}
-    needed |= {"src/rennet/report/page.html"} if name == "report" else set()
-    declared = [dep for dep in STAGES[name]["deps"] if dep.startswith("src/")]
-    assert {file for file in needed if not covers(declared, file, "/")} == set()
-    assert {
-        dep for dep in declared if not any(covers([dep], file, "/") for file in needed)
-    } == set()
+    paths = {PACKAGE.parent / module.replace(".", "/") for module in modules}
+    files = {path / "__init__.py" if path.is_dir() else path.with_suffix(".py") for path in paths}
+    files |= {PACKAGE / "report/page.html"} if name == "report" else set()
+    assert source_files("rennet.stages", f"rennet.stages.{name}") == files
+    assert (f"data/code/{name}.txt" in STAGES[name]["deps"]) != STAGES[name].get(
+        "always_changed", False
+    )
+
+
+def test_only_the_stages_whose_code_changed_run_again(tmp_path):
+    """On a copy of the package, as after an upgrade of Rennet."""
+    root, site = tmp_path / "project", tmp_path / "site"
+    rennet.init(root, write_files(tmp_path / "images", tinted_files()))
+    shutil.copytree(PACKAGE, site / "rennet")
+
+    def rerun(*edited):
+        for name in edited:
+            with (site / "rennet" / name).open("a") as file:
+                file.write("# A comment.\n")
+        return set(stages_run(run(root, "dvc", "repro", PYTHONPATH=str(site))))
+
+    assert {"embed", "probe@raw", "headline"} < rerun()
+    assert rerun("cli/project.py", "review/server.py", "api.py") == {"survey", "decisions"}
+    assert rerun("models/probe.py") == {"survey", "decisions", "probe@raw", "probe@canonical"}
+
+
+def test_the_pipelines_number_rises_with_any_change_to_its_stages():
+    """Or an older project would run stages whose inputs it does not declare."""
+    stages = {name: stage | {"desc": ""} for name, stage in STAGES.items()}
+    digest = hashlib.md5(json.dumps(stages, sort_keys=True).encode()).hexdigest()[:8]
+    stated = read_yaml(REPOSITORY / "dvc.yaml")["vars"]
+    assert stated == [{PIPELINE_KEY: PIPELINE}] and (PIPELINE, digest) == (1, "97c858b5")
 
 
 class Spy:
@@ -87,8 +106,14 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
     rows = [f"{path},{int(path[-6:-4]) > 1}" for path in files if int(path[-6:-4]) < 4]
     (root / "curation/filter_labels.csv").write_text("\n".join(["path,keep", *rows]))
     set_params(
-        root, probe__arms=["raw"], train__arms=["raw"], train__backbones=["resnet18.a1_in1k"]
+        root,
+        probe__arms=["raw", "canonical", "cleansed", "random_removal"],
+        train__arms=["raw"],
+        train__backbones=["resnet18.a1_in1k"],
     )
+    set_params(root, filter__keep=["colours"], filter__drop=["text"], filter__threshold=0.001)
+    set_params(root, cleanse__probes=["embed", "resnet18.a1_in1k"], cleanse__image_size=32)
+    set_params(root, cleanse__fine_tuned=["resnet18.a1_in1k"], cleanse__folds=2)
     set_params(root, train__epochs=1, train__image_size=32, split__min_images=3, split__cap=9)
 
     keys, opened, real_open = set(), set(), io.open
@@ -99,21 +124,25 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
         return real_open(file, mode, *arguments, **options)
 
     monkeypatch.chdir(root)
-    monkeypatch.setattr(curation, "keep_history", lambda project: None)
     monkeypatch.setattr(io, "open", spied_open)
     monkeypatch.setattr(project_module, "parse_params", lambda values: Spy(Params(**values), keys))
     # `train` finds its images in the snapshot by MD5, which no change to the snapshot can alter.
     # The others only copy or display these.
     harmless = {
         "train": ["data/raw/snapshot"],
-        "survey": ["curation", ".git"],
+        "survey": [".git"],
         "decisions": ["curation", ".git"],
-        "headline": ["dvc.yaml", "metrics/summary.json", "data/departed.csv"],
+        "headline": ["metrics/summary.json", "data/departed.csv"],
     }
     for name, stage in STAGES.items():
         keys.clear()
         opened.clear()
         run_stage(*shlex.split(filled(stage["cmd"]))[2:])
+        if name == "probe":
+            read = set(opened)
+            for arm in ("canonical", "cleansed", "random_removal"):
+                run_stage("probe", arm)
+            opened.intersection_update(read)
         keys -= {"cluster.address", "cluster.storage"}  # Where work runs decides no result.
         assert bool(keys) == (name != "decisions")
         declared = stage.get("params", [])
@@ -121,6 +150,7 @@ def test_each_stage_declares_the_params_and_files_that_it_reads(tmp_path, monkey
         assert ("label_space" in keys) == (name == "headline")
         deps = [
             *map(filled, stage["deps"]),
+            "dvc.yaml",
             "params.yaml",
             "curation/format.json",
             *harmless.get(name, []),

@@ -87,7 +87,7 @@ def test_repro_exp_run_and_exp_apply_lose_nothing_of_the_users(project):
     assert not [stage for stage in stages_run(run(project, "dvc", "repro")) if "@" in stage]
     edit = b"raw,canonical\ngreen,cold\nblue,cold\n"
     (project / "curation/merges.csv").write_bytes(edit)
-    run(project, "dvc", "repro", "survey")
+    run(project, "dvc", "repro", "decisions")
     run(project, "dvc", "exp", "apply", "old")
     assert metrics(project, "summary")["label_space"] == "rescored"
     assert read_files(project / "images") == grown

@@ -23,6 +23,7 @@ from helpers import (
     write_files,
 )
 from rennet.sample import bundle
+from rennet.store.project import SAMPLE_ARCHIVE
 
 BACKBONE = "resnet18.a1_in1k"
 # A stage script with no `__main__` guard, as older projects have, and with a Mac's loaders.
@@ -75,17 +76,17 @@ def first_run(tmp_path_factory):
 @pytest.fixture
 def project(first_run):
     clone, _ = first_run
-    archive = read_files(clone / bundle.ARCHIVE_NAME)
+    archive = read_files(clone / SAMPLE_ARCHIVE)
     yield clone
     run(clone, "git", "reset", "--quiet", "--hard")
     run(clone, "dvc", "checkout", "--force")
-    assert read_files(clone / bundle.ARCHIVE_NAME) == archive
+    assert read_files(clone / SAMPLE_ARCHIVE) == archive
 
 
 @pytest.fixture
 def judged(project):
     """The ledger beside the sample's truth."""
-    truth = pl.read_csv(project / bundle.ARCHIVE_NAME / bundle.TRUTH)
+    truth = pl.read_csv(project / SAMPLE_ARCHIVE / bundle.TRUTH)
     return ledger_of(project).join(truth, on="path")
 
 
@@ -106,7 +107,7 @@ def test_both_arms_train_with_loaders_where_processes_are_spawned(first_run):
 
 def test_the_ledger_has_exactly_one_row_per_file(project):
     ledger = ledger_of(project)
-    assert sorted(ledger["path"]) == sorted(read_files(project / bundle.ARCHIVE_NAME))
+    assert sorted(ledger["path"]) == sorted(read_files(project / SAMPLE_ARCHIVE))
     assert set(ledger["fate"]) == {"train", "val", "test", "dropped"}
     assert not ledger["reason"].has_nulls()
 
@@ -164,7 +165,7 @@ def test_the_metrics_can_be_recounted_from_the_saved_probabilities(project, mode
 
 def test_a_second_run_reruns_only_survey_and_changes_no_file(project):
     before = read_files(project / "data")
-    next((project / bundle.ARCHIVE_NAME).glob("*/*.jpg")).touch()
+    next((project / SAMPLE_ARCHIVE).glob("*/*.jpg")).touch()
     assert stages_run(run(project, "dvc", "repro")) == ["survey", "decisions"]
     assert run(project, "git", "status", "--porcelain") == ""
     assert read_files(project / "data") == before

@@ -36,18 +36,9 @@ def test_a_new_project_is_committed_and_has_the_defaults(tmp_path, archive):
     assert run(project, "dvc", "config", "core.analytics") == "false\n"
 
 
-def test_its_pipeline_is_the_root_one_with_the_version_for_the_code(tmp_path, archive):
+def test_its_pipeline_is_the_repositorys_own(tmp_path, archive):
     rennet.init(tmp_path / "p", archive)
-    made, root = (
-        read_yaml(folder / "dvc.yaml")["stages"] for folder in (tmp_path / "p", REPOSITORY)
-    )
-    assert list(made) == list(root)
-    for name, stage in made.items():
-        stage, original = stage.get("do", stage), root[name].get("do", root[name])
-        deps, root_deps = set(stage["deps"]), set(original["deps"])
-        assert stage | {"deps": None} == original | {"deps": None}
-        assert all(dep.startswith("src/rennet/") for dep in root_deps - deps)
-        assert deps - root_deps == (set() if name == "survey" else {"data/version.txt"})
+    assert (tmp_path / "p/dvc.yaml").read_bytes() == (REPOSITORY / "dvc.yaml").read_bytes()
 
 
 def test_a_preset_supplies_word_lists(tmp_path, archive):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zipfile
 from functools import cache
 from pathlib import Path
 
@@ -33,17 +32,9 @@ from rennet.store.project import (
     FEATURES,
     LEDGER,
     MERGE_MAP,
-    Project,
 )
 from rennet.store.snapshot import Snapshot
 from rennet.store.tables import read_output
-
-
-@pytest.fixture
-def stored(tmp_path):
-    with zipfile.ZipFile(Path(__file__).with_name("project_of_format_1.zip")) as zipped:
-        zipped.extractall(tmp_path / "project")
-    return Project(tmp_path / "project")
 
 
 def test_a_stored_snapshot_is_restored_and_exported(stored, tmp_path):

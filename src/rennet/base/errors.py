@@ -20,7 +20,7 @@ class RennetError(Exception):
         self.fix = fix
 
     def __str__(self) -> str:
-        return f"{self.cause}\n{self.fix}"
+        return f"{self.cause}\n{self.fix}".rstrip()
 
 
 @contextmanager

@@ -37,10 +37,10 @@ def restore(
 @app.command(epilog="Example: rennet summary")
 def summary() -> None:
     """Show the table that closed this project's last run."""
-    from rennet.report.closing import print_closing_table
-    from rennet.store.project import Project
+    from rennet.store.formats import require
+    from rennet.store.project import SUMMARY, Project
 
-    print_closing_table(Project.find(Path.cwd()))
+    print(require(Project.find(Path.cwd()) / SUMMARY).read_text(encoding="utf-8"), end="")
 
 
 @app.command(epilog="Example: rennet pin && git commit curation/split.csv")
@@ -56,7 +56,7 @@ def pin(
 
 @app.command(epilog="Example: rennet upgrade && rennet pin && dvc repro")
 def upgrade() -> None:
-    """Add to this project what the installed Rennet's pipeline has gained."""
+    """Rewrite Rennet's own stages in this project, and add or remove params to match."""
     changed = api.upgrade()
     print(f"Updated {', '.join(changed)}." if changed else "The project's files are up to date.")
     print(

@@ -128,8 +128,6 @@ def _labels(dataset: Dataset, labels: str, split: dict[str, Any]) -> list[str]:
 
 
 def _leaks(audit: dict[str, Any]) -> list[str]:
-    if "leaks" not in audit:
-        return ["The split has not been audited for leaks."]
     leaks = {split: audit["leaks"][split] for split in ("val", "test")}
     return [
         "A search apart from the one that made the split found these in the training set:",

@@ -48,7 +48,7 @@ def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
     images = project.read(LEDGER).filter(KEPT)
     images = images.with_columns(raw="label", relabelled=pl.col("reason") == "relabelled")
     if cleansed:
-        if not (project / CLEANSE).exists() or project.read(CLEANSE)["doubt"].has_nulls():
+        if project.read(CLEANSE)["doubt"].has_nulls():
             raise RennetError(
                 "The last run did not cleanse.",
                 "Add cleansed to probe.arms in params.yaml, and run `dvc repro`.",

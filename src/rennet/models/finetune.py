@@ -21,7 +21,7 @@ from rennet.models.trainer import Trainer
 from rennet.models.views import Inputs
 from rennet.store.fingerprints import File
 from rennet.store.images import READER
-from rennet.store.version import installed_version
+from rennet.store.version import code_digest
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def run_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[st
     return READER | {
         "task": hashlib.sha256(repr(task).encode()).hexdigest(),
         "training": [backbone, seed, params.recipe()],
-        "code": [installed_version(), backbone_libraries()],
+        "code": [code_digest(__name__), backbone_libraries()],
         "device": [repr(best_device()), torch.get_num_threads()],
     }
 

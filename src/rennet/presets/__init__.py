@@ -23,7 +23,7 @@ def closest_preset(params: Mapping[str, Any]) -> str:
             params[section][key] == value
             for section, values in preset.items()
             for key, value in values.items()
-            if key in params.get(section, {})
+            if isinstance(params.get(section), dict) and key in params[section]
         ]
         if 2 * sum(same) > len(same):
             matches[name] = sum(same)

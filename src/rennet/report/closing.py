@@ -16,12 +16,8 @@ SPACES = ("raw", "rescored", "retrained")
 GAINS = ("definitional", "residual")
 
 
-def print_closing_table(project: Project) -> None:
-    _write(plain_console(), project)
-
-
 def closing_text(project: Project) -> str:
-    """The same table, whatever the terminal's width and encoding."""
+    """The tables and remarks as plain text, the same whatever the terminal."""
     _write(plain_console(text := io.StringIO()), project)
     return text.getvalue()
 
@@ -51,7 +47,7 @@ def _funnel(split: dict[str, Any], title: str) -> Table:
         *((f"{space} classes", count) for space, count in split["classes"].items()),
     ]:
         table.add_row(name, f"{count:,}")
-    if (tested := split.get("tested_classes", split["classes"])) != split["classes"]:
+    if (tested := split["tested_classes"]) != split["classes"]:
         table.add_row("raw classes in test", f"{tested['raw']:,}")
     return table
 

@@ -61,8 +61,8 @@ def _path_in_archive(project: Project, named: str) -> str:
 
 def _story(project: Project, ledger: pl.DataFrame, decisions: Decisions, row: Row) -> Iterator[str]:
     def own(name: str) -> Row:
-        rows = project.read(name).filter(path=row["path"]) if (project / name).exists() else None
-        return {} if rows is None or rows.is_empty() else rows.row(0, named=True)
+        rows = project.read(name).filter(path=row["path"])
+        return {} if rows.is_empty() else rows.row(0, named=True)
 
     fate = "was dropped" if row["fate"] == "dropped" else f"is in {row['fate']}"
     detail = f": {row['detail']}" if row["detail"] else ""
@@ -94,14 +94,13 @@ def _story(project: Project, ledger: pl.DataFrame, decisions: Decisions, row: Ro
 def _relatives(project: Project, ledger: pl.DataFrame, row: Row) -> Iterator[str]:
     files = ledger.filter(pl.col("path") != row["path"])
     ends = [pl.DataFrame({"md5": [row["md5"]], "kind": "copy", "evidence": "identical bytes"})]
-    if (project / LINKS).exists():
-        links = project.read(LINKS).filter(pl.col("kind") != "refused")
-        ends += [
-            links.filter(pl.col(own) == row["md5"]).select(
-                pl.col(other).alias("md5"), "kind", "evidence"
-            )
-            for own, other in ("ab", "ba")
-        ]
+    links = project.read(LINKS).filter(pl.col("kind") != "refused")
+    ends += [
+        links.filter(pl.col(own) == row["md5"]).select(
+            pl.col(other).alias("md5"), "kind", "evidence"
+        )
+        for own, other in ("ab", "ba")
+    ]
     linked = pl.concat(ends).join(files, on="md5").sort("kind", "path")
     if others := len(files.filter(scene=row["scene"])):
         copies = len(files.filter(group=row["group"]))

@@ -47,8 +47,7 @@ def remarks(project: Project) -> Iterator[str]:
             f"Undo that with `dvc unfreeze {' '.join(frozen)}`."
         )
     yield f"Every file's fate is in {LEDGER}, and more results in {RESULT_TABLES}/."
-    if "report" in stages:
-        yield f"Open {REPORT} to see the pictures, and run `rennet review` to decide."
+    yield f"Open {REPORT} to see the pictures, and run `rennet review` to decide."
 
 
 def _counted(column: pl.Series, most: int = 5) -> str:
@@ -59,8 +58,6 @@ def _counted(column: pl.Series, most: int = 5) -> str:
 
 
 def _departures(project: Project, ledger: pl.DataFrame) -> Iterator[str]:
-    if not (project / DEPARTED).exists():
-        return
     departed = read_output(project / DEPARTED, ["path", "label", "md5", "was", "reason"])
     if gone := sorted(set(departed["label"]) - set(ledger.filter(KEPT)["label"])):
         yield f"Classes that have left since the last run: {some(gone, MOST_CLASSES)}."
@@ -135,26 +132,25 @@ def _merges(project: Project, ledger: pl.DataFrame) -> Iterator[str]:
 
 def _filter(project: Project) -> Iterator[str]:
     found = project.read_metrics("filter")
-    if found.get("no_pattern"):
+    if found["no_pattern"]:
         yield (
             "The filter drops only the images that you labelled no, since they have nothing in "
             "common yet. Label more in `rennet review`."
         )
-    elif found.get("c") is None:
+    elif found["c"] is None:
         yield (
             "The filter is off. Give filter.keep and filter.drop prompts in params.yaml, or at "
             f"least five labels of each kind in {FILTER_LABELS}."
         )
-    if flags := found.get("flags"):
+    if flags := found["flags"]:
         counts = ", ".join(f"{count:,} {flag}" for flag, count in flags.items())
         yield f"Flagged: {counts}. See {FLAGGED}, and quality.drop in params.yaml."
 
 
 def _leaks(project: Project) -> Iterator[str]:
-    if leaks := project.read_metrics("audit").get("leaks"):
-        test = leaks["test"]
-        yield (
-            f"Leak audit: test images with a copy in train: {test['exact'] + test['copy']:,}. "
-            f"With a shared scene: {test['scene']:,}."
-            + (f" They are in {AUDIT_TABLES}/leaks.csv." if any(test.values()) else "")
-        )
+    test = project.read_metrics("audit")["leaks"]["test"]
+    yield (
+        f"Leak audit: test images with a copy in train: {test['exact'] + test['copy']:,}. "
+        f"With a shared scene: {test['scene']:,}."
+        + (f" They are in {AUDIT_TABLES}/leaks.csv." if any(test.values()) else "")
+    )

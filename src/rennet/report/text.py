@@ -10,7 +10,9 @@ from rich.table import Table
 
 from rennet.base.errors import printable
 
-FILE_WIDTH = 80
+FILE_WIDTH = 88
+# A line of hyphens under the header, which every terminal can show.
+HEADER_RULE = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
 def plain_console(file: TextIO | None = None) -> Console:
@@ -22,7 +24,7 @@ def plain_console(file: TextIO | None = None) -> Console:
 
 
 def plain_table(first: str, *numbers: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=HEADER_RULE, pad_edge=False, collapse_padding=True)
     table.add_column(first, overflow="fold")
     for header in numbers:
         table.add_column(header, justify="right", no_wrap=True)

@@ -41,7 +41,7 @@ class LabelGallery:
         self.members = dict(merges.group_by("canonical").agg(pl.col("raw").sort()).iter_rows())
         self.doubted: dict[str, dict[str, str]] = {}
         self.features = pl.DataFrame()
-        table = project.read(CLEANSE) if (project / CLEANSE).exists() else pl.DataFrame()
+        table = project.read(CLEANSE)
         if "preferred" in table:
             undecided = images.filter(~pl.col("reason").is_in(["confirmed", "relabelled"]))
             table = table.join(undecided, on="path", how="semi").sort(-pl.col("doubt"), "path")

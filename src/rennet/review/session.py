@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from rennet.base.errors import RennetError
-from rennet.config import read_yaml
 from rennet.core.named_files import PathFinder
 from rennet.review.copies import CopyGallery
 from rennet.review.filtering import FilterGallery
@@ -18,7 +17,6 @@ from rennet.store.project import (
     CLEANSE,
     FILTERED,
     GROUPS,
-    LABEL_FIXES,
     LEDGER,
     LINKS,
     MERGE_MAP,
@@ -64,11 +62,6 @@ class Session:
     """
 
     def __init__(self, project: Project) -> None:
-        if LABEL_FIXES not in read_yaml(project / "dvc.yaml")["stages"]["split"]["deps"]:
-            raise RennetError(
-                f"No stage in dvc.yaml depends on {LABEL_FIXES}, so DVC would miss decisions.",
-                "Run `rennet upgrade` and `dvc repro`, then `rennet review` again.",
-            )
         decisions.restore_decisions(project)
         self.project, self._stamps = project, _stamps(project)
         self._run = _load(project, _run_id(project))

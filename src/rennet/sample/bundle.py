@@ -9,10 +9,8 @@ from rennet.config import Canonicalize
 from rennet.core.filter_labels import FilterLabel
 from rennet.store.curation import parse_catalog, parse_filter_labels
 from rennet.store.formats import parse_json
+from rennet.store.project import SAMPLE_ARCHIVE
 from rennet.store.snapshot import Snapshot
-
-# The value of `archive` for which `survey` draws the sample, if that folder is not there yet.
-ARCHIVE_NAME = "synthetic-sample"
 
 WORD_LISTS = "rennet-sample-words.json"
 FILTER_LABELS = "rennet-sample-filter-labels.csv"
@@ -36,7 +34,7 @@ class Bundle:
     def with_word_lists(self, params: Canonicalize) -> Canonicalize:
         if not self.present:
             return params
-        fix = f"Delete it from the archive, or delete {ARCHIVE_NAME}/ to have it drawn again."
+        fix = f"Delete it from the archive, or delete {SAMPLE_ARCHIVE}/ to have it drawn again."
         words = parse_json(self._read(WORD_LISTS), Path(WORD_LISTS), fix)
         return params.model_copy(
             update={

@@ -7,11 +7,10 @@ from pathlib import Path
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import Canonicalize
-from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.scaffold import template
 from rennet.store.archive import open_archive
 from rennet.store.curation import parse_catalog, parse_merges
-from rennet.store.project import CATALOG, MERGES
+from rennet.store.project import CATALOG, MERGES, SAMPLE_ARCHIVE
 from rennet.store.safety import (
     add_lines,
     ignore_pattern,
@@ -53,8 +52,8 @@ def create_project(
 
 
 def _checked_archive(root: Path, archive: Path) -> Path:
-    if str(archive) == ARCHIVE_NAME and not archive.exists():
-        return root / ARCHIVE_NAME
+    if str(archive) == SAMPLE_ARCHIVE and not archive.exists():
+        return root / SAMPLE_ARCHIVE
     archive = Path(os.path.expanduser(archive))  # noqa: PTH111 - Path's raises for an unknown user
     if not archive.exists():
         raise RennetError(
@@ -66,7 +65,7 @@ def _checked_archive(root: Path, archive: Path) -> Path:
         archive.resolve() if archive.name in ("", "..") else archive.parent.resolve() / archive.name
     )
     require_apart(root, archive)
-    if archive != root / ARCHIVE_NAME:  # The sample is drawn again if it is lost.
+    if archive != root / SAMPLE_ARCHIVE:  # The sample is drawn again if it is lost.
         require_outside(root, archive)
     require_untracked(root, archive)
     with open_archive(archive):

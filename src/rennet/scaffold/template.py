@@ -7,6 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from rennet.config import read_yaml
 from rennet.presets import preset_params
 from rennet.store.formats import FORMAT, FORMAT_KEY, dump_yaml
 from rennet.store.project import (
@@ -19,7 +20,6 @@ from rennet.store.project import (
     MERGES,
     PINS,
     RUNS,
-    VERSION,
 )
 
 HERE = Path(__file__).parent
@@ -64,7 +64,7 @@ rennet review      # correct what it found
 def project_files(archive: str, preset: str) -> dict[str, bytes]:
     """The files that define the project, by path."""
     return {
-        "dvc.yaml": dump_yaml(_pipeline()),
+        "dvc.yaml": (SOURCE / "dvc.yaml").read_bytes(),
         "params.yaml": dump_yaml(_params(archive, preset)),
         "src/stage.py": (SOURCE / "src/stage.py").read_bytes(),
         ".dvc/config": (SOURCE / ".dvc/config").read_bytes(),
@@ -83,7 +83,7 @@ def guides() -> dict[str, bytes]:
 def outputs() -> list[str]:
     """What DVC wipes before the stages run. The folder of a matrix stands for all its cells."""
     found = []
-    for stage in _pipeline()["stages"].values():
+    for stage in read_yaml(SOURCE / "dvc.yaml")["stages"].values():
         stage = stage.get("do", stage)
         for out in [*stage.get("outs", []), *stage.get("metrics", [])]:
             path = out if isinstance(out, str) else next(iter(out))
@@ -99,18 +99,6 @@ def shared_files() -> dict[str, list[str]]:
         ".gitattributes": GIT_ATTRIBUTES,
         ".gitignore": [*CLUTTER, f"/{HISTORY}/", "/dvc_plots/", *cached],
     }
-
-
-def _pipeline() -> Any:
-    """The same stages, with the installed version in place of the code that they depend on."""
-    pipeline = YAML().load(SOURCE / "dvc.yaml")
-    for name, stage in pipeline["stages"].items():
-        stage = stage.get("do", stage)
-        deps = [
-            dep for dep in stage["deps"] if not dep.startswith("src/rennet/") and dep != VERSION
-        ]
-        stage["deps"][:] = deps if name == "survey" else [*deps, VERSION]  # Two stages share one.
-    return pipeline
 
 
 def _params(archive: str, preset: str) -> Any:

@@ -1,32 +1,40 @@
-"""`rennet upgrade`: give a project what the installed Rennet's pipeline has gained."""
+"""`rennet upgrade`: bring a project's pipeline up to the installed Rennet's."""
 
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from rennet.base.errors import RennetError, some
+from rennet.base.progress import note
 from rennet.config import read_yaml
 from rennet.presets import closest_preset
-from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.scaffold import template
+from rennet.store.curation import keep_version
 from rennet.store.decisions import changing_curation
 from rennet.store.formats import dump_yaml
-from rennet.store.project import HISTORY, Project
+from rennet.store.project import HISTORY, PIPELINE_KEY, SAMPLE_ARCHIVE, Project
 from rennet.store.safety import add_lines, warn_if_inside
 from rennet.store.writing import replace_file
 
+# Rennet's own files, which are replaced whole.
+REPLACED = ("src/stage.py", "plots/", "data/README.md")
+
 
 def upgrade_project(project: Project) -> list[str]:
-    """Add files, stages, deps, outs and params, and return the names of the files that changed.
+    """Rewrite what Rennet owns, and return the names of the files that changed.
 
-    Nothing is taken away and no value changes, so the user's own stages and settings stay. A new
-    param takes its value from the preset that the project was made with.
+    The user's own stages, plots and values stay, and so does a stage's `frozen`. A new param takes
+    its value from the preset that the project was made with. Each file that is rewritten is first
+    copied to `curation/.history/`.
     """
     with changing_curation(project):
         changes = _changes(project)
         for name, content in changes.items():
+            if (project / name).exists():
+                keep_version(project, name, (project / name).read_bytes())
             (project / name).parent.mkdir(parents=True, exist_ok=True)
             replace_file(project / name, content, project / HISTORY)
-    if project.params.archive != ARCHIVE_NAME:
+    if project.params.archive != SAMPLE_ARCHIVE:
         warn_if_inside(project.root, project.archive)
     shared = {} if _is_rennets_own(project) else template.shared_files()
     return [*changes, *(name for name, lines in shared.items() if add_lines(project / name, lines))]
@@ -38,35 +46,81 @@ def _is_rennets_own(project: Project) -> bool:
 
 
 def _changes(project: Project) -> dict[str, bytes]:
-    archive, preset = project.params.archive, closest_preset(read_yaml(project / "params.yaml"))
-    fresh = template.project_files(archive, preset) | template.BLANK_CURATION
+    """The new contents of each file that is missing or out of date."""
+    project.refuse_newer_pipeline()
+    pipeline, params = (_read_map(project, name) for name in ("dvc.yaml", "params.yaml"))
+    fresh = template.project_files(SAMPLE_ARCHIVE, closest_preset(params)) | template.BLANK_CURATION
     changes = {name: content for name, content in fresh.items() if not (project / name).exists()}
     if _is_rennets_own(project):
         return changes
-    for name, with_lists in (("dvc.yaml", True), ("params.yaml", False)):
-        own = read_yaml(project / name, keep_layout=True)
-        if _add_missing(own, YAML().load(fresh[name]), with_lists):
-            changes[name] = dump_yaml(own)
+
+    for name, content in (fresh | template.guides()).items():
+        # A README that Rennet did not write, as in a folder that was there before, is the user's.
+        old = (project / name).read_bytes() if (project / name).exists() else content
+        is_ours = not name.endswith(".md") or old.splitlines()[:3] == content.splitlines()[:3]
+        if name.startswith(REPLACED) and is_ours and old.splitlines() != content.splitlines():
+            changes[name] = content
+    upgraded = {
+        "params.yaml": _upgraded_params(params, YAML().load(fresh["params.yaml"]), pipeline),
+        "dvc.yaml": _upgraded_pipeline(pipeline, YAML().load(fresh["dvc.yaml"])),
+    }
+    for name, document in upgraded.items():
+        if YAML(typ="safe").load(data := dump_yaml(document)) != read_yaml(project / name):
+            changes[name] = data
     return changes
 
 
-def _add_missing(own: Any, fresh: Any, with_lists: bool) -> int:
-    """Count what was added. A list of deps grows, but a list in the params is the user's."""
-    added = 0
-    if isinstance(own, dict) and isinstance(fresh, dict):
-        for key, value in fresh.items():
-            if key in own:
-                added += _add_missing(own[key], value, with_lists)
-            else:
-                own[key] = value
-                added += 1
-    elif with_lists and isinstance(own, list) and isinstance(fresh, list):
-        new = [item for item in fresh if _name(item) not in map(_name, own)]
-        own.extend(new)
-        added += len(new)
-    return added
+def _read_map(project: Project, name: str) -> Any:
+    document = read_yaml(project / name, keep_layout=True)
+    if not isinstance(document, dict):
+        raise RennetError(f"{name} holds no keys.", f"Restore it with `git checkout {name}`.")
+    return document
+
+
+def _body(stage: Any) -> Any:
+    return stage.get("do", stage)
+
+
+def _is_ours(stage: Any) -> bool:
+    return str(_body(stage).get("cmd", "")).startswith("python src/stage.py ")
+
+
+def _upgraded_pipeline(own: Any, fresh: Any) -> Any:
+    """`fresh`, with the user's own stages, plots, variables and other sections of `own`."""
+    for name, stage in own.get("stages", {}).items():
+        if name in fresh["stages"]:
+            if _body(stage).get("frozen") and name != "decisions":
+                _body(fresh["stages"][name])["frozen"] = True
+        elif not _is_ours(stage):
+            fresh["stages"][name] = stage
+    ours = {PIPELINE_KEY, *map(_name, fresh["plots"])}
+    for section in own.keys() - {"stages"}:
+        if section in fresh:
+            fresh[section].extend(item for item in own[section] if _name(item) not in ours)
+    fresh.update({section: own[section] for section in own if section not in fresh})
+    return fresh
 
 
 def _name(item: Any) -> Any:
-    """An out or a plot is a path, or a map from the path to its options."""
+    """A plot or a variable is a name, or a map from its name to its settings."""
     return next(iter(item)) if isinstance(item, dict) else item
+
+
+def _upgraded_params(own: Any, fresh: Any, pipeline: Any) -> Any:
+    """`own`, with the params that it lacks and without those that Rennet has retired."""
+    stages = filter(_is_ours, pipeline.get("stages", {}).values())
+    declared = {
+        str(key).partition(".")[0] for one in stages for key in _body(one).get("params", [])
+    }
+    retired = [name for name in own if name in declared and name not in fresh]
+    for name in retired:
+        del own[name]
+    for name, keys in fresh.items():
+        if name != "archive" and isinstance(own.setdefault(name, keys), dict):
+            for key in [key for key in own[name] if key not in keys]:
+                retired.append(f"{name}.{key}")
+                del own[name][key]
+            own[name].update({key: value for key, value in keys.items() if key not in own[name]})
+    if retired:
+        note(f"These are no params of this Rennet, and were removed: {some(retired, 20)}.")
+    return own

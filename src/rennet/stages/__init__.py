@@ -14,4 +14,6 @@ def run_stage(name: str, *arguments: str) -> None:
     from rennet.store.project import Project
 
     with exit_on_error():
-        import_module(f"rennet.stages.{name}").run(Project(Path.cwd()), *arguments)
+        project = Project(Path.cwd())
+        project.require_upgraded()
+        import_module(f"rennet.stages.{name}").run(project, *arguments)

@@ -16,7 +16,6 @@ from rennet.core.copy_audit import audit_copies, radius_sweep
 from rennet.core.duplicates import count_leaks
 from rennet.core.fates import KEPT
 from rennet.core.filename_split import audit_filename_split
-from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.report.examples import draw_examples
 from rennet.store.cluster import workers_of
 from rennet.store.copies import search_leaks
@@ -76,17 +75,12 @@ def run(project: Project) -> None:
             "retention": retention_spread(images),
         },
     )
-    alike = (
-        project.read(LOOK_ALIKES)
-        if (project / LOOK_ALIKES).exists()
-        else LOOK_ALIKE_PAIRS.to_frame()
-    )
     tables = {
         "leaks": leaks,
         "scenes": scenes_by_label(images),
         "conflicts": conflicting_images(filtered),
         "label_pairs": label_pairs(filtered),
-        "merge_suggestions": merge_suggestions(images, alike),
+        "merge_suggestions": merge_suggestions(images, project.read(LOOK_ALIKES)),
         "table1": archive_table(images),
         "radius": radius_sweep(filtered),
         "filter_scores": score_histogram(images),

@@ -1,7 +1,7 @@
 """Report the first recogniser in the chosen label space, and close the run with a table."""
 
 from rennet.core.losses import departed_images
-from rennet.report.closing import closing_text, print_closing_table
+from rennet.report.closing import closing_text
 from rennet.sample.bundle import Bundle
 from rennet.store.last_run import last_ledger
 from rennet.store.project import DEPARTED, LEDGER, SNAPSHOT, SUMMARY, Project
@@ -29,5 +29,5 @@ def run(project: Project) -> None:
     ledger, before = project.read(LEDGER), last_ledger(project)
     write_table(project / DEPARTED, departed_images(ledger if before is None else before, ledger))
     # git holds the metrics. This output it does not, so the stage also runs in a fresh clone.
-    replace_file(project / SUMMARY, closing_text(project).encode())
-    print_closing_table(project)
+    replace_file(project / SUMMARY, (text := closing_text(project)).encode())
+    print(text, end="")

@@ -1,25 +1,23 @@
-"""List the archive. This runs every time, so it also guards the user's files."""
+"""List the archive, check that it is safe from git and DVC, and record the versions of the code."""
 
 from pathlib import Path
 
 from rennet.base.errors import some
 from rennet.base.progress import note
-from rennet.sample.bundle import ARCHIVE_NAME
 from rennet.store.archive import open_archive
 from rennet.store.cache import file_digest
-from rennet.store.decisions import restore_decisions
 from rennet.store.encoder_weights import config_beside
 from rennet.store.listing import garbled_folders, list_archive
-from rennet.store.project import LISTING, VERSION, WEIGHTS, Project
+from rennet.store.project import CODE, LISTING, SAMPLE_ARCHIVE, VERSION, WEIGHTS, Project
 from rennet.store.safety import hide_from_git, require_apart, require_untracked, warn_if_inside
-from rennet.store.version import installed_version
+from rennet.store.version import installed_version, stage_digests
+from rennet.store.writing import replace_file
 
 
 def run(project: Project) -> None:
-    restore_decisions(project)  # An applied experiment's dvc.yaml may lack the `decisions` stage.
     require_apart(project.checkout, project.archive)
     require_untracked(project.checkout, project.archive)
-    if project.params.archive != ARCHIVE_NAME:
+    if project.params.archive != SAMPLE_ARCHIVE:
         warn_if_inside(project.checkout, project.archive)
     elif not project.archive.exists():
         from rennet.sample.generate import write_sample
@@ -33,7 +31,10 @@ def run(project: Project) -> None:
             f"The names of these folders are not UTF-8: {some(garbled)}. Give each its real name "
             "in curation/merges.csv, or unpack the archive on the system that made it."
         )
-    (project / VERSION).write_text(installed_version() + "\n", encoding="utf-8", newline="\n")
+    replace_file(project / VERSION, f"{installed_version()}\n".encode())
+    (project / CODE).mkdir(exist_ok=True)
+    for stage, digest in stage_digests().items():
+        (project / CODE / f"{stage}.txt").write_bytes(f"{digest}\n".encode())
     # DVC sees only the path of a weights file, so `embed` depends on this for its contents,
     # and for those of the config beside it.
     weights = Path(project.params.embed.pretrained)

@@ -16,7 +16,7 @@ from rennet.core.gallery import Links, is_in
 from rennet.core.sketch import SKETCHER, Sketch
 from rennet.store.cache import open_cache
 from rennet.store.images import READER
-from rennet.store.version import installed_version
+from rennet.store.version import code_digest
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 LINK = np.dtype(
@@ -80,8 +80,8 @@ def compare_pairs(
     names = np.array([int(md5[:16], 16) for md5 in md5s], np.uint64)[pairs[:, 1]] ^ scenes
     firsts, starts = np.unique(pairs[:, 0], return_index=True)
     places = dict(zip(firsts.tolist(), np.split(np.arange(len(pairs)), starts)[1:], strict=True))
-    # Any change to the source may be one to a threshold.
-    with open_cache("comparisons", READER | SKETCHER | {"rennet": installed_version()}) as cache:
+    # Any change to the code may be one to a threshold.
+    with open_cache("comparisons", READER | SKETCHER | {"code": code_digest(__name__)}) as cache:
         stored, blank = cache.get(md5s[a] for a in places), Record.from_bytes()
         records = {
             a: Record.from_bytes(stored[md5s[a]]) if md5s[a] in stored else blank for a in places

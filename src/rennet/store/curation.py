@@ -56,7 +56,6 @@ def check_curation_format(project: Project) -> None:
 
 
 def read_curation(project: Project, name: str) -> bytes:
-    keep_history(project)  # An older dvc.yaml has only `survey` to do so, and it may be frozen.
     path = project / name
     if not path.is_file():
         raise RennetError(f"{path} does not exist.", "Restore it, or make it: it may be empty.")

@@ -2,9 +2,8 @@
 
 import polars as pl
 
-from rennet.base.errors import RennetError, some
+from rennet.base.errors import some
 from rennet.base.progress import note
-from rennet.config import read_yaml
 from rennet.core.fates import KEPT
 from rennet.core.pins import extend_split, pin_files, pins_of
 from rennet.store.curation import keep_history, parse_pins, read_optional
@@ -16,11 +15,6 @@ from rennet.store.writing import replace_file
 
 
 def pin_split(project: Project, extend: bool = False) -> int:
-    if PINS not in read_yaml(project / "dvc.yaml")["stages"]["split"]["deps"]:
-        raise RennetError(
-            f"The split stage in dvc.yaml does not depend on {PINS}, so DVC would miss the pins.",
-            "Run `rennet upgrade`, then `rennet pin` again.",
-        )
     with changing_curation(project):
         data = read_optional(project, PINS) if extend else b""
         if not parse_pins(data, PINS):

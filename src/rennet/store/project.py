@@ -1,6 +1,7 @@
 """A project's folder: its params, and where each stage's files lie."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,13 @@ from rennet.base.errors import RennetError
 from rennet.config import Params, parse_params, read_yaml
 from rennet.store.formats import read_json, read_parquet, write_json, write_parquet
 
+# dvc.yaml states this number. Raise both when a stage's command, inputs or outputs change.
+PIPELINE_KEY, PIPELINE = "rennet_pipeline", 1
+# The value of `archive` for which `survey` draws the sample, if that folder is not there yet.
+SAMPLE_ARCHIVE = "synthetic-sample"
+
 VERSION = "data/version.txt"
+CODE = "data/code"
 WEIGHTS = "data/weights.txt"
 DECISIONS = "data/decisions.txt"
 LISTING = "data/listing.parquet"
@@ -53,26 +60,6 @@ COPY_FIXES = "curation/copies.csv"
 CURATION_FORMAT = "curation/format.json"
 HISTORY = "curation/.history"
 
-# A stored table of format 1 may lack these columns, and is read as if it held these values.
-ADDED_COLUMNS = {
-    FILES: dict.fromkeys(
-        ["sharpness", "brightness", "contrast", "content"], pl.lit(None, pl.Float64)
-    ),
-    FILTERED: {
-        "flags": pl.lit([], pl.List(pl.String)),
-        "reason": pl.when(~pl.col("keep")).then(pl.lit("filtered")),
-        "prompt_odds": pl.lit(None, pl.Float64),
-        "verdict": pl.lit(None, pl.Boolean),
-        "keep_unaided": pl.col("keep"),
-    },
-    GROUPS: {
-        "overlaps": pl.lit(None, pl.List(pl.String)),
-        "copy_fixes": pl.lit(0),
-        "group_unaided": pl.col("group"),
-        "scene_unaided": pl.col("scene"),
-    },
-}
-
 
 @dataclass(frozen=True)
 class Project:
@@ -106,13 +93,30 @@ class Project:
     def archive(self) -> Path:
         return self.checkout / os.path.expanduser(self.params.archive)  # noqa: PTH111
 
+    def require_upgraded(self) -> None:
+        """Refuse to run a stage of a `dvc.yaml` that another release of Rennet wrote."""
+        self.refuse_newer_pipeline()
+        if self._pipeline() < PIPELINE:
+            raise RennetError(
+                "This project is from an earlier Rennet: run `rennet upgrade`, then `rennet pin` "
+                "to keep its split.",
+                "",
+            )
+
+    def refuse_newer_pipeline(self) -> None:
+        if self._pipeline() > PIPELINE:
+            raise RennetError("This project's dvc.yaml is from a newer Rennet.", "Upgrade Rennet.")
+
+    def _pipeline(self) -> int:
+        """Every stage asks, and parsing the whole file would cost each a twentieth of a second."""
+        stated = re.search(rb"%b: (\d+)" % PIPELINE_KEY.encode(), (self / "dvc.yaml").read_bytes())
+        return int(stated[1]) if stated else 0
+
     def __truediv__(self, name: str) -> Path:
         return self.root / name
 
     def read(self, name: str) -> pl.DataFrame:
-        table = read_parquet(self / name)
-        added = ADDED_COLUMNS.get(name, {})
-        return table.with_columns(**{c: fill for c, fill in added.items() if c not in table})
+        return read_parquet(self / name)
 
     def write(self, name: str, table: pl.DataFrame) -> None:
         write_parquet(self / name, table)
