@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from flips import flipped
+from rennet.base.wording import points
 from rennet.core.arms import Task, removal_arms
 from rennet.core.draw import draw_scenes
 from rennet.core.statistics import across_seeds, paired_gain
 from rennet.core.verdict import judged
-from rennet.core.wording import points
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
 from rennet.store.project import LEDGER, Project

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 import rennet
+from rennet.base.wording import points
 from rennet.config import Embed, Filter
 from rennet.core.filtering import run_filter
 from rennet.core.statistics import across_seeds
 from rennet.core.teaching import ask, with_prompts
-from rennet.core.wording import points
 from rennet.models.zero_shot import prompt_odds
 
 SEEDS, ROUND = range(10), 10

@@ -3,8 +3,8 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rennet.base.spelling import label_key
 from rennet.config import Canonicalize
-from rennet.core.labels import label_key
 from rennet.core.merges import UserMerge, build_merges
 from rennet.core.name_words import tokenize
 

@@ -1,6 +1,5 @@
 """One project's life through real DVC: grouped by hashes, then by keypoints, and pinned."""
 
-
 import polars as pl
 import pytest
 from PIL import ImageOps

@@ -125,7 +125,8 @@ def decoded(monkeypatch, empty_cache):
     seen, decode = [], images_module._decode
     monkeypatch.setattr(images_module, "_decode", lambda d, *a: seen.append(d) or decode(d, *a))
     monkeypatch.setattr(
-        "rennet.store.fingerprints.apart", lambda work, each, *rest: (work(d, *rest) for d in each)
+        "rennet.store.fingerprints.in_helper",
+        lambda work, each, *rest: (work(d, *rest) for d in each),
     )
     return seen
 

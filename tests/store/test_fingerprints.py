@@ -10,7 +10,7 @@ from PIL import Image
 
 from helpers import encode, picture, tinted_files, write_files
 from rennet import RennetError
-from rennet.base import isolation, room
+from rennet.base import helper_processes
 from rennet.core.inventory import take_inventory
 from rennet.store import fingerprints
 from rennet.store.archive import open_archive
@@ -40,9 +40,9 @@ def decoded(monkeypatch):
     calls, apart = [], fingerprints.apart
 
     def spy(work, inputs, *arguments):
-        return apart(work, (calls.append(data) or data for data in inputs), *arguments)
+        return in_helper(work, (calls.append(data) or data for data in inputs), *arguments)
 
-    monkeypatch.setattr(fingerprints, "apart", spy)
+    monkeypatch.setattr(fingerprints, "in_helper", spy)
     return calls
 
 
@@ -115,8 +115,8 @@ def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(inventory, tmp_path
     write_files(tmp_path, {"sitecustomize.py": FAULTY_DECODER.encode()})
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path))
-        patch.setattr(isolation, "IDLE", [])
-        patch.setattr(isolation, "PATIENCE", 2)
+        patch.setattr(helper_processes, "IDLE", [])
+        patch.setattr(helper_processes, "PATIENCE", 2)
         faulty = inventory(files)
     assert {path: row["detail"] for path, row in faulty.items() if row["reason"]} == {
         "green/01 crash.jpg": "its decoder crashed (-11)",
@@ -130,36 +130,36 @@ def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(inventory, tmp_path
 def test_a_helper_that_is_killed_between_files_costs_none(inventory, empty_cache):
     first = inventory(tinted_files(2))
     shutil.rmtree(empty_cache)
-    for helper in isolation.IDLE:
+    for helper in helper_processes.IDLE:
         helper.process.kill()
     assert inventory(tinted_files(2)) == first
 
 
 def test_helpers_share_one_room_and_waiting_for_it_is_no_hang(inventory, monkeypatch):
-    monkeypatch.setattr(isolation, "IDLE", [])
-    monkeypatch.setattr(isolation, "PATIENCE", 1)
+    monkeypatch.setattr(helper_processes, "IDLE", [])
+    monkeypatch.setattr(helper_processes, "PATIENCE", 1)
     large = tinted_files(1) | {"a/large.png": encode(Image.new("L", (1500, 1500)), "PNG")}
     with ThreadPoolExecutor(1) as pool:
-        with room.holding(room.AT_ONCE):
+        with pixel_budget.holding(pixel_budget.AT_ONCE):
             pending = pool.submit(inventory, large)
             assert not wait([pending], timeout=3.5).done
         assert pending.result()["a/large.png"]["width"] == 1500
 
 
 def test_a_run_that_is_suspended_for_long_drops_no_file(inventory, empty_cache, monkeypatch):
-    monkeypatch.setattr(isolation, "IDLE", [])
-    monkeypatch.setattr(isolation, "PATIENCE", 1)
-    monkeypatch.setattr(isolation, "BYTES_PER_CALL", 1)
+    monkeypatch.setattr(helper_processes, "IDLE", [])
+    monkeypatch.setattr(helper_processes, "PATIENCE", 1)
+    monkeypatch.setattr(helper_processes, "BYTES_PER_CALL", 1)
     first = inventory(tinted_files(1))
     shutil.rmtree(empty_cache)
-    [helper] = isolation.IDLE
+    [helper] = helper_processes.IDLE
     helper.process.send_signal(signal.SIGSTOP)
     threading.Timer(1.5, helper.process.kill).start()  # As it ends itself on waking.
     assert inventory(tinted_files(1)) == first
 
 
 def test_a_helper_that_cannot_start_is_an_error_and_drops_no_file(inventory, monkeypatch):
-    monkeypatch.setattr(isolation, "IDLE", [])
-    monkeypatch.setattr(isolation, "START", "import no_such_module")
+    monkeypatch.setattr(helper_processes, "IDLE", [])
+    monkeypatch.setattr(helper_processes, "START", "import no_such_module")
     with pytest.raises(RennetError, match="ended with status 1 when started"):
         inventory(tinted_files(1))

@@ -340,7 +340,7 @@ def test_threads_decode_only_as_many_pictures_as_there_is_room_for(monkeypatch, 
         return flatten(*arguments)
 
     monkeypatch.setattr(images, "STRIP", 5_000)
-    monkeypatch.setattr("rennet.base.room.AT_ONCE", room)
+    monkeypatch.setattr("rennet.base.pixel_budget.AT_ONCE", room)
     monkeypatch.setattr(images, "_flatten", slowly)
     data = encode(ORIGINAL, "PNG")
     assert reason(data[:999]) == "damaged_image"  # And it gives its room back.

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 from rennet.base.errors import RennetError, some
+from rennet.base.spelling import label_key, tidy
 from rennet.config import FolderRole
 from rennet.core.fates import SPLITS
-from rennet.core.labels import label_key, tidy
 from rennet.core.split_words import SplitName, read_split_name
 
 PARAM = "fingerprint.folders"

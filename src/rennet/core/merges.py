@@ -9,8 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 from rennet.base.errors import RennetError, some
+from rennet.base.spelling import label_key
 from rennet.config import Canonicalize
-from rennet.core.labels import label_key
 from rennet.core.name_words import Tokens, accents_differ, signs_differ, tokenize
 from rennet.core.names import NameRule, learn_rule
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 import polars as pl
 
 from rennet.base.errors import RennetError, some
-from rennet.core.labels import label_key
+from rennet.base.spelling import label_key
 
 
 class PathFinder:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from rennet.base.errors import some
+from rennet.base.wording import points
 from rennet.core.grouping import Merged
 from rennet.core.nulls import Comparisons
 from rennet.core.statistics import LEVEL, Gain
-from rennet.core.wording import points
 
 
 def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequence[Merged]) -> str:

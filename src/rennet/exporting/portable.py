@@ -5,7 +5,7 @@ from math import ceil
 
 from PIL import ExifTags, Image
 
-from rennet.base.isolation import Stopped, apart
+from rennet.base.helper_processes import Stopped, in_helper
 from rennet.store.images import Source, decode, image_format, no_picture
 from rennet.store.pillow import raised_limits
 from rennet.store.progressive import JPEG_END, JPEG_START, SCAN
@@ -20,7 +20,7 @@ def portable(source: Source, jpeg_only: bool) -> tuple[bytes, str]:
     A helper process decides, since its Pillow has the default settings whatever the caller's has.
     """
     data = source.read_bytes()
-    [encoded] = apart(encode_unless_plain, [data], jpeg_only)
+    [encoded] = in_helper(encode_unless_plain, [data], jpeg_only)
     if isinstance(encoded, Stopped):
         raise no_picture(source, f"its decoder {encoded.how}")
     data = encoded or data

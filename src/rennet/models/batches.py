@@ -1,6 +1,6 @@
 """Pictures as batches of tensors: augmented for training, plain for scoring.
 
-Loaders are the helper processes of `base/isolation.py`, and not those of torch's `DataLoader`.
+Loaders are the helper processes of `base/helper_processes.py`, and not those of torch's `DataLoader`.
 They never import the caller's script, so it needs no `__main__` guard under any start method. They
 send pixels through pipes, so they need no room in /dev/shm.
 """
@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from rennet.base.arrays import Ints
-from rennet.base.isolation import apart
+from rennet.base.helper_processes import in_helper
 from rennet.base.workers import thread_map
 from rennet.models.device import Device
 from rennet.models.features import stack_pixels
@@ -41,7 +41,7 @@ def load_batches(
 
     def load_in_helper(batch: list[View]) -> torch.Tensor:
         requests = (view_request(pictures[row], seed) for row, seed in batch)
-        replies = apart(serve_view, requests, asdict(inputs), min_crop_area)
+        replies = in_helper(serve_view, requests, asdict(inputs), min_crop_area)
         return device.pin(stack_pixels([pictures[row] for row, _ in batch], replies, inputs.size))
 
     pixels: Iterator[torch.Tensor]
@@ -57,7 +57,7 @@ def starting_loaders(device: Device) -> Iterator[None]:
     """Start the device's loaders while the block runs, since each takes seconds to import torch."""
     with ThreadPoolExecutor(max(1, device.loaders)) as pool:
         for _ in range(device.loaders):
-            pool.submit(list, apart(ready, [b""]))  # A failure shows again at the first batch.
+            pool.submit(list, in_helper(ready, [b""]))  # A failure shows again at the first batch.
         yield
 
 

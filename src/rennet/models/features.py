@@ -8,7 +8,7 @@ import torch
 
 from rennet.base.arrays import STORED
 from rennet.base.errors import RennetError
-from rennet.base.isolation import Stopped
+from rennet.base.helper_processes import Stopped
 from rennet.models.device import Device, is_out_of_memory
 from rennet.store.images import Source, no_picture, open_image
 

@@ -9,8 +9,8 @@ import polars as pl
 from rennet.base.errors import RennetError, some
 from rennet.base.workers import thread_map
 from rennet.core.grouping import Grouping
-from rennet.core.labels import is_system_file
 from rennet.core.rescoring import pool
+from rennet.core.system_files import is_system_file
 from rennet.store.cells import DESCRIPTION, cell_name, named_cells, read_description
 from rennet.store.curation import read_merge_map
 from rennet.store.fingerprints import fingerprint_files

@@ -10,7 +10,7 @@ import open_clip
 import torch
 
 from rennet.base.errors import RennetError
-from rennet.base.isolation import apart
+from rennet.base.helper_processes import in_helper
 from rennet.base.workers import Workers, batched, thread_map
 from rennet.config import Embed
 from rennet.models.clip import Vision, load_text, load_vision, weights_file
@@ -101,7 +101,7 @@ def _device(cluster: str | None) -> Device:
 def _squares(files: list[Source], vision: Vision) -> list[torch.Tensor]:
     """From a helper process, since threads that share Python's lock can't keep a GPU fed."""
     shape = DETAIL * vision.side, vision.side, vision.squash, vision.interpolation
-    squares = apart(square, (file.read_bytes() for file in files), *shape)
+    squares = in_helper(square, (file.read_bytes() for file in files), *shape)
     return list(stack_pixels(files, squares, vision.side))
 
 

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import polars as pl
 
-from rennet.core.wording import points
+from rennet.base.wording import points
 from rennet.report import charts
 from rennet.report.blocks import Block, Strip, Text, sampled, table, tiles
 from rennet.report.run import Run

@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from rennet.core.wording import points
+from rennet.base.wording import points
 from rennet.report.remarks import remarks
 from rennet.report.text import plain_console, plain_table
 from rennet.store.formats import read_json

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.core.labels import label_key
+from rennet.base.spelling import label_key
 from rennet.core.named_files import PathFinder
 from rennet.store.curation import (
     parse_copy_fixes,

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.core.labels import label_key
+from rennet.base.spelling import label_key
 from rennet.core.named_files import PathFinder
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.store.curation import parse_label_fixes, read_merge_map, read_optional

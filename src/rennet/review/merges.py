@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.core.labels import label_key
+from rennet.base.spelling import label_key
 from rennet.core.merges import UserMerge, check_merges, pending_merges
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.store.curation import parse_merges, read_merge_map, read_optional

@@ -12,7 +12,6 @@ from rennet.base.limits import MOST_TABLE_BYTES
 from rennet.config import Canonicalize
 from rennet.core.corrections import CopyFix, LabelFix
 from rennet.core.filter_labels import FilterLabel
-from rennet.core.labels import SPLIT_NAMES
 from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
 from rennet.store.formats import read_json, require
@@ -30,6 +29,8 @@ from rennet.store.project import (
 )
 from rennet.store.tables import Row, column_key, read_table, table_bytes
 from rennet.store.writing import replace_file
+
+SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
     ["no", "n", "false", "0", "0.0", "drop", "bad"], False

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rennet.core.labels import label_key
+from rennet.base.spelling import label_key
 from rennet.store.tables import FORMULA, Row, column_key, find_header, read_table
 
 Cells = Mapping[str, str]

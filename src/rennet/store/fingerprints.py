@@ -9,7 +9,7 @@ from typing import Protocol
 import imagehash
 import polars as pl
 
-from rennet.base.isolation import Stopped, apart
+from rennet.base.helper_processes import Stopped, in_helper
 from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, batched
@@ -68,7 +68,7 @@ def fingerprint_files(
 def _measure(files: list[File], at_least: int | None, quality: bool) -> list[bytes]:
     inputs = (file.read_bytes() if file.size <= MOST_BYTES else b"" for file in files)
     values: list[bytes] = []
-    for file, value in zip(files, apart(measure, inputs, at_least, quality), strict=True):
+    for file, value in zip(files, in_helper(measure, inputs, at_least, quality), strict=True):
         if isinstance(value, Stopped):
             value = Unstored(refusal("damaged_image", f"its decoder {value.how}"))
         values.append(value if file.size <= MOST_BYTES else refusal("too_large", TOO_MANY_BYTES))

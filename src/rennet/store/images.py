@@ -14,10 +14,10 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from rennet.base import room
+from rennet.base import pixel_budget
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line
-from rennet.base.isolation import Stopped, apart
+from rennet.base.helper_processes import Stopped, in_helper
 from rennet.base.limits import MOST_PIXELS, MOST_SIDE
 from rennet.store.pillow import open_header, plugins_for, raised_limits
 from rennet.store.progressive import JPEG_END, JPEG_START, for_grey, is_finished, read_scans
@@ -88,7 +88,7 @@ def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> 
     except UnreadableImageError as error:
         if not isinstance(error.__cause__, Image.DecompressionBombError | ValueError | Warning):
             raise
-    [reply] = apart(_decode_in_helper, [data], at_least, grey)
+    [reply] = in_helper(_decode_in_helper, [data], at_least, grey)
     if isinstance(reply, Stopped):
         raise UnreadableImageError("damaged_image", f"its decoder {reply.how}")
     header, _, pixels = reply.partition(b"\n")
@@ -165,7 +165,7 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
         image.draft(mode, (at_least, at_least))
         # Progressive decoding holds every coefficient, whatever the size that comes out.
         pixels = pixels if image.info.get("progressive") else image.width * image.height
-    with room.holding(pixels) if pixels > STRIP else nullcontext():
+    with pixel_budget.holding(pixels) if pixels > STRIP else nullcontext():
         image.load()
         orientation = _orientation(image)
         if scale == 1:

@@ -9,9 +9,9 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Canonicalize
-from rennet.core.labels import is_system_file
 from rennet.core.layout import place_files
 from rennet.core.merges import build_merges
+from rennet.core.system_files import is_system_file
 from rennet.store.archive import READ_ERRORS, Archive, Entry, open_archive
 from rennet.store.curation import parse_catalog, parse_merges
 from rennet.store.entries import SYSTEM_FILE, no_readable_image, problem_of

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 AT_ONCE = 1 << 27
 
 
-class _Room:
+class _Budget:
     def __init__(self) -> None:
         self._held = 0
         self._freed = threading.Condition()
@@ -27,4 +27,4 @@ class _Room:
 
 
 # Waits while others hold AT_ONCE. A helper process replaces it, to share its caller's room.
-holding: Callable[[int], AbstractContextManager[None]] = _Room()
+holding: Callable[[int], AbstractContextManager[None]] = _Budget()

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import IO, Any
 
-from rennet.base import room
+from rennet.base import pixel_budget
 from rennet.base.errors import RennetError, first_line
 
 if sys.platform == "linux":
@@ -42,7 +42,7 @@ class Stopped:
     how: str
 
 
-def apart(
+def in_helper(
     work: Callable[..., bytes], inputs: Iterable[bytes], *arguments: object
 ) -> Iterator[bytes | Stopped]:
     """`work(data, *arguments)` for each input. It is a module's own function, with JSON arguments.
@@ -100,7 +100,7 @@ class _Helper:
         """
         reply = self._exchange(call, inputs)
         while reply and isinstance(reply[0], int):
-            with room.holding(reply[0]):
+            with pixel_budget.holding(reply[0]):
                 reply = self._exchange(None, [])
         if reply is None:
             status, hung = self._end(), time.monotonic() - self.asked_at >= PATIENCE
@@ -155,7 +155,7 @@ def serve() -> None:
         faulthandler.dump_traceback_later(patience, exit=True)
         return nullcontext()
 
-    room.holding = wait_for_room
+    pixel_budget.holding = wait_for_room
     while message := _receive(sys.stdin.buffer):
         (module, name, arguments, patience), parts = message
         try:

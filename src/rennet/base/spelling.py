@@ -3,24 +3,6 @@
 import re
 import unicodedata
 
-SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-
-# Made by systems and tools. Some hold real thumbnails and copies, which would become classes.
-SYSTEM_FOLDERS = frozenset(
-    {
-        "$recycle.bin",
-        ".appledouble",
-        ".cache",
-        ".dvc",
-        ".git",
-        ".ipynb_checkpoints",
-        ".thumbnails",
-        ".thumbs",
-        "@eadir",
-        "__macosx",
-    }
-)
-SYSTEM_FILES = frozenset({".ds_store", "desktop.ini", "thumbs.db"})
 # Spaces of no width and marks of direction, which come along with text copied from a web page.
 INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
 # After the escape of a byte that is not UTF-8, a letter may be the rest of that character.
@@ -31,12 +13,6 @@ def label_key(name: str) -> str:
     """Equal for names that differ only in case, spacing or Unicode form."""
     name = SECOND_BYTE.sub(lambda letter: f"\\x{ord(letter[0]):x}", name)
     return tidy(tidy(name).casefold())
-
-
-def is_system_file(path: str) -> bool:
-    *folders, name = path.casefold().split("/")
-    inside = any(folder in SYSTEM_FOLDERS or folder.startswith(".trash") for folder in folders)
-    return inside or name in SYSTEM_FILES or name.startswith("._")
 
 
 def tidy(name: str) -> str:
