@@ -15,10 +15,10 @@ from flips import flipped
 from rennet.base.wording import points
 from rennet.core.arms import Task, removal_arms
 from rennet.core.draw import draw_scenes
-from rennet.core.statistics import across_seeds, paired_gain
 from rennet.core.verdict import judged
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
+from rennet.numerics.statistics import across_seeds, paired_gain
 from rennet.store.project import LEDGER, Project
 
 RATES = (0.0003, 0.001)

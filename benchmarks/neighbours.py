@@ -10,7 +10,7 @@ import sys
 import numpy as np
 
 from rennet.core.linking import NEIGHBOURS
-from rennet.core.neighbours import nearest, whiten
+from rennet.numerics.neighbours import nearest, whiten
 from timing import clocked
 
 WIDTH, SAMPLED = 512, 1000

@@ -13,7 +13,7 @@ import rennet
 from rennet.config import Group
 from rennet.core.draw import draw_scenes
 from rennet.core.links import name_groups
-from rennet.core.logistic import fit_path
+from rennet.numerics.logistic import fit_path
 from rennet.store.copies import link_images
 from rennet.store.folders import open_folder
 

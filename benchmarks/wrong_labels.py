@@ -18,8 +18,8 @@ from sklearn.metrics import roc_auc_score
 from flips import flipped
 from rennet.core.cleansing import assess
 from rennet.core.least_squares import compact
-from rennet.core.logistic import merit
 from rennet.models.frozen import frozen_features
+from rennet.numerics.logistic import merit
 from rennet.store.project import Project
 from timing import clocked
 

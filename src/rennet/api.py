@@ -281,6 +281,6 @@ def mcnemar(lost: int, won: int) -> float:
 
     `lost` counts the images that only the first gets right, and `won` those that only the second.
     """
-    from rennet.core import statistics
+    from rennet.numerics import statistics
 
     return statistics.mcnemar(lost, won)

@@ -13,7 +13,7 @@ from rennet.core.arms import arm_tables
 from rennet.core.cleansing import Training, assess
 from rennet.core.draw import draw_scenes
 from rennet.core.filtering import run_filter
-from rennet.core.neighbours import nearest, whiten
+from rennet.numerics.neighbours import nearest, whiten
 
 FEATURES = np.random.default_rng(0).normal(size=(2203, 512)).astype(np.float32)
 NAMES = [f"{row:04}" for row in range(len(FEATURES))]

@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 
 import rennet
 from helpers import ledger_of, metrics, run
-from rennet.core.logistic import fit_path
+from rennet.numerics.logistic import fit_path
 
 
 def probe(features, targets, train, test, c):

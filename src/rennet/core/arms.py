@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Bools, Ints
-from rennet.core.draw import lot
 from rennet.core.fates import KEPT, SPLITS
+from rennet.numerics.stable_random import stable_random
 
 
 def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict[str, pl.DataFrame]:
@@ -31,7 +31,7 @@ def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict
 def _capped(arm: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Leave `unused` the training images that make a class larger than the largest raw class."""
     training = pl.col("fate") == "train"
-    lots = pl.Series([lot(seed, "capped", md5) for md5 in arm["md5"]])
+    lots = pl.Series([stable_random(seed, "capped", md5) for md5 in arm["md5"]])
     arm = arm.with_columns(lot=pl.when(training).then(lots))
     place = pl.col("lot").rank("ordinal").over("target")
     over = place > training.sum().over("label").max()
@@ -52,7 +52,9 @@ def as_many_at_random(training: pl.DataFrame, keep: Bools, seed: int) -> Bools:
     """Keep as many images of each `target` as `keep` does, chosen by lot."""
     if keep.all():
         return keep
-    lots = pl.Series([lot(seed, "removal", *row) for row in training["md5", "label"].iter_rows()])
+    lots = pl.Series(
+        [stable_random(seed, "removal", *row) for row in training["md5", "label"].iter_rows()]
+    )
     table = training.with_columns(lot=lots, keep=keep)
     drawn = pl.col("lot").rank("ordinal").over("target") <= pl.sum("keep").over("target")
     return table.select(drawn).to_series().to_numpy()

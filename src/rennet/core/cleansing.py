@@ -13,11 +13,11 @@ from rennet.config import Cleanse
 from rennet.core.arms import Task
 from rennet.core.criteria import Opinions, Rule, with_floor
 from rennet.core.doubt import blocks, draw_folds, score_folds
-from rennet.core.draw import lot
 from rennet.core.judges import Judges
 from rennet.core.look_alikes import look_alikes
 from rennet.core.rescoring import pool
-from rennet.core.rows import on_one_core
+from rennet.numerics.slicing import on_one_core
+from rennet.numerics.stable_random import stable_random
 
 # The expected share of wrong labels, and the standard errors by which a rule must then win.
 CAUTION = (0.1, 0.4), (2.0, 0.5)
@@ -49,7 +49,7 @@ class Training:
                 "All training images are of one scene, so none can be scored out of fold.",
                 "Add images, or take cleansed and random_removal out of the arms.",
             )
-        lots = np.array([lot(params.seed, "fold", name) for name in names])[scenes]
+        lots = np.array([stable_random(params.seed, "fold", name) for name in names])[scenes]
         folds = draw_folds(scenes, raw.targets, params.folds, lots)
         return Training(table, raw, canonical, canonical_of, scenes, folds)
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from rennet.base.arrays import Floats, Ints
 from rennet.core.groups import group_hashes
-from rennet.core.rows import on_one_core
+from rennet.numerics.slicing import on_one_core
 
 WIDEST_RADIUS = 6
 AUDIT_RADIUS = 4

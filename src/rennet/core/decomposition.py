@@ -12,8 +12,8 @@ from rennet.core.grouping import Grouping
 from rennet.core.nulls import Comparisons, compare_merges
 from rennet.core.outputs import Outputs
 from rennet.core.rescoring import rank_spaces
-from rennet.core.statistics import Gain, paired_gain, wilson
 from rennet.core.verdict import write_verdict
+from rennet.numerics.statistics import Gain, paired_gain, wilson
 
 # Each gain, and the label spaces that it leads from and to.
 GAINS = {

@@ -1,8 +1,9 @@
 """Drawing scenes into train, val and test: stratified, steady, and blind to the order of files."""
 
-import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+
+from rennet.numerics.stable_random import stable_random
 
 # The order in which a class with few scenes fills the splits.
 FILL_ORDER = ("train", "test", "val")
@@ -11,12 +12,6 @@ FILL_ORDER = ("train", "test", "val")
 OVERFILL = 2
 # Scenes go back to train until it has this much of its share of the class.
 LEAST_TRAIN = 0.5
-
-
-def lot(seed: int, *names: str) -> float:
-    """A number from 0 to 1 that depends on nothing but its arguments."""
-    digest = hashlib.blake2b(repr((seed, *names)).encode(), digest_size=6).digest()
-    return int.from_bytes(digest) / 2**48
 
 
 def draw_scenes(
@@ -31,7 +26,7 @@ def draw_scenes(
     labels_of: dict[str, Counter[str]] = defaultdict(Counter)
     for scene, label in images:
         labels_of[scene][label] += 1
-    order = sorted(labels_of, key=lambda scene: lot(seed, scene))
+    order = sorted(labels_of, key=lambda scene: stable_random(seed, scene))
 
     sizes_of: dict[str, dict[str, int]] = defaultdict(dict)
     for scene in order:
@@ -40,7 +35,7 @@ def draw_scenes(
     too_large_for = _too_large(sizes_of, shares)
     # A scene under several labels stands in the line of the one that has most of it.
     line_of = {
-        scene: min(own, key=lambda label: (-own[label], lot(seed, scene, label)))
+        scene: min(own, key=lambda label: (-own[label], stable_random(seed, scene, label)))
         for scene, own in labels_of.items()
     }
 
@@ -50,10 +45,14 @@ def draw_scenes(
         stretch = min(
             sum(sizes.values()) / max(sum(drawn.values()), 1), 1 / (sum(shares.values()) or 1)
         )
-        line = [(one, size, lot(seed, one)) for one, size in drawn.items() if line_of[one] == label]
+        line = [
+            (one, size, stable_random(seed, one))
+            for one, size in drawn.items()
+            if line_of[one] == label
+        ]
         stretched = {split: stretch * share for split, share in shares.items()}
         # Rounding at a point of the class's own keeps the shares right over many small classes.
-        split_of |= _cut_line(line, stretched, lot(seed, "rounding", label))
+        split_of |= _cut_line(line, stretched, stable_random(seed, "rounding", label))
     for _, sizes in sorted(sizes_of.items()):
         _keep_enough_in_train(split_of, sizes, 1 - sum(shares.values()), seed)
 
@@ -103,7 +102,7 @@ def _keep_enough_in_train(
     missing = LEAST_TRAIN * sum(sizes.values()) * share
     missing -= sum(size for scene, size in sizes.items() if split_of[scene] == "train")
     held_out = [scene for scene, size in sizes.items() if size > 1 and split_of[scene] != "train"]
-    for scene in sorted(held_out, key=lambda scene: abs(lot(seed, scene) - 0.5)):
+    for scene in sorted(held_out, key=lambda scene: abs(stable_random(seed, scene) - 0.5)):
         if missing > 0:
             split_of[scene] = "train"
             missing -= sizes[scene]

@@ -9,7 +9,7 @@ from rennet.base.arrays import Bools, Floats
 from rennet.config import Audit, Split
 from rennet.core.arms import Task
 from rennet.core.draw import draw_scenes
-from rennet.core.logistic import fit_path
+from rennet.numerics.logistic import fit_path
 
 
 def audit_filename_split(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rennet.base.arrays import Bools
-from rennet.core.statistics import wilson
+from rennet.numerics.statistics import wilson
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import scipy
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import Filter
 from rennet.core.filter_estimate import Estimate, estimate
-from rennet.core.logistic import Linear, fit_path, merit
 from rennet.core.odd_labels import MOST_ODD, label_weights
-from rennet.core.rows import on_one_core
 from rennet.core.teaching import FIRST_C, ask, fit_from_prompts, with_prompts
+from rennet.numerics.logistic import Linear, fit_path, merit
+from rennet.numerics.slicing import on_one_core
 
 FOLDS = 5
 AMBIGUOUS = (0.4, 0.6)

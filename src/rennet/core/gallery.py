@@ -9,8 +9,8 @@ import numpy as np
 from rennet.base.arrays import Bools, Floats, Hashes, Ints
 from rennet.core.compare import Evidence
 from rennet.core.groups import hash_pairs
-from rennet.core.neighbours import nearest
 from rennet.core.sketch import Sketch
+from rennet.numerics.neighbours import nearest
 
 # Pairs are rows (a, b) with a < b, and evidence is always from a to b.
 Links = dict[tuple[int, int], Evidence]

@@ -6,7 +6,7 @@ import numpy as np
 from rennet.base.arrays import Hashes, Ints
 from rennet.base.errors import RennetError
 from rennet.base.workers import thread_map
-from rennet.core.bits import popcount
+from rennet.numerics.bits import popcount
 
 # Multiplying by this odd number mixes all of a key's bits into its highest ones.
 MIX = np.uint64(0x9E3779B97F4A7C15)

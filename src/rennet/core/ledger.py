@@ -4,8 +4,9 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Split
-from rennet.core.draw import FILL_ORDER, draw_scenes, lot
+from rennet.core.draw import FILL_ORDER, draw_scenes
 from rennet.core.inventory import best_first
+from rennet.numerics.stable_random import stable_random
 
 LEDGER = pl.Schema(
     dict.fromkeys(["path", "label", "md5", "group", "scene", "fate", "reason", "detail"], pl.String)
@@ -157,7 +158,7 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
 
 
 def _drop_over_cap(files: pl.DataFrame, cap: int, seed: int) -> pl.DataFrame:
-    lots = pl.Series([lot(seed, "cap", group or "") for group in files["group"]])
+    lots = pl.Series([stable_random(seed, "cap", group or "") for group in files["group"]])
     counted = ALIVE & pl.col("given").fill_null("train").eq("train")
     files = files.with_columns(lot=pl.when(counted).then(pl.lit(lots) - PINNED.cast(pl.Float64)))
     over = pl.col("lot").rank("ordinal").over("label") > cap

@@ -9,7 +9,8 @@ from rennet.base.arrays import Ints
 from rennet.core.chains import cut_chains, open_triangles
 from rennet.core.compare import Evidence
 from rennet.core.gallery import Gallery, Links, new_pairs
-from rennet.core.links import LINKS, first_of
+from rennet.core.links import LINKS
+from rennet.numerics.components import first_of
 
 NEIGHBOURS = 30
 # The search for leaks asks for more, and only from the other side, so it reaches much further.

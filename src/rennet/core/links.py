@@ -2,12 +2,10 @@
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
-from rennet.base.arrays import Ints
 from rennet.core.groups import hash_pairs
 from rennet.core.inventory import best_first
+from rennet.numerics.components import first_of
 
 # `a` and `b` are MD5s. A link of the hash rule has no more than them and its `kind`.
 LINKS = pl.Schema(
@@ -41,15 +39,6 @@ def as_copies(ends: pl.DataFrame) -> pl.DataFrame:
     """Links of the hash rule between each `a` and `b`."""
     copies = ends.select("a", "b", kind=pl.lit("copy"))
     return pl.concat([LINKS.to_frame(), copies], how="diagonal")
-
-
-def first_of(count: int, pairs: Ints) -> Ints:
-    """For each of `count` rows, the first row that a path of `pairs` joins it to."""
-    a, b = pairs.reshape(-1, 2).T
-    graph = coo_array((np.ones(len(a), dtype=bool), (a, b)), shape=(count, count))
-    ids = connected_components(graph, directed=False)[1]
-    first: Ints = np.unique(ids, return_index=True)[1][ids]
-    return first
 
 
 def name_groups(images: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
 from rennet.core.outputs import Outputs
-from rennet.core.rows import slices
+from rennet.numerics.slicing import slices
 
 # The images that the kernel holds at once: at a thousand classes they fit a core's L2 cache.
 LANES = 256

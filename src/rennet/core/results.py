@@ -11,7 +11,7 @@ from rennet.base.arrays import Bools, Ints
 from rennet.config import Evaluate
 from rennet.core.decomposition import Decomposition
 from rennet.core.evaluation import Scored
-from rennet.core.statistics import Gain, paired_gain
+from rennet.numerics.statistics import Gain, paired_gain
 
 # A model, and a label space or a further arm.
 Setting = tuple[str, str]

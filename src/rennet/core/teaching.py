@@ -7,8 +7,8 @@ import scipy
 from scipy.special import expit
 
 from rennet.base.arrays import Floats, Ints
-from rennet.core.logistic import Linear
-from rennet.core.rows import on_one_core
+from rennet.numerics.logistic import Linear
+from rennet.numerics.slicing import on_one_core
 
 # At this many labels the prompts count for half.
 HALF_TRUST = 20

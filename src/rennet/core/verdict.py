@@ -6,7 +6,7 @@ from rennet.base.errors import some
 from rennet.base.wording import points
 from rennet.core.grouping import Merged
 from rennet.core.nulls import Comparisons
-from rennet.core.statistics import LEVEL, Gain
+from rennet.numerics.statistics import LEVEL, Gain
 
 
 def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequence[Merged]) -> str:

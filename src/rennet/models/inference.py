@@ -12,13 +12,13 @@ from scipy.special import softmax
 from rennet.base.arrays import Floats
 from rennet.base.progress import track
 from rennet.config import Embed
-from rennet.core.logistic import Linear
 from rennet.models.backbones import build_backbone
 from rennet.models.batches import in_order, load_batches
 from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
 from rennet.models.views import Inputs
 from rennet.models.zero_shot import likeness
+from rennet.numerics.logistic import Linear
 from rennet.store.cache import file_digest
 from rennet.store.cells import DESCRIPTION, read_description, read_weights
 from rennet.store.encoder_weights import EncoderWeights

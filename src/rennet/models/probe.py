@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.progress import track
-from rennet.core.logistic import Linear, fit_path, merit
+from rennet.numerics.logistic import Linear, fit_path, merit
 
 
 def fit_probe(

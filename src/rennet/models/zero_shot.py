@@ -8,8 +8,8 @@ from scipy.special import logsumexp
 from rennet.base.arrays import Floats
 from rennet.config import Embed
 from rennet.core.prompts import LOGIT_SCALE
-from rennet.core.rows import on_one_core
 from rennet.models.encoder import embed_texts
+from rennet.numerics.slicing import on_one_core
 
 
 def class_vectors(prompts: Mapping[str, list[list[str]]], params: Embed) -> dict[str, Floats]:

@@ -9,7 +9,7 @@ import polars as pl
 from rennet.core.breakdown import Step
 from rennet.core.evaluation import CONTROLS, recall_by_tertile
 from rennet.core.results import Findings, Setting
-from rennet.core.statistics import Gain, across_seeds, wilson
+from rennet.numerics.statistics import Gain, across_seeds, wilson
 
 Row = dict[str, Any]
 SPACES = ("raw", "argmax_mapped", "rescored", "retrained")

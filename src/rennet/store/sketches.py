@@ -8,8 +8,8 @@ import polars as pl
 
 from rennet.base.workers import Workers
 from rennet.core.gallery import Gallery
-from rennet.core.neighbours import whiten
 from rennet.core.sketch import SIDE, SKETCHER, Sketch, draw_sketch
+from rennet.numerics.neighbours import whiten
 from rennet.store.cache import cached, fill_cache
 from rennet.store.comparisons import compare_pairs
 from rennet.store.features import Embedder

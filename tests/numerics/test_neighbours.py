@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from rennet.core import neighbours
-from rennet.core.neighbours import nearest, whiten
+from rennet.numerics import neighbours
+from rennet.numerics.neighbours import nearest, whiten
 
 
 def clustered(count, width=32):

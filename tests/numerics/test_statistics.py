@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import rennet
-from rennet.core.statistics import across_seeds, bootstrap, paired_gain, sign_flips, wilson
+from rennet.numerics.statistics import across_seeds, bootstrap, paired_gain, sign_flips, wilson
 
 
 @pytest.mark.parametrize(

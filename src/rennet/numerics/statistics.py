@@ -7,7 +7,7 @@ from scipy import special  # Not `stats`, which takes most of a second to import
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
-from rennet.core.rows import on_one_core
+from rennet.numerics.slicing import on_one_core
 
 LEVEL = 0.05
 FLIPS = 10_000

@@ -5,7 +5,7 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.workers import one_blas_thread
-from rennet.core.rows import map_slices
+from rennet.numerics.slicing import map_slices
 
 # How many vectors each query is compared with. A set no larger is searched exactly.
 SEEN = 20_000

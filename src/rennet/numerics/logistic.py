@@ -13,8 +13,8 @@ from scipy.special import softmax
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.workers import one_blas_thread
-from rennet.core.descent import Slope, minimize
-from rennet.core.rows import map_slices
+from rennet.numerics.lbfgs import Slope, minimize
+from rennet.numerics.slicing import map_slices
 
 # The bias of a class with no training image. Its probability is exactly 0, and its column stays.
 NEVER = -1e30
