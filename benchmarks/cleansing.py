@@ -19,7 +19,7 @@ from rennet.core.verdict import judged
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
 from rennet.numerics.statistics import across_seeds, paired_gain
-from rennet.store.project import LEDGER, Project
+from rennet.project.paths import LEDGER, Project
 
 RATES = (0.0003, 0.001)
 

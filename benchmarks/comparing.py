@@ -4,7 +4,7 @@ import random
 import subprocess
 
 from rennet.config import read_yaml
-from rennet.store.formats import dump_yaml
+from rennet.project.formats import dump_yaml
 from rennet.store.images import UnreadableImageError, read_image
 from timing import timed
 

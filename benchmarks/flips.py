@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from rennet.models.cleanser import cleanse
+from rennet.project.paths import FEATURES, LEDGER, SNAPSHOT
 from rennet.store.features import features_of
-from rennet.store.project import FEATURES, LEDGER, SNAPSHOT
 from rennet.store.snapshot import Snapshot
 
 LOOK_ALIKES = 2

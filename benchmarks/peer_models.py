@@ -11,7 +11,7 @@ from rennet.models import towers
 from rennet.models.device import best_device
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
-from rennet.store.loose import Loose
+from rennet.project.checked_files import LocalFile
 from timing import clocked, timed
 
 
@@ -43,7 +43,7 @@ def time_finetuning(paths, train, **changes):
     backbone = "convnext_tiny.fb_in1k"
     params = Train(**{"epochs": 2, "batch_size": 32, "learning_rate": 2e-4} | changes)
     timm.create_model(backbone, params.pretrained)
-    files = [Loose.at(path) for path in paths]
+    files = [LocalFile.at(path) for path in paths]
     model, ours = timed(fine_tune, files, targets, rows, len(set(targets)), backbone, 0, params)
     plain = paths[:train], targets, paths[train:], backbone, params
     logits, theirs = clocked(plain_finetuning, *plain)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import rennet
 from comparing import command, report, set_params
-from rennet.store.project import Project
+from rennet.project.paths import Project
 from timing import clocked, empty_cache
 
 

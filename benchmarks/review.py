@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
 
-from rennet.store.project import CLEANSE, LEDGER, Project
+from rennet.project.paths import CLEANSE, LEDGER, Project
 from timing import clocked
 
 KEYS = 30

@@ -20,7 +20,7 @@ from rennet.core.cleansing import assess
 from rennet.core.least_squares import compact
 from rennet.models.frozen import frozen_features
 from rennet.numerics.logistic import merit
-from rennet.store.project import Project
+from rennet.project.paths import Project
 from timing import clocked
 
 CS, METHODS = (0.001, 0.01, 0.1), ("self_confidence", "normalized_margin")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from helpers import SHARED
-from rennet.store.project import Project
+from rennet.project.paths import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

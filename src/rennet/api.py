@@ -36,8 +36,8 @@ def init(
 
 def restore(directory: StrPath, *, project: StrPath = ".") -> int:
     """Write the project's snapshot back as files into a new `directory`, and return their count."""
+    from rennet.project.paths import SNAPSHOT, Project
     from rennet.store.packing import unpack
-    from rennet.store.project import SNAPSHOT, Project
     from rennet.store.snapshot import Snapshot
 
     return unpack(Snapshot(Project.find(Path(project)) / SNAPSHOT), Path(directory))
@@ -45,8 +45,8 @@ def restore(directory: StrPath, *, project: StrPath = ".") -> int:
 
 def upgrade(project: StrPath = ".") -> list[str]:
     """Bring a project's pipeline up to this version's, and return the files that changed."""
+    from rennet.project.paths import Project
     from rennet.scaffold.upgrade import upgrade_project
-    from rennet.store.project import Project
 
     return upgrade_project(Project.find(Path(project)))
 
@@ -57,8 +57,8 @@ def pin(project: StrPath = ".", *, extend: bool = False) -> int:
     With `extend`, the pins that stand are kept, and each class that has no test or val images draws
     some from its training images.
     """
+    from rennet.project.paths import Project
     from rennet.store.pinning import pin_split
-    from rennet.store.project import Project
 
     return pin_split(Project.find(Path(project)), extend)
 
@@ -76,7 +76,7 @@ def export(
     `labels` is `raw` or `canonical`. `directory` must be new, empty, or an untouched export.
     """
     from rennet.exporting.writing import export_dataset
-    from rennet.store.project import Project
+    from rennet.project.paths import Project
 
     return export_dataset(Project.find(Path(project)), Path(directory), format, labels, cleansed)
 
@@ -96,15 +96,15 @@ def predict(
     or `canonical`, and by default what the cell was trained on.
     """
     from rennet.models.predicting import predict_files
-    from rennet.store.project import Project
+    from rennet.project.paths import Project
 
     return predict_files(Project.find(Path(project)), _paths(paths), cell, labels, top)
 
 
 def explain(file: StrPath, *, project: StrPath = ".") -> str:
     """What became of a file, and why. `file` is its path in the archive, or on disk."""
+    from rennet.project.paths import Project
     from rennet.report.explanation import explain_file
-    from rennet.store.project import Project
 
     return explain_file(Project.find(Path(project)), os.fspath(file))
 
@@ -124,9 +124,9 @@ def embed(
     from rennet.base.workers import thread_map
     from rennet.config import Embed
     from rennet.models.encoder import embed_images
-    from rennet.store.loose import Loose
+    from rennet.project.checked_files import LocalFile
 
-    files = list(thread_map(Loose.at, _paths(paths), at_once=32))
+    files = list(thread_map(LocalFile.at, _paths(paths), at_once=32))
     distinct = {file.md5: file for file in files}
     features = embed_images(distinct, Embed(model=model, pretrained=pretrained))
     row_of = {md5: row for row, md5 in enumerate(distinct)}
@@ -261,7 +261,7 @@ def canonicalize(
 
 def cache_usage() -> "pl.DataFrame":
     """What the cache holds: a row per `kind` of result, with `recipes`, `bytes` and `last_used`."""
-    from rennet.store import pruning
+    from rennet.project import cache_pruning as pruning
 
     return pruning.cache_usage()
 
@@ -271,7 +271,7 @@ def prune_cache(*, older_than: float) -> int:
 
     Returns the bytes freed. It is safe beside a running job, and deletes only Rennet's own files.
     """
-    from rennet.store import pruning
+    from rennet.project import cache_pruning as pruning
 
     return pruning.prune_cache(older_than)
 

@@ -8,7 +8,7 @@ import pytest
 
 import rennet
 from helpers import REPOSITORY, read_files, run
-from rennet.store.project import LEDGER, MERGE_MAP, Project
+from rennet.project.paths import LEDGER, MERGE_MAP, Project
 
 
 @pytest.fixture

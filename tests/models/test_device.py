@@ -12,7 +12,7 @@ from rennet.models import device
 from rennet.models.device import Device, best_device
 from rennet.models.finetune import fine_tune
 from rennet.models.frozen import frozen_features
-from rennet.store.loose import Loose
+from rennet.project.checked_files import LocalFile
 
 MPS, CUDA = (Device(torch.device(kind), torch.float32, kind) for kind in ("mps", "cuda"))
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
@@ -63,7 +63,9 @@ def test_mps_gets_neither_channels_last_nor_copies_that_do_not_block(chosen, fas
 
 def test_networks_and_batches_keep_to_the_devices_layout(tmp_path, monkeypatch, empty_cache):
     monkeypatch.setattr(Device, "layout", MPS.layout)
-    pictures = [Loose.at(one) for one in sorted(write_files(tmp_path, tinted_files(2)).glob("*/*"))]
+    pictures = [
+        LocalFile.at(one) for one in sorted(write_files(tmp_path, tinted_files(2)).glob("*/*"))
+    ]
     plain = []
 
     def watch(layer, inputs):

@@ -21,8 +21,8 @@ from rennet.models.device import Device
 from rennet.models.finetune import class_weights, fine_tune
 from rennet.models.inference import cell_probs
 from rennet.models.views import Inputs
+from rennet.project.checked_files import LocalFile
 from rennet.store.cells import write_cell
-from rennet.store.loose import Loose
 
 RESNET = "resnet18.a1_in1k"
 CPU = Device(torch.device("cpu"), torch.float32, "CPU")
@@ -37,7 +37,7 @@ ROWS = {
 @pytest.fixture(scope="module")
 def pictures(tmp_path_factory):
     folder = write_files(tmp_path_factory.mktemp("tints"), tinted_files(17))
-    return [Loose.at(path) for path in sorted(folder.glob("*/*"))]
+    return [LocalFile.at(path) for path in sorted(folder.glob("*/*"))]
 
 
 def train(pictures, backbone=RESNET, seed=1, **changes):
@@ -73,9 +73,9 @@ import numpy as np, psutil
 from rennet.config import Train
 from rennet.models.device import Device
 from rennet.models.finetune import fine_tune
-from rennet.store.loose import Loose
+from rennet.project.checked_files import LocalFile
 
-pictures = [Loose.at(path) for path in sorted(Path(sys.argv[1]).glob("*/*"))][::4]
+pictures = [LocalFile.at(path) for path in sorted(Path(sys.argv[1]).glob("*/*"))][::4]
 rows = dict.fromkeys(["train", "val", "test"], np.arange(13))
 params = Train(image_size=32, epochs=1, batch_size=4)
 found = set()
@@ -115,7 +115,7 @@ def test_a_file_that_a_loader_cannot_read_is_named(pictures, tmp_path, monkeypat
     monkeypatch.setattr(Device, "loaders", 2)
     (tmp_path / "page.jpg").write_text("<html>")
     with pytest.raises(RennetError, match=r"page\.jpg is no readable image: a web page"):
-        train([*pictures[:-1], Loose.at(tmp_path / "page.jpg")], image_size=32)
+        train([*pictures[:-1], LocalFile.at(tmp_path / "page.jpg")], image_size=32)
 
 
 @pytest.mark.parametrize("damage", [None, "a flipped bit", "cut off", "another seed"])

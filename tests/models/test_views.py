@@ -16,8 +16,8 @@ from rennet.models.device import Device
 from rennet.models.finetune import fine_tune
 from rennet.models.inference import cell_probs
 from rennet.models.views import Inputs, plain_view
+from rennet.project.checked_files import LocalFile
 from rennet.store.cells import write_cell
-from rennet.store.loose import Loose
 from scenery import photograph
 
 RESNET = "resnet18.a1_in1k"
@@ -29,7 +29,7 @@ def pictures(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pictures")
     for i, size in enumerate([(300, 100), (97, 251), (40, 33), (128, 128)]):
         photograph(i, size).save(folder / f"{i}.png")
-    return [Loose.at(path) for path in sorted(folder.iterdir())]
+    return [LocalFile.at(path) for path in sorted(folder.iterdir())]
 
 
 def timms_view(pictures, config, size):

@@ -40,7 +40,7 @@ PAUSING = """
 import re, sys, time
 from rennet.base import progress
 from rennet.stages import run_stage
-from rennet.store import cache
+from rennet.project import cache
 
 def note(message):
     print(message, flush=True)

@@ -16,8 +16,8 @@ from PIL import ImageOps
 
 import rennet
 from helpers import encode, run, set_params, tinted_files, wait_for, write_files
+from rennet.project import cluster
 from rennet.stages import run_stage
-from rennet.store import cluster
 from scenery import photograph
 
 TABLES = "files", "features", "groups", "links"

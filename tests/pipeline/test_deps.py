@@ -13,10 +13,10 @@ import pytest
 import rennet
 from helpers import REPOSITORY, run, set_params, stages_run, tinted_files, write_files
 from rennet.config import Params, Section, read_yaml
+from rennet.project import paths as project_module
+from rennet.project.code_digests import PACKAGE, source_files
+from rennet.project.paths import PIPELINE, PIPELINE_KEY
 from rennet.stages import run_stage
-from rennet.store import project as project_module
-from rennet.store.project import PIPELINE, PIPELINE_KEY
-from rennet.store.version import PACKAGE, source_files
 
 STAGES = read_yaml(REPOSITORY / "dvc.yaml")["stages"]
 assert STAGES.pop("control")["do"]["deps"] == STAGES["train"]["deps"]

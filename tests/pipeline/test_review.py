@@ -18,10 +18,10 @@ from playwright.sync_api import expect
 
 from helpers import ledger_of, metrics, read_files, run, stages_run
 from rennet import RennetError
+from rennet.project.paths import Project
 from rennet.review.gallery import reviewable
 from rennet.review.server import make_app
 from rennet.review.session import Session
-from rennet.store.project import Project
 
 
 @pytest.fixture

@@ -22,8 +22,8 @@ from helpers import (
     tinted_files,
     write_files,
 )
+from rennet.project.paths import SAMPLE_ARCHIVE
 from rennet.sample import bundle
-from rennet.store.project import SAMPLE_ARCHIVE
 
 BACKBONE = "resnet18.a1_in1k"
 # A stage script with no `__main__` guard, as older projects have, and with a Mac's loaders.

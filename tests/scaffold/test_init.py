@@ -17,8 +17,8 @@ from helpers import (
     write_files,
 )
 from rennet.config import Params, parse_params, read_yaml
+from rennet.project.paths import Project
 from rennet.stages import run_stage
-from rennet.store.project import Project
 
 
 @pytest.fixture

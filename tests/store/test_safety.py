@@ -1,7 +1,8 @@
 import pytest
 
 from rennet import RennetError
-from rennet.store.safety import require_untracked, run_tool
+from rennet.project.git import run_tool
+from rennet.store.safety import require_untracked
 
 
 @pytest.mark.parametrize("tracked", ["photos", "photos/birds"])

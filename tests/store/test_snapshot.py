@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 
 from helpers import REPOSITORY, read_files, run, write_files
 from rennet import RennetError
+from rennet.project.atomic_folders import whole_or_absent
+from rennet.project.formats import write_parquet
+from rennet.project.paths import SNAPSHOT, Project
 from rennet.stages import ingest, survey
 from rennet.store.archive import open_archive
-from rennet.store.drafts import whole_or_absent
-from rennet.store.formats import write_parquet
 from rennet.store.listing import list_archive
 from rennet.store.packing import pack, unpack
-from rennet.store.project import SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
 RNG = np.random.default_rng(0)

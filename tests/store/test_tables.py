@@ -7,6 +7,8 @@ import rennet
 from helpers import write_files
 from rennet import RennetError
 from rennet.config import Canonicalize
+from rennet.project.csv_outputs import write_table
+from rennet.project.paths import MERGES, Project
 from rennet.store.curation import (
     parse_catalog,
     parse_copy_fixes,
@@ -17,8 +19,7 @@ from rennet.store.curation import (
     read_optional,
 )
 from rennet.store.decisions import restore_decisions
-from rennet.store.project import MERGES, Project
-from rennet.store.tables import column_of, read_list, read_table, write_table
+from rennet.store.tables import column_of, read_list, read_table
 
 CLEAN = "raw,canonical\n007,NA\nchèvre,1e3\n"
 

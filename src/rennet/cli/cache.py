@@ -21,8 +21,8 @@ def cache(
     """Show the cache of hashes, features and checkpoints, or prune it. No result changes."""
     from rich.filesize import decimal
 
+    from rennet.project.cache import cache_folder
     from rennet.report.text import plain_console, plain_table
-    from rennet.store.cache import cache_folder
 
     if everything and older_than is not None:
         raise RennetError("--all and --older-than were both given.", "Give one of them.")

@@ -22,8 +22,8 @@ def dupes(
     method: Method = "verified",
 ) -> None:
     """Group the copies of each photograph, and say which one to keep."""
+    from rennet.project.csv_outputs import require_writable, write_users_table
     from rennet.store.entries import no_readable_image
-    from rennet.store.tables import require_writable, write_users_table
 
     require_writable(out)
     table = api.find_duplicates(path, method=method)
@@ -49,7 +49,7 @@ def leaks(
 ) -> None:
     """Find the test images that are in the training set. Exits with 1 if there is a copy."""
     from rennet.core.duplicates import count_leaks
-    from rennet.store.tables import require_writable, write_users_table
+    from rennet.project.csv_outputs import require_writable, write_users_table
 
     require_writable(out)
     table = api.find_leaks(train, test, method=method)

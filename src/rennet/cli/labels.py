@@ -65,7 +65,7 @@ def canonicalize(
 ) -> None:
     """Propose which labels name one thing, by the paper's name rule."""
     from rennet.core.merges import pending_merges
-    from rennet.store.tables import require_writable, write_users_table
+    from rennet.project.csv_outputs import require_writable, write_users_table
 
     require_writable(out)
     table = api.canonicalize(

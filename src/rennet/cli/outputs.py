@@ -26,9 +26,9 @@ def review(
     show: Annotated[bool, typer.Option("--open/--no-open", help="Open a browser.")] = True,
 ) -> None:
     """Decide on images, labels, copies and merges, by keyboard, in a local page."""
+    from rennet.project.paths import Project
     from rennet.review.server import serve
     from rennet.review.session import Session
-    from rennet.store.project import Project
 
     def ready(address: str) -> None:
         print(f"Review at {address}\nEach decision is saved at once. Ctrl-C stops.", flush=True)
@@ -75,8 +75,8 @@ def predict(
     shape: Annotated[Shape, typer.Option("--format", help="How to print them.")] = Shape.table,
 ) -> None:
     """Give the likeliest labels of new images."""
+    from rennet.project.csv_outputs import encode_table
     from rennet.report.text import print_predictions
-    from rennet.store.tables import encode_table
 
     table = api.predict(images, cell=cell, labels=labels, top=top)
     if shape == Shape.table:

@@ -37,8 +37,8 @@ def restore(
 @app.command(epilog="Example: rennet summary")
 def summary() -> None:
     """Show the table that closed this project's last run."""
-    from rennet.store.formats import require
-    from rennet.store.project import SUMMARY, Project
+    from rennet.project.formats import require
+    from rennet.project.paths import SUMMARY, Project
 
     print(require(Project.find(Path.cwd()) / SUMMARY).read_text(encoding="utf-8"), end="")
 

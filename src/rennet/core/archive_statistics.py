@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import scipy
 
-from rennet.core.fates import KEPT, SPLITS
+from rennet.project.fates import KEPT, SPLITS
 
 
 def archive_table(images: pl.DataFrame) -> pl.DataFrame:

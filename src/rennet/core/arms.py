@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Bools, Ints
-from rennet.core.fates import KEPT, SPLITS
 from rennet.numerics.stable_random import stable_random
+from rennet.project.fates import KEPT, SPLITS
 
 
 def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict[str, pl.DataFrame]:

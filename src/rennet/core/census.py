@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from rennet.core.fates import KEPT, SPLITS
+from rennet.project.fates import KEPT, SPLITS
 
 
 def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.core.corrections import FIXED_REASONS
-from rennet.core.fates import KEPT
 from rennet.core.ledger import decide_fates
+from rennet.project.fates import KEPT
 
 
 def influence_on_test(

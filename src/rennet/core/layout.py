@@ -13,8 +13,8 @@ from types import MappingProxyType
 from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key, tidy
 from rennet.config import FolderRole
-from rennet.core.fates import SPLITS
 from rennet.core.split_words import SplitName, read_split_name
+from rennet.project.fates import SPLITS
 
 PARAM = "fingerprint.folders"
 
@@ -123,7 +123,7 @@ def _with_roles(folders: Folders, roles: Roles) -> Folders | None:
 
 
 def _without_wrapper(folders: Folders, roles: Roles) -> Folders | None:
-    """Loose images beside a wrapper, such as a cover picture, don't stop it being one."""
+    """LocalFile images beside a wrapper, such as a cover picture, don't stop it being one."""
     tops = {label_key(folder.parts[0]) for folder in folders.values() if folder.parts}
     if len(tops) != 1 or _depth(folders) < 2 or tops <= roles.keys():
         return None

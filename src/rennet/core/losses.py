@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from rennet.core.fates import KEPT
 from rennet.core.inventory import UNREADABLE
+from rennet.project.fates import KEPT
 
 # The reasons for an image that the last run kept, and that no row of this ledger accounts for.
 GONE, CHANGED = "not_in_archive", "file_changed"

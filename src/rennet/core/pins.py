@@ -9,8 +9,8 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.core.draw import draw_scenes
-from rennet.core.fates import KEPT, SPLITS
 from rennet.core.named_files import PathFinder
+from rennet.project.fates import KEPT, SPLITS
 
 
 @dataclass(frozen=True)

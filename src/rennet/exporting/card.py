@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any
 
-from rennet.core.fates import SPLITS
 from rennet.exporting.dataset import Dataset
+from rennet.project.code_digests import installed_version
+from rennet.project.fates import SPLITS
+from rennet.project.paths import Project
 from rennet.report.reasons import REASONS
-from rennet.store.project import Project
-from rennet.store.version import installed_version
 
 PATTERNS = {"imagefolder": "{}/**", "parquet": "{}-*.parquet", "webdataset": "{}-*.tar"}
 # What JSON leaves as it is, and YAML refuses or takes for a line break.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
-from rennet.core.fates import SPLITS
 from rennet.exporting.dataset import Dataset
-from rennet.store.formats import encode_parquet
+from rennet.project.fates import SPLITS
+from rennet.project.formats import encode_parquet
 
 SHARD_BYTES = 1 << 28
 # Readers load a whole group of rows at once.

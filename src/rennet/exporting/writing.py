@@ -7,14 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from rennet.base.errors import RennetError, some
-from rennet.core.fates import SPLITS
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
 from rennet.exporting.formats import WRITERS
-from rennet.store.formats import FORMAT, FORMAT_KEY, read_json, write_json
-from rennet.store.project import Project
+from rennet.project.csv_outputs import write_table
+from rennet.project.fates import SPLITS
+from rennet.project.formats import FORMAT, FORMAT_KEY, read_json, write_json
+from rennet.project.paths import Project
 from rennet.store.safety import MANAGED
-from rennet.store.tables import write_table
 
 MANIFEST = ".rennet-export.json"
 

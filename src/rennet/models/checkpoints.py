@@ -13,7 +13,7 @@ from torch import Tensor, contiguous_format, uint8
 
 from rennet.base.errors import first_line
 from rennet.base.progress import note
-from rennet.store.cache import cache_path
+from rennet.project.cache import cache_path
 
 # The tensors, and all else as JSON can hold it.
 State = tuple[dict[str, Tensor], Any]

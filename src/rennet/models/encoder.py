@@ -14,7 +14,7 @@ import psutil
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import LOCAL, Workers
 from rennet.config import Embed
-from rennet.store.cache import cached, file_digest, open_cache
+from rennet.project.cache import cached, file_digest, open_cache
 from rennet.store.encoder_weights import EncoderWeights, config_beside
 from rennet.store.images import READER, Source
 

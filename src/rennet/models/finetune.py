@@ -19,9 +19,9 @@ from rennet.models.checkpoints import Checkpoint, checksum
 from rennet.models.device import best_device, is_out_of_memory
 from rennet.models.trainer import Trainer
 from rennet.models.views import Inputs
+from rennet.project.code_digests import code_digest
 from rennet.store.fingerprints import File
 from rennet.store.images import READER
-from rennet.store.version import code_digest
 
 
 @dataclass(frozen=True)

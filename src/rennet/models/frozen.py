@@ -15,7 +15,7 @@ from rennet.models.device import best_device
 from rennet.models.encoder import embed_images
 from rennet.models.features import encode_batch, side_by_side
 from rennet.models.views import plain_view
-from rennet.store.cache import cached
+from rennet.project.cache import cached
 from rennet.store.images import READER, Source
 
 # Raise it with any change to the code that alters a backbone's features.

@@ -8,7 +8,7 @@ from rennet.base.arrays import Floats, Ints
 from rennet.config import Train
 from rennet.models.backbones import build_backbone, weights_digest
 from rennet.models.finetune import fine_tune, run_recipe
-from rennet.store.cache import cached
+from rennet.project.cache import cached
 from rennet.store.fingerprints import File
 
 

@@ -19,11 +19,11 @@ from rennet.models.encoder import embed_images
 from rennet.models.views import Inputs
 from rennet.models.zero_shot import likeness
 from rennet.numerics.logistic import Linear
-from rennet.store.cache import file_digest
+from rennet.project.cache import file_digest
+from rennet.project.formats import damaged
 from rennet.store.cells import DESCRIPTION, read_description, read_weights
 from rennet.store.encoder_weights import EncoderWeights
 from rennet.store.features import WEIGHTS_KEY
-from rennet.store.formats import damaged
 from rennet.store.images import Source
 
 

@@ -11,12 +11,12 @@ from rennet.base.workers import thread_map
 from rennet.core.grouping import Grouping
 from rennet.core.rescoring import pool
 from rennet.core.system_files import is_system_file
+from rennet.project.checked_files import LocalFile
+from rennet.project.formats import require
+from rennet.project.paths import MERGE_MAP, RUNS, Project
 from rennet.store.cells import DESCRIPTION, cell_name, named_cells, read_description
 from rennet.store.curation import read_merge_map
 from rennet.store.fingerprints import fingerprint_files
-from rennet.store.formats import require
-from rennet.store.loose import Loose
-from rennet.store.project import MERGE_MAP, RUNS, Project
 
 
 def predict_files(
@@ -91,10 +91,10 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
                 yield file
 
 
-def _look_at(files: list[Path]) -> tuple[dict[str, Loose], list[tuple[str | None, str | None]]]:
+def _look_at(files: list[Path]) -> tuple[dict[str, LocalFile], list[tuple[str | None, str | None]]]:
     """The pictures by MD5, and for each file its MD5 and what is wrong with it."""
     opened = list(thread_map(_open, files, at_once=32))
-    held = {one.md5: one for one in opened if isinstance(one, Loose)}
+    held = {one.md5: one for one in opened if isinstance(one, LocalFile)}
     refused = fingerprint_files(list(held.values()), reduced=True).drop_nulls("reason")
     problems = dict(refused.select("md5", pl.format("{}: {}", "reason", "detail")).iter_rows())
     looked: list[tuple[str | None, str | None]] = [
@@ -103,9 +103,9 @@ def _look_at(files: list[Path]) -> tuple[dict[str, Loose], list[tuple[str | None
     return {md5: one for md5, one in held.items() if md5 not in problems}, looked
 
 
-def _open(file: Path) -> Loose | str:
+def _open(file: Path) -> LocalFile | str:
     try:
-        return Loose.at(file)
+        return LocalFile.at(file)
     except OSError as error:
         return f"cannot_open: {error.strerror}"
 

@@ -18,7 +18,7 @@ from rennet.models.device import Device, best_device
 from rennet.models.features import encode_batch, side_by_side, stack_pixels
 from rennet.models.preparation import find_preparation, listed_preparation
 from rennet.models.weights import downloading
-from rennet.store.cache import file_digest
+from rennet.project.cache import file_digest
 from rennet.store.decoding import square
 from rennet.store.encoder_weights import EncoderWeights, Preparation
 from rennet.store.images import Source

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from rennet.core.fates import SPLITS
+from rennet.project.fates import SPLITS
 from rennet.report import charts
 from rennet.report.blocks import PICTURES, Block, Strip, Text, by_lot, table, tiles
 from rennet.report.reasons import REASONS

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from rennet.project.paths import CLEANSE, LOOK_ALIKES
 from rennet.report import charts
 from rennet.report.blocks import Block, Strip, Text, Tile, sampled, strips_of, table, tiles
 from rennet.report.run import Run
-from rennet.store.project import CLEANSE, LOOK_ALIKES
 
 STRIPS, CLEANSED = 8, 32
 LABEL_AND_FATE = pl.format("{}: {}", "fate", "label")

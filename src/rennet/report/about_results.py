@@ -6,11 +6,11 @@ from importlib.metadata import version
 import polars as pl
 
 from rennet.base.wording import points
+from rennet.project.code_digests import installed_version
+from rennet.project.formats import dump_yaml
 from rennet.report import charts
 from rennet.report.blocks import Block, Strip, Text, sampled, table, tiles
 from rennet.report.run import Run
-from rennet.store.formats import dump_yaml
-from rennet.store.version import installed_version
 
 MERGED, MEMBERS = 12, 8
 LIBRARIES = "dvc", "torch", "timm", "open_clip_torch", "scikit-learn", "pillow", "polars"

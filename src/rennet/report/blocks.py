@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from rennet.base.wording import points
-from rennet.core.fates import KEPT
+from rennet.project.fates import KEPT
 
 MOST_ROWS, PICTURES = 30, 8
 # Columns of Rennet's tables that hold gains, and those that hold shares. Both are fractions.

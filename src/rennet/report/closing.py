@@ -7,10 +7,10 @@ from rich.console import Console
 from rich.table import Table
 
 from rennet.base.wording import points
+from rennet.project.formats import read_json
+from rennet.project.paths import DECOMPOSITION, Project
 from rennet.report.remarks import remarks
 from rennet.report.text import plain_console, plain_table
-from rennet.store.formats import read_json
-from rennet.store.project import DECOMPOSITION, Project
 
 SPACES = ("raw", "rescored", "retrained")
 GAINS = ("definitional", "residual")

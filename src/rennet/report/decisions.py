@@ -9,6 +9,7 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
 from rennet.core.named_files import PathFinder
+from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES, MERGES, PINS, Project
 from rennet.store.curation import (
     parse_copy_fixes,
     parse_filter_labels,
@@ -17,7 +18,6 @@ from rennet.store.curation import (
     parse_pins,
     read_optional,
 )
-from rennet.store.project import COPY_FIXES, FILTER_LABELS, LABEL_FIXES, MERGES, PINS, Project
 
 
 class Decisions:

@@ -9,10 +9,7 @@ import polars as pl
 
 from rennet.base.errors import printable
 from rennet.core.named_files import PathFinder
-from rennet.report.decisions import Decisions
-from rennet.report.reasons import REASONS
-from rennet.store.curation import read_merge_map
-from rennet.store.project import (
+from rennet.project.paths import (
     CLEANSE,
     FILES,
     FILTERED,
@@ -22,6 +19,9 @@ from rennet.store.project import (
     MERGE_MAP,
     Project,
 )
+from rennet.report.decisions import Decisions
+from rennet.report.reasons import REASONS
+from rennet.store.curation import read_merge_map
 
 MOST_LINKS = 8
 CLEANSING = {

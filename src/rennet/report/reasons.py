@@ -1,6 +1,6 @@
 """The ledger's reasons, in words."""
 
-from rennet.core.fates import SPLITS
+from rennet.project.fates import SPLITS
 
 REASONS = {
     "drawn": "its scene was drawn for this split",

@@ -6,12 +6,11 @@ import polars as pl
 
 from rennet.base.errors import some
 from rennet.config import read_yaml
-from rennet.core.fates import KEPT
 from rennet.core.losses import classes_without, dropped_classes
 from rennet.core.merges import pending_merges
-from rennet.report.reasons import REASONS
-from rennet.store.curation import read_merge_map
-from rennet.store.project import (
+from rennet.project.csv_outputs import read_output
+from rennet.project.fates import KEPT
+from rennet.project.paths import (
     AUDIT_TABLES,
     DEPARTED,
     FILTER_LABELS,
@@ -24,7 +23,8 @@ from rennet.store.project import (
     RESULT_TABLES,
     Project,
 )
-from rennet.store.tables import read_output
+from rennet.report.reasons import REASONS
+from rennet.store.curation import read_merge_map
 
 # Enough to name every class that is concerned, in all but a scrape of thousands of queries.
 MOST_CLASSES = 100

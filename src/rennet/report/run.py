@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from rennet.core.fates import KEPT
-from rennet.store.curation import read_merge_map
-from rennet.store.formats import read_json
-from rennet.store.project import (
+from rennet.project.csv_outputs import read_output
+from rennet.project.fates import KEPT
+from rennet.project.formats import read_json
+from rennet.project.paths import (
     AUDIT_TABLES,
     DECOMPOSITION,
     FILES,
@@ -19,7 +19,7 @@ from rennet.store.project import (
     RESULT_TABLES,
     Project,
 )
-from rennet.store.tables import read_output
+from rennet.store.curation import read_merge_map
 
 TEXT = "label", "other", "canonical", "raw", "path", "test_path", "train_path", "group", "value"
 

@@ -8,11 +8,11 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
 from rennet.core.named_files import PathFinder
+from rennet.project.paths import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.store.curation import parse_label_fixes, read_merge_map, read_optional
 from rennet.store.decisions import Decision
 from rennet.store.features import features_of
-from rennet.store.project import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
 
 EXAMPLES = 4
 # A merged class's members are told apart by the mean features of this many images each.

@@ -8,10 +8,10 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
 from rennet.core.merges import UserMerge, check_merges, pending_merges
+from rennet.project.paths import AUDIT_TABLES, MERGE_MAP, MERGES, Project
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.store.curation import parse_merges, read_merge_map, read_optional
 from rennet.store.decisions import Decision
-from rennet.store.project import AUDIT_TABLES, MERGE_MAP, MERGES, Project
 from rennet.store.tables import read_table
 
 EXAMPLES = 5

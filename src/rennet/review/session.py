@@ -6,13 +6,7 @@ from typing import Any
 
 from rennet.base.errors import RennetError
 from rennet.core.named_files import PathFinder
-from rennet.review.copies import CopyGallery
-from rennet.review.filtering import FilterGallery
-from rennet.review.gallery import Gallery, reviewable
-from rennet.review.labels import LabelGallery
-from rennet.review.merges import MergeGallery
-from rennet.store import decisions
-from rennet.store.project import (
+from rennet.project.paths import (
     AUDIT_TABLES,
     CLEANSE,
     FILTERED,
@@ -23,6 +17,12 @@ from rennet.store.project import (
     SNAPSHOT,
     Project,
 )
+from rennet.review.copies import CopyGallery
+from rennet.review.filtering import FilterGallery
+from rennet.review.gallery import Gallery, reviewable
+from rennet.review.labels import LabelGallery
+from rennet.review.merges import MergeGallery
+from rennet.store import decisions
 from rennet.store.snapshot import INDEX_NAME, Snapshot, Stored
 
 # Few enough that the filter is refitted often.

@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 
 from rennet.config import read_yaml
 from rennet.presets import preset_params
-from rennet.store.formats import FORMAT, FORMAT_KEY, dump_yaml
-from rennet.store.project import (
+from rennet.project.formats import FORMAT, FORMAT_KEY, dump_yaml
+from rennet.project.paths import (
     CATALOG,
     COPY_FIXES,
     CURATION_FORMAT,

@@ -11,7 +11,7 @@ def run_stage(name: str, *arguments: str) -> None:
     """Import only that stage, so that one which needs no model never waits for torch."""
     collect_rarely()
     hide_pillows_warnings()
-    from rennet.store.project import Project
+    from rennet.project.paths import Project
 
     with exit_on_error():
         project = Project(Path.cwd())

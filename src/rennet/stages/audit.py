@@ -14,15 +14,11 @@ from rennet.core.archive_statistics import (
 from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggestions
 from rennet.core.copy_audit import audit_copies, radius_sweep
 from rennet.core.duplicates import count_leaks
-from rennet.core.fates import KEPT
 from rennet.core.filename_split import audit_filename_split
-from rennet.report.examples import draw_examples
-from rennet.store.cluster import workers_of
-from rennet.store.copies import search_leaks
-from rennet.store.curation import read_merge_map
-from rennet.store.features import features_of, stored_features
-from rennet.store.images import open_image
-from rennet.store.project import (
+from rennet.project.cluster import workers_of
+from rennet.project.csv_outputs import write_table
+from rennet.project.fates import KEPT
+from rennet.project.paths import (
     AUDIT_TABLES,
     EXAMPLES,
     FEATURES,
@@ -34,8 +30,12 @@ from rennet.store.project import (
     SNAPSHOT,
     Project,
 )
+from rennet.report.examples import draw_examples
+from rennet.store.copies import search_leaks
+from rennet.store.curation import read_merge_map
+from rennet.store.features import features_of, stored_features
+from rennet.store.images import open_image
 from rennet.store.snapshot import Snapshot
-from rennet.store.tables import write_table
 
 
 def run(project: Project) -> None:

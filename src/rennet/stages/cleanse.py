@@ -8,8 +8,7 @@ import polars as pl
 from rennet.core.arms import removal_arms
 from rennet.core.corrections import FIXED_REASONS
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
-from rennet.store.features import features_of
-from rennet.store.project import (
+from rennet.project.paths import (
     CLEANSE,
     FEATURES,
     LEDGER,
@@ -19,6 +18,7 @@ from rennet.store.project import (
     Project,
     arm_file,
 )
+from rennet.store.features import features_of
 from rennet.store.snapshot import Snapshot
 
 

@@ -4,9 +4,9 @@ This is a stage of its own because `survey` may be frozen. Its output never chan
 so that the stages that read a table come after this one.
 """
 
+from rennet.project.atomic_files import replace_file
+from rennet.project.paths import DECISIONS, Project
 from rennet.store.decisions import restore_decisions
-from rennet.store.project import DECISIONS, Project
-from rennet.store.writing import replace_file
 
 
 def run(project: Project) -> None:

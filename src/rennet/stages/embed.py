@@ -2,9 +2,9 @@
 
 from rennet.core.inventory import labelled_images
 from rennet.models.encoder import embed_for_training
-from rennet.store.cluster import workers_of
+from rennet.project.cluster import workers_of
+from rennet.project.paths import FILES, SNAPSHOT, Project
 from rennet.store.features import write_features
-from rennet.store.project import FILES, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
 

@@ -11,10 +11,8 @@ from rennet.core.filtering import FOLDS, run_filter
 from rennet.core.inventory import labelled_images
 from rennet.core.subset import choose_subset, flagged_images, retention
 from rennet.models.zero_shot import prompt_odds
-from rennet.sample.bundle import Bundle
-from rennet.store.curation import parse_filter_labels, read_curation
-from rennet.store.features import features_of
-from rennet.store.project import (
+from rennet.project.csv_outputs import write_table
+from rennet.project.paths import (
     FEATURES,
     FILES,
     FILTER_LABELS,
@@ -25,8 +23,10 @@ from rennet.store.project import (
     TO_LABEL,
     Project,
 )
+from rennet.sample.bundle import Bundle
+from rennet.store.curation import parse_filter_labels, read_curation
+from rennet.store.features import features_of
 from rennet.store.snapshot import Snapshot
-from rennet.store.tables import write_table
 
 
 def run(project: Project) -> None:

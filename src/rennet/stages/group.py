@@ -7,11 +7,11 @@ import polars as pl
 from rennet.core.corrections import copy_verdicts, correct_links
 from rennet.core.inventory import labelled_images
 from rennet.core.links import name_groups
-from rennet.store.cluster import workers_of
+from rennet.project.cluster import workers_of
+from rennet.project.paths import COPY_FIXES, FILES, GROUPS, LINKS, SNAPSHOT, Project
 from rennet.store.copies import link_images
 from rennet.store.curation import parse_copy_fixes, read_optional
 from rennet.store.features import stored_features
-from rennet.store.project import COPY_FIXES, FILES, GROUPS, LINKS, SNAPSHOT, Project
 from rennet.store.snapshot import Snapshot
 
 

@@ -1,8 +1,8 @@
 """Snapshot the archive's bytes. No later stage reads the archive."""
 
+from rennet.project.paths import LISTING, SNAPSHOT, Project
 from rennet.store.archive import open_archive
 from rennet.store.packing import pack
-from rennet.store.project import LISTING, SNAPSHOT, Project
 
 
 def run(project: Project) -> None:

@@ -3,9 +3,9 @@
 from rennet.base.progress import note
 from rennet.core.arms import Task
 from rennet.models.probe import fit_probe
+from rennet.project.paths import FEATURES, RUNS, Project, arm_file
 from rennet.store.cells import cell_name, write_cell
 from rennet.store.features import describe_encoder, features_of
-from rennet.store.project import FEATURES, RUNS, Project, arm_file
 
 
 def run(project: Project, arm: str) -> None:

@@ -1,8 +1,8 @@
 """Write the run's report: one HTML file that opens offline."""
 
+from rennet.project.atomic_files import replace_file
+from rennet.project.paths import REPORT, Project
 from rennet.report.page import render_report
-from rennet.store.project import REPORT, Project
-from rennet.store.writing import replace_file
 
 
 def run(project: Project) -> None:

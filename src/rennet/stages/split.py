@@ -8,8 +8,7 @@ from rennet.core.corrections import correct_labels, with_label_fixes
 from rennet.core.influence import influence_on_test
 from rennet.core.ledger import VOUCHED, decide_fates, require_every_split
 from rennet.core.pins import pin_files, yield_to_decisions
-from rennet.store.curation import parse_label_fixes, parse_pins, read_merge_map, read_optional
-from rennet.store.project import (
+from rennet.project.paths import (
     FILES,
     FILTERED,
     GROUPS,
@@ -20,6 +19,7 @@ from rennet.store.project import (
     Project,
     arm_file,
 )
+from rennet.store.curation import parse_label_fixes, parse_pins, read_merge_map, read_optional
 
 
 def run(project: Project) -> None:

@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rennet.store.formats import FORMAT, FORMAT_KEY, damaged, read_json, write_json
-from rennet.store.project import CURATION, HISTORY, Project
-from rennet.store.safety import run_tool, tool_output
+from rennet.project.formats import FORMAT, FORMAT_KEY, damaged, read_json, write_json
+from rennet.project.git import run_tool, tool_output
+from rennet.project.paths import CURATION, HISTORY, Project
 
 Files = dict[str, bytes]
 

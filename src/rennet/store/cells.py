@@ -12,7 +12,8 @@ from safetensors.numpy import load, save
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line
 from rennet.config import Params
-from rennet.store.formats import (
+from rennet.project.atomic_files import replace_file
+from rennet.project.formats import (
     FORMAT,
     FORMAT_KEY,
     check_format,
@@ -23,7 +24,6 @@ from rennet.store.formats import (
     write_json,
     write_parquet,
 )
-from rennet.store.writing import replace_file
 
 WEIGHTS = "model.safetensors"
 DESCRIPTION = "model.json"

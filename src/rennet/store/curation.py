@@ -14,8 +14,9 @@ from rennet.core.corrections import CopyFix, LabelFix
 from rennet.core.filter_labels import FilterLabel
 from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
-from rennet.store.formats import read_json, require
-from rennet.store.project import (
+from rennet.project.atomic_files import replace_file
+from rennet.project.formats import read_json, require
+from rennet.project.paths import (
     CATALOG,
     COPY_FIXES,
     CURATION,
@@ -28,7 +29,6 @@ from rennet.store.project import (
     Project,
 )
 from rennet.store.tables import Row, column_key, read_table, table_bytes
-from rennet.store.writing import replace_file
 
 SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 

@@ -12,17 +12,8 @@ from filelock import FileLock
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
-from rennet.store.applies import Applies, Files
-from rennet.store.curation import (
-    COLUMNS,
-    STAGE_INPUTS,
-    check_curation_format,
-    keep_history,
-    keep_version,
-    read_optional,
-)
-from rennet.store.editing import Cells, TableKind, changed_rows, merge_lines, merge_rows, with_rows
-from rennet.store.project import (
+from rennet.project.atomic_files import replace_file
+from rennet.project.paths import (
     CATALOG,
     COPY_FIXES,
     CURATION,
@@ -33,7 +24,16 @@ from rennet.store.project import (
     PINS,
     Project,
 )
-from rennet.store.writing import replace_file
+from rennet.store.applies import Applies, Files
+from rennet.store.curation import (
+    COLUMNS,
+    STAGE_INPUTS,
+    check_curation_format,
+    keep_history,
+    keep_version,
+    read_optional,
+)
+from rennet.store.editing import Cells, TableKind, changed_rows, merge_lines, merge_rows, with_rows
 
 Decision = Cells
 

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from rennet.base.arrays import Floats
+from rennet.project.atomic_files import replace_file
+from rennet.project.formats import FORMAT, FORMAT_KEY, encode_parquet
+from rennet.project.paths import FEATURES, Project
 from rennet.store.encoder_weights import EncoderWeights
-from rennet.store.formats import FORMAT, FORMAT_KEY, encode_parquet
-from rennet.store.project import FEATURES, Project
-from rennet.store.writing import replace_file
 
 WEIGHTS_KEY = "encoder_weights"
 

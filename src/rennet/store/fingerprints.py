@@ -14,7 +14,7 @@ from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, batched
 from rennet.core.quality import SCORER, SCORES
-from rennet.store.cache import Unstored, cached
+from rennet.project.cache import Unstored, cached
 from rennet.store.decoding import measure, refusal
 from rennet.store.images import READER, Source
 

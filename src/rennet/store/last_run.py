@@ -6,9 +6,9 @@ import polars as pl
 
 from rennet.base.progress import note
 from rennet.config import read_yaml
-from rennet.store.formats import read_parquet
-from rennet.store.loose import Loose
-from rennet.store.project import LEDGER, Project
+from rennet.project.checked_files import LocalFile
+from rennet.project.formats import read_parquet
+from rennet.project.paths import LEDGER, Project
 
 
 def last_ledger(project: Project) -> pl.DataFrame | None:
@@ -20,7 +20,7 @@ def last_ledger(project: Project) -> pl.DataFrame | None:
     lock = read_yaml(project / "dvc.lock") if (project / "dvc.lock").exists() else None
     last = (lock or {}).get("stages", {}).get("headline")
     md5 = next((dep["md5"] for dep in last["deps"] if dep["path"] == LEDGER), "") if last else None
-    if md5 in (None, Loose.at(project / LEDGER).md5):
+    if md5 in (None, LocalFile.at(project / LEDGER).md5):
         return None
 
     from dvc.repo import Repo

@@ -16,11 +16,11 @@ from rennet.base.errors import RennetError, some
 from rennet.base.progress import note, track
 from rennet.base.workers import thread_map
 from rennet.core.shards import assign_shards
+from rennet.project.atomic_folders import discard, left_beside, left_inside, whole_or_absent
+from rennet.project.checked_files import LocalFile
+from rennet.project.formats import write_parquet
 from rennet.store.archive import READ_ERRORS, Archive, problem_of
-from rennet.store.drafts import discard, left_beside, left_inside, whole_or_absent
-from rennet.store.formats import write_parquet
 from rennet.store.listing import exact_path, printable_path
-from rennet.store.loose import Loose
 from rennet.store.snapshot import INDEX_NAME, Snapshot
 
 PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
@@ -151,7 +151,7 @@ def _is_restored(snapshot: Snapshot, top: Path) -> bool:
     if held.is_empty() or len(files) != len(held):
         return False
     paths = (printable_path(file.relative_to(top.parent).as_posix()) for file in files)
-    md5s = (Loose.at(file).md5 for file in files)
+    md5s = (LocalFile.at(file).md5 for file in files)
     return set(zip(paths, md5s, strict=True)) == set(held["path", "md5"].iter_rows())
 
 

@@ -10,7 +10,7 @@ from rennet.base.workers import Workers
 from rennet.core.gallery import Gallery
 from rennet.core.sketch import SIDE, SKETCHER, Sketch, draw_sketch
 from rennet.numerics.neighbours import whiten
-from rennet.store.cache import cached, fill_cache
+from rennet.project.cache import cached, fill_cache
 from rennet.store.comparisons import compare_pairs
 from rennet.store.features import Embedder
 from rennet.store.images import READER, Source, open_image

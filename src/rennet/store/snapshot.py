@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.store.formats import read_parquet, require
+from rennet.project.formats import read_parquet, require
 
 INDEX_NAME = "index.parquet"
 

@@ -3,26 +3,19 @@
 import codecs
 import csv
 import io
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count, dropwhile, islice, pairwise, takewhile
+from itertools import dropwhile, islice, pairwise, takewhile
 from pathlib import Path
 
-import polars as pl
-
-from rennet.base.errors import RennetError, first_line
+from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_TABLE_BYTES, MOST_TABLE_LINES
-from rennet.base.progress import note
-from rennet.store.formats import POLARS_ERRORS, damaged, require
-from rennet.store.writing import is_stream, replace_file
+from rennet.project.csv_outputs import FORMULA
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
 
-# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
-FORMULA = r"'*[=+\-@]"
 ESCAPED = re.compile(f"'{FORMULA}")
 # The lines that a chat or a README puts around a table.
 FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
@@ -238,45 +231,3 @@ def _rows(
             values = (cell[1:] if ESCAPED.match(cell) else cell for cell in cells)
             rows.append(Row(dict(zip(header, values, strict=False)), where, line))
     return rows
-
-
-def write_table(path: Path, table: pl.DataFrame) -> None:
-    """Write a CSV in which text stays text in a spreadsheet. `read_table` undoes the escape."""
-    replace_file(path, encode_table(table))
-
-
-def read_output(path: Path, text: Sequence[str]) -> pl.DataFrame:
-    """A CSV that a stage wrote. The columns named in `text` stay text, whatever they hold."""
-    data = require(path).read_bytes()
-    header = data.partition(b"\n")[0].split(b",")
-    types = {column: pl.String for column in text if column.encode() in header}
-    try:
-        table = pl.read_csv(data, schema_overrides=types, infer_schema_length=None)
-    except POLARS_ERRORS as error:
-        raise damaged(path, first_line(error)) from None
-    return table.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
-
-
-def require_writable(path: Path) -> None:
-    """Refuse a bad `--out` before long work, and not after it."""
-    folder = next(one for one in path.absolute().parents if one.exists())
-    if path.is_dir() or not (is_stream(path) or (folder.is_dir() and os.access(folder, os.W_OK))):
-        raise RennetError(
-            f"{path} can't be written as a file.", "Give --out a path such as out.csv."
-        )
-
-
-def write_users_table(path: Path, table: pl.DataFrame) -> None:
-    """`write_table` to a path that the user named. An older file may hold edits, so it is kept."""
-    old = path.read_bytes() if path.is_file() and not is_stream(path) else b""
-    if old not in (b"", new := encode_table(table)):
-        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        backup = next(name for name in names if not name.exists())
-        replace_file(backup, old)
-        note(f"The earlier {path.name} is now {backup.name}.")
-    replace_file(path, new)
-
-
-def encode_table(table: pl.DataFrame) -> bytes:
-    escaped = table.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA})", "'${1}"))
-    return escaped.write_csv().encode()

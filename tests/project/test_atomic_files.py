@@ -3,8 +3,8 @@ from pathlib import Path
 import polars as pl
 
 from helpers import read_files
-from rennet.store.tables import require_writable, write_users_table
-from rennet.store.writing import replace_file
+from rennet.project.atomic_files import replace_file
+from rennet.project.csv_outputs import require_writable, write_users_table
 
 
 def test_a_link_and_a_files_permissions_survive(tmp_path):

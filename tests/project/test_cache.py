@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from rennet import RennetError
-from rennet.store import cache
+from rennet.project import cache
 
 ITEMS = {f"key {n}": n for n in range(200)}
 EXPECTED = [random.Random(n).randbytes(100) for n in range(200)]

@@ -14,7 +14,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
-from rennet.store.cache import COLUMNS, cache_folder
+from rennet.project.cache import COLUMNS, cache_folder
 
 # RENNET_CACHE may name a folder that holds the user's files too, so only these count as Rennet's.
 DATABASE = re.compile(r"(\w+)-[0-9a-f]{20}\.sqlite")

@@ -17,8 +17,8 @@ from rennet import config
 from rennet.base.errors import RennetError, first_line, some
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, ahead, batched, one_blas_thread, thread_map
-from rennet.store.cache import file_digest
-from rennet.store.version import installed_version
+from rennet.project.cache import file_digest
+from rennet.project.code_digests import installed_version
 
 T = TypeVar("T")
 R = TypeVar("R")

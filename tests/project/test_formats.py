@@ -15,6 +15,15 @@ from helpers import encode, picture, read_files, write_files
 from rennet.config import Canonicalize
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
+from rennet.project.csv_outputs import read_output
+from rennet.project.formats import read_parquet
+from rennet.project.paths import (
+    CURATION_FORMAT,
+    DECOMPOSITION,
+    FEATURES,
+    LEDGER,
+    MERGE_MAP,
+)
 from rennet.report import closing, remarks
 from rennet.sample.bundle import WORD_LISTS, Bundle
 from rennet.stages import canonicalize, evaluate, group, headline, split
@@ -23,18 +32,9 @@ from rennet.store.cells import read_weights
 from rennet.store.curation import read_merge_map
 from rennet.store.decisions import restore_decisions
 from rennet.store.features import features_of
-from rennet.store.formats import read_parquet
 from rennet.store.listing import list_archive
 from rennet.store.packing import pack
-from rennet.store.project import (
-    CURATION_FORMAT,
-    DECOMPOSITION,
-    FEATURES,
-    LEDGER,
-    MERGE_MAP,
-)
 from rennet.store.snapshot import Snapshot
-from rennet.store.tables import read_output
 
 
 def test_a_stored_snapshot_is_restored_and_exported(stored, tmp_path):

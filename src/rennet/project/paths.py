@@ -11,7 +11,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Params, parse_params, read_yaml
-from rennet.store.formats import read_json, read_parquet, write_json, write_parquet
+from rennet.project.formats import read_json, read_parquet, write_json, write_parquet
 
 # dvc.yaml states this number. Raise both when a stage's command, inputs or outputs change.
 PIPELINE_KEY, PIPELINE = "rennet_pipeline", 1

@@ -8,7 +8,7 @@ from rennet.base.errors import RennetError
 
 
 @dataclass(frozen=True, slots=True)
-class Loose:
+class LocalFile:
     """Results are cached by its MD5, so every read is checked."""
 
     path: Path
@@ -16,10 +16,10 @@ class Loose:
     md5: str
 
     @staticmethod
-    def at(path: Path) -> "Loose":
+    def at(path: Path) -> "LocalFile":
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-            return Loose(path, file.tell(), digest.hexdigest())
+            return LocalFile(path, file.tell(), digest.hexdigest())
 
     def read_bytes(self) -> bytes:
         return checked(self.path.read_bytes(), self.md5, self)

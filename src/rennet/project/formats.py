@@ -11,8 +11,8 @@ import polars as pl
 from ruamel.yaml import YAML
 
 from rennet.base.errors import RennetError, first_line
-from rennet.store.shapes import SHAPES, conform
-from rennet.store.writing import replace_file
+from rennet.project.atomic_files import replace_file
+from rennet.project.json_shapes import SHAPES, conform
 
 FORMAT = 1
 FORMAT_KEY = "rennet_format"

@@ -11,7 +11,7 @@ import pytest
 
 import rennet
 from helpers import read_files, run, write_files
-from rennet.store.cache import cache_path, cached
+from rennet.project.cache import cache_path, cached
 
 
 def use(kind, recipe=0):
@@ -81,7 +81,7 @@ def test_a_cache_that_does_not_exist_is_empty_and_a_wrong_age_is_refused(tmp_pat
 
 
 JOB = """
-from rennet.store import cache
+from rennet.project import cache
 cache.SECONDS_BETWEEN_WRITES = 0
 items = {str(n): n for n in range(20)}
 for _ in range(15):
