@@ -10,7 +10,7 @@ from rennet.config import Canonicalize
 from rennet.core.merges import UserMerge, build_merges, pending_merges
 from rennet.core.name_words import tokenize
 from rennet.core.names import learn_rule
-from rennet.store.curation import parse_catalog
+from rennet.curation.files import parse_catalog
 
 
 def merges(labels, catalog=(), users=(), eligible=None, accept="all", **params):

@@ -3,7 +3,7 @@ import pytest
 
 from rennet import RennetError
 from rennet.core.pins import pin_files, yield_to_decisions
-from rennet.store.curation import parse_pins
+from rennet.curation.files import parse_pins
 
 FILES = pl.DataFrame(
     [

@@ -9,8 +9,8 @@ from PIL import Image
 
 import rennet
 from helpers import AWKWARD, ledger_of, read_files, run
+from rennet.curation.tables import read_table
 from rennet.store.images import open_image
-from rennet.store.tables import read_table
 
 SPLITS = ("train", "val", "test")
 

@@ -8,7 +8,7 @@ import pytest
 
 import rennet
 from helpers import AWKWARD, ledger_of, run
-from rennet.store.tables import read_table
+from rennet.curation.tables import read_table
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,8 @@ from safetensors.numpy import save
 import rennet
 from helpers import encode, picture, read_files, write_files
 from rennet.config import Canonicalize
+from rennet.curation.decisions import restore_decisions
+from rennet.curation.files import read_merge_map
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
 from rennet.project.csv_outputs import read_output
@@ -29,8 +31,6 @@ from rennet.sample.bundle import WORD_LISTS, Bundle
 from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.store.archive import open_archive
 from rennet.store.cells import read_weights
-from rennet.store.curation import read_merge_map
-from rennet.store.decisions import restore_decisions
 from rennet.store.features import features_of
 from rennet.store.listing import list_archive
 from rennet.store.packing import pack

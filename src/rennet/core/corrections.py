@@ -9,7 +9,7 @@ import polars as pl
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.base.spelling import label_key
-from rennet.core.named_files import PathFinder
+from rennet.curation.path_finder import PathFinder
 from rennet.project.fates import KEPT
 
 FIXED_REASONS = ("confirmed", "relabelled", "wrong_label")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.core.named_files import PathFinder
+from rennet.curation.path_finder import PathFinder
 
 
 @dataclass(frozen=True)

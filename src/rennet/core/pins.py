@@ -9,7 +9,7 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.core.draw import draw_scenes
-from rennet.core.named_files import PathFinder
+from rennet.curation.path_finder import PathFinder
 from rennet.project.fates import KEPT, SPLITS
 
 

@@ -11,10 +11,10 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
+from rennet.curation.files import read_merge_map
 from rennet.exporting.portable import portable
 from rennet.project.fates import KEPT
 from rennet.project.paths import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
-from rennet.store.curation import read_merge_map
 from rennet.store.snapshot import Snapshot, Stored
 
 # What can't be in a folder's name. Hugging Face also skips a folder that starts with `.` or `__`,

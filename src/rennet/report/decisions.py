@@ -8,9 +8,7 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
-from rennet.core.named_files import PathFinder
-from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES, MERGES, PINS, Project
-from rennet.store.curation import (
+from rennet.curation.files import (
     parse_copy_fixes,
     parse_filter_labels,
     parse_label_fixes,
@@ -18,6 +16,8 @@ from rennet.store.curation import (
     parse_pins,
     read_optional,
 )
+from rennet.curation.path_finder import PathFinder
+from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES, MERGES, PINS, Project
 
 
 class Decisions:

@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 
 from rennet.base.errors import printable
-from rennet.core.named_files import PathFinder
+from rennet.curation.files import read_merge_map
+from rennet.curation.path_finder import PathFinder
 from rennet.project.paths import (
     CLEANSE,
     FILES,
@@ -21,7 +22,6 @@ from rennet.project.paths import (
 )
 from rennet.report.decisions import Decisions
 from rennet.report.reasons import REASONS
-from rennet.store.curation import read_merge_map
 
 MOST_LINKS = 8
 CLEANSING = {

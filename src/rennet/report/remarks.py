@@ -8,6 +8,7 @@ from rennet.base.errors import some
 from rennet.config import read_yaml
 from rennet.core.losses import classes_without, dropped_classes
 from rennet.core.merges import pending_merges
+from rennet.curation.files import read_merge_map
 from rennet.project.csv_outputs import read_output
 from rennet.project.fates import KEPT
 from rennet.project.paths import (
@@ -24,7 +25,6 @@ from rennet.project.paths import (
     Project,
 )
 from rennet.report.reasons import REASONS
-from rennet.store.curation import read_merge_map
 
 # Enough to name every class that is concerned, in all but a scrape of thousands of queries.
 MOST_CLASSES = 100

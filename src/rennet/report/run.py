@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from rennet.curation.files import read_merge_map
 from rennet.project.csv_outputs import read_output
 from rennet.project.fates import KEPT
 from rennet.project.formats import read_json
@@ -19,7 +20,6 @@ from rennet.project.paths import (
     RESULT_TABLES,
     Project,
 )
-from rennet.store.curation import read_merge_map
 
 TEXT = "label", "other", "canonical", "raw", "path", "test_path", "train_path", "group", "value"
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from rennet.core.corrections import copy_verdicts, cuts_for
+from rennet.curation.decisions import Decision
+from rennet.curation.files import parse_copy_fixes, read_optional
 from rennet.project.paths import COPY_FIXES, LEDGER, LINKS, Project
 from rennet.review.gallery import Action, Item, Strip
-from rennet.store.curation import parse_copy_fixes, read_optional
-from rennet.store.decisions import Decision
 
 NOW = {
     "copy": "Now copies: a label keeps only one",

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from rennet.core.named_files import PathFinder
 from rennet.core.teaching import ask, with_prompts
+from rennet.curation.decisions import Decision
+from rennet.curation.files import parse_filter_labels, read_optional
+from rennet.curation.path_finder import PathFinder
 from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.review.gallery import Action, Item, Strip
 from rennet.sample.bundle import Bundle
-from rennet.store.curation import parse_filter_labels, read_optional
-from rennet.store.decisions import Decision
 from rennet.store.features import features_of
 from rennet.store.snapshot import Snapshot
 

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import polars as pl
 
+from rennet.curation.decisions import Decision
 from rennet.project.csv_outputs import read_output
 from rennet.project.paths import AUDIT_TABLES, GROUPS, LEDGER, Project
-from rennet.store.decisions import Decision
 
 
 @dataclass(frozen=True)

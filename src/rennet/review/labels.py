@@ -7,11 +7,11 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
-from rennet.core.named_files import PathFinder
+from rennet.curation.decisions import Decision
+from rennet.curation.files import parse_label_fixes, read_merge_map, read_optional
+from rennet.curation.path_finder import PathFinder
 from rennet.project.paths import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
-from rennet.store.curation import parse_label_fixes, read_merge_map, read_optional
-from rennet.store.decisions import Decision
 from rennet.store.features import features_of
 
 EXAMPLES = 4

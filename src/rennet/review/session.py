@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from rennet.base.errors import RennetError
-from rennet.core.named_files import PathFinder
+from rennet.curation import decisions
+from rennet.curation.path_finder import PathFinder
 from rennet.project.paths import (
     AUDIT_TABLES,
     CLEANSE,
@@ -22,7 +23,6 @@ from rennet.review.filtering import FilterGallery
 from rennet.review.gallery import Gallery, reviewable
 from rennet.review.labels import LabelGallery
 from rennet.review.merges import MergeGallery
-from rennet.store import decisions
 from rennet.store.snapshot import INDEX_NAME, Snapshot, Stored
 
 # Few enough that the filter is refitted often.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from rennet.config import Canonicalize
 from rennet.core.filter_labels import FilterLabel
+from rennet.curation.files import parse_catalog, parse_filter_labels
 from rennet.project.formats import parse_json
 from rennet.project.paths import SAMPLE_ARCHIVE
-from rennet.store.curation import parse_catalog, parse_filter_labels
 from rennet.store.snapshot import Snapshot
 
 WORD_LISTS = "rennet-sample-words.json"

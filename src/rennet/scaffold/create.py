@@ -7,13 +7,13 @@ from pathlib import Path
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import Canonicalize
+from rennet.curation.files import parse_catalog, parse_merges
+from rennet.curation.tables import table_bytes
 from rennet.project.git import add_lines, run_tool
 from rennet.project.paths import CATALOG, MERGES, SAMPLE_ARCHIVE
 from rennet.scaffold import template
 from rennet.store.archive import open_archive
-from rennet.store.curation import parse_catalog, parse_merges
 from rennet.store.safety import ignore_pattern, require_apart, require_outside, require_untracked
-from rennet.store.tables import table_bytes
 
 
 def create_project(

@@ -7,14 +7,14 @@ from ruamel.yaml import YAML
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import read_yaml
+from rennet.curation.decisions import changing_curation
+from rennet.curation.files import keep_version
 from rennet.presets import closest_preset
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import dump_yaml
 from rennet.project.git import add_lines
 from rennet.project.paths import HISTORY, PIPELINE_KEY, SAMPLE_ARCHIVE, Project
 from rennet.scaffold import template
-from rennet.store.curation import keep_version
-from rennet.store.decisions import changing_curation
 from rennet.store.safety import warn_if_inside
 
 # Rennet's own files, which are replaced whole.

@@ -6,10 +6,10 @@ from rennet.base.errors import some
 from rennet.base.progress import note
 from rennet.core.merges import build_merges
 from rennet.core.subset import retention
+from rennet.curation.files import parse_catalog, parse_merges, read_curation
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import CATALOG, FILES, FILTERED, MERGE_MAP, MERGES, SNAPSHOT, Project
 from rennet.sample.bundle import Bundle
-from rennet.store.curation import parse_catalog, parse_merges, read_curation
 from rennet.store.snapshot import Snapshot
 
 

@@ -4,9 +4,9 @@ This is a stage of its own because `survey` may be frozen. Its output never chan
 so that the stages that read a table come after this one.
 """
 
+from rennet.curation.decisions import restore_decisions
 from rennet.project.atomic_files import replace_file
 from rennet.project.paths import DECISIONS, Project
-from rennet.store.decisions import restore_decisions
 
 
 def run(project: Project) -> None:

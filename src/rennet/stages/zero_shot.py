@@ -5,10 +5,10 @@ from scipy.special import softmax
 
 from rennet.core.arms import Task
 from rennet.core.prompts import LOGIT_SCALE, prompts
+from rennet.curation.files import read_merge_map
 from rennet.models.zero_shot import class_vectors, likeness
 from rennet.project.paths import FEATURES, MERGE_MAP, RUNS, Project, arm_file
 from rennet.store.cells import cell_name, write_cell
-from rennet.store.curation import read_merge_map
 from rennet.store.features import describe_encoder, features_of
 
 

@@ -28,7 +28,8 @@ from rennet.core.predictions import (
     require_rows,
     retrained_order,
 )
-from rennet.store.curation import parse_merges
+from rennet.curation.files import parse_merges
+from rennet.curation.tables import table_bytes
 from rennet.store.predictions import (
     GROUP_HEADERS,
     LABEL_HEADERS,
@@ -38,7 +39,6 @@ from rennet.store.predictions import (
     read_column,
     read_matrix,
 )
-from rennet.store.tables import table_bytes
 
 CLASS_HEADERS = ("class", "classes", "name", "names", "class_name", "label", "raw")
 NO_GROUP = {"", "nan", "none", "null", "<na>"}

@@ -5,14 +5,14 @@ import polars as pl
 from rennet.base.errors import some
 from rennet.base.progress import note
 from rennet.core.pins import extend_split, pin_files, pins_of
+from rennet.curation.decisions import TABLES, changing_curation
+from rennet.curation.editing import with_rows
+from rennet.curation.files import keep_history, parse_pins, read_optional
+from rennet.curation.tables import require_readable_size
 from rennet.project.atomic_files import replace_file
 from rennet.project.csv_outputs import encode_table
 from rennet.project.fates import KEPT
 from rennet.project.paths import FILES, GROUPS, HISTORY, LEDGER, PINS, Project
-from rennet.store.curation import keep_history, parse_pins, read_optional
-from rennet.store.decisions import TABLES, changing_curation
-from rennet.store.editing import with_rows
-from rennet.store.tables import require_readable_size
 
 
 def pin_split(project: Project, extend: bool = False) -> int:

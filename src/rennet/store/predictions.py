@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from rennet.base.errors import RennetError, first_line, some
 from rennet.core.predictions import Column, Matrix
+from rennet.curation.tables import column_key, column_of, read_grid, read_list, table_bytes
 from rennet.project.formats import POLARS_ERRORS
-from rennet.store.tables import column_key, column_of, read_grid, read_list, table_bytes
 
 LABEL_HEADERS = ("label", "labels", "target", "y", "y_true", "class")
 GROUP_HEADERS = ("scene", "group", "groups", "photograph", "scene_id", "group_id")

@@ -2,8 +2,8 @@ import pytest
 
 import rennet
 from helpers import write_files
+from rennet.curation import decisions
 from rennet.project.paths import FILTER_LABELS, MERGES, Project
-from rennet.store import decisions
 
 ROW = {"path": "=a/1.jpg", "keep": "no", "md5": "f00"}
 

@@ -14,6 +14,7 @@ from rennet.core.corrections import CopyFix, LabelFix
 from rennet.core.filter_labels import FilterLabel
 from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
+from rennet.curation.tables import Row, column_key, read_table, table_bytes
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import read_json, require
 from rennet.project.paths import (
@@ -28,7 +29,6 @@ from rennet.project.paths import (
     PINS,
     Project,
 )
-from rennet.store.tables import Row, column_key, read_table, table_bytes
 
 SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
@@ -72,33 +72,33 @@ def read_optional(project: Project, name: str) -> bytes:
 def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
     """A row with no verdict is skipped, so a list of files can be labelled bit by bit."""
     rows = (row for row in read_table(data, name, COLUMNS[FILTER_LABELS]) if row["keep"])
-    return [FilterLabel(*_image_named(row), _yes(row, "keep"), row.where) for row in rows]
+    return [FilterLabel(*image_named(row), yes_or_no(row, "keep"), row.where) for row in rows]
 
 
 def parse_label_fixes(data: bytes, name: str) -> list[LabelFix]:
     """A new label alone says that the old one is wrong."""
     fixes = []
     for row in read_table(data, name, COLUMNS[LABEL_FIXES]):
-        right = bool(row["right"]) and _yes(row, "right")
+        right = bool(row["right"]) and yes_or_no(row, "right")
         if right and row["new_label"]:
             raise RennetError(
                 f"{row.where} calls the label right, and gives a new one.", "Clear one of the two."
             )
         if row["right"] or row["new_label"]:
-            named = _image_named(row)
+            named = image_named(row)
             fixes.append(LabelFix(*named, row["label"], right, row["new_label"], row.where))
     return fixes
 
 
 def parse_copy_fixes(data: bytes, name: str) -> list[CopyFix]:
     return [
-        CopyFix(_image_named(row), _image_named(row, "other_"), _yes(row, "same"), row.where)
+        CopyFix(image_named(row), image_named(row, "other_"), yes_or_no(row, "same"), row.where)
         for row in read_table(data, name, COLUMNS[COPY_FIXES])
         if row["same"]
     ]
 
 
-def _yes(row: Row, column: str) -> bool:
+def yes_or_no(row: Row, column: str) -> bool:
     if (answer := KEEP_WORDS.get(row[column].casefold())) is None:
         raise RennetError(f"{row.where}: {column} is {row[column]!r}.", "Write yes or no.")
     return answer
@@ -133,11 +133,11 @@ def parse_pins(data: bytes, name: str) -> list[Pin]:
             continue
         if (split := SPLIT_NAMES.get(word.casefold())) is None:
             raise RennetError(f"{row.where}: split is {word!r}.", "Write train, val or test.")
-        pins.append(Pin(*_image_named(row), split, row.where))
+        pins.append(Pin(*image_named(row), split, row.where))
     return pins
 
 
-def _image_named(row: Row, prefix: str = "") -> tuple[str, str]:
+def image_named(row: Row, prefix: str = "") -> tuple[str, str]:
     path, md5 = row[f"{prefix}path"], row[f"{prefix}md5"]
     if not path and not md5:
         raise RennetError(f"{row.where} names no image.", "Give its path in the archive.")

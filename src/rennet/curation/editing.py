@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from rennet.base.spelling import label_key
+from rennet.curation.tables import Row, column_key, find_header, read_table
 from rennet.project.csv_outputs import FORMULA
-from rennet.store.tables import Row, column_key, find_header, read_table
 
 Cells = Mapping[str, str]
 

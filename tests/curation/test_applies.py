@@ -10,8 +10,8 @@ from scmrepo.git import Git
 
 import rennet
 from helpers import commit, give_identity, read_files, run, write_files
+from rennet.curation.decisions import restore_decisions
 from rennet.project.paths import CATALOG, FILTER_LABELS, HISTORY, LABEL_FIXES, MERGES, PINS, Project
-from rennet.store.decisions import restore_decisions
 
 # A stage that restores the decisions, and whose output shows the merges that it then saw.
 PIPELINE = """\

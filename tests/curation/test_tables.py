@@ -7,9 +7,8 @@ import rennet
 from helpers import write_files
 from rennet import RennetError
 from rennet.config import Canonicalize
-from rennet.project.csv_outputs import write_table
-from rennet.project.paths import MERGES, Project
-from rennet.store.curation import (
+from rennet.curation.decisions import restore_decisions
+from rennet.curation.files import (
     parse_catalog,
     parse_copy_fixes,
     parse_filter_labels,
@@ -18,8 +17,9 @@ from rennet.store.curation import (
     parse_pins,
     read_optional,
 )
-from rennet.store.decisions import restore_decisions
-from rennet.store.tables import column_of, read_list, read_table
+from rennet.curation.tables import column_of, read_list, read_table
+from rennet.project.csv_outputs import write_table
+from rennet.project.paths import MERGES, Project
 
 CLEAN = "raw,canonical\n007,NA\nchèvre,1e3\n"
 

@@ -12,6 +12,23 @@ from filelock import FileLock
 
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
+from rennet.curation.applies import Applies, Files
+from rennet.curation.editing import (
+    Cells,
+    TableKind,
+    changed_rows,
+    merge_lines,
+    merge_rows,
+    with_rows,
+)
+from rennet.curation.files import (
+    COLUMNS,
+    STAGE_INPUTS,
+    check_curation_format,
+    keep_history,
+    keep_version,
+    read_optional,
+)
 from rennet.project.atomic_files import replace_file
 from rennet.project.paths import (
     CATALOG,
@@ -24,16 +41,6 @@ from rennet.project.paths import (
     PINS,
     Project,
 )
-from rennet.store.applies import Applies, Files
-from rennet.store.curation import (
-    COLUMNS,
-    STAGE_INPUTS,
-    check_curation_format,
-    keep_history,
-    keep_version,
-    read_optional,
-)
-from rennet.store.editing import Cells, TableKind, changed_rows, merge_lines, merge_rows, with_rows
 
 Decision = Cells
 
