@@ -4,8 +4,8 @@ import random
 import subprocess
 
 from rennet.config import read_yaml
+from rennet.images.reading import UnreadableImageError, read_image
 from rennet.project.formats import dump_yaml
-from rennet.store.images import UnreadableImageError, read_image
 from timing import timed
 
 

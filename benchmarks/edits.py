@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
-from rennet.store.images import UnreadableImageError, read_image
+from rennet.images.reading import UnreadableImageError, read_image
 
 WORDS = ["best", "fresh", "daily", "how to", "top ten", "review", "guide", "new", "2024", "shop"]
 

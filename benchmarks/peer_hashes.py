@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 import rennet
 from comparing import best_of, report, some_images
-from rennet.store.fingerprints import fingerprint_files
+from rennet.images.fingerprints import fingerprint_files
 from rennet.store.folders import open_folder
 from timing import clocked, empty_cache
 

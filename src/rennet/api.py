@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from rennet.base.arrays import Floats, Hashes, Ints
     from rennet.core.decomposition import Decomposition
-    from rennet.store.images import Source
+    from rennet.images.reading import Source
 
 StrPath = str | os.PathLike[str]
 

@@ -11,8 +11,8 @@ from rennet.config import Quality
 from rennet.core.filter_estimate import estimate
 from rennet.core.filter_labels import FilterLabel, verdicts_by_content
 from rennet.core.filtering import fit_filter, nested_scores
-from rennet.core.quality import SCORES
 from rennet.core.subset import choose_subset
+from rennet.images.quality import SCORES
 
 
 def test_the_papers_counts_give_the_papers_figures():

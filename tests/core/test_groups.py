@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from helpers import picture
 from rennet import RennetError, group_hashes
-from rennet.core.hashes import hash_image, hash_quickly
+from rennet.images.hashes import hash_image, hash_quickly
 
 
 def brute_force(dhash, ahash, radius):

@@ -10,7 +10,7 @@ from PIL import Image
 import rennet
 from helpers import AWKWARD, ledger_of, read_files, run
 from rennet.curation.tables import read_table
-from rennet.store.images import open_image
+from rennet.images.reading import open_image
 
 SPLITS = ("train", "val", "test")
 

@@ -14,8 +14,8 @@ from helpers import encode, picture, read_files, write_files
 from rennet import RennetError
 from rennet.base.limits import MOST_BYTES
 from rennet.core.inventory import take_inventory
+from rennet.images.fingerprints import fingerprint_files
 from rennet.store.archive import open_archive
-from rennet.store.fingerprints import fingerprint_files
 from rennet.store.listing import list_archive
 from rennet.store.packing import pack, unpack
 from rennet.store.snapshot import Snapshot

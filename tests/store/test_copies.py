@@ -13,11 +13,11 @@ from rennet import RennetError
 from rennet.config import Group
 from rennet.core import linking
 from rennet.core.links import name_groups
+from rennet.images import reading as images_module
+from rennet.images.reading import open_image
 from rennet.store import comparisons, sketches
-from rennet.store import images as images_module
 from rennet.store.copies import link_images, search_leaks
 from rennet.store.folders import open_folder
-from rennet.store.images import open_image
 from scenery import EDITS, collage, frame_of, framed, photograph
 
 
@@ -125,7 +125,7 @@ def decoded(monkeypatch, empty_cache):
     seen, decode = [], images_module._decode
     monkeypatch.setattr(images_module, "_decode", lambda d, *a: seen.append(d) or decode(d, *a))
     monkeypatch.setattr(
-        "rennet.store.fingerprints.in_helper",
+        "rennet.images.fingerprints.in_helper",
         lambda work, each, *rest: (work(d, *rest) for d in each),
     )
     return seen

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from rennet.config import Quality
-from rennet.core.flags import quality_flags
-from rennet.core.quality import SCORES
+from rennet.images.flags import quality_flags
+from rennet.images.quality import SCORES
 
 
 def choose_subset(

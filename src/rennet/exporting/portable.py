@@ -6,9 +6,9 @@ from math import ceil
 from PIL import ExifTags, Image
 
 from rennet.base.helper_processes import Stopped, in_helper
-from rennet.store.images import Source, decode, image_format, no_picture
-from rennet.store.pillow import raised_limits
-from rennet.store.progressive import JPEG_END, JPEG_START, SCAN
+from rennet.images.jpeg_scans import JPEG_END, JPEG_START, SCAN
+from rennet.images.pillow import raised_limits
+from rennet.images.reading import Source, decode, image_format, no_picture
 
 # What Pillow opens with its default limit, and the longest side that libjpeg writes.
 PILLOWS_MOST_PIXELS, LONGEST_JPEG_SIDE = 178_956_970, 65_500

@@ -16,10 +16,10 @@ import torch
 from rennet.base.arrays import Ints
 from rennet.base.helper_processes import in_helper
 from rennet.base.workers import thread_map
+from rennet.images.reading import Source
 from rennet.models.device import Device
 from rennet.models.features import stack_pixels
 from rennet.models.views import Inputs, ready, serve_view, view_of, view_request
-from rennet.store.images import Source
 
 # A picture's row, and the seed of its augmentation, or None for the plain view. Each view carries
 # its own seed, so no result depends on which process draws it.

@@ -12,10 +12,10 @@ from rennet.core.arms import Task
 from rennet.core.cleansing import Assessed, Choice, Training, assess, choose
 from rennet.core.judges import Judges
 from rennet.core.prompts import prompts
+from rennet.images.fingerprints import File
 from rennet.models.frozen import frozen_features
 from rennet.models.held_out import held_out_probs
 from rennet.models.zero_shot import class_vectors, likeness
-from rennet.store.fingerprints import File
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import psutil
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import LOCAL, Workers
 from rennet.config import Embed
+from rennet.images.reading import READER, Source
 from rennet.project.cache import cached, file_digest, open_cache
 from rennet.store.encoder_weights import EncoderWeights, config_beside
-from rennet.store.images import READER, Source
 
 # Raise it with any change to the code that alters a feature.
 REVISION = 4

@@ -9,6 +9,7 @@ import torch
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import batched, thread_map
 from rennet.config import Embed
+from rennet.images.reading import READER, Source
 from rennet.models.backbones import backbone_libraries, build_backbone, check_size, weights_digest
 from rennet.models.batches import normaliser
 from rennet.models.device import best_device
@@ -16,7 +17,6 @@ from rennet.models.encoder import embed_images
 from rennet.models.features import encode_batch, side_by_side
 from rennet.models.views import plain_view
 from rennet.project.cache import cached
-from rennet.store.images import READER, Source
 
 # Raise it with any change to the code that alters a backbone's features.
 REVISION = 1

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from rennet.base.arrays import Floats
 from rennet.base.progress import track
 from rennet.config import Embed
+from rennet.images.reading import Source
 from rennet.models.backbones import build_backbone
 from rennet.models.batches import in_order, load_batches
 from rennet.models.device import best_device
@@ -24,7 +25,6 @@ from rennet.project.formats import damaged
 from rennet.store.cells import DESCRIPTION, read_description, read_weights
 from rennet.store.encoder_weights import EncoderWeights
 from rennet.store.features import WEIGHTS_KEY
-from rennet.store.images import Source
 
 
 def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None = None) -> Floats:

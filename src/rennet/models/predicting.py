@@ -12,11 +12,11 @@ from rennet.core.grouping import Grouping
 from rennet.core.rescoring import pool
 from rennet.core.system_files import is_system_file
 from rennet.curation.files import read_merge_map
+from rennet.images.fingerprints import fingerprint_files
 from rennet.project.checked_files import LocalFile
 from rennet.project.formats import require
 from rennet.project.paths import MERGE_MAP, RUNS, Project
 from rennet.store.cells import DESCRIPTION, cell_name, named_cells, read_description
-from rennet.store.fingerprints import fingerprint_files
 
 
 def predict_files(

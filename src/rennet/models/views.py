@@ -13,7 +13,7 @@ from PIL import Image
 from torchvision.transforms import InterpolationMode, v2
 
 from rennet.base.errors import RennetError
-from rennet.store.images import Source, open_image
+from rennet.images.reading import Source, open_image
 
 
 @dataclass(frozen=True)

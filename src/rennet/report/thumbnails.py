@@ -2,7 +2,7 @@
 
 import io
 
-from rennet.store.images import Source, open_image
+from rennet.images.reading import Source, open_image
 
 
 def thumbnail(source: Source, side: int, quality: int) -> bytes:

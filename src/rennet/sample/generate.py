@@ -11,12 +11,12 @@ from PIL import Image
 
 from rennet.base.progress import note, track
 from rennet.base.workers import thread_map
+from rennet.images.reading import read_image
 from rennet.project.atomic_folders import whole_or_absent
 from rennet.project.csv_outputs import write_table
 from rennet.sample import bundle
 from rennet.sample.cheeses import CATALOG, FOLDERS, WORD_LISTS, Folder
 from rennet.sample.paint import paint_cheese, paint_packaging
-from rennet.store.images import read_image
 
 PACKAGING_PER_PHOTOGRAPH = 0.25
 WRONG_LABEL_SHARE = 0.04

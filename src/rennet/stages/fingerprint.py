@@ -1,9 +1,9 @@
 """Decode each distinct file, and give every file its label or the reason why it has none."""
 
 from rennet.core.inventory import take_inventory
+from rennet.images.fingerprints import fingerprint_files
 from rennet.project.cluster import workers_of
 from rennet.project.paths import FILES, SNAPSHOT, Project
-from rennet.store.fingerprints import fingerprint_files
 from rennet.store.snapshot import Snapshot
 
 

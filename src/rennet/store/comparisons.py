@@ -14,9 +14,9 @@ from rennet.base.workers import Workers, batched
 from rennet.core.compare import Evidence, Kind, compare
 from rennet.core.gallery import Links, is_in
 from rennet.core.sketch import SKETCHER, Sketch
+from rennet.images.reading import READER
 from rennet.project.cache import open_cache
 from rennet.project.code_digests import code_digest
-from rennet.store.images import READER
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 LINK = np.dtype(

@@ -11,10 +11,10 @@ from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.base.spelling import label_key
 from rennet.core.inventory import UNREADABLE, judge_files
+from rennet.images.fingerprints import fingerprint_files
 from rennet.project.checked_files import changed, checked
 from rennet.store.archive import READ_ERRORS, Archive, open_archive, problem_of
 from rennet.store.entries import SYSTEM_FILE, no_readable_image
-from rennet.store.fingerprints import fingerprint_files
 from rennet.store.listing import exact_path, list_archive
 
 

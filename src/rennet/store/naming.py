@@ -14,9 +14,9 @@ from rennet.core.merges import build_merges
 from rennet.core.system_files import is_system_file
 from rennet.curation.files import parse_catalog, parse_merges
 from rennet.curation.tables import column_of, read_list, table_bytes
+from rennet.images.reading import image_format
 from rennet.store.archive import READ_ERRORS, Archive, Entry, open_archive
 from rennet.store.entries import SYSTEM_FILE, no_readable_image, problem_of
-from rennet.store.images import image_format
 from rennet.store.listing import printable_path
 
 

@@ -13,10 +13,10 @@ from rennet.base.helper_processes import Stopped, in_helper
 from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, batched
-from rennet.core.quality import SCORER, SCORES
+from rennet.images.helper_tasks import measure, refusal
+from rennet.images.quality import SCORER, SCORES
+from rennet.images.reading import READER, Source
 from rennet.project.cache import Unstored, cached
-from rennet.store.decoding import measure, refusal
-from rennet.store.images import READER, Source
 
 # `reason` and `detail` are null for a picture, and the other columns for anything else.
 FINGERPRINTS = pl.Schema(

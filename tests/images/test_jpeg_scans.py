@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 from helpers import encode
-from rennet.store.images import UnreadableImageError, read_image
-from rennet.store.progressive import for_grey
+from rennet.images.jpeg_scans import for_grey
+from rennet.images.reading import UnreadableImageError, read_image
 from scenery import photograph
 
 

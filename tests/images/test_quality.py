@@ -3,9 +3,9 @@ import pytest
 from PIL import Image, ImageFilter
 
 from rennet.config import Quality
-from rennet.core.flags import quality_flags
-from rennet.core.quality import score_quality
 from rennet.core.subset import choose_subset
+from rennet.images.flags import quality_flags
+from rennet.images.quality import score_quality
 from scenery import on_white, photograph
 
 PHOTOGRAPH = photograph(0, (640, 480))

@@ -11,11 +11,11 @@ import pytest
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from helpers import encode, picture
-from rennet.core.hashes import hash_image
+from rennet.images import reading as images
+from rennet.images.hashes import hash_image
+from rennet.images.jpeg_scans import read_scans
+from rennet.images.reading import UnreadableImageError, open_image, read_image
 from rennet.report.thumbnails import thumbnail
-from rennet.store import images
-from rennet.store.images import UnreadableImageError, open_image, read_image
-from rennet.store.progressive import read_scans
 
 # Only the writer, so that Rennet must still read HEIF with no plugin registered.
 Image.register_save("HEIF", pillow_heif.as_plugin._save_heif)

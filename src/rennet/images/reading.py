@@ -3,24 +3,22 @@
 import json
 import random
 import zlib
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
 import PIL
 import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from rennet.base import pixel_budget
-from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line
 from rennet.base.helper_processes import Stopped, in_helper
 from rennet.base.limits import MOST_PIXELS, MOST_SIDE
-from rennet.store.pillow import open_header, plugins_for, raised_limits
-from rennet.store.progressive import JPEG_END, JPEG_START, for_grey, is_finished, read_scans
+from rennet.images.flattening import LARGE, STRIP, flatten, flatten_large, strips, white_level
+from rennet.images.jpeg_scans import JPEG_END, JPEG_START, for_grey, is_finished, read_scans
+from rennet.images.pillow import open_header, plugins_for, raised_limits
 
 # All that decides the pixels. Raise `revision` with any change here that alters them.
 READER = {"revision": 2, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
@@ -30,9 +28,6 @@ READER = {"revision": 2, "pillow": PIL.__version__, "heif": pillow_heif.__versio
 UNWRITTEN = 2048
 # Models resize by the short side, which would make a one-pixel strip enormous.
 LONGEST_ASPECT = 20
-# Counts of pixels. A picture above LARGE may be reduced in any format, and is converted a STRIP at
-# a time. One above a STRIP waits for room.
-STRIP, LARGE = 1 << 21, 1 << 25
 
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -171,10 +166,10 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
         if scale == 1:
             width, height = image.size  # Loading may have turned it.
         if image.width * image.height <= LARGE:
-            image = _flatten(image, mode, _white_level(image))
+            image = flatten(image, mode, white_level(image))
         else:
             further = _reduction(image, at_least) if at_least and scale == 1 else 1
-            image, scale = _flatten_large(image, mode, further), scale * further
+            image, scale = flatten_large(image, mode, further), scale * further
         if orientation in UPRIGHT:
             image = image.transpose(UPRIGHT[orientation])
             image.info.clear()  # Or a writer might copy the orientation.
@@ -250,57 +245,10 @@ def _wants_more(start: bytes, at_least: int | None) -> bool:
 
     def checksums(filler: bytes) -> list[int]:
         image = _decode(start + filler + JPEG_END, at_least, "RGB").image
-        return [zlib.crc32(strip.tobytes()) for _, strip in _strips(image)]
+        return [zlib.crc32(strip.tobytes()) for _, strip in strips(image)]
 
     whole, noise = checksums(b""), bytes(random.Random(0).choices(range(255), k=4096))
     return any(checksums(filler) != whole for filler in (noise, noise[::-1], bytes(4096)))
-
-
-def _strips(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
-    """Each strip's top and its pixels. Every reduction divides their height."""
-    rows = 8 * (1 + STRIP // (8 * image.width))
-    for top in range(0, image.height, rows):
-        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
-
-
-def _flatten_large(image: Image.Image, mode: str, scale: int) -> Image.Image:
-    """`_flatten` and `reduce`, without their copies of the whole picture."""
-    if scale == 1 and image.mode == mode and not image.has_transparency_data:
-        return image
-    flat = Image.new(mode, (-(-image.width // scale), -(-image.height // scale)))
-    white = _white_level(image)
-    for top, strip in _strips(image):
-        flat.paste(_flatten(strip, mode, white).reduce(scale), (0, top // scale))
-    return flat
-
-
-def _flatten(image: Image.Image, mode: str, white: float | None) -> Image.Image:
-    if white:
-        levels = _levels(image)
-        grey = np.rint(levels.clip(0) * (255 / white)).astype(np.uint8)
-        if "transparency" in image.info:
-            grey[levels == image.info["transparency"]] = 255
-        image = Image.fromarray(grey)
-    if image.has_transparency_data:
-        paper = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(paper, image.convert("RGBA"))
-    image = image if image.mode in (mode, "RGB") else image.convert("RGB")
-    return image if image.mode == mode else image.convert(mode)
-
-
-def _white_level(image: Image.Image) -> float | None:
-    """That of a deep grey picture, or None for one of 8 bits."""
-    if image.mode.startswith("I;16"):
-        return 65535.0
-    if image.mode not in ("I", "F"):
-        return None
-    # 32-bit modes don't state their white level: take the least usual one that fits.
-    top = max(float(_levels(strip).max()) for _, strip in _strips(image))
-    return next((usual for usual in (1.0, 255.0, 65535.0) if top <= usual), top)
-
-
-def _levels(image: Image.Image) -> Floats:
-    return np.nan_to_num(np.asarray(image, dtype=np.float32))
 
 
 def _diagnose(data: bytes) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from helpers import encode, picture, tinted_files, write_files
 from rennet import RennetError
 from rennet.base import helper_processes
 from rennet.core.inventory import take_inventory
-from rennet.store import fingerprints
+from rennet.images import fingerprints
 from rennet.store.archive import open_archive
 from rennet.store.listing import list_archive
 from rennet.store.packing import pack

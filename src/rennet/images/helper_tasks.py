@@ -4,10 +4,10 @@ import json
 
 from PIL import Image
 
-from rennet.core.hashes import hash_image, hash_quickly
-from rennet.core.quality import score_quality
-from rennet.store.images import UnreadableImageError, decode
-from rennet.store.pillow import raised_limits
+from rennet.images.hashes import hash_image, hash_quickly
+from rennet.images.pillow import raised_limits
+from rennet.images.quality import score_quality
+from rennet.images.reading import UnreadableImageError, decode
 
 
 @raised_limits()
