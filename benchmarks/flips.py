@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from rennet.archive.snapshot import Snapshot
 from rennet.models.cleanser import cleanse
 from rennet.project.paths import FEATURES, LEDGER, SNAPSHOT
 from rennet.store.features import features_of
-from rennet.store.snapshot import Snapshot
 
 LOOK_ALIKES = 2
 

@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import connected_components
 
 import rennet
 from comparing import best_of, report, some_images
+from rennet.archive.in_place import open_folder
 from rennet.images.fingerprints import fingerprint_files
-from rennet.store.folders import open_folder
 from timing import clocked, empty_cache
 
 PEERS = {

@@ -36,9 +36,9 @@ def init(
 
 def restore(directory: StrPath, *, project: StrPath = ".") -> int:
     """Write the project's snapshot back as files into a new `directory`, and return their count."""
+    from rennet.archive.restoring import unpack
+    from rennet.archive.snapshot import Snapshot
     from rennet.project.paths import SNAPSHOT, Project
-    from rennet.store.packing import unpack
-    from rennet.store.snapshot import Snapshot
 
     return unpack(Snapshot(Project.find(Path(project)) / SNAPSHOT), Path(directory))
 
@@ -142,9 +142,9 @@ def find_duplicates(path: StrPath, *, method: str = "verified") -> "pl.DataFrame
     """
     import polars as pl
 
+    from rennet.archive.in_place import open_folder
     from rennet.core.duplicates import duplicates_table
     from rennet.store.copies import link_images, search_params
-    from rennet.store.folders import open_folder
 
     params = search_params(method)
     with open_folder(Path(path)) as folder:
@@ -158,8 +158,8 @@ def find_leaks(train: StrPath, test: StrPath, *, method: str = "verified") -> "p
     There is a row per leaking file, with its `test_path`, a `train_path`, the `kind` of leak
     (`exact`, `copy` or `scene`) and the `evidence`. Neither folder is changed.
     """
+    from rennet.archive.in_place import open_split
     from rennet.store.copies import search_leaks, search_params
-    from rennet.store.folders import open_split
 
     params = search_params(method)
     with open_split(Path(train), Path(test)) as (trained, tested):

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from helpers import encode, picture, run
+from rennet.archive.snapshot import Stored
 from rennet.exporting.dataset import Dataset
 from rennet.exporting.formats import WRITERS
-from rennet.store.snapshot import Stored
 
 # Prints each image's size and MD5 by its key. It imports no part of Rennet.
 PLAIN_READER = """

@@ -10,13 +10,13 @@ from PIL import Image
 
 from helpers import encode, picture, tinted_files, write_files
 from rennet import RennetError
+from rennet.archive.inventory import take_inventory
+from rennet.archive.listing import list_archive
+from rennet.archive.opening import open_archive
+from rennet.archive.packing import pack
+from rennet.archive.snapshot import Snapshot
 from rennet.base import helper_processes
-from rennet.core.inventory import take_inventory
 from rennet.images import fingerprints
-from rennet.store.archive import open_archive
-from rennet.store.listing import list_archive
-from rennet.store.packing import pack
-from rennet.store.snapshot import Snapshot
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

@@ -12,6 +12,10 @@ from safetensors.numpy import save
 
 import rennet
 from helpers import encode, picture, read_files, write_files
+from rennet.archive.listing import list_archive
+from rennet.archive.opening import open_archive
+from rennet.archive.packing import pack
+from rennet.archive.snapshot import Snapshot
 from rennet.config import Canonicalize
 from rennet.curation.decisions import restore_decisions
 from rennet.curation.files import read_merge_map
@@ -29,12 +33,8 @@ from rennet.project.paths import (
 from rennet.report import closing, remarks
 from rennet.sample.bundle import WORD_LISTS, Bundle
 from rennet.stages import canonicalize, evaluate, group, headline, split
-from rennet.store.archive import open_archive
 from rennet.store.cells import read_weights
 from rennet.store.features import features_of
-from rennet.store.listing import list_archive
-from rennet.store.packing import pack
-from rennet.store.snapshot import Snapshot
 
 
 def test_a_stored_snapshot_is_restored_and_exported(stored, tmp_path):

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 from helpers import encode, write_files
 from rennet import RennetError
+from rennet.archive.in_place import open_folder
 from rennet.config import Group
 from rennet.core import linking
 from rennet.core.links import name_groups
@@ -17,7 +18,6 @@ from rennet.images import reading as images_module
 from rennet.images.reading import open_image
 from rennet.store import comparisons, sketches
 from rennet.store.copies import link_images, search_leaks
-from rennet.store.folders import open_folder
 from scenery import EDITS, collage, frame_of, framed, photograph
 
 

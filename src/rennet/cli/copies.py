@@ -22,8 +22,8 @@ def dupes(
     method: Method = "verified",
 ) -> None:
     """Group the copies of each photograph, and say which one to keep."""
+    from rennet.archive.entries import no_readable_image
     from rennet.project.csv_outputs import require_writable, write_users_table
-    from rennet.store.entries import no_readable_image
 
     require_writable(out)
     table = api.find_duplicates(path, method=method)

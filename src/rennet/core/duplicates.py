@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 
 import polars as pl
 
-from rennet.core.inventory import UNREADABLE, best_first
+from rennet.archive.inventory import UNREADABLE, best_first
 from rennet.core.links import name_groups
 
 IDENTICAL = "identical bytes"

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from rennet.archive.inventory import best_first
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.core.draw import FILL_ORDER, draw_scenes
-from rennet.core.inventory import best_first
 from rennet.numerics.stable_random import stable_random
 
 LEDGER = pl.Schema(

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rennet.core.inventory import UNREADABLE
+from rennet.archive.inventory import UNREADABLE
 from rennet.project.fates import KEPT
 
 # The reasons for an image that the last run kept, and that no row of this ledger accounts for.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from rennet.archive.snapshot import Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
@@ -15,7 +16,6 @@ from rennet.curation.files import read_merge_map
 from rennet.exporting.portable import portable
 from rennet.project.fates import KEPT
 from rennet.project.paths import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
-from rennet.store.snapshot import Snapshot, Stored
 
 # What can't be in a folder's name. Hugging Face also skips a folder that starts with `.` or `__`,
 # and cuts a path at `::`. A percent sign is escaped only where it would mislead.

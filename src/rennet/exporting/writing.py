@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from rennet.archive.safety import MANAGED
 from rennet.base.errors import RennetError, some
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
@@ -14,7 +15,6 @@ from rennet.project.csv_outputs import write_table
 from rennet.project.fates import SPLITS
 from rennet.project.formats import FORMAT, FORMAT_KEY, read_json, write_json
 from rennet.project.paths import Project
-from rennet.store.safety import MANAGED
 
 MANIFEST = ".rennet-export.json"
 

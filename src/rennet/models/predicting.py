@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError, some
 from rennet.base.workers import thread_map
 from rennet.core.grouping import Grouping
 from rennet.core.rescoring import pool
-from rennet.core.system_files import is_system_file
 from rennet.curation.files import read_merge_map
 from rennet.images.fingerprints import fingerprint_files
 from rennet.project.checked_files import LocalFile

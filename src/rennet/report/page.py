@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jinja2
 
+from rennet.archive.snapshot import Snapshot
 from rennet.base.workers import thread_map
 from rennet.project.paths import SNAPSHOT, Project
 from rennet.report import about_files, about_labels, about_results
@@ -12,7 +13,6 @@ from rennet.report.blocks import Strip
 from rennet.report.run import Run
 from rennet.report.thumbnails import thumbnail
 from rennet.sample.bundle import Bundle
-from rennet.store.snapshot import Snapshot
 
 # The sections show at most 700 pictures. Even of pure noise, one this size takes under 13 kB.
 SIDE, QUALITY = 144, 70

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from rennet.archive.snapshot import Snapshot
 from rennet.core.teaching import ask, with_prompts
 from rennet.curation.decisions import Decision
 from rennet.curation.files import parse_filter_labels, read_optional
@@ -13,7 +14,6 @@ from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.review.gallery import Action, Item, Strip
 from rennet.sample.bundle import Bundle
 from rennet.store.features import features_of
-from rennet.store.snapshot import Snapshot
 
 
 class FilterGallery:

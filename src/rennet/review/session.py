@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from rennet.archive.snapshot import INDEX_NAME, Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.curation import decisions
 from rennet.curation.path_finder import PathFinder
@@ -23,7 +24,6 @@ from rennet.review.filtering import FilterGallery
 from rennet.review.gallery import Gallery, reviewable
 from rennet.review.labels import LabelGallery
 from rennet.review.merges import MergeGallery
-from rennet.store.snapshot import INDEX_NAME, Snapshot, Stored
 
 # Few enough that the filter is refitted often.
 BATCH = 10

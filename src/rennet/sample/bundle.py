@@ -5,12 +5,12 @@ They lie inside the sample's own archive, so they are versioned with it, and can
 
 from pathlib import Path
 
+from rennet.archive.snapshot import Snapshot
 from rennet.config import Canonicalize
 from rennet.core.filter_labels import FilterLabel
 from rennet.curation.files import parse_catalog, parse_filter_labels
 from rennet.project.formats import parse_json
 from rennet.project.paths import SAMPLE_ARCHIVE
-from rennet.store.snapshot import Snapshot
 
 WORD_LISTS = "rennet-sample-words.json"
 FILTER_LABELS = "rennet-sample-filter-labels.csv"

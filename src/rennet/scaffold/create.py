@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+from rennet.archive.opening import open_archive
+from rennet.archive.safety import ignore_pattern, require_apart, require_outside, require_untracked
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import Canonicalize
@@ -12,8 +14,6 @@ from rennet.curation.tables import table_bytes
 from rennet.project.git import add_lines, run_tool
 from rennet.project.paths import CATALOG, MERGES, SAMPLE_ARCHIVE
 from rennet.scaffold import template
-from rennet.store.archive import open_archive
-from rennet.store.safety import ignore_pattern, require_apart, require_outside, require_untracked
 
 
 def create_project(

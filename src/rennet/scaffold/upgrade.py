@@ -4,6 +4,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from rennet.archive.safety import warn_if_inside
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import read_yaml
@@ -15,7 +16,6 @@ from rennet.project.formats import dump_yaml
 from rennet.project.git import add_lines
 from rennet.project.paths import HISTORY, PIPELINE_KEY, SAMPLE_ARCHIVE, Project
 from rennet.scaffold import template
-from rennet.store.safety import warn_if_inside
 
 # Rennet's own files, which are replaced whole.
 REPLACED = ("src/stage.py", "plots/", "data/README.md")

@@ -3,6 +3,7 @@
 import polars as pl
 from PIL import Image
 
+from rennet.archive.snapshot import Snapshot
 from rennet.config import Group
 from rennet.core.archive_statistics import (
     archive_table,
@@ -35,7 +36,6 @@ from rennet.project.paths import (
 from rennet.report.examples import draw_examples
 from rennet.store.copies import search_leaks
 from rennet.store.features import features_of, stored_features
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:

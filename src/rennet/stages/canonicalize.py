@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import some
 from rennet.base.progress import note
 from rennet.core.merges import build_merges
@@ -10,7 +11,6 @@ from rennet.curation.files import parse_catalog, parse_merges, read_curation
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import CATALOG, FILES, FILTERED, MERGE_MAP, MERGES, SNAPSHOT, Project
 from rennet.sample.bundle import Bundle
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from rennet.archive.snapshot import Snapshot
 from rennet.core.arms import removal_arms
 from rennet.core.corrections import FIXED_REASONS
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
@@ -19,7 +20,6 @@ from rennet.project.paths import (
     arm_file,
 )
 from rennet.store.features import features_of
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:

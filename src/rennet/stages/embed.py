@@ -1,11 +1,11 @@
 """CLIP features of each distinct image."""
 
-from rennet.core.inventory import labelled_images
+from rennet.archive.inventory import labelled_images
+from rennet.archive.snapshot import Snapshot
 from rennet.models.encoder import embed_for_training
 from rennet.project.cluster import workers_of
 from rennet.project.paths import FILES, SNAPSHOT, Project
 from rennet.store.features import write_features
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:

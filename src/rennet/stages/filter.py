@@ -4,11 +4,12 @@ from dataclasses import asdict
 
 import polars as pl
 
+from rennet.archive.inventory import labelled_images
+from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.core.filter_labels import verdicts_by_content
 from rennet.core.filtering import FOLDS, run_filter
-from rennet.core.inventory import labelled_images
 from rennet.core.subset import choose_subset, flagged_images, retention
 from rennet.curation.files import parse_filter_labels, read_curation
 from rennet.models.zero_shot import prompt_odds
@@ -26,7 +27,6 @@ from rennet.project.paths import (
 )
 from rennet.sample.bundle import Bundle
 from rennet.store.features import features_of
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:

@@ -1,10 +1,10 @@
 """Decode each distinct file, and give every file its label or the reason why it has none."""
 
-from rennet.core.inventory import take_inventory
+from rennet.archive.inventory import take_inventory
+from rennet.archive.snapshot import Snapshot
 from rennet.images.fingerprints import fingerprint_files
 from rennet.project.cluster import workers_of
 from rennet.project.paths import FILES, SNAPSHOT, Project
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:

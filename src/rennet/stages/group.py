@@ -4,15 +4,15 @@ from collections import Counter
 
 import polars as pl
 
+from rennet.archive.inventory import labelled_images
+from rennet.archive.snapshot import Snapshot
 from rennet.core.corrections import copy_verdicts, correct_links
-from rennet.core.inventory import labelled_images
 from rennet.core.links import name_groups
 from rennet.curation.files import parse_copy_fixes, read_optional
 from rennet.project.cluster import workers_of
 from rennet.project.paths import COPY_FIXES, FILES, GROUPS, LINKS, SNAPSHOT, Project
 from rennet.store.copies import link_images
 from rennet.store.features import stored_features
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project) -> None:

@@ -1,8 +1,8 @@
 """Snapshot the archive's bytes. No later stage reads the archive."""
 
+from rennet.archive.opening import open_archive
+from rennet.archive.packing import pack
 from rennet.project.paths import LISTING, SNAPSHOT, Project
-from rennet.store.archive import open_archive
-from rennet.store.packing import pack
 
 
 def run(project: Project) -> None:

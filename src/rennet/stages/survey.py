@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
+from rennet.archive.listing import garbled_folders, list_archive
+from rennet.archive.opening import open_archive
+from rennet.archive.safety import hide_from_git, require_apart, require_untracked, warn_if_inside
 from rennet.base.errors import some
 from rennet.base.progress import note
 from rennet.project.atomic_files import replace_file
 from rennet.project.cache import file_digest
 from rennet.project.code_digests import installed_version, stage_digests
 from rennet.project.paths import CODE, LISTING, SAMPLE_ARCHIVE, VERSION, WEIGHTS, Project
-from rennet.store.archive import open_archive
 from rennet.store.encoder_weights import config_beside
-from rennet.store.listing import garbled_folders, list_archive
-from rennet.store.safety import hide_from_git, require_apart, require_untracked, warn_if_inside
 
 
 def run(project: Project) -> None:

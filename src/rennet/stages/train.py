@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
+from rennet.archive.snapshot import Snapshot
 from rennet.config import CLEANSING_ARMS
 from rennet.core.arms import Task
 from rennet.models.finetune import fine_tune
 from rennet.project.paths import RUNS, SNAPSHOT, Project, arm_file
 from rennet.store.cells import cell_name, write_cell
-from rennet.store.snapshot import Snapshot
 
 
 def run(project: Project, backbone: str, arm: str, seed: str) -> None:

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import polars as pl
 
+from rennet.archive.entries import SYSTEM_FILE, no_readable_image, problem_of
+from rennet.archive.layout import place_files
+from rennet.archive.listing import printable_path
+from rennet.archive.opening import READ_ERRORS, Archive, Entry, open_archive
+from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError
 from rennet.config import Canonicalize
-from rennet.core.layout import place_files
 from rennet.core.merges import build_merges
-from rennet.core.system_files import is_system_file
 from rennet.curation.files import parse_catalog, parse_merges
 from rennet.curation.tables import column_of, read_list, table_bytes
 from rennet.images.reading import image_format
-from rennet.store.archive import READ_ERRORS, Archive, Entry, open_archive
-from rennet.store.entries import SYSTEM_FILE, no_readable_image, problem_of
-from rennet.store.listing import printable_path
 
 
 def canonicalize_names(

@@ -5,7 +5,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from rennet import RennetError
-from rennet.core.layout import place_files
+from rennet.archive.layout import place_files
 
 
 def places(folders, **roles):

@@ -1,8 +1,8 @@
 import pytest
 
 from rennet import RennetError
+from rennet.archive.safety import require_untracked
 from rennet.project.git import run_tool
-from rennet.store.safety import require_untracked
 
 
 @pytest.mark.parametrize("tracked", ["photos", "photos/birds"])

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
+from rennet.archive.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
+from rennet.archive.unzipping import Member
+from rennet.archive.zips import list_zip, open_zip
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_DEPTH
-from rennet.store.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
-from rennet.store.unzipping import Member
-from rennet.store.zips import list_zip, open_zip
 
 __all__ = ["READ_ERRORS", "Archive", "Entry", "open_archive", "problem_of"]
 

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from rennet.archive.layout import NO_ROLES, Roles, place_files
+from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError, some
 from rennet.base.limits import TOO_MANY_BYTES
-from rennet.core.layout import NO_ROLES, Roles, place_files
-from rennet.core.system_files import is_system_file
 
 # Files that were meant to be images, as against those that never were.
 UNREADABLE = ~pl.col("reason").is_in(["system_file", "not_an_image"])

@@ -10,10 +10,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
 
+from rennet.archive.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
+from rennet.archive.unzipping import Member, why_unreadable
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_BYTES, MOST_DEPTH, MOST_EXPANSION
-from rennet.store.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
-from rennet.store.unzipping import Member, why_unreadable
 
 # Linux's own limits: the links that one path may pass through, and the bytes in a link.
 MOST_LINKS, LONGEST_LINK = 40, 4096

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import polars as pl
 
+from rennet.archive.entries import SYSTEM_FILE, no_readable_image
+from rennet.archive.inventory import UNREADABLE, judge_files
+from rennet.archive.listing import exact_path, list_archive
+from rennet.archive.opening import READ_ERRORS, Archive, open_archive, problem_of
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.base.spelling import label_key
-from rennet.core.inventory import UNREADABLE, judge_files
 from rennet.images.fingerprints import fingerprint_files
 from rennet.project.checked_files import changed, checked
-from rennet.store.archive import READ_ERRORS, Archive, open_archive, problem_of
-from rennet.store.entries import SYSTEM_FILE, no_readable_image
-from rennet.store.listing import exact_path, list_archive
 
 
 @dataclass(frozen=True, slots=True)

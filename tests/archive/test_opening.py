@@ -12,13 +12,14 @@ import pytest
 
 from helpers import encode, picture, read_files, write_files
 from rennet import RennetError
+from rennet.archive.inventory import take_inventory
+from rennet.archive.listing import list_archive
+from rennet.archive.opening import open_archive
+from rennet.archive.packing import pack
+from rennet.archive.restoring import unpack
+from rennet.archive.snapshot import Snapshot
 from rennet.base.limits import MOST_BYTES
-from rennet.core.inventory import take_inventory
 from rennet.images.fingerprints import fingerprint_files
-from rennet.store.archive import open_archive
-from rennet.store.listing import list_archive
-from rennet.store.packing import pack, unpack
-from rennet.store.snapshot import Snapshot
 
 CLEAN = {
     f"{label}/{i}.jpg": encode(picture([k, i]))

@@ -1,29 +1,21 @@
-"""Archive to snapshot, and snapshot back to files."""
+"""`rennet restore`: writing a snapshot back as files."""
 
 import errno
 import hashlib
 import os
 import re
-import tarfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO
 
 import polars as pl
 
-from rennet.base.arrays import Ints
+from rennet.archive.listing import exact_path, printable_path
+from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note, track
-from rennet.base.workers import thread_map
-from rennet.core.shards import assign_shards
 from rennet.project.atomic_folders import discard, left_beside, left_inside, whole_or_absent
 from rennet.project.checked_files import LocalFile
-from rennet.project.formats import write_parquet
-from rennet.store.archive import READ_ERRORS, Archive, problem_of
-from rennet.store.listing import exact_path, printable_path
-from rennet.store.snapshot import INDEX_NAME, Snapshot
 
-PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
 TOP_NAME = pl.col("path").str.split("/").list.first()
 # How a system refuses a name: too long, not allowed, or taken by a file or a folder.
 BAD_NAME = (
@@ -34,63 +26,6 @@ BAD_NAME = (
     errno.ENOTDIR,
     errno.EISDIR,
 )
-
-
-def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int) -> None:
-    """Write the listed files into `folder`. The same listing always gives the same bytes."""
-    held = listing.drop_nulls("md5")
-    folder.mkdir(parents=True, exist_ok=True)
-
-    def write_shard(named: tuple[str, Ints]) -> list[tuple[str, str, int]]:
-        shard, files = f"shard-{named[0]}.tar", held[named[1]]
-        with (folder / shard).open("wb") as tar:
-            placed = [
-                (path, shard, _append(tar, archive, exact_path(path, exact), size, md5))
-                for path, exact, size, md5 in files["path", "path_bytes", "size", "md5"].iter_rows()
-            ]
-            tar.write(bytes(2 * tarfile.BLOCKSIZE))
-        return placed
-
-    shards = assign_shards(held["path"].to_list(), held["size"].to_numpy(), shard_bytes)
-    written = track(thread_map(write_shard, shards.items()), len(shards), "Writing shards")
-    placed = [place for own in written for place in own]
-    places = pl.DataFrame(placed, schema=PLACES, orient="row")
-    index = listing.join(places, on="path", how="left", maintain_order="left")
-    write_parquet(folder / INDEX_NAME, index)
-
-
-def _append(tar: IO[bytes], archive: Archive, path: str, size: int, md5: str) -> int:
-    """Add one member, with no time or owner, and return the offset of its bytes."""
-    header = tarfile.TarInfo(path)
-    header.size = size
-    tar.write(header.tobuf(tarfile.PAX_FORMAT, "utf-8"))
-    offset = tar.tell()
-    digest = hashlib.md5(usedforsecurity=False)
-    for block in _blocks(archive, path):
-        digest.update(block)
-        tar.write(block)
-    if digest.hexdigest() != md5 or tar.tell() - offset != size:
-        raise _changed(path, "has changed")
-    tar.write(bytes(-size % tarfile.BLOCKSIZE))
-    return offset
-
-
-def _blocks(archive: Archive, path: str) -> Iterator[bytes]:
-    try:
-        with archive.open(path) as file:
-            while block := file.read(1 << 20):
-                yield block
-    except (KeyError, FileNotFoundError):
-        raise _changed(path, "has gone") from None
-    except READ_ERRORS as error:
-        raise _changed(path, f"has become unreadable ({problem_of(error)})") from None
-
-
-def _changed(path: str, how: str) -> RennetError:
-    return RennetError(
-        f"{path!r} {how} since the archive was listed.",
-        "Let whatever is writing to the archive finish, then run `dvc repro` again.",
-    )
 
 
 def unpack(snapshot: Snapshot, target: Path) -> int:

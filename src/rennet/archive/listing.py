@@ -6,10 +6,10 @@ from functools import partial
 
 import polars as pl
 
+from rennet.archive.opening import READ_ERRORS, Archive, Entry, problem_of
 from rennet.base.errors import RennetError
 from rennet.base.workers import thread_map
 from rennet.project.cache import Unstored, cached
-from rennet.store.archive import READ_ERRORS, Archive, Entry, problem_of
 
 # No times are listed, so touching a file changes nothing. A file that can't be read has a `problem`
 # and no `md5`. A name that is not UTF-8 is escaped in `path`, and kept exactly in `path_bytes`.

@@ -16,14 +16,15 @@ from hypothesis import strategies as st
 
 from helpers import REPOSITORY, read_files, run, write_files
 from rennet import RennetError
+from rennet.archive.listing import list_archive
+from rennet.archive.opening import open_archive
+from rennet.archive.packing import pack
+from rennet.archive.restoring import unpack
+from rennet.archive.snapshot import Snapshot
 from rennet.project.atomic_folders import whole_or_absent
 from rennet.project.formats import write_parquet
 from rennet.project.paths import SNAPSHOT, Project
 from rennet.stages import ingest, survey
-from rennet.store.archive import open_archive
-from rennet.store.listing import list_archive
-from rennet.store.packing import pack, unpack
-from rennet.store.snapshot import Snapshot
 
 RNG = np.random.default_rng(0)
 FILES = {f"folder {i}/{j}.jpg": RNG.bytes(1000 + j) for i in range(30) for j in range(4)} | {
@@ -168,8 +169,8 @@ def test_restore_writes_over_nothing(tmp_path):
 
 KILLED_RESTORE = """
 import os, pathlib, sys
-from rennet.store.packing import unpack
-from rennet.store.snapshot import Snapshot
+from rennet.archive.restoring import unpack
+from rennet.archive.snapshot import Snapshot
 step, left = getattr(pathlib.Path, sys.argv[1]), 5
 def step_or_die(*arguments, **options):
     global left

@@ -3,8 +3,8 @@ import unicodedata
 import pytest
 
 from rennet import RennetError
-from rennet.core.layout import place_files
-from rennet.core.system_files import is_system_file
+from rennet.archive.layout import place_files
+from rennet.archive.system_files import is_system_file
 
 
 def places(*paths):

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
+from rennet.archive.split_words import SplitName, read_split_name
 from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key, tidy
 from rennet.config import FolderRole
-from rennet.core.split_words import SplitName, read_split_name
 from rennet.project.fates import SPLITS
 
 PARAM = "fingerprint.folders"

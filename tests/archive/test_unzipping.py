@@ -16,8 +16,8 @@ import pytest
 
 from helpers import run, tinted_files, write_files
 from rennet import RennetError, canonicalize, find_duplicates, find_leaks
-from rennet.store.archive import open_archive
-from rennet.store.listing import list_archive
+from rennet.archive.listing import list_archive
+from rennet.archive.opening import open_archive
 
 DEFLATE64, BZIP2, LZMA = METHODS = 9, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA
 NOISE = random.Random(0).randbytes(40_000)
