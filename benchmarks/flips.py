@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from rennet.archive.snapshot import Snapshot
+from rennet.encoders.feature_table import features_of
 from rennet.models.cleanser import cleanse
 from rennet.project.paths import FEATURES, LEDGER, SNAPSHOT
-from rennet.store.features import features_of
 
 LOOK_ALIKES = 2
 

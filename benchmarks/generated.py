@@ -35,7 +35,7 @@ def make_project(root, count, method="verified"):
 
 def cache_features():
     """Run `embed` with made-up features, which the real stage then finds in the cache."""
-    from rennet.models import towers
+    from rennet.encoders import towers
 
     centres = np.random.default_rng(0).standard_normal((FOLDERS, WIDTH), np.float32) / 2
 

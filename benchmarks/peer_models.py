@@ -7,8 +7,8 @@ import rennet
 from comparing import report, some_images
 from plain import plain_embedding, plain_finetuning, plain_probe
 from rennet.config import Embed, Probe, Train
-from rennet.models import towers
-from rennet.models.device import best_device
+from rennet.encoders import towers
+from rennet.encoders.device import best_device
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
 from rennet.project.checked_files import LocalFile

@@ -16,7 +16,7 @@ from rennet.base.wording import points
 from rennet.config import Embed, Filter
 from rennet.core.filtering import run_filter
 from rennet.core.teaching import ask, with_prompts
-from rennet.models.zero_shot import prompt_odds
+from rennet.encoders.zero_shot import prompt_odds
 from rennet.numerics.statistics import across_seeds
 
 SEEDS, ROUND = range(10), 10

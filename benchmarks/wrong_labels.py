@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 from flips import flipped
 from rennet.core.cleansing import assess
 from rennet.core.least_squares import compact
-from rennet.models.frozen import frozen_features
+from rennet.encoders.frozen import frozen_features
 from rennet.numerics.logistic import merit
 from rennet.project.paths import Project
 from timing import clocked

@@ -123,7 +123,7 @@ def embed(
     """
     from rennet.base.workers import thread_map
     from rennet.config import Embed
-    from rennet.models.encoder import embed_images
+    from rennet.encoders.encoder import embed_images
     from rennet.project.checked_files import LocalFile
 
     files = list(thread_map(LocalFile.at, _paths(paths), at_once=32))
@@ -169,7 +169,7 @@ def find_leaks(train: StrPath, test: StrPath, *, method: str = "verified") -> "p
 
 def _clip(files: "Mapping[str, Source]") -> "Floats":
     from rennet.config import Embed
-    from rennet.models.encoder import embed_images
+    from rennet.encoders.encoder import embed_images
 
     return embed_images(files, Embed())
 

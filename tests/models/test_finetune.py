@@ -14,13 +14,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from helpers import REPOSITORY, run, tinted_files, write_files
 from rennet import RennetError
 from rennet.config import Train
+from rennet.encoders.backbones import build_backbone
+from rennet.encoders.device import Device
+from rennet.encoders.views import Inputs
 from rennet.models import finetune
-from rennet.models.backbones import build_backbone
 from rennet.models.batches import load_batches
-from rennet.models.device import Device
 from rennet.models.finetune import class_weights, fine_tune
 from rennet.models.inference import cell_probs
-from rennet.models.views import Inputs
 from rennet.project.checked_files import LocalFile
 from rennet.store.cells import write_cell
 
@@ -71,7 +71,7 @@ import multiprocessing, sys
 from pathlib import Path
 import numpy as np, psutil
 from rennet.config import Train
-from rennet.models.device import Device
+from rennet.encoders.device import Device
 from rennet.models.finetune import fine_tune
 from rennet.project.checked_files import LocalFile
 

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 from rennet.config import Train
+from rennet.encoders.device import Device
 from rennet.models.depthwise import speed_up_depthwise
-from rennet.models.device import Device
 from rennet.models.trainer import Trainer
 
 CPU = Device(torch.device("cpu"), torch.float32, "CPU")

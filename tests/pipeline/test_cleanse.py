@@ -19,7 +19,7 @@ from helpers import (
     run,
     set_params,
 )
-from rennet.models import frozen
+from rennet.encoders import frozen
 from rennet.stages import run_stage
 from scenery import frame_of, photograph, with_text
 

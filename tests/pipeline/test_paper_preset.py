@@ -10,7 +10,7 @@ from scipy import stats
 import rennet
 from helpers import metrics, run, set_params
 from rennet.config import Embed
-from rennet.models.encoder import embed_texts
+from rennet.encoders.encoder import embed_texts
 
 SMALL, LARGE = "mobilenetv3_small_050", "resnet18"
 

@@ -37,7 +37,7 @@ from rennet.stages import run_stage
 
 multiprocessing.set_start_method("spawn", force=True)
 if sys.argv[1] == "train":
-    from rennet.models.device import Device
+    from rennet.encoders.device import Device
 
     Device.loaders = 2
 run_stage(*sys.argv[1:])

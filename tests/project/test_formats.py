@@ -19,6 +19,7 @@ from rennet.archive.snapshot import Snapshot
 from rennet.config import Canonicalize
 from rennet.curation.decisions import restore_decisions
 from rennet.curation.files import read_merge_map
+from rennet.encoders.feature_table import features_of
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
 from rennet.project.csv_outputs import read_output
@@ -34,7 +35,6 @@ from rennet.report import closing, remarks
 from rennet.sample.bundle import WORD_LISTS, Bundle
 from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.store.cells import read_weights
-from rennet.store.features import features_of
 
 
 def test_a_stored_snapshot_is_restored_and_exported(stored, tmp_path):

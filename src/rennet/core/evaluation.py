@@ -11,8 +11,8 @@ from rennet.config import CLEANSING_ARMS
 from rennet.core.arms import Task
 from rennet.core.decomposition import GAINS
 from rennet.core.outputs import Outputs
-from rennet.core.prompts import PROTOCOLS
 from rennet.core.rescoring import Accuracy, pool, rank_of, rank_spaces
+from rennet.encoders.prompts import PROTOCOLS
 
 # A cell's probabilities, for "val" and "test".
 Probs = Mapping[str, Floats]

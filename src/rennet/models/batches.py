@@ -5,7 +5,7 @@ They never import the caller's script, so it needs no `__main__` guard under any
 send pixels through pipes, so they need no room in /dev/shm.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -16,10 +16,10 @@ import torch
 from rennet.base.arrays import Ints
 from rennet.base.helper_processes import in_helper
 from rennet.base.workers import thread_map
+from rennet.encoders.batching import stack_pixels
+from rennet.encoders.device import Device
+from rennet.encoders.views import Inputs, normaliser, ready, serve_view, view_of, view_request
 from rennet.images.reading import Source
-from rennet.models.device import Device
-from rennet.models.features import stack_pixels
-from rennet.models.views import Inputs, ready, serve_view, view_of, view_request
 
 # A picture's row, and the seed of its augmentation, or None for the plain view. Each view carries
 # its own seed, so no result depends on which process draws it.
@@ -59,12 +59,6 @@ def starting_loaders(device: Device) -> Iterator[None]:
         for _ in range(device.loaders):
             pool.submit(list, in_helper(ready, [b""]))  # A failure shows again at the first batch.
         yield
-
-
-def normaliser(inputs: Inputs, device: Device) -> Callable[[torch.Tensor], torch.Tensor]:
-    """The constants are sent once, since making a tensor on a GPU waits for all its work."""
-    mean, std = (255 * torch.tensor(v, device=device.where) for v in (inputs.mean, inputs.std))
-    return lambda pixels: device.as_images((device.send(pixels) - mean) / std)
 
 
 def in_order(rows: Ints, batch_size: int) -> list[list[View]]:

@@ -11,11 +11,11 @@ from rennet.config import Params
 from rennet.core.arms import Task
 from rennet.core.cleansing import Assessed, Choice, Training, assess, choose
 from rennet.core.judges import Judges
-from rennet.core.prompts import prompts
+from rennet.encoders.frozen import frozen_features
+from rennet.encoders.prompts import prompts
+from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.images.fingerprints import File
-from rennet.models.frozen import frozen_features
 from rennet.models.held_out import held_out_probs
-from rennet.models.zero_shot import class_vectors, likeness
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,14 @@ from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError
 from rennet.base.progress import note, track
 from rennet.config import Train
+from rennet.encoders.backbones import backbone_libraries, build_backbone, check_size, weights_of
+from rennet.encoders.device import best_device, is_out_of_memory
+from rennet.encoders.views import Inputs
 from rennet.images.fingerprints import File
 from rennet.images.reading import READER
-from rennet.models.backbones import backbone_libraries, build_backbone, check_size, weights_of
 from rennet.models.batches import View, in_order, load_batches, starting_loaders
 from rennet.models.checkpoints import Checkpoint, checksum
-from rennet.models.device import best_device, is_out_of_memory
 from rennet.models.trainer import Trainer
-from rennet.models.views import Inputs
 from rennet.project.code_digests import code_digest
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.config import Train
+from rennet.encoders.backbones import build_backbone, weights_digest
 from rennet.images.fingerprints import File
-from rennet.models.backbones import build_backbone, weights_digest
 from rennet.models.finetune import fine_tune, run_recipe
 from rennet.project.cache import cached
 

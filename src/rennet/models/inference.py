@@ -12,19 +12,19 @@ from scipy.special import softmax
 from rennet.base.arrays import Floats
 from rennet.base.progress import track
 from rennet.config import Embed
+from rennet.encoders.backbones import build_backbone
+from rennet.encoders.device import best_device
+from rennet.encoders.encoder import embed_images
+from rennet.encoders.feature_table import WEIGHTS_KEY
+from rennet.encoders.stored_weights import EncoderWeights
+from rennet.encoders.views import Inputs
+from rennet.encoders.zero_shot import likeness
 from rennet.images.reading import Source
-from rennet.models.backbones import build_backbone
 from rennet.models.batches import in_order, load_batches
-from rennet.models.device import best_device
-from rennet.models.encoder import embed_images
-from rennet.models.views import Inputs
-from rennet.models.zero_shot import likeness
 from rennet.numerics.logistic import Linear
 from rennet.project.cache import file_digest
 from rennet.project.formats import damaged
 from rennet.store.cells import DESCRIPTION, read_description, read_weights
-from rennet.store.encoder_weights import EncoderWeights
-from rennet.store.features import WEIGHTS_KEY
 
 
 def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None = None) -> Floats:

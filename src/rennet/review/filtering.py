@@ -10,10 +10,10 @@ from rennet.core.teaching import ask, with_prompts
 from rennet.curation.decisions import Decision
 from rennet.curation.files import parse_filter_labels, read_optional
 from rennet.curation.path_finder import PathFinder
+from rennet.encoders.feature_table import features_of
 from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.review.gallery import Action, Item, Strip
 from rennet.sample.bundle import Bundle
-from rennet.store.features import features_of
 
 
 class FilterGallery:

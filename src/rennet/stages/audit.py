@@ -17,6 +17,7 @@ from rennet.core.copy_audit import audit_copies, radius_sweep
 from rennet.core.duplicates import count_leaks
 from rennet.core.filename_split import audit_filename_split
 from rennet.curation.files import read_merge_map
+from rennet.encoders.feature_table import features_of, stored_features
 from rennet.images.reading import open_image
 from rennet.project.cluster import workers_of
 from rennet.project.csv_outputs import write_table
@@ -35,7 +36,6 @@ from rennet.project.paths import (
 )
 from rennet.report.examples import draw_examples
 from rennet.store.copies import search_leaks
-from rennet.store.features import features_of, stored_features
 
 
 def run(project: Project) -> None:

@@ -9,6 +9,7 @@ from rennet.archive.snapshot import Snapshot
 from rennet.core.arms import removal_arms
 from rennet.core.corrections import FIXED_REASONS
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
+from rennet.encoders.feature_table import features_of
 from rennet.project.paths import (
     CLEANSE,
     FEATURES,
@@ -19,7 +20,6 @@ from rennet.project.paths import (
     Project,
     arm_file,
 )
-from rennet.store.features import features_of
 
 
 def run(project: Project) -> None:

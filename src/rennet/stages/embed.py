@@ -2,10 +2,10 @@
 
 from rennet.archive.inventory import labelled_images
 from rennet.archive.snapshot import Snapshot
-from rennet.models.encoder import embed_for_training
+from rennet.encoders.encoder import embed_for_training
+from rennet.encoders.feature_table import write_features
 from rennet.project.cluster import workers_of
 from rennet.project.paths import FILES, SNAPSHOT, Project
-from rennet.store.features import write_features
 
 
 def run(project: Project) -> None:

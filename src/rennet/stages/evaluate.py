@@ -5,11 +5,11 @@ from typing import Any
 
 from rennet.core.breakdown import break_down, price_the_rest
 from rennet.core.evaluation import summarise
+from rennet.encoders.feature_table import features_of
 from rennet.project.csv_outputs import write_table
 from rennet.project.formats import write_json
 from rennet.project.paths import CLEANSE, DECOMPOSITION, FEATURES, RESULT_TABLES, Project, arm_file
 from rennet.report.paper_tables import breakdown_table, paper_tables
-from rennet.store.features import features_of
 from rennet.store.runs import score_cells
 
 

@@ -12,7 +12,8 @@ from rennet.core.filter_labels import verdicts_by_content
 from rennet.core.filtering import FOLDS, run_filter
 from rennet.core.subset import choose_subset, flagged_images, retention
 from rennet.curation.files import parse_filter_labels, read_curation
-from rennet.models.zero_shot import prompt_odds
+from rennet.encoders.feature_table import features_of
+from rennet.encoders.zero_shot import prompt_odds
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import (
     FEATURES,
@@ -26,7 +27,6 @@ from rennet.project.paths import (
     Project,
 )
 from rennet.sample.bundle import Bundle
-from rennet.store.features import features_of
 
 
 def run(project: Project) -> None:

@@ -9,10 +9,10 @@ from rennet.archive.snapshot import Snapshot
 from rennet.core.corrections import copy_verdicts, correct_links
 from rennet.core.links import name_groups
 from rennet.curation.files import parse_copy_fixes, read_optional
+from rennet.encoders.feature_table import stored_features
 from rennet.project.cluster import workers_of
 from rennet.project.paths import COPY_FIXES, FILES, GROUPS, LINKS, SNAPSHOT, Project
 from rennet.store.copies import link_images
-from rennet.store.features import stored_features
 
 
 def run(project: Project) -> None:

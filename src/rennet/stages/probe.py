@@ -2,10 +2,10 @@
 
 from rennet.base.progress import note
 from rennet.core.arms import Task
+from rennet.encoders.feature_table import describe_encoder, features_of
 from rennet.models.probe import fit_probe
 from rennet.project.paths import FEATURES, RUNS, Project, arm_file
 from rennet.store.cells import cell_name, write_cell
-from rennet.store.features import describe_encoder, features_of
 
 
 def run(project: Project, arm: str) -> None:

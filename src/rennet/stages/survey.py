@@ -7,11 +7,11 @@ from rennet.archive.opening import open_archive
 from rennet.archive.safety import hide_from_git, require_apart, require_untracked, warn_if_inside
 from rennet.base.errors import some
 from rennet.base.progress import note
+from rennet.encoders.stored_weights import config_beside
 from rennet.project.atomic_files import replace_file
 from rennet.project.cache import file_digest
 from rennet.project.code_digests import installed_version, stage_digests
 from rennet.project.paths import CODE, LISTING, SAMPLE_ARCHIVE, VERSION, WEIGHTS, Project
-from rennet.store.encoder_weights import config_beside
 
 
 def run(project: Project) -> None:

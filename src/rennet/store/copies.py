@@ -10,8 +10,8 @@ from rennet.base.workers import LOCAL, Workers
 from rennet.config import Group
 from rennet.core.duplicates import leaks_table
 from rennet.core.links import as_copies, distinct_pictures, hash_links, name_groups, with_paths
+from rennet.encoders.feature_table import Embedder
 from rennet.images.reading import Source
-from rennet.store.features import Embedder
 
 
 def search_params(method: str) -> Group:

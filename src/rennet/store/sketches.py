@@ -9,11 +9,11 @@ import polars as pl
 from rennet.base.workers import Workers
 from rennet.core.gallery import Gallery
 from rennet.core.sketch import SIDE, SKETCHER, Sketch, draw_sketch
+from rennet.encoders.feature_table import Embedder
 from rennet.images.reading import READER, Source, open_image
 from rennet.numerics.neighbours import whiten
 from rennet.project.cache import cached, fill_cache
 from rennet.store.comparisons import compare_pairs
-from rennet.store.features import Embedder
 
 KIND, RECIPE, DOING = "sketches", READER | SKETCHER, "Finding keypoints"
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import Embed
-from rennet.store.encoder_weights import Preparation, config_beside
+from rennet.encoders.stored_weights import Preparation, config_beside
 
 # The keys of a `vision_cfg` that tell one architecture from another.
 SHAPE = ("timm_model_name", "image_size", "patch_size", "width", "layers")

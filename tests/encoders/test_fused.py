@@ -3,9 +3,9 @@ import torch
 from open_clip.transformer import QuickGELU, VisionTransformer
 from torch import nn
 
-from rennet.models.device import best_device
-from rennet.models.fused import FusedVision, can_fuse
-from rennet.models.layers import EightBit, Packed
+from rennet.encoders.device import best_device
+from rennet.encoders.fused import FusedVision, can_fuse
+from rennet.encoders.layers import EightBit, Packed
 
 pytestmark = pytest.mark.skipif(not best_device().x86, reason="The fused kernels are x86's")
 

@@ -4,6 +4,7 @@ Each loader process imports this module, so it imports no more than it needs.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +14,7 @@ from PIL import Image
 from torchvision.transforms import InterpolationMode, v2
 
 from rennet.base.errors import RennetError
+from rennet.encoders.device import Device
 from rennet.images.reading import Source, open_image
 
 
@@ -84,3 +86,9 @@ def serve_view(request: bytes, inputs: dict[str, Any], min_crop_area: float) -> 
 def ready(_: bytes) -> bytes:
     """Does nothing. A loader process that is asked for it imports this module."""
     return b""
+
+
+def normaliser(inputs: Inputs, device: Device) -> Callable[[torch.Tensor], torch.Tensor]:
+    """The constants are sent once, since making a tensor on a GPU waits for all its work."""
+    mean, std = (255 * torch.tensor(v, device=device.where) for v in (inputs.mean, inputs.std))
+    return lambda pixels: device.as_images((device.send(pixels) - mean) / std)

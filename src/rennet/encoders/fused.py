@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rennet.base.workers import thread_map
-from rennet.models.layers import EightBit, Packed
+from rennet.encoders.layers import EightBit, Packed
 
 # QuickGELU(x) is swish(QUICK·x) / QUICK, and both factors fold into the weights.
 QUICK = 1.702

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from rennet.base.arrays import Floats
+from rennet.encoders.stored_weights import EncoderWeights
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import FORMAT, FORMAT_KEY, encode_parquet
 from rennet.project.paths import FEATURES, Project
-from rennet.store.encoder_weights import EncoderWeights
 
 WEIGHTS_KEY = "encoder_weights"
 

@@ -15,12 +15,12 @@ import rennet
 from helpers import picture, set_params, tinted_files, write_files
 from rennet import RennetError
 from rennet.config import Embed
-from rennet.models import towers
-from rennet.models.device import Device, best_device
-from rennet.models.encoder import embed_texts
-from rennet.models.preparation import find_preparation
+from rennet.encoders import towers
+from rennet.encoders.device import Device, best_device
+from rennet.encoders.encoder import embed_texts
+from rennet.encoders.preparation import find_preparation
+from rennet.encoders.stored_weights import Preparation
 from rennet.stages import run_stage
-from rennet.store.encoder_weights import Preparation
 from scenery import photograph
 
 pytestmark = pytest.mark.usefixtures("empty_cache")

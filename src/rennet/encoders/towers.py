@@ -13,15 +13,15 @@ from rennet.base.errors import RennetError
 from rennet.base.helper_processes import in_helper
 from rennet.base.workers import Workers, batched, thread_map
 from rennet.config import Embed
+from rennet.encoders.batching import encode_batch, side_by_side, stack_pixels
+from rennet.encoders.clip import Vision, load_text, load_vision, weights_file
+from rennet.encoders.device import Device, best_device
+from rennet.encoders.downloads import downloading
+from rennet.encoders.preparation import find_preparation, listed_preparation
+from rennet.encoders.stored_weights import EncoderWeights, Preparation
 from rennet.images.helper_tasks import square
 from rennet.images.reading import Source
-from rennet.models.clip import Vision, load_text, load_vision, weights_file
-from rennet.models.device import Device, best_device
-from rennet.models.features import encode_batch, side_by_side, stack_pixels
-from rennet.models.preparation import find_preparation, listed_preparation
-from rennet.models.weights import downloading
 from rennet.project.cache import file_digest
-from rennet.store.encoder_weights import EncoderWeights, Preparation
 
 # Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
 SHORT = 24

@@ -11,9 +11,9 @@ import rennet
 from helpers import encode, picture, write_files
 from rennet.base import workers
 from rennet.config import Embed
-from rennet.models import encoder, towers
-from rennet.models.clip import Vision
-from rennet.models.device import Device
+from rennet.encoders import encoder, towers
+from rennet.encoders.clip import Vision
+from rennet.encoders.device import Device
 from scenery import collage, photograph
 
 pytestmark = pytest.mark.usefixtures("empty_cache")

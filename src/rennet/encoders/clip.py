@@ -14,11 +14,11 @@ from torch.overrides import TorchFunctionMode
 
 from rennet.base.errors import RennetError, first_line, some
 from rennet.config import Embed
-from rennet.models.device import Device
-from rennet.models.fused import FusedVision, can_fuse
-from rennet.models.layers import EightBit, Packed
-from rennet.models.weights import downloading
-from rennet.store.encoder_weights import Preparation
+from rennet.encoders.device import Device
+from rennet.encoders.downloads import downloading
+from rennet.encoders.fused import FusedVision, can_fuse
+from rennet.encoders.layers import EightBit, Packed
+from rennet.encoders.stored_weights import Preparation
 
 PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 # The weights whose features were measured to survive 8-bit products.

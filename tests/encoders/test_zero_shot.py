@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from rennet.config import Embed
-from rennet.core.prompts import TEMPLATES, prompts
-from rennet.models.zero_shot import class_vectors
+from rennet.encoders.prompts import TEMPLATES, prompts
+from rennet.encoders.zero_shot import class_vectors
 
 
 def test_class_vectors_are_open_clips_own():

@@ -9,13 +9,12 @@ import torch
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import batched, thread_map
 from rennet.config import Embed
+from rennet.encoders.backbones import backbone_libraries, build_backbone, check_size, weights_digest
+from rennet.encoders.batching import encode_batch, side_by_side
+from rennet.encoders.device import best_device
+from rennet.encoders.encoder import embed_images
+from rennet.encoders.views import normaliser, plain_view
 from rennet.images.reading import READER, Source
-from rennet.models.backbones import backbone_libraries, build_backbone, check_size, weights_digest
-from rennet.models.batches import normaliser
-from rennet.models.device import best_device
-from rennet.models.encoder import embed_images
-from rennet.models.features import encode_batch, side_by_side
-from rennet.models.views import plain_view
 from rennet.project.cache import cached
 
 # Raise it with any change to the code that alters a backbone's features.

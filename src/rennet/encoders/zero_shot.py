@@ -7,8 +7,8 @@ from scipy.special import logsumexp
 
 from rennet.base.arrays import Floats
 from rennet.config import Embed
-from rennet.core.prompts import LOGIT_SCALE
-from rennet.models.encoder import embed_texts
+from rennet.encoders.encoder import embed_texts
+from rennet.encoders.prompts import LOGIT_SCALE
 from rennet.numerics.slicing import on_one_core
 
 

@@ -10,12 +10,12 @@ import torch
 from PIL import Image
 
 from rennet.config import Train
-from rennet.models import frozen
-from rennet.models.backbones import build_backbone
-from rennet.models.device import Device
+from rennet.encoders import frozen
+from rennet.encoders.backbones import build_backbone
+from rennet.encoders.device import Device
+from rennet.encoders.views import Inputs, plain_view
 from rennet.models.finetune import fine_tune
 from rennet.models.inference import cell_probs
-from rennet.models.views import Inputs, plain_view
 from rennet.project.checked_files import LocalFile
 from rennet.store.cells import write_cell
 from scenery import photograph

@@ -13,8 +13,8 @@ from torch import nn
 
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError, first_line, some
-from rennet.models.views import Inputs
-from rennet.models.weights import downloading
+from rennet.encoders.downloads import downloading
+from rennet.encoders.views import Inputs
 
 TORCHVISION = "torchvision."
 

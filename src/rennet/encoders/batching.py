@@ -9,8 +9,8 @@ import torch
 from rennet.base.arrays import STORED
 from rennet.base.errors import RennetError
 from rennet.base.helper_processes import Stopped
+from rennet.encoders.device import Device, is_out_of_memory
 from rennet.images.reading import Source, no_picture, open_image
-from rennet.models.device import Device, is_out_of_memory
 
 # A GPU takes one batch at a time, while the other threads decode the next ones.
 GPU = Lock()

@@ -8,10 +8,10 @@ import torch
 
 from helpers import tinted_files, write_files
 from rennet.config import Train
-from rennet.models import device
-from rennet.models.device import Device, best_device
+from rennet.encoders import device
+from rennet.encoders.device import Device, best_device
+from rennet.encoders.frozen import frozen_features
 from rennet.models.finetune import fine_tune
-from rennet.models.frozen import frozen_features
 from rennet.project.checked_files import LocalFile
 
 MPS, CUDA = (Device(torch.device(kind), torch.float32, kind) for kind in ("mps", "cuda"))

@@ -14,9 +14,9 @@ import psutil
 from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import LOCAL, Workers
 from rennet.config import Embed
+from rennet.encoders.stored_weights import EncoderWeights, config_beside
 from rennet.images.reading import READER, Source
 from rennet.project.cache import cached, file_digest, open_cache
-from rennet.store.encoder_weights import EncoderWeights, config_beside
 
 # Raise it with any change to the code that alters a feature.
 REVISION = 4
@@ -64,7 +64,7 @@ def _embed(
         if (features := _if_all_cached(kind, items, asked, Path(path), setup)) is not None:
             return features, EncoderWeights(**setup["weights"])
 
-    from rennet.models.towers import Towers
+    from rennet.encoders.towers import Towers
 
     towers = Towers.of(params, workers, stored)
     weights = EncoderWeights(sha256=towers.digest, preparation=towers.preparation)
