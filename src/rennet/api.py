@@ -246,8 +246,8 @@ def canonicalize(
     [('Cheddar', 'cheddar'), ('mature cheddar', 'cheddar')]
     """
     from rennet.base.errors import RennetError
+    from rennet.merges.from_names import canonicalize_names
     from rennet.presets import preset_params
-    from rennet.store.naming import canonicalize_names
 
     params = preset_params(preset, archive=".")
     stopped = [*params.canonicalize.stop_list, *stop_list]

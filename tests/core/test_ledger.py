@@ -7,8 +7,8 @@ from rennet import RennetError
 from rennet.config import Split
 from rennet.core.corrections import LabelFix, correct_labels, with_label_fixes
 from rennet.core.ledger import decide_fates
-from rennet.core.merges import MERGE_MAP
 from rennet.core.pins import extend_split
+from rennet.merges.merge_map import MERGE_MAP
 
 TEXT = dict.fromkeys(
     ["path", "label", "given", "md5", "group", "scene", "reason", "detail"], pl.String

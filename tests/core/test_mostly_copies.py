@@ -3,7 +3,7 @@ import polars as pl
 from rennet.config import Cleanse, Split
 from rennet.core.cleansing import Training
 from rennet.core.ledger import decide_fates
-from rennet.core.merges import MERGE_MAP
+from rennet.merges.merge_map import MERGE_MAP
 
 
 def kept(copies_of):

@@ -18,10 +18,10 @@ from rennet.archive.packing import pack
 from rennet.archive.snapshot import Snapshot
 from rennet.config import Canonicalize
 from rennet.curation.decisions import restore_decisions
-from rennet.curation.files import read_merge_map
 from rennet.encoders.feature_table import features_of
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
+from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import read_output
 from rennet.project.formats import read_parquet
 from rennet.project.paths import (

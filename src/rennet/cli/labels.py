@@ -64,7 +64,7 @@ def canonicalize(
     ] = None,
 ) -> None:
     """Propose which labels name one thing, by the paper's name rule."""
-    from rennet.core.merges import pending_merges
+    from rennet.merges.merge_map import pending_merges
     from rennet.project.csv_outputs import require_writable, write_users_table
 
     require_writable(out)

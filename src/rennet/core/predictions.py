@@ -12,9 +12,9 @@ from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key
 from rennet.core.grouping import Grouping
-from rennet.core.name_words import tokenize
 from rennet.core.outputs import Outputs
 from rennet.core.rescoring import pool
+from rennet.merges.name_words import tokenize
 
 
 @dataclass(frozen=True)

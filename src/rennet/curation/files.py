@@ -1,22 +1,17 @@
 """Reading what the user decided: filter labels, fixes, merges, a catalog and pins."""
 
 import hashlib
-import re
 import time
 from pathlib import Path
 
-import polars as pl
-
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_TABLE_BYTES
-from rennet.config import Canonicalize
 from rennet.core.corrections import CopyFix, LabelFix
 from rennet.core.filter_labels import FilterLabel
-from rennet.core.merges import MERGE_MAP, UserMerge
 from rennet.core.pins import Pin
-from rennet.curation.tables import Row, column_key, read_table, table_bytes
+from rennet.curation.tables import Row, read_table, table_bytes
 from rennet.project.atomic_files import replace_file
-from rennet.project.formats import read_json, require
+from rennet.project.formats import read_json
 from rennet.project.paths import (
     CATALOG,
     COPY_FIXES,
@@ -45,9 +40,6 @@ COLUMNS = {
 }
 # The tables that a stage reads.
 STAGE_INPUTS = (*COLUMNS, CATALOG)
-KINDS = ("alias", "coarsening")
-# How R and pandas write a missing value. In a catalog, unlike in a list of labels, it is no name.
-MISSING = ("", "NA", "NaN")
 
 
 def check_curation_format(project: Project) -> None:
@@ -104,26 +96,6 @@ def yes_or_no(row: Row, column: str) -> bool:
     return answer
 
 
-def parse_merges(data: bytes, name: str) -> list[UserMerge]:
-    merges = []
-    for row in read_table(data, name, COLUMNS[MERGES]):
-        if not row["raw"] or not row["canonical"]:
-            raise RennetError(
-                f"{row.where} has no {'canonical' if row['raw'] else 'raw'} name.",
-                "Fill it in or delete the row. To keep a label by itself, give its name twice.",
-            )
-        kind = row["kind"].casefold()
-        if kind and kind not in KINDS:
-            raise RennetError(
-                f"{row.where}: kind is {row['kind']!r}.",
-                f"Write {' or '.join(KINDS)}, or leave it blank.",
-            )
-        origin = row["origin"].casefold()
-        origin = origin if origin in ("confusions", "rule") else "user"
-        merges.append(UserMerge(row["raw"], row["canonical"], kind or None, row.where, origin))
-    return merges
-
-
 def parse_pins(data: bytes, name: str) -> list[Pin]:
     """The ledger will do as well, so `fate` may stand for `split`, and `dropped` pins nothing."""
     pins = []
@@ -142,31 +114,6 @@ def image_named(row: Row, prefix: str = "") -> tuple[str, str]:
     if not path and not md5:
         raise RennetError(f"{row.where} names no image.", "Give its path in the archive.")
     return path, md5.casefold()
-
-
-def read_merge_map(path: Path) -> pl.DataFrame:
-    """The `canonicalize` stage's output: the user's merges, and the rule's."""
-    required = [[column] for column in MERGE_MAP if column != "proposed"]
-    rows = read_table(require(path).read_bytes(), str(path), required)
-    table = pl.DataFrame([{c: row[c] or None for c in MERGE_MAP} for row in rows], schema=MERGE_MAP)
-    # A stored map with no `proposed` applied every proposal.
-    return table.with_columns(pl.col("proposed").fill_null(pl.col("canonical")))
-
-
-def parse_catalog(data: bytes, name: str, params: Canonicalize) -> list[list[str]]:
-    """The names of each entry. Where the catalog has type columns, an entry needs one filled."""
-
-    def filled(row: Row, columns: list[str]) -> list[str]:
-        return [row[column_key(c)] for c in columns if row[column_key(c)] not in MISSING]
-
-    rows = read_table(data, name, [params.name_columns])
-    if any(filled(row, params.type_columns) for row in rows):
-        rows = [row for row in rows if filled(row, params.type_columns)]
-    return [
-        filled(row, params.name_columns)[:1]
-        + [s for cell in filled(row, params.synonym_columns) for s in re.split("[,;|]", cell)]
-        for row in rows
-    ]
 
 
 def keep_history(project: Project) -> None:

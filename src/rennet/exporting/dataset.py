@@ -12,8 +12,8 @@ from rennet.archive.snapshot import Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
-from rennet.curation.files import read_merge_map
 from rennet.exporting.portable import portable
+from rennet.merges.tables import read_merge_map
 from rennet.project.fates import KEPT
 from rennet.project.paths import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
 

@@ -11,8 +11,8 @@ from rennet.base.errors import RennetError, some
 from rennet.base.workers import thread_map
 from rennet.core.grouping import Grouping
 from rennet.core.rescoring import pool
-from rennet.curation.files import read_merge_map
 from rennet.images.fingerprints import fingerprint_files
+from rennet.merges.tables import read_merge_map
 from rennet.project.checked_files import LocalFile
 from rennet.project.formats import require
 from rennet.project.paths import MERGE_MAP, RUNS, Project

@@ -12,11 +12,11 @@ from rennet.curation.files import (
     parse_copy_fixes,
     parse_filter_labels,
     parse_label_fixes,
-    parse_merges,
     parse_pins,
     read_optional,
 )
 from rennet.curation.path_finder import PathFinder
+from rennet.merges.tables import parse_merges
 from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES, MERGES, PINS, Project
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from rennet.core.name_words import tokenize
+from rennet.merges.name_words import tokenize
 
 TILE, CAPTION, PER_ROW = 200, 24, 6
 

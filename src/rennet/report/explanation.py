@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from rennet.base.errors import printable
-from rennet.curation.files import read_merge_map
 from rennet.curation.path_finder import PathFinder
+from rennet.merges.tables import read_merge_map
 from rennet.project.paths import (
     CLEANSE,
     FILES,

@@ -7,8 +7,8 @@ import polars as pl
 from rennet.base.errors import some
 from rennet.config import read_yaml
 from rennet.core.losses import classes_without, dropped_classes
-from rennet.core.merges import pending_merges
-from rennet.curation.files import read_merge_map
+from rennet.merges.merge_map import pending_merges
+from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import read_output
 from rennet.project.fates import KEPT
 from rennet.project.paths import (

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from rennet.curation.files import read_merge_map
+from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import read_output
 from rennet.project.fates import KEPT
 from rennet.project.formats import read_json

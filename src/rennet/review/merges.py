@@ -7,10 +7,11 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
-from rennet.core.merges import UserMerge, check_merges, pending_merges
 from rennet.curation.decisions import Decision
-from rennet.curation.files import parse_merges, read_merge_map, read_optional
+from rennet.curation.files import read_optional
 from rennet.curation.tables import read_table
+from rennet.merges.merge_map import UserMerge, check_merges, pending_merges
+from rennet.merges.tables import parse_merges, read_merge_map
 from rennet.project.paths import AUDIT_TABLES, MERGE_MAP, MERGES, Project
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
 

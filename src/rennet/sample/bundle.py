@@ -8,7 +8,8 @@ from pathlib import Path
 from rennet.archive.snapshot import Snapshot
 from rennet.config import Canonicalize
 from rennet.core.filter_labels import FilterLabel
-from rennet.curation.files import parse_catalog, parse_filter_labels
+from rennet.curation.files import parse_filter_labels
+from rennet.merges.tables import parse_catalog
 from rennet.project.formats import parse_json
 from rennet.project.paths import SAMPLE_ARCHIVE
 

@@ -9,8 +9,8 @@ from rennet.archive.safety import ignore_pattern, require_apart, require_outside
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import Canonicalize
-from rennet.curation.files import parse_catalog, parse_merges
 from rennet.curation.tables import table_bytes
+from rennet.merges.tables import parse_catalog, parse_merges
 from rennet.project.git import add_lines, run_tool
 from rennet.project.paths import CATALOG, MERGES, SAMPLE_ARCHIVE
 from rennet.scaffold import template

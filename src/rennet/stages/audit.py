@@ -16,9 +16,9 @@ from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggest
 from rennet.core.copy_audit import audit_copies, radius_sweep
 from rennet.core.duplicates import count_leaks
 from rennet.core.filename_split import audit_filename_split
-from rennet.curation.files import read_merge_map
 from rennet.encoders.feature_table import features_of, stored_features
 from rennet.images.reading import open_image
+from rennet.merges.tables import read_merge_map
 from rennet.project.cluster import workers_of
 from rennet.project.csv_outputs import write_table
 from rennet.project.fates import KEPT

@@ -5,9 +5,10 @@ import polars as pl
 from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import some
 from rennet.base.progress import note
-from rennet.core.merges import build_merges
 from rennet.core.subset import retention
-from rennet.curation.files import parse_catalog, parse_merges, read_curation
+from rennet.curation.files import read_curation
+from rennet.merges.merge_map import build_merges
+from rennet.merges.tables import parse_catalog, parse_merges
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import CATALOG, FILES, FILTERED, MERGE_MAP, MERGES, SNAPSHOT, Project
 from rennet.sample.bundle import Bundle

@@ -8,7 +8,8 @@ from rennet.core.corrections import correct_labels, with_label_fixes
 from rennet.core.influence import influence_on_test
 from rennet.core.ledger import VOUCHED, decide_fates, require_every_split
 from rennet.core.pins import pin_files, yield_to_decisions
-from rennet.curation.files import parse_label_fixes, parse_pins, read_merge_map, read_optional
+from rennet.curation.files import parse_label_fixes, parse_pins, read_optional
+from rennet.merges.tables import read_merge_map
 from rennet.project.paths import (
     FILES,
     FILTERED,

@@ -16,7 +16,6 @@ from rennet.base.progress import note
 from rennet.config import Evaluate
 from rennet.core.decomposition import Decomposition, decompose
 from rennet.core.grouping import Grouping
-from rennet.core.merges import UserMerge, literal_merges
 from rennet.core.outputs import Outputs, check_outputs
 from rennet.core.predictions import (
     Column,
@@ -28,8 +27,9 @@ from rennet.core.predictions import (
     require_rows,
     retrained_order,
 )
-from rennet.curation.files import parse_merges
 from rennet.curation.tables import table_bytes
+from rennet.merges.merge_map import UserMerge, literal_merges
+from rennet.merges.tables import parse_merges
 from rennet.store.predictions import (
     GROUP_HEADERS,
     LABEL_HEADERS,

@@ -12,7 +12,7 @@ from rennet.core.evaluation import Probs, Scored, score_run, score_zero_shot
 from rennet.core.grouping import Grouping
 from rennet.core.outputs import Outputs
 from rennet.core.results import Findings
-from rennet.curation.files import read_merge_map
+from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
 from rennet.store.cells import cell_name, named_cells, read_description, read_probs
 

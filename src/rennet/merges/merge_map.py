@@ -11,8 +11,8 @@ import polars as pl
 from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key
 from rennet.config import Canonicalize
-from rennet.core.name_words import Tokens, accents_differ, signs_differ, tokenize
-from rennet.core.names import NameRule, learn_rule
+from rennet.merges.name_rule import NameRule, learn_rule
+from rennet.merges.name_words import Tokens, accents_differ, signs_differ, tokenize
 
 # `canonical` is the class that applies, and `proposed` the one under `canonicalize.accept: all`.
 MERGE_MAP = pl.Schema(

@@ -14,10 +14,10 @@ from rennet.archive.opening import READ_ERRORS, Archive, Entry, open_archive
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError
 from rennet.config import Canonicalize
-from rennet.core.merges import build_merges
-from rennet.curation.files import parse_catalog, parse_merges
 from rennet.curation.tables import column_of, read_list, table_bytes
 from rennet.images.reading import image_format
+from rennet.merges.merge_map import build_merges
+from rennet.merges.tables import parse_catalog, parse_merges
 
 
 def canonicalize_names(

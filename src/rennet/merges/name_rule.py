@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from rennet.config import Canonicalize
-from rennet.core.name_words import Tokens, negations_among, tokenize
+from rennet.merges.name_words import Tokens, negations_among, tokenize
 
 LONGEST_SUFFIX = 3
 SHORTEST_ANCHOR = 3

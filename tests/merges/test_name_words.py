@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from rennet.base.spelling import label_key
 from rennet.config import Canonicalize
-from rennet.core.merges import UserMerge, build_merges
-from rennet.core.name_words import tokenize
+from rennet.merges.merge_map import UserMerge, build_merges
+from rennet.merges.name_words import tokenize
 
 AWKWARD = st.text("aAßẞİıǰΐςé\u0301\u0345\ufe0f❤≠´ʼ+#-.1<'_ \xa0パガ한ﬁ①", max_size=8)
 WORDS = st.sampled_from(["brie", "old", "chèvre", "007", "weiß", "сыр", "パン", "c++", "🧀", "?"])

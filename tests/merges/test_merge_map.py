@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from rennet import RennetError
 from rennet.config import Canonicalize
-from rennet.core.merges import UserMerge, build_merges, pending_merges
-from rennet.core.name_words import tokenize
-from rennet.core.names import learn_rule
-from rennet.curation.files import parse_catalog
+from rennet.merges.merge_map import UserMerge, build_merges, pending_merges
+from rennet.merges.name_rule import learn_rule
+from rennet.merges.name_words import tokenize
+from rennet.merges.tables import parse_catalog
 
 
 def merges(labels, catalog=(), users=(), eligible=None, accept="all", **params):
