@@ -12,8 +12,8 @@ import polars as pl
 
 import rennet
 from rennet.config import Filter
-from rennet.core.filtering import run_filter
-from rennet.core.teaching import ask, with_prompts
+from rennet.filtering.active_learning import ask, with_prompts
+from rennet.filtering.filter_probe import run_filter
 
 SEEDS, ODD, ROUND = range(20), 3, 10
 

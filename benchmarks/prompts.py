@@ -14,9 +14,9 @@ import polars as pl
 import rennet
 from rennet.base.wording import points
 from rennet.config import Embed, Filter
-from rennet.core.filtering import run_filter
-from rennet.core.teaching import ask, with_prompts
 from rennet.encoders.zero_shot import prompt_odds
+from rennet.filtering.active_learning import ask, with_prompts
+from rennet.filtering.filter_probe import run_filter
 from rennet.numerics.statistics import across_seeds
 
 SEEDS, ROUND = range(10), 10

@@ -12,7 +12,7 @@ from rennet.config import Cleanse, Filter
 from rennet.core.arms import arm_tables
 from rennet.core.cleansing import Training, assess
 from rennet.core.draw import draw_scenes
-from rennet.core.filtering import run_filter
+from rennet.filtering.filter_probe import run_filter
 from rennet.numerics.neighbours import nearest, whiten
 
 FEATURES = np.random.default_rng(0).normal(size=(2203, 512)).astype(np.float32)

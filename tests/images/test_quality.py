@@ -3,7 +3,7 @@ import pytest
 from PIL import Image, ImageFilter
 
 from rennet.config import Quality
-from rennet.core.subset import choose_subset
+from rennet.filtering.subset import choose_subset
 from rennet.images.flags import quality_flags
 from rennet.images.quality import score_quality
 from scenery import on_white, photograph

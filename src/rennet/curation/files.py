@@ -7,7 +7,6 @@ from pathlib import Path
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_TABLE_BYTES
 from rennet.core.corrections import CopyFix, LabelFix
-from rennet.core.filter_labels import FilterLabel
 from rennet.core.pins import Pin
 from rennet.curation.tables import Row, read_table, table_bytes
 from rennet.project.atomic_files import replace_file
@@ -59,12 +58,6 @@ def read_optional(project: Project, name: str) -> bytes:
     """A table that a project may lack, which is then blank."""
     check_curation_format(project)
     return table_bytes(project / name) if (project / name).exists() else b""
-
-
-def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
-    """A row with no verdict is skipped, so a list of files can be labelled bit by bit."""
-    rows = (row for row in read_table(data, name, COLUMNS[FILTER_LABELS]) if row["keep"])
-    return [FilterLabel(*image_named(row), yes_or_no(row, "keep"), row.where) for row in rows]
 
 
 def parse_label_fixes(data: bytes, name: str) -> list[LabelFix]:

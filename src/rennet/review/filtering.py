@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from rennet.archive.snapshot import Snapshot
-from rennet.core.teaching import ask, with_prompts
 from rennet.curation.decisions import Decision
-from rennet.curation.files import parse_filter_labels, read_optional
+from rennet.curation.files import read_optional
 from rennet.curation.path_finder import PathFinder
 from rennet.encoders.feature_table import features_of
+from rennet.filtering.active_learning import ask, with_prompts
+from rennet.filtering.filter_labels import parse_filter_labels
 from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.review.gallery import Action, Item, Strip
 from rennet.sample.bundle import Bundle

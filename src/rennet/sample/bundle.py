@@ -7,8 +7,7 @@ from pathlib import Path
 
 from rennet.archive.snapshot import Snapshot
 from rennet.config import Canonicalize
-from rennet.core.filter_labels import FilterLabel
-from rennet.curation.files import parse_filter_labels
+from rennet.filtering.filter_labels import FilterLabel, parse_filter_labels
 from rennet.merges.tables import parse_catalog
 from rennet.project.formats import parse_json
 from rennet.project.paths import SAMPLE_ARCHIVE

@@ -5,8 +5,8 @@ import polars as pl
 from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import some
 from rennet.base.progress import note
-from rennet.core.subset import retention
 from rennet.curation.files import read_curation
+from rennet.filtering.subset import retention
 from rennet.merges.merge_map import build_merges
 from rennet.merges.tables import parse_catalog, parse_merges
 from rennet.project.csv_outputs import write_table

@@ -8,12 +8,12 @@ from rennet.archive.inventory import labelled_images
 from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
-from rennet.core.filter_labels import verdicts_by_content
-from rennet.core.filtering import FOLDS, run_filter
-from rennet.core.subset import choose_subset, flagged_images, retention
-from rennet.curation.files import parse_filter_labels, read_curation
+from rennet.curation.files import read_curation
 from rennet.encoders.feature_table import features_of
 from rennet.encoders.zero_shot import prompt_odds
+from rennet.filtering.filter_labels import labels_by_md5, parse_filter_labels
+from rennet.filtering.filter_probe import FOLDS, run_filter
+from rennet.filtering.subset import choose_subset, flagged_images, retention
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import (
     FEATURES,
@@ -32,9 +32,9 @@ from rennet.sample.bundle import Bundle
 def run(project: Project) -> None:
     files, params = project.read(FILES), project.params.filter
     images = labelled_images(files)
-    samples = verdicts_by_content(Bundle(Snapshot(project / SNAPSHOT)).filter_labels(), files)
+    samples = labels_by_md5(Bundle(Snapshot(project / SNAPSHOT)).filter_labels(), files)
     rows = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
-    verdicts = samples | (users := verdicts_by_content(rows, files))
+    verdicts = samples | (users := labels_by_md5(rows, files))
     features = features_of(project.read(FEATURES), images["md5"])
     odds = None
     if params.keep:

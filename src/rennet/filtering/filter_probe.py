@@ -10,9 +10,9 @@ import scipy
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import Filter
-from rennet.core.filter_estimate import Estimate, estimate
-from rennet.core.odd_labels import MOST_ODD, label_weights
-from rennet.core.teaching import FIRST_C, ask, fit_from_prompts, with_prompts
+from rennet.filtering.active_learning import FIRST_C, ask, fit_from_prompts, with_prompts
+from rennet.filtering.estimate import Estimate, estimate
+from rennet.filtering.odd_labels import MOST_ODD, label_weights
 from rennet.numerics.logistic import Linear, fit_path, merit
 from rennet.numerics.slicing import on_one_core
 

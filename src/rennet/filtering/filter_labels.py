@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.curation.files import COLUMNS, image_named, yes_or_no
 from rennet.curation.path_finder import PathFinder
+from rennet.curation.tables import read_table
+from rennet.project.paths import (
+    FILTER_LABELS,
+)
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,7 @@ class FilterLabel:
     where: str
 
 
-def verdicts_by_content(labels: Sequence[FilterLabel], files: pl.DataFrame) -> dict[str, bool]:
+def labels_by_md5(labels: Sequence[FilterLabel], files: pl.DataFrame) -> dict[str, bool]:
     """Map MD5 to verdict. `files` has the `path` and `md5` of every file in the archive."""
     if not labels:
         return {}
@@ -33,3 +38,9 @@ def verdicts_by_content(labels: Sequence[FilterLabel], files: pl.DataFrame) -> d
                 "The two rows name identical files. Make them agree, or delete one.",
             )
     return {md5: label.keep for md5, label in first.items()}
+
+
+def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
+    """A row with no verdict is skipped, so a list of files can be labelled bit by bit."""
+    rows = (row for row in read_table(data, name, COLUMNS[FILTER_LABELS]) if row["keep"])
+    return [FilterLabel(*image_named(row), yes_or_no(row, "keep"), row.where) for row in rows]

@@ -6,9 +6,9 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from rennet.config import Filter
-from rennet.core.filtering import run_filter
-from rennet.core.odd_labels import _leave_one_out
-from rennet.core.teaching import ask, with_prompts
+from rennet.filtering.active_learning import ask, with_prompts
+from rennet.filtering.filter_probe import run_filter
+from rennet.filtering.odd_labels import _leave_one_out
 
 RNG = np.random.default_rng(0)
 JUNK, OTHER_JUNK = np.arange(500) % 5 == 0, np.arange(500) % 25 == 1

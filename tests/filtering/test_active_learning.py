@@ -4,8 +4,8 @@ import pytest
 from scipy.special import expit
 
 from rennet.config import Filter
-from rennet.core.filtering import run_filter
-from rennet.core.teaching import ask, fit_from_prompts, with_prompts
+from rennet.filtering.active_learning import ask, fit_from_prompts, with_prompts
+from rennet.filtering.filter_probe import run_filter
 
 RNG = np.random.default_rng(0)
 KINDS = RNG.choice(8, 600, p=[0.5, 0.2, 0.05, 0.05, 0.05, 0.05, 0.05, 0.05])

@@ -8,10 +8,10 @@ from sklearn.preprocessing import StandardScaler
 
 from rennet import RennetError
 from rennet.config import Quality
-from rennet.core.filter_estimate import estimate
-from rennet.core.filter_labels import FilterLabel, verdicts_by_content
-from rennet.core.filtering import fit_filter, nested_scores
-from rennet.core.subset import choose_subset
+from rennet.filtering.estimate import estimate
+from rennet.filtering.filter_labels import FilterLabel, labels_by_md5
+from rennet.filtering.filter_probe import fit_filter, nested_scores
+from rennet.filtering.subset import choose_subset
 from rennet.images.quality import SCORES
 
 
@@ -77,7 +77,7 @@ FILES = pl.DataFrame({"path": ["x/brie/1.jpg", "x/feta/1.jpg", "x/feta/2.jpg"], 
 
 def verdicts(*rows):
     labels = [FilterLabel(path, "", keep, f"line {i + 2}") for i, (path, keep) in enumerate(rows)]
-    return verdicts_by_content(labels, FILES)
+    return labels_by_md5(labels, FILES)
 
 
 @pytest.mark.parametrize(
