@@ -19,10 +19,10 @@ from edits import EDITS, plant
 from plain import plain_embedding
 from rennet.archive.in_place import open_folder
 from rennet.config import Group
+from rennet.copies.groups import name_groups
+from rennet.copies.search import link_images
 from rennet.core.draw import draw_scenes
-from rennet.core.links import name_groups
 from rennet.images.reading import open_image
-from rennet.store.copies import link_images
 from timing import clocked, empty_cache, timed
 
 PRECISION = 0.995

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from rennet.core.linking import NEIGHBOURS
+from rennet.copies.verified_search import NEIGHBOURS
 from rennet.numerics.neighbours import nearest, whiten
 from timing import clocked
 

@@ -12,10 +12,10 @@ import polars as pl
 import rennet
 from rennet.archive.in_place import open_folder
 from rennet.config import Group
+from rennet.copies.groups import name_groups
+from rennet.copies.search import link_images
 from rennet.core.draw import draw_scenes
-from rennet.core.links import name_groups
 from rennet.numerics.logistic import fit_path
-from rennet.store.copies import link_images
 
 SEEDS = range(10)
 

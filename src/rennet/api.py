@@ -143,8 +143,8 @@ def find_duplicates(path: StrPath, *, method: str = "verified") -> "pl.DataFrame
     import polars as pl
 
     from rennet.archive.in_place import open_folder
-    from rennet.core.duplicates import duplicates_table
-    from rennet.store.copies import link_images, search_params
+    from rennet.copies.search import link_images, search_params
+    from rennet.copies.tables import duplicates_table
 
     params = search_params(method)
     with open_folder(Path(path)) as folder:
@@ -159,7 +159,7 @@ def find_leaks(train: StrPath, test: StrPath, *, method: str = "verified") -> "p
     (`exact`, `copy` or `scene`) and the `evidence`. Neither folder is changed.
     """
     from rennet.archive.in_place import open_split
-    from rennet.store.copies import search_leaks, search_params
+    from rennet.copies.search import search_leaks, search_params
 
     params = search_params(method)
     with open_split(Path(train), Path(test)) as (trained, tested):
@@ -180,7 +180,7 @@ def group_hashes(dhash: "Hashes", ahash: "Hashes", radius: int = 2) -> "Ints":
     Both are uint64 arrays of one length. The search is exact. Returns a group id per row,
     numbered from 0 in order of first appearance.
     """
-    from rennet.core import groups
+    from rennet.copies import hash_search as groups
 
     return groups.group_hashes(dhash, ahash, radius)
 

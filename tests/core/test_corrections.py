@@ -3,7 +3,8 @@ import pytest
 
 from rennet import RennetError
 from rennet.config import Split
-from rennet.core.corrections import LabelFix, correct_labels, cuts_for, with_label_fixes
+from rennet.copies.copy_fixes import cuts_for
+from rennet.core.corrections import LabelFix, correct_labels, with_label_fixes
 from rennet.core.influence import influence_on_test
 from rennet.core.ledger import decide_fates
 

@@ -7,8 +7,9 @@ import rennet
 from helpers import write_files
 from rennet import RennetError
 from rennet.config import Canonicalize
+from rennet.copies.copy_fixes import parse_copy_fixes
 from rennet.curation.decisions import restore_decisions
-from rennet.curation.files import parse_copy_fixes, parse_label_fixes, parse_pins, read_optional
+from rennet.curation.files import parse_label_fixes, parse_pins, read_optional
 from rennet.curation.tables import column_of, read_list, read_table
 from rennet.filtering.filter_labels import parse_filter_labels
 from rennet.merges.tables import parse_catalog, parse_merges

@@ -48,7 +48,7 @@ def leaks(
     ] = False,
 ) -> None:
     """Find the test images that are in the training set. Exits with 1 if there is a copy."""
-    from rennet.core.duplicates import count_leaks
+    from rennet.copies.tables import count_leaks
     from rennet.project.csv_outputs import require_writable, write_users_table
 
     require_writable(out)

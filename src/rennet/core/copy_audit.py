@@ -9,7 +9,7 @@ import polars as pl
 from PIL import Image
 
 from rennet.base.arrays import Floats, Ints
-from rennet.core.groups import group_hashes
+from rennet.copies.hash_search import group_hashes
 from rennet.numerics.slicing import on_one_core
 
 WIDEST_RADIUS = 6

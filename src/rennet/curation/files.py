@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_TABLE_BYTES
-from rennet.core.corrections import CopyFix, LabelFix
+from rennet.core.corrections import LabelFix
 from rennet.core.pins import Pin
 from rennet.curation.tables import Row, read_table, table_bytes
 from rennet.project.atomic_files import replace_file
@@ -73,14 +73,6 @@ def parse_label_fixes(data: bytes, name: str) -> list[LabelFix]:
             named = image_named(row)
             fixes.append(LabelFix(*named, row["label"], right, row["new_label"], row.where))
     return fixes
-
-
-def parse_copy_fixes(data: bytes, name: str) -> list[CopyFix]:
-    return [
-        CopyFix(image_named(row), image_named(row, "other_"), yes_or_no(row, "same"), row.where)
-        for row in read_table(data, name, COLUMNS[COPY_FIXES])
-        if row["same"]
-    ]
 
 
 def yes_or_no(row: Row, column: str) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from rennet.core.corrections import copy_verdicts, cuts_for
+from rennet.copies.copy_fixes import copy_decisions, cuts_for, parse_copy_fixes
 from rennet.curation.decisions import Decision
-from rennet.curation.files import parse_copy_fixes, read_optional
+from rennet.curation.files import read_optional
 from rennet.project.paths import COPY_FIXES, LEDGER, LINKS, Project
 from rennet.review.gallery import Action, Item, Strip
 
@@ -40,7 +40,7 @@ class CopyGallery:
 
     def items(self, shown: set[str], count: int) -> list[Item]:
         fixes = parse_copy_fixes(read_optional(self.project, self.table), self.table)
-        done = [*shown, *map("".join, copy_verdicts(fixes, self.files))]
+        done = [*shown, *map("".join, copy_decisions(fixes, self.files))]
         return [
             Item(
                 row["id"],
@@ -60,4 +60,4 @@ class CopyGallery:
         return [ends | {"same": same, "md5": row["a"], "other_md5": row["b"]}], said
 
     def check(self, data: bytes) -> None:
-        cuts_for([], copy_verdicts(parse_copy_fixes(data, self.table), self.files))
+        cuts_for([], copy_decisions(parse_copy_fixes(data, self.table), self.files))

@@ -5,6 +5,8 @@ from PIL import Image
 
 from rennet.archive.snapshot import Snapshot
 from rennet.config import Group
+from rennet.copies.search import search_leaks
+from rennet.copies.tables import count_leaks
 from rennet.core.archive_statistics import (
     archive_table,
     conflicts,
@@ -14,7 +16,6 @@ from rennet.core.archive_statistics import (
 )
 from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggestions
 from rennet.core.copy_audit import audit_copies, radius_sweep
-from rennet.core.duplicates import count_leaks
 from rennet.core.filename_split import audit_filename_split
 from rennet.encoders.feature_table import features_of, stored_features
 from rennet.images.reading import open_image
@@ -35,7 +36,6 @@ from rennet.project.paths import (
     Project,
 )
 from rennet.report.examples import draw_examples
-from rennet.store.copies import search_leaks
 
 
 def run(project: Project) -> None:

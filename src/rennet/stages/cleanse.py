@@ -60,7 +60,7 @@ def run(project: Project) -> None:
 
 def _scenes_without_test(project: Project, md5s: pl.Series) -> pl.Series:
     """The ledger's scenes can be named after a test image, or be held together by one."""
-    from rennet.core.links import name_groups
+    from rennet.copies.groups import name_groups
 
     seen = project.read(LEDGER).filter(~(pl.col("fate") == "test").any().over("group"))
     known = pl.concat([seen.drop_nulls("group")["md5"], md5s]).unique()

@@ -6,13 +6,13 @@ import polars as pl
 
 from rennet.archive.inventory import labelled_images
 from rennet.archive.snapshot import Snapshot
-from rennet.core.corrections import copy_verdicts, correct_links
-from rennet.core.links import name_groups
-from rennet.curation.files import parse_copy_fixes, read_optional
+from rennet.copies.copy_fixes import copy_decisions, correct_links, parse_copy_fixes
+from rennet.copies.groups import name_groups
+from rennet.copies.search import link_images
+from rennet.curation.files import read_optional
 from rennet.encoders.feature_table import stored_features
 from rennet.project.cluster import workers_of
 from rennet.project.paths import COPY_FIXES, FILES, GROUPS, LINKS, SNAPSHOT, Project
-from rennet.store.copies import link_images
 
 
 def run(project: Project) -> None:
@@ -22,7 +22,7 @@ def run(project: Project) -> None:
     links = link_images(images, sources, stored_features(project), project.params.group, workers)
     unaided = name_groups(images.select("path", "label", "md5"), links)
     fixes = parse_copy_fixes(read_optional(project, COPY_FIXES), COPY_FIXES)
-    verdicts = copy_verdicts(fixes, project.read(FILES))
+    verdicts = copy_decisions(fixes, project.read(FILES))
     links = correct_links(links, images, verdicts)
     groups = name_groups(images.select("path", "label", "md5"), links).with_columns(
         group_unaided=unaided["group"],

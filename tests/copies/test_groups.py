@@ -2,7 +2,7 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rennet.core.links import name_groups
+from rennet.copies.groups import name_groups
 
 MD5S = list("abcdefghij")
 LINK = st.tuples(

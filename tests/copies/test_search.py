@@ -12,12 +12,13 @@ from helpers import encode, write_files
 from rennet import RennetError
 from rennet.archive.in_place import open_folder
 from rennet.config import Group
-from rennet.core import linking
-from rennet.core.links import name_groups
+from rennet.copies import comparison_cache as comparisons
+from rennet.copies import sketch_cache as sketches
+from rennet.copies import verified_search as linking
+from rennet.copies.groups import name_groups
+from rennet.copies.search import link_images, search_leaks
 from rennet.images import reading as images_module
 from rennet.images.reading import open_image
-from rennet.store import comparisons, sketches
-from rennet.store.copies import link_images, search_leaks
 from scenery import EDITS, collage, frame_of, framed, photograph
 
 

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from helpers import encode, picture
-from rennet.core.alignment import RATIO, _match
-from rennet.core.compare import compare
-from rennet.core.sketch import Sketch, draw_sketch
+from rennet.copies.alignment import RATIO, _match
+from rennet.copies.compare import compare
+from rennet.copies.sketch import Sketch, draw_sketch
 from scenery import EDITS, collage, frame_of, framed, on_white, photograph, watermarked, with_text
 
 

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from rennet.base.arrays import Bools, Floats
-from rennet.core.agreement import Agreement, agree, overlap
-from rennet.core.alignment import Alignment, align, square_maps
-from rennet.core.sketch import Sketch
+from rennet.copies.agreement import Agreement, agree, overlap
+from rennet.copies.alignment import Alignment, align, square_maps
+from rennet.copies.sketch import Sketch
 
 Kind = Literal["copy", "part", "scene", "refused"]
 

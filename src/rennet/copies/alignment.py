@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from rennet.base.arrays import Floats, Hashes, Ints
-from rennet.core.sketch import Sketch
+from rennet.copies.sketch import Sketch
 from rennet.numerics.bits import popcount
 
 # Lowe's test: a match counts if it is this much nearer than the next best.

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Hashes, Ints
-from rennet.core.compare import Evidence
-from rennet.core.groups import hash_pairs
-from rennet.core.sketch import Sketch
+from rennet.copies.compare import Evidence
+from rennet.copies.hash_search import hash_pairs
+from rennet.copies.sketch import Sketch
 from rennet.numerics.neighbours import nearest
 
 # Pairs are rows (a, b) with a < b, and evidence is always from a to b.
@@ -17,7 +17,7 @@ Links = dict[tuple[int, int], Evidence]
 
 
 @dataclass(frozen=True)
-class Gallery:
+class PictureSet:
     """Each picture's whitened CLIP `features`, its sketch's layout, its hashes and its `labels`.
 
     `sketches` loads any rows, and `compare` finds the links among pairs from `new_pairs`. Labels

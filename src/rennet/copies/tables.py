@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 import polars as pl
 
 from rennet.archive.inventory import UNREADABLE, best_first
-from rennet.core.links import name_groups
+from rennet.copies.groups import name_groups
 
 IDENTICAL = "identical bytes"
 # From the worst leak to the least.

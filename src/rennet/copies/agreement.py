@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from rennet.base.arrays import Floats
-from rennet.core.sketch import Sketch
+from rennet.copies.sketch import Sketch
 
 BLOCK = 8
 # Detail is what lies between these two blurs, in pixels. Anything finer does not survive JPEG.

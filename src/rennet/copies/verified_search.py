@@ -1,4 +1,4 @@
-"""The `verified` search: every link within a gallery, or those that cross between two sides."""
+"""The `verified` search: every link within a pictures, or those that cross between two sides."""
 
 from dataclasses import replace
 
@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Ints
-from rennet.core.chains import cut_chains, open_triangles
-from rennet.core.compare import Evidence
-from rennet.core.gallery import Gallery, Links, new_pairs
-from rennet.core.links import LINKS
+from rennet.copies.candidates import Links, PictureSet, new_pairs
+from rennet.copies.chains import cut_chains, open_triangles
+from rennet.copies.compare import Evidence
+from rennet.copies.groups import LINKS
 from rennet.numerics.components import first_of
 
 NEIGHBOURS = 30
@@ -23,7 +23,7 @@ TWIN = 0.95
 MOST_ROUNDS = 6
 
 
-def find_links(gallery: Gallery, radius: int) -> Links:
+def find_links(pictures: PictureSet, radius: int) -> Links:
     """Rows should be in order of merit, since the first of a set of twins stands in for it.
 
     Twins would fill each other's lists of neighbours, and hide a crop or a mirror image. So they
@@ -31,8 +31,8 @@ def find_links(gallery: Gallery, radius: int) -> Links:
     """
     links: Links = {}
     compared = np.empty((0, 2), np.int64)
-    leader: Ints = np.arange(len(gallery))
-    searched = gallery
+    leader: Ints = np.arange(len(pictures))
+    searched = pictures
 
     def examine(pairs: Ints) -> int:
         """Compare the pairs that are new, and return the most twins that any leader took in."""
@@ -42,21 +42,21 @@ def find_links(gallery: Gallery, radius: int) -> Links:
         links.update(searched.compare(fresh))
         before = np.unique(leader)
         twins = [pair for pair in links if _are_twins(links[pair])]
-        leader = first_of(len(gallery), np.array(twins, np.int64))
-        labels = list(gallery.labels)
-        for row in np.flatnonzero(leader != np.arange(len(gallery))).tolist():
-            labels[leader[row]] |= gallery.labels[row]
-        searched = replace(gallery, labels=labels)
+        leader = first_of(len(pictures), np.array(twins, np.int64))
+        labels = list(pictures.labels)
+        for row in np.flatnonzero(leader != np.arange(len(pictures))).tolist():
+            labels[leader[row]] |= pictures.labels[row]
+        searched = replace(pictures, labels=labels)
         return int(np.bincount(leader[before]).max(initial=0))
 
     def among_leaders() -> Links:
         return {(a, b): e for (a, b), e in links.items() if leader[a] == a and leader[b] == b}
 
-    examine(gallery.hash_pairs(leader, radius))
+    examine(pictures.hash_pairs(leader, radius))
     for _ in range(MOST_ROUNDS):
         rows = np.unique(leader)
         near = searched.near_pairs(rows, rows, NEIGHBOURS)
-        if examine(np.concatenate([near, gallery.hash_pairs(rows, radius)])) < NEIGHBOURS // 3:
+        if examine(np.concatenate([near, pictures.hash_pairs(rows, radius)])) < NEIGHBOURS // 3:
             break
     # Leaders take over their twins' links, and the copies of a picture meet each other.
     for _ in range(MOST_ROUNDS):
@@ -69,11 +69,11 @@ def find_links(gallery: Gallery, radius: int) -> Links:
 
     # The frames of a burst fill each other's lists too, so they look further, outside their scene.
     if frames := [pair for pair in among_leaders() if links[pair].kind == "scene"]:
-        scene = first_of(len(gallery), np.array(frames, np.int64))
+        scene = first_of(len(pictures), np.array(frames, np.int64))
         near = searched.near_pairs(np.unique(frames), np.unique(leader), FRAME_NEIGHBOURS)
         examine(near[scene[near[:, 0]] != scene[near[:, 1]]])
 
-    checked = cut_chains(gallery, among_leaders())
+    checked = cut_chains(pictures, among_leaders())
     # A twin's own links stand too, unless they could rejoin what was cut from its leader.
     cut = {row for pair in checked if checked[pair].kind in ("part", "refused") for row in pair}
     for (a, b), found in links.items():
@@ -82,21 +82,21 @@ def find_links(gallery: Gallery, radius: int) -> Links:
     return checked
 
 
-def find_crossings(gallery: Gallery, held_out: Ints, train: Ints) -> Links:
+def find_crossings(pictures: PictureSet, held_out: Ints, train: Ints) -> Links:
     """The links between two sets of rows, found with no regard to any groups."""
-    is_held_out, is_train = (np.isin(np.arange(len(gallery)), rows) for rows in (held_out, train))
+    is_held_out, is_train = (np.isin(np.arange(len(pictures)), rows) for rows in (held_out, train))
     pairs = new_pairs(
         np.concatenate(
             [
-                gallery.near_pairs(held_out, train, LEAK_NEIGHBOURS),
-                gallery.near_pairs(train, held_out, LEAK_NEIGHBOURS // 8),
+                pictures.near_pairs(held_out, train, LEAK_NEIGHBOURS),
+                pictures.near_pairs(train, held_out, LEAK_NEIGHBOURS // 8),
                 # A wide radius chains, and pairs each picture only with the first of its chain.
-                *(gallery.hash_pairs(np.concatenate([train, held_out]), r) for r in LEAK_RADII),
+                *(pictures.hash_pairs(np.concatenate([train, held_out]), r) for r in LEAK_RADII),
             ]
         )
     )
     crosses = (is_held_out[pairs] & is_train[pairs[:, ::-1]]).any(axis=1)
-    return cut_chains(gallery, gallery.compare(pairs[crosses]))
+    return cut_chains(pictures, pictures.compare(pairs[crosses]))
 
 
 def links_table(links: Links, md5s: pl.Series) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from rennet.archive.inventory import best_first
-from rennet.core.groups import hash_pairs
+from rennet.copies.hash_search import hash_pairs
 from rennet.numerics.components import first_of
 
 # `a` and `b` are MD5s. A link of the hash rule has no more than them and its `kind`.

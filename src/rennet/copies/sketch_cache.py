@@ -7,20 +7,20 @@ import numpy as np
 import polars as pl
 
 from rennet.base.workers import Workers
-from rennet.core.gallery import Gallery
-from rennet.core.sketch import SIDE, SKETCHER, Sketch, draw_sketch
+from rennet.copies.candidates import PictureSet
+from rennet.copies.comparison_cache import compare_pairs
+from rennet.copies.sketch import SIDE, SKETCHER, Sketch, draw_sketch
 from rennet.encoders.feature_table import Embedder
 from rennet.images.reading import READER, Source, open_image
 from rennet.numerics.neighbours import whiten
 from rennet.project.cache import cached, fill_cache
-from rennet.store.comparisons import compare_pairs
 
 KIND, RECIPE, DOING = "sketches", READER | SKETCHER, "Finding keypoints"
 
 
-def open_gallery(
+def open_pictures(
     pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder, workers: Workers
-) -> Gallery:
+) -> PictureSet:
     """`pictures` is a table from `distinct_pictures`, and `sources` has their bytes, by MD5.
 
     Scenes matter only to a split, so they are not looked for among pictures that have no labels.
@@ -39,7 +39,7 @@ def open_gallery(
 
     fill_cache(KIND, RECIPE, files, draw_all, DOING)
     batches = np.array_split(np.arange(len(md5s)), 1 + len(md5s) // 1024)
-    return Gallery(
+    return PictureSet(
         features=features,
         layouts=np.array([sketch.layout for rows in batches for sketch in load(rows.tolist())]),
         dhash=pictures["dhash"].to_numpy(),

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from rennet.base.arrays import Floats
-from rennet.core.agreement import agree, overlap
-from rennet.core.compare import Kind
-from rennet.core.gallery import Gallery, Links
+from rennet.copies.agreement import agree, overlap
+from rennet.copies.candidates import Links, PictureSet
+from rennet.copies.compare import Kind
 
 # How many of a picture's other copies each one is checked against, so that a crowd stays linear.
 CHECKED = 6
@@ -34,7 +34,7 @@ def open_triangles(links: Links) -> Iterator[tuple[int, int, int]]:
                 yield middle, a, b
 
 
-def cut_chains(gallery: Gallery, links: Links) -> Links:
+def cut_chains(pictures: PictureSet, links: Links) -> Links:
     """Lay each open triangle's ends on each other by way of its middle, and see if they can be one.
 
     If they miss each other, they are parts of a collage. If they meet and differ, the middle is a
@@ -47,7 +47,7 @@ def cut_chains(gallery: Gallery, links: Links) -> Links:
     cuts: dict[tuple[int, int], Kind] = {}
     middles = set()
     for middle, a, b in open_triangles(links):
-        first, second = gallery.sketches([a, b])
+        first, second = pictures.sketches([a, b])
         to_second = towards(middle, b) @ towards(a, middle)
         cover = overlap(first, second, to_second)
         views = (first, second, to_second), (second, first, np.linalg.inv(to_second))

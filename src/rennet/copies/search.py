@@ -8,8 +8,8 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.workers import LOCAL, Workers
 from rennet.config import Group
-from rennet.core.duplicates import leaks_table
-from rennet.core.links import as_copies, distinct_pictures, hash_links, name_groups, with_paths
+from rennet.copies.groups import as_copies, distinct_pictures, hash_links, name_groups, with_paths
+from rennet.copies.tables import leaks_table
 from rennet.encoders.feature_table import Embedder
 from rennet.images.reading import Source
 
@@ -33,10 +33,10 @@ def link_images(
     if params.method == "hash" or len(pictures) < 2:
         return with_paths(hash_links(pictures, params.radius), pictures)
 
-    from rennet.core.linking import find_links, links_table  # OpenCV is slow to import.
-    from rennet.store.sketches import open_gallery
+    from rennet.copies.sketch_cache import open_pictures
+    from rennet.copies.verified_search import find_links, links_table  # OpenCV is slow to import.
 
-    links = find_links(open_gallery(pictures, sources, embed, workers), params.radius)
+    links = find_links(open_pictures(pictures, sources, embed, workers), params.radius)
     return with_paths(links_table(links, pictures["md5"]), pictures)
 
 
@@ -56,10 +56,10 @@ def search_leaks(
         ends = groups.select("group", a="md5").join(firsts.select("group", b="md5"), on="group")
         return leaks_table(test, train, with_paths(as_copies(ends), pictures))
 
-    from rennet.core.linking import find_crossings, links_table
-    from rennet.store.sketches import open_gallery
+    from rennet.copies.sketch_cache import open_pictures
+    from rennet.copies.verified_search import find_crossings, links_table
 
     sides = (pictures["md5"].is_in(side["md5"].implode()) for side in (test, train))
-    gallery = open_gallery(pictures, sources, embed, workers)
+    gallery = open_pictures(pictures, sources, embed, workers)
     links = find_crossings(gallery, *map(np.flatnonzero, sides))
     return leaks_table(test, train, with_paths(links_table(links, pictures["md5"]), pictures))

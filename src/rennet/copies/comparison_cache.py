@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from rennet.base.arrays import Hashes, Ints
 from rennet.base.progress import track
 from rennet.base.workers import Workers, batched
-from rennet.core.compare import Evidence, Kind, compare
-from rennet.core.gallery import Links, is_in
-from rennet.core.sketch import SKETCHER, Sketch
+from rennet.copies.candidates import Links, is_in
+from rennet.copies.compare import Evidence, Kind, compare
+from rennet.copies.sketch import SKETCHER, Sketch
 from rennet.images.reading import READER
 from rennet.project.cache import open_cache
 from rennet.project.code_digests import code_digest
