@@ -13,13 +13,13 @@ import polars as pl
 
 from flips import flipped
 from rennet.base.wording import points
-from rennet.core.arms import Task, removal_arms
-from rennet.core.draw import draw_scenes
 from rennet.core.verdict import judged
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
 from rennet.numerics.statistics import across_seeds, paired_gain
 from rennet.project.paths import LEDGER, Project
+from rennet.split.arms import Task, removal_arms
+from rennet.split.draw import draw_scenes
 
 RATES = (0.0003, 0.001)
 

@@ -21,8 +21,8 @@ from rennet.archive.in_place import open_folder
 from rennet.config import Group
 from rennet.copies.groups import name_groups
 from rennet.copies.search import link_images
-from rennet.core.draw import draw_scenes
 from rennet.images.reading import open_image
+from rennet.split.draw import draw_scenes
 from timing import clocked, empty_cache, timed
 
 PRECISION = 0.995

@@ -14,8 +14,8 @@ from rennet.archive.in_place import open_folder
 from rennet.config import Group
 from rennet.copies.groups import name_groups
 from rennet.copies.search import link_images
-from rennet.core.draw import draw_scenes
 from rennet.numerics.logistic import fit_path
+from rennet.split.draw import draw_scenes
 
 SEEDS = range(10)
 

@@ -58,7 +58,7 @@ def pin(project: StrPath = ".", *, extend: bool = False) -> int:
     some from its training images.
     """
     from rennet.project.paths import Project
-    from rennet.store.pinning import pin_split
+    from rennet.split.pinning import pin_split
 
     return pin_split(Project.find(Path(project)), extend)
 

@@ -10,13 +10,13 @@ from sklearn.metrics import roc_auc_score
 from rennet import RennetError
 from rennet.config import Cleanse
 from rennet.core.ablation import ablation_tables
-from rennet.core.arms import Task, removal_arms
 from rennet.core.cleansing import Training, assess, choose, verdict_table
 from rennet.core.criteria import Opinions, Rule, with_floor
 from rennet.core.doubt import _Probes, score_folds
 from rennet.core.judges import Judges
 from rennet.core.label_noise import Noise, _penalty, fit_weights
 from rennet.core.look_alikes import look_alikes
+from rennet.split.arms import Task, removal_arms
 
 
 def world(sizes, flipped=0.0, apart=1.0, frames=1, seed=0, looks=None, canonical=None):

@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from rennet.base import workers
 from rennet.config import Cleanse, Filter
-from rennet.core.arms import arm_tables
 from rennet.core.cleansing import Training, assess
-from rennet.core.draw import draw_scenes
 from rennet.filtering.filter_probe import run_filter
 from rennet.numerics.neighbours import nearest, whiten
+from rennet.split.arms import arm_tables
+from rennet.split.draw import draw_scenes
 
 FEATURES = np.random.default_rng(0).normal(size=(2203, 512)).astype(np.float32)
 NAMES = [f"{row:04}" for row in range(len(FEATURES))]

@@ -9,12 +9,14 @@ from rennet import RennetError
 from rennet.config import Canonicalize
 from rennet.copies.copy_fixes import parse_copy_fixes
 from rennet.curation.decisions import restore_decisions
-from rennet.curation.files import parse_label_fixes, parse_pins, read_optional
+from rennet.curation.files import read_optional
 from rennet.curation.tables import column_of, read_list, read_table
 from rennet.filtering.filter_labels import parse_filter_labels
 from rennet.merges.tables import parse_catalog, parse_merges
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import MERGES, Project
+from rennet.split.label_fixes import parse_label_fixes
+from rennet.split.pins import parse_pins
 
 CLEAN = "raw,canonical\n007,NA\nchèvre,1e3\n"
 

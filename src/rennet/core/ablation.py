@@ -8,9 +8,9 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Floats
 from rennet.config import Cleanse, Vote
-from rennet.core.arms import Task, as_many_at_random
 from rennet.core.criteria import Rule, with_floor
 from rennet.core.judges import Judges
+from rennet.split.arms import Task, as_many_at_random
 
 SHARES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 

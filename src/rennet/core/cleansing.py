@@ -10,7 +10,6 @@ import polars as pl
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
 from rennet.config import Cleanse
-from rennet.core.arms import Task
 from rennet.core.criteria import Opinions, Rule, with_floor
 from rennet.core.doubt import blocks, draw_folds, score_folds
 from rennet.core.judges import Judges
@@ -18,6 +17,7 @@ from rennet.core.look_alikes import look_alikes
 from rennet.core.rescoring import pool
 from rennet.numerics.slicing import on_one_core
 from rennet.numerics.stable_random import stable_random
+from rennet.split.arms import Task
 
 # The expected share of wrong labels, and the standard errors by which a rule must then win.
 CAUTION = (0.1, 0.4), (2.0, 0.5)

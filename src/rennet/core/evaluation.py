@@ -8,11 +8,11 @@ import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import CLEANSING_ARMS
-from rennet.core.arms import Task
 from rennet.core.decomposition import GAINS
 from rennet.core.outputs import Outputs
 from rennet.core.rescoring import Accuracy, pool, rank_of, rank_spaces
 from rennet.encoders.prompts import PROTOCOLS
+from rennet.split.arms import Task
 
 # A cell's probabilities, for "val" and "test".
 Probs = Mapping[str, Floats]

@@ -7,9 +7,9 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Floats
 from rennet.config import Audit, Split
-from rennet.core.arms import Task
-from rennet.core.draw import draw_scenes
 from rennet.numerics.logistic import fit_path
+from rennet.split.arms import Task
+from rennet.split.draw import draw_scenes
 
 
 def audit_filename_split(

@@ -3,10 +3,10 @@
 import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Ints
-from rennet.core.arms import Task
 from rennet.core.least_squares import Whitener, compact, evened, sum_by
 from rennet.numerics.neighbours import nearest, unit
 from rennet.numerics.slicing import on_one_core
+from rennet.split.arms import Task
 
 RIDGES = (0.03, 0.3, 3.0)
 # Even with four in five images removed, one of this many is nearly always left.

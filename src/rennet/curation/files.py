@@ -6,9 +6,7 @@ from pathlib import Path
 
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_TABLE_BYTES
-from rennet.core.corrections import LabelFix
-from rennet.core.pins import Pin
-from rennet.curation.tables import Row, read_table, table_bytes
+from rennet.curation.tables import Row, table_bytes
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import read_json
 from rennet.project.paths import (
@@ -23,8 +21,6 @@ from rennet.project.paths import (
     PINS,
     Project,
 )
-
-SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
     ["no", "n", "false", "0", "0.0", "drop", "bad"], False
@@ -60,38 +56,10 @@ def read_optional(project: Project, name: str) -> bytes:
     return table_bytes(project / name) if (project / name).exists() else b""
 
 
-def parse_label_fixes(data: bytes, name: str) -> list[LabelFix]:
-    """A new label alone says that the old one is wrong."""
-    fixes = []
-    for row in read_table(data, name, COLUMNS[LABEL_FIXES]):
-        right = bool(row["right"]) and yes_or_no(row, "right")
-        if right and row["new_label"]:
-            raise RennetError(
-                f"{row.where} calls the label right, and gives a new one.", "Clear one of the two."
-            )
-        if row["right"] or row["new_label"]:
-            named = image_named(row)
-            fixes.append(LabelFix(*named, row["label"], right, row["new_label"], row.where))
-    return fixes
-
-
 def yes_or_no(row: Row, column: str) -> bool:
     if (answer := KEEP_WORDS.get(row[column].casefold())) is None:
         raise RennetError(f"{row.where}: {column} is {row[column]!r}.", "Write yes or no.")
     return answer
-
-
-def parse_pins(data: bytes, name: str) -> list[Pin]:
-    """The ledger will do as well, so `fate` may stand for `split`, and `dropped` pins nothing."""
-    pins = []
-    for row in read_table(data, name, COLUMNS[PINS]):
-        word = row["split"] or row["fate"]
-        if word.casefold() in ("", "dropped"):
-            continue
-        if (split := SPLIT_NAMES.get(word.casefold())) is None:
-            raise RennetError(f"{row.where}: split is {word!r}.", "Write train, val or test.")
-        pins.append(Pin(*image_named(row), split, row.where))
-    return pins
 
 
 def image_named(row: Row, prefix: str = "") -> tuple[str, str]:

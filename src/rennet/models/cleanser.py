@@ -8,7 +8,6 @@ import polars as pl
 
 from rennet.base.arrays import Floats
 from rennet.config import Params
-from rennet.core.arms import Task
 from rennet.core.cleansing import Assessed, Choice, Training, assess, choose
 from rennet.core.judges import Judges
 from rennet.encoders.frozen import frozen_features
@@ -16,6 +15,7 @@ from rennet.encoders.prompts import prompts
 from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.images.fingerprints import File
 from rennet.models.held_out import held_out_probs
+from rennet.split.arms import Task
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
 from rennet.copies.copy_fixes import parse_copy_fixes
-from rennet.curation.files import parse_label_fixes, parse_pins, read_optional
+from rennet.curation.files import read_optional
 from rennet.curation.path_finder import PathFinder
 from rennet.filtering.filter_labels import parse_filter_labels
 from rennet.merges.tables import parse_merges
 from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES, MERGES, PINS, Project
+from rennet.split.label_fixes import parse_label_fixes
+from rennet.split.pins import parse_pins
 
 
 class Decisions:

@@ -6,7 +6,6 @@ import polars as pl
 
 from rennet.base.errors import some
 from rennet.config import read_yaml
-from rennet.core.losses import classes_without, dropped_classes
 from rennet.merges.merge_map import pending_merges
 from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import read_output
@@ -25,6 +24,7 @@ from rennet.project.paths import (
     Project,
 )
 from rennet.report.reasons import REASONS
+from rennet.split.losses import classes_without, dropped_classes
 
 # Enough to name every class that is concerned, in all but a scrape of thousands of queries.
 MOST_CLASSES = 100

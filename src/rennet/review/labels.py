@@ -8,12 +8,13 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
 from rennet.curation.decisions import Decision
-from rennet.curation.files import parse_label_fixes, read_optional
+from rennet.curation.files import read_optional
 from rennet.curation.path_finder import PathFinder
 from rennet.encoders.feature_table import features_of
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
 from rennet.review.gallery import Action, Item, Strip, examples, item_id
+from rennet.split.label_fixes import parse_label_fixes
 
 EXAMPLES = 4
 # A merged class's members are told apart by the mean features of this many images each.

@@ -6,8 +6,6 @@ from typing import Any
 import polars as pl
 
 from rennet.archive.snapshot import Snapshot
-from rennet.core.arms import removal_arms
-from rennet.core.corrections import FIXED_REASONS
 from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.encoders.feature_table import features_of
 from rennet.project.paths import (
@@ -20,6 +18,8 @@ from rennet.project.paths import (
     Project,
     arm_file,
 )
+from rennet.split.arms import removal_arms
+from rennet.split.label_fixes import FIXED_REASONS
 
 
 def run(project: Project) -> None:

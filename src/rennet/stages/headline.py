@@ -1,13 +1,13 @@
 """Report the first recogniser in the chosen label space, and close the run with a table."""
 
 from rennet.archive.snapshot import Snapshot
-from rennet.core.losses import departed_images
 from rennet.project.atomic_files import replace_file
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import DEPARTED, LEDGER, SNAPSHOT, SUMMARY, Project
 from rennet.report.closing import closing_text
 from rennet.sample.bundle import Bundle
-from rennet.store.last_run import last_ledger
+from rennet.split.last_run import last_ledger
+from rennet.split.losses import departed_images
 
 
 def run(project: Project) -> None:

@@ -1,10 +1,10 @@
 """Fit the linear probe for one arm."""
 
 from rennet.base.progress import note
-from rennet.core.arms import Task
 from rennet.encoders.feature_table import describe_encoder, features_of
 from rennet.models.probe import fit_probe
 from rennet.project.paths import FEATURES, RUNS, Project, arm_file
+from rennet.split.arms import Task
 from rennet.store.cells import cell_name, write_cell
 
 

@@ -2,13 +2,7 @@
 
 import polars as pl
 
-from rennet.core.arms import arm_tables
-from rennet.core.census import take_census
-from rennet.core.corrections import correct_labels, with_label_fixes
-from rennet.core.influence import influence_on_test
-from rennet.core.ledger import VOUCHED, decide_fates, require_every_split
-from rennet.core.pins import pin_files, yield_to_decisions
-from rennet.curation.files import parse_label_fixes, parse_pins, read_optional
+from rennet.curation.files import read_optional
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import (
     FILES,
@@ -21,6 +15,12 @@ from rennet.project.paths import (
     Project,
     arm_file,
 )
+from rennet.split.arms import arm_tables
+from rennet.split.census import take_census
+from rennet.split.influence import influence_on_test
+from rennet.split.label_fixes import correct_labels, parse_label_fixes, with_label_fixes
+from rennet.split.ledger import VOUCHED, decide_fates, require_every_split
+from rennet.split.pins import parse_pins, pin_files, yield_to_decisions
 
 
 def run(project: Project) -> None:

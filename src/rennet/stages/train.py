@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 from rennet.archive.snapshot import Snapshot
 from rennet.config import CLEANSING_ARMS
-from rennet.core.arms import Task
 from rennet.models.finetune import fine_tune
 from rennet.project.paths import RUNS, SNAPSHOT, Project, arm_file
+from rennet.split.arms import Task
 from rennet.store.cells import cell_name, write_cell
 
 

@@ -3,12 +3,12 @@
 import polars as pl
 from scipy.special import softmax
 
-from rennet.core.arms import Task
 from rennet.encoders.feature_table import describe_encoder, features_of
 from rennet.encoders.prompts import LOGIT_SCALE, prompts
 from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import FEATURES, MERGE_MAP, RUNS, Project, arm_file
+from rennet.split.arms import Task
 from rennet.store.cells import cell_name, write_cell
 
 

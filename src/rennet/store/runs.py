@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rennet.core.arms import Task
 from rennet.core.decomposition import Decomposition, decompose
 from rennet.core.evaluation import Probs, Scored, score_run, score_zero_shot
 from rennet.core.grouping import Grouping
@@ -14,6 +13,7 @@ from rennet.core.outputs import Outputs
 from rennet.core.results import Findings
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
+from rennet.split.arms import Task
 from rennet.store.cells import cell_name, named_cells, read_description, read_probs
 
 # One model's cells, each as its arm and its seed. The probe has no seed.

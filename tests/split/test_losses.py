@@ -1,6 +1,6 @@
 import polars as pl
 
-from rennet.core.losses import departed_images, dropped_classes
+from rennet.split.losses import departed_images, dropped_classes
 
 
 def ledger(*rows):

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from rennet import RennetError
 from rennet.config import Split
-from rennet.core.corrections import LabelFix, correct_labels, with_label_fixes
-from rennet.core.ledger import decide_fates
-from rennet.core.pins import extend_split
 from rennet.merges.merge_map import MERGE_MAP
+from rennet.split.label_fixes import LabelFix, correct_labels, with_label_fixes
+from rennet.split.ledger import decide_fates
+from rennet.split.pins import extend_split
 
 TEXT = dict.fromkeys(
     ["path", "label", "given", "md5", "group", "scene", "reason", "detail"], pl.String

@@ -6,9 +6,9 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Split
-from rennet.core.corrections import FIXED_REASONS
-from rennet.core.ledger import decide_fates
 from rennet.project.fates import KEPT
+from rennet.split.label_fixes import FIXED_REASONS
+from rennet.split.ledger import decide_fates
 
 
 def influence_on_test(

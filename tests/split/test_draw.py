@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from rennet.core.draw import draw_scenes
+from rennet.split.draw import draw_scenes
 
 SHARES = {"val": 0.15, "test": 0.15}
 

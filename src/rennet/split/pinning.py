@@ -4,15 +4,15 @@ import polars as pl
 
 from rennet.base.errors import some
 from rennet.base.progress import note
-from rennet.core.pins import extend_split, pin_files, pins_of
 from rennet.curation.decisions import TABLES, changing_curation
 from rennet.curation.editing import with_rows
-from rennet.curation.files import keep_history, parse_pins, read_optional
+from rennet.curation.files import keep_history, read_optional
 from rennet.curation.tables import require_readable_size
 from rennet.project.atomic_files import replace_file
 from rennet.project.csv_outputs import encode_table
 from rennet.project.fates import KEPT
 from rennet.project.paths import FILES, GROUPS, HISTORY, LEDGER, PINS, Project
+from rennet.split.pins import extend_split, parse_pins, pin_files, pins_of
 
 
 def pin_split(project: Project, extend: bool = False) -> int:

@@ -5,8 +5,8 @@ import polars as pl
 from rennet.archive.inventory import best_first
 from rennet.base.errors import RennetError
 from rennet.config import Split
-from rennet.core.draw import FILL_ORDER, draw_scenes
 from rennet.numerics.stable_random import stable_random
+from rennet.split.draw import FILL_ORDER, draw_scenes
 
 LEDGER = pl.Schema(
     dict.fromkeys(["path", "label", "md5", "group", "scene", "fate", "reason", "detail"], pl.String)

@@ -2,8 +2,7 @@ import polars as pl
 import pytest
 
 from rennet import RennetError
-from rennet.core.pins import pin_files, yield_to_decisions
-from rennet.curation.files import parse_pins
+from rennet.split.pins import parse_pins, pin_files, yield_to_decisions
 
 FILES = pl.DataFrame(
     [

@@ -4,9 +4,9 @@ import pytest
 from rennet import RennetError
 from rennet.config import Split
 from rennet.copies.copy_fixes import cuts_for
-from rennet.core.corrections import LabelFix, correct_labels, with_label_fixes
-from rennet.core.influence import influence_on_test
-from rennet.core.ledger import decide_fates
+from rennet.split.influence import influence_on_test
+from rennet.split.label_fixes import LabelFix, correct_labels, with_label_fixes
+from rennet.split.ledger import decide_fates
 
 LEDGER = pl.DataFrame(
     [

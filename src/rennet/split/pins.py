@@ -8,9 +8,16 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.config import Split
-from rennet.core.draw import draw_scenes
+from rennet.curation.files import COLUMNS, image_named
 from rennet.curation.path_finder import PathFinder
+from rennet.curation.tables import read_table
 from rennet.project.fates import KEPT, SPLITS
+from rennet.project.paths import (
+    PINS,
+)
+from rennet.split.draw import draw_scenes
+
+SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -98,3 +105,16 @@ def _choose(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin]) ->
         )
     folder = path.rpartition("/")[0]
     return min(identical, key=lambda p: (p != path, p in taken, p.rpartition("/")[0] != folder))
+
+
+def parse_pins(data: bytes, name: str) -> list[Pin]:
+    """The ledger will do as well, so `fate` may stand for `split`, and `dropped` pins nothing."""
+    pins = []
+    for row in read_table(data, name, COLUMNS[PINS]):
+        word = row["split"] or row["fate"]
+        if word.casefold() in ("", "dropped"):
+            continue
+        if (split := SPLIT_NAMES.get(word.casefold())) is None:
+            raise RennetError(f"{row.where}: split is {word!r}.", "Write train, val or test.")
+        pins.append(Pin(*image_named(row), split, row.where))
+    return pins

@@ -2,8 +2,8 @@ import polars as pl
 
 from rennet.config import Cleanse, Split
 from rennet.core.cleansing import Training
-from rennet.core.ledger import decide_fates
 from rennet.merges.merge_map import MERGE_MAP
+from rennet.split.ledger import decide_fates
 
 
 def kept(copies_of):

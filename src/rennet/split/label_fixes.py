@@ -9,8 +9,13 @@ import polars as pl
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.base.spelling import label_key
+from rennet.curation.files import COLUMNS, image_named, yes_or_no
 from rennet.curation.path_finder import PathFinder
+from rennet.curation.tables import read_table
 from rennet.project.fates import KEPT
+from rennet.project.paths import (
+    LABEL_FIXES,
+)
 
 FIXED_REASONS = ("confirmed", "relabelled", "wrong_label")
 
@@ -115,3 +120,18 @@ def _by_photograph(
     if idle:
         note(f"These rows name no image under that label now, and are passed over: {some(idle)}.")
     return wanted
+
+
+def parse_label_fixes(data: bytes, name: str) -> list[LabelFix]:
+    """A new label alone says that the old one is wrong."""
+    fixes = []
+    for row in read_table(data, name, COLUMNS[LABEL_FIXES]):
+        right = bool(row["right"]) and yes_or_no(row, "right")
+        if right and row["new_label"]:
+            raise RennetError(
+                f"{row.where} calls the label right, and gives a new one.", "Clear one of the two."
+            )
+        if row["right"] or row["new_label"]:
+            named = image_named(row)
+            fixes.append(LabelFix(*named, row["label"], right, row["new_label"], row.where))
+    return fixes
