@@ -13,7 +13,7 @@ import polars as pl
 
 from flips import flipped
 from rennet.base.wording import points
-from rennet.core.verdict import judged
+from rennet.gain.verdict import judged
 from rennet.models.finetune import fine_tune
 from rennet.models.probe import fit_probe
 from rennet.numerics.statistics import across_seeds, paired_gain

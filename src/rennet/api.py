@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from rennet.base.arrays import Floats, Hashes, Ints
-    from rennet.core.decomposition import Decomposition
+    from rennet.gain.decomposition import Decomposition
     from rennet.images.reading import Source
 
 StrPath = str | os.PathLike[str]
@@ -213,7 +213,7 @@ def decompose(
     """
     from rennet.base.errors import RennetError
     from rennet.config import Evaluate
-    from rennet.store.analysis import decompose_inputs
+    from rennet.gain.any_model import decompose_inputs
 
     if min(draws, resamples) < 1 or not 0 <= seed < 2**32:
         raise RennetError(

@@ -5,8 +5,8 @@ import pytest
 from helpers import picture
 from rennet.config import Audit, Split
 from rennet.core.copy_audit import audit_copies, radius_sweep
-from rennet.core.evaluation import recall_by_tertile, score_zero_shot
 from rennet.core.filename_split import audit_filename_split
+from rennet.gain.evaluation import recall_by_tertile, score_zero_shot
 from rennet.split.arms import Task, arm_tables
 
 FAR = 0xFFFF_0000_FFFF_0000

@@ -14,7 +14,7 @@ from rennet.core.criteria import Opinions, Rule, with_floor
 from rennet.core.doubt import blocks, draw_folds, score_folds
 from rennet.core.judges import Judges
 from rennet.core.look_alikes import look_alikes
-from rennet.core.rescoring import pool
+from rennet.gain.rescoring import pool
 from rennet.numerics.slicing import on_one_core
 from rennet.numerics.stable_random import stable_random
 from rennet.split.arms import Task

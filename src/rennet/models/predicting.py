@@ -9,8 +9,8 @@ import polars as pl
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError, some
 from rennet.base.workers import thread_map
-from rennet.core.grouping import Grouping
-from rennet.core.rescoring import pool
+from rennet.gain.class_map import ClassMap
+from rennet.gain.rescoring import pool
 from rennet.images.fingerprints import fingerprint_files
 from rennet.merges.tables import read_merge_map
 from rennet.project.checked_files import LocalFile
@@ -51,8 +51,8 @@ def predict_files(
                 f"{folder.name} knows labels that the archive now lacks: {some(sorted(gone))}.",
                 "Train it again with `dvc repro`, or ask for raw labels.",
             )
-        grouping = Grouping.of(classes, merges)
-        probs, classes = pool(probs, grouping.canonical_of), grouping.names
+        class_map = ClassMap.of(classes, merges)
+        probs, classes = pool(probs, class_map.canonical_of), class_map.names
     best = np.argsort(-probs, axis=1, kind="stable")[:, :top]
     guesses = pl.DataFrame(
         {

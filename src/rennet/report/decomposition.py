@@ -4,7 +4,7 @@ from rich.console import Console
 
 from rennet.base.errors import printable
 from rennet.base.wording import points
-from rennet.core.decomposition import Decomposition
+from rennet.gain.decomposition import Decomposition
 from rennet.report.text import plain_console, plain_table
 
 MOST_CLASSES = 10

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rennet.core.breakdown import Step
-from rennet.core.evaluation import CONTROLS, recall_by_tertile
-from rennet.core.results import Findings, Setting
+from rennet.gain.breakdown import Step
+from rennet.gain.evaluation import CONTROLS, recall_by_tertile
+from rennet.gain.results import Findings, Setting
 from rennet.numerics.statistics import Gain, across_seeds, wilson
 
 Row = dict[str, Any]

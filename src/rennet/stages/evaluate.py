@@ -3,9 +3,9 @@
 from dataclasses import asdict
 from typing import Any
 
-from rennet.core.breakdown import break_down, price_the_rest
-from rennet.core.evaluation import summarise
 from rennet.encoders.feature_table import features_of
+from rennet.gain.breakdown import break_down, price_the_rest
+from rennet.gain.evaluation import summarise
 from rennet.project.csv_outputs import write_table
 from rennet.project.formats import write_json
 from rennet.project.paths import CLEANSE, DECOMPOSITION, FEATURES, RESULT_TABLES, Project, arm_file

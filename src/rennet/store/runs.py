@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from rennet.core.decomposition import Decomposition, decompose
-from rennet.core.evaluation import Probs, Scored, score_run, score_zero_shot
-from rennet.core.grouping import Grouping
-from rennet.core.outputs import Outputs
-from rennet.core.results import Findings
+from rennet.gain.class_map import ClassMap
+from rennet.gain.decomposition import Decomposition, decompose
+from rennet.gain.evaluation import Probs, Scored, score_run, score_zero_shot
+from rennet.gain.outputs import Outputs
+from rennet.gain.results import Findings
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
@@ -24,11 +24,11 @@ def score_cells(project: Project) -> Findings:
     """One model's probabilities are in memory at a time."""
     arm_table = cache(lambda arm: project.read(arm_file(arm)))
     raw, params = Task.of(arm_table("raw")), project.params.evaluate
-    grouping = Grouping.of(raw.classes, read_merge_map(project / MERGE_MAP))
+    class_map = ClassMap.of(raw.classes, read_merge_map(project / MERGE_MAP))
     scene_of = dict(project.read(LEDGER).drop_nulls("scene").select("md5", "scene").iter_rows())
     test_scenes = [scene_of[md5] for md5 in arm_table("raw").filter(fate="test")["md5"]]
     labels, scenes = raw.labels("test"), np.unique(test_scenes, return_inverse=True)[1]
-    merged = grouping.canonical_of
+    merged = class_map.canonical_of
 
     def read(cell: str, arm: str) -> Probs:
         return read_probs(project / RUNS / cell, arm_table(arm))
@@ -39,7 +39,7 @@ def score_cells(project: Project) -> Findings:
             cells[seed][arm] = read(cell_name(model, arm, seed), arm)
         runs = {seed: score_run(own, raw, merged) for seed, own in cells.items()}
         pairs = [_on_test(own) for own in cells.values() if "raw" in own]
-        return runs, decompose(pairs, labels, grouping, scenes, params) if pairs else None
+        return runs, decompose(pairs, labels, class_map, scenes, params) if pairs else None
 
     models = named_cells(project.params)
     scored = {model: score(model, named) for model, named in models.items()}
@@ -55,7 +55,7 @@ def score_cells(project: Project) -> Findings:
         ),
         decompositions={model: found for model, (_, found) in scored.items() if found},
         curves=curves,
-        training=np.bincount(merged[raw.labels("train")], minlength=len(grouping.names)).tolist(),
+        training=np.bincount(merged[raw.labels("train")], minlength=len(class_map.names)).tolist(),
     )
 
 

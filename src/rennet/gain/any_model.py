@@ -14,10 +14,19 @@ from rennet.base.arrays import Ints
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.config import Evaluate
-from rennet.core.decomposition import Decomposition, decompose
-from rennet.core.grouping import Grouping
-from rennet.core.outputs import Outputs, check_outputs
-from rennet.core.predictions import (
+from rennet.curation.tables import table_bytes
+from rennet.gain.class_map import ClassMap
+from rennet.gain.decomposition import Decomposition, decompose
+from rennet.gain.input_files import (
+    GROUP_HEADERS,
+    LABEL_HEADERS,
+    array_column,
+    frame_column,
+    frame_matrix,
+    read_column,
+    read_matrix,
+)
+from rennet.gain.input_matching import (
     Column,
     Matrix,
     class_names,
@@ -27,18 +36,9 @@ from rennet.core.predictions import (
     require_rows,
     retrained_order,
 )
-from rennet.curation.tables import table_bytes
+from rennet.gain.outputs import Outputs, check_outputs
 from rennet.merges.merge_map import UserMerge, literal_merges
 from rennet.merges.tables import parse_merges
-from rennet.store.predictions import (
-    GROUP_HEADERS,
-    LABEL_HEADERS,
-    array_column,
-    frame_column,
-    frame_matrix,
-    read_column,
-    read_matrix,
-)
 
 CLASS_HEADERS = ("class", "classes", "name", "names", "class_name", "label", "raw")
 NO_GROUP = {"", "nan", "none", "null", "<na>"}
@@ -75,11 +75,11 @@ def decompose_inputs(
     outputs = [replace(o, columns=columns_of(m, names)) for o, m in zip(checked, raws, strict=True)]
     indices = label_indices(answers, names)
     users = _merges(merge_map)
-    grouping = _grouping(names, users)
+    class_map = _class_map(names, users)
     named = _class_list(retrained_classes, "retrained_classes")
-    seconds = _retrained(agains, named, outputs, grouping, users)
+    seconds = _retrained(agains, named, outputs, class_map, users)
     scenes = _scenes(grouped) if grouped else np.arange(len(indices))
-    analysis = decompose(list(zip_longest(outputs, seconds)), indices, grouping, scenes, params)
+    analysis = decompose(list(zip_longest(outputs, seconds)), indices, class_map, scenes, params)
     if len(names) > 4 and analysis.raw < 2 / len(names):
         note("Top-1 is near chance. Do the rows line up, and do the labels count from 0?")
     return analysis
@@ -100,7 +100,7 @@ def _shared_names(raws: list[Matrix], given: Column | None) -> list[str]:
     return found[0]
 
 
-def _grouping(names: list[str], users: list[UserMerge]) -> Grouping:
+def _class_map(names: list[str], users: list[UserMerge]) -> ClassMap:
     merges = literal_merges(names, users)
     if users and len(merges.unused) == len(users):
         raise RennetError(
@@ -109,23 +109,23 @@ def _grouping(names: list[str], users: list[UserMerge]) -> Grouping:
         )
     if merges.unused:
         note(f"The map also names classes that the model lacks: {some(merges.unused)}.")
-    return Grouping.of(names, merges.table)
+    return ClassMap.of(names, merges.table)
 
 
 def _retrained(
     matrices: list[Matrix],
     named: Column | None,
     raws: list[Outputs],
-    grouping: Grouping,
+    class_map: ClassMap,
     users: list[UserMerge],
 ) -> list[Outputs]:
     """Each retrained model's outputs, in the order of the canonical classes."""
-    known = set(grouping.names)
+    known = set(class_map.names)
     usual = [merge.canonical for merge in users if merge.canonical in known]
     ordered = []
     for matrix, raw in zip(matrices, raws, strict=False):
         outputs = check_outputs(matrix.values, matrix.name)
-        order = retrained_order(matrix, class_names(matrix, named), grouping, usual, raw)
+        order = retrained_order(matrix, class_names(matrix, named), class_map, usual, raw)
         ordered.append(replace(outputs, columns=order))
     return ordered
 

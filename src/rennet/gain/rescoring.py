@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
-from rennet.core.outputs import Outputs
+from rennet.gain.outputs import Outputs
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rennet.core.nulls import compare_merges, greedy_recovery
-from rennet.core.outputs import Outputs
-from rennet.core.regroup import Maps, count_hits
+from rennet.gain.null_kernel import Maps, count_hits
+from rennet.gain.nulls import compare_merges, greedy_recovery
+from rennet.gain.outputs import Outputs
 
 
 def dense_hits(probs, labels, groups):

@@ -8,11 +8,11 @@ import numpy as np
 
 from rennet.base.arrays import Bools, Ints
 from rennet.config import Evaluate
-from rennet.core.grouping import Grouping
-from rennet.core.nulls import Comparisons, compare_merges
-from rennet.core.outputs import Outputs
-from rennet.core.rescoring import rank_spaces
-from rennet.core.verdict import write_verdict
+from rennet.gain.class_map import ClassMap
+from rennet.gain.nulls import Comparisons, compare_merges
+from rennet.gain.outputs import Outputs
+from rennet.gain.rescoring import rank_spaces
+from rennet.gain.verdict import write_verdict
 from rennet.numerics.statistics import Gain, paired_gain, wilson
 
 # Each gain, and the label spaces that it leads from and to.
@@ -82,7 +82,7 @@ class Decomposition:
 def decompose(
     runs: Sequence[tuple[Outputs, Outputs | None]],
     labels: Ints,
-    grouping: Grouping,
+    class_map: ClassMap,
     scenes: Ints,
     params: Evaluate,
 ) -> Decomposition:
@@ -90,17 +90,17 @@ def decompose(
 
     `labels` are raw, and `scenes` numbers the images that are not independent of each other.
     """
-    by_seed = [rank_spaces(*run, labels, grouping.canonical_of) for run in runs]
+    by_seed = [rank_spaces(*run, labels, class_map.canonical_of) for run in runs]
     ranks = {space: np.stack([seed[space] for seed in by_seed]) for space in by_seed[0]}
     right = {space: rank == 0 for space, rank in ranks.items()}
     top1 = {space: float(hits.mean()) for space, hits in right.items()}
     gains = _gains(right, scenes, params)
 
-    pairs = np.unique(np.stack([scenes, grouping.canonical_of[labels]]), axis=1)
+    pairs = np.unique(np.stack([scenes, class_map.canonical_of[labels]]), axis=1)
     agreed = np.bincount(pairs[0])[scenes] == 1
     agreed_right = {space: hits[:, agreed] for space, hits in right.items() if agreed.any()}
 
-    merged = grouping.merged
+    merged = class_map.merged
     groups, kinds = [one.members for one in merged], [one.kind for one in merged]
     comparisons = compare_merges(runs[0][0], labels, groups, kinds, params.draws, params.seed)
     classes = [
@@ -121,8 +121,8 @@ def decompose(
         images=len(labels),
         scenes=len(np.unique(scenes)),
         seeds=len(runs),
-        raw_classes=len(grouping.canonical_of),
-        canonical_classes=len(grouping.names),
+        raw_classes=len(class_map.canonical_of),
+        canonical_classes=len(class_map.names),
         top5={space: float(np.mean(rank < 5)) for space, rank in ranks.items()},
         wilson={space: wilson(int(hits[0].sum()), len(labels)) for space, hits in right.items()},
         gains=gains,

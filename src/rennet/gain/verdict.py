@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from rennet.base.errors import some
 from rennet.base.wording import points
-from rennet.core.grouping import Merged
-from rennet.core.nulls import Comparisons
+from rennet.gain.class_map import Merged
+from rennet.gain.nulls import Comparisons
 from rennet.numerics.statistics import LEVEL, Gain
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
-from rennet.core.outputs import Outputs
+from rennet.gain.outputs import Outputs
 from rennet.numerics.slicing import slices
 
 # The images that the kernel holds at once: at a thousand classes they fit a core's L2 cache.

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from rennet.config import Evaluate
-from rennet.core.breakdown import break_down, price_the_rest
-from rennet.core.evaluation import Scored
-from rennet.core.results import Results
+from rennet.gain.breakdown import break_down, price_the_rest
+from rennet.gain.evaluation import Scored
+from rennet.gain.results import Results
 
 
 def results(**models):

@@ -13,8 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rennet.base.errors import RennetError, first_line, some
-from rennet.core.predictions import Column, Matrix
 from rennet.curation.tables import column_key, column_of, read_grid, read_list, table_bytes
+from rennet.gain.input_matching import Column, Matrix
 from rennet.project.formats import POLARS_ERRORS
 
 LABEL_HEADERS = ("label", "labels", "target", "y", "y_true", "class")

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import recall_score
 
-from rennet.core.outputs import Outputs
-from rennet.core.rescoring import Accuracy, rank_spaces
+from rennet.gain.outputs import Outputs
+from rennet.gain.rescoring import Accuracy, rank_spaces
 
 
 def scores(probs, labels, g):

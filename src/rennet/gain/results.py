@@ -9,8 +9,8 @@ import numpy as np
 
 from rennet.base.arrays import Bools, Ints
 from rennet.config import Evaluate
-from rennet.core.decomposition import Decomposition
-from rennet.core.evaluation import Scored
+from rennet.gain.decomposition import Decomposition
+from rennet.gain.evaluation import Scored
 from rennet.numerics.statistics import Gain, paired_gain
 
 # A model, and a label space or a further arm.

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from rennet.base.arrays import Bools, Ints
-from rennet.core.outputs import Outputs
-from rennet.core.regroup import Maps, count_hits
+from rennet.gain.null_kernel import Maps, count_hits
+from rennet.gain.outputs import Outputs
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import CLEANSING_ARMS
-from rennet.core.decomposition import GAINS
-from rennet.core.outputs import Outputs
-from rennet.core.rescoring import Accuracy, pool, rank_of, rank_spaces
 from rennet.encoders.prompts import PROTOCOLS
+from rennet.gain.decomposition import GAINS
+from rennet.gain.outputs import Outputs
+from rennet.gain.rescoring import Accuracy, pool, rank_of, rank_spaces
 from rennet.split.arms import Task
 
 # A cell's probabilities, for "val" and "test".

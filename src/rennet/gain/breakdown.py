@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from rennet.core.results import Results, Setting
-from rennet.core.verdict import judged
+from rennet.gain.results import Results, Setting
+from rennet.gain.verdict import judged
 from rennet.numerics.statistics import Gain
 
 # What the step into each label space or arm is put down to, and the one that it must follow.

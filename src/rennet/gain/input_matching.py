@@ -11,9 +11,9 @@ import numpy as np
 from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key
-from rennet.core.grouping import Grouping
-from rennet.core.outputs import Outputs
-from rennet.core.rescoring import pool
+from rennet.gain.class_map import ClassMap
+from rennet.gain.outputs import Outputs
+from rennet.gain.rescoring import pool
 from rennet.merges.name_words import tokenize
 
 
@@ -116,7 +116,7 @@ def label_indices(labels: Column, classes: Sequence[str]) -> Ints:
 def retrained_order(
     retrained: Matrix,
     names: Sequence[str] | None,
-    grouping: Grouping,
+    class_map: ClassMap,
     usual: Sequence[str],
     raw: Outputs,
 ) -> Ints:
@@ -125,7 +125,7 @@ def retrained_order(
     With no `names`, the columns are in sorted order, the order of the raw classes or the `usual`
     order of the map: whichever agrees most with the raw model. The labels play no part.
     """
-    count = len(grouping.names)
+    count = len(class_map.names)
     if retrained.values.shape[1] != count:
         raise RennetError(
             f"{retrained.name} has {retrained.values.shape[1]:,} columns, "
@@ -136,10 +136,10 @@ def retrained_order(
     def columns(order: Sequence[str]) -> Ints:
         column_of = {label_key(name): i for i, name in enumerate(order)}
         column_of |= {name: i for i, name in enumerate(order)}
-        found = [column_of.get(name, column_of.get(label_key(name))) for name in grouping.names]
+        found = [column_of.get(name, column_of.get(label_key(name))) for name in class_map.names]
         if None in found:
             raise RennetError(
-                f"{retrained.name} has no column for {grouping.names[found.index(None)]!r}.",
+                f"{retrained.name} has no column for {class_map.names[found.index(None)]!r}.",
                 "Name its columns as the map names the canonical classes.",
             )
         return np.array(found)
@@ -148,13 +148,13 @@ def retrained_order(
         in_header = columns_of(retrained, names)
         return columns(names) if in_header is None else in_header[columns(names)]
     said = np.concatenate([block.argmax(axis=1) for _, block in Outputs(retrained.values).blocks()])
-    expected = np.concatenate([pool(b, grouping.canonical_of).argmax(1) for _, b in raw.blocks()])
-    numeric = all(name.isdecimal() for name in grouping.names)
+    expected = np.concatenate([pool(b, class_map.canonical_of).argmax(1) for _, b in raw.blocks()])
+    numeric = all(name.isdecimal() for name in class_map.names)
     orders = [
-        sorted(grouping.names, key=int if numeric else str),
-        sorted(grouping.names, key=str.casefold),
-        grouping.names,
-        list(dict.fromkeys([*usual, *grouping.names])),
+        sorted(class_map.names, key=int if numeric else str),
+        sorted(class_map.names, key=str.casefold),
+        class_map.names,
+        list(dict.fromkeys([*usual, *class_map.names])),
     ]
     best = max(map(columns, orders), key=lambda order: int((order[expected] == said).sum()))
 

@@ -20,7 +20,7 @@ class Merged:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class ClassMap:
     """Canonical classes are numbered in order of their first raw member, which settles ties."""
 
     names: list[str]
@@ -28,7 +28,7 @@ class Grouping:
     merged: list[Merged]
 
     @staticmethod
-    def of(classes: Sequence[str], merge_map: pl.DataFrame) -> "Grouping":
+    def of(classes: Sequence[str], merge_map: pl.DataFrame) -> "ClassMap":
         """`merge_map` has a row for each of the raw `classes`, and may have more."""
         rows = pl.DataFrame({"raw": classes}).join(merge_map, on="raw", maintain_order="left")
         groups = (
@@ -42,4 +42,4 @@ class Grouping:
             if len(members) > 1:
                 origin = next(one for one in ("confusions", "rule", "user") if one in origins)
                 merged.append(Merged(name, np.array(members), kind, origin))
-        return Grouping(groups["canonical"].to_list(), canonical_of, merged)
+        return ClassMap(groups["canonical"].to_list(), canonical_of, merged)
