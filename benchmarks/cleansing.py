@@ -14,12 +14,12 @@ import polars as pl
 from flips import flipped
 from rennet.base.wording import points
 from rennet.gain.verdict import judged
-from rennet.models.finetune import fine_tune
-from rennet.models.probe import fit_probe
 from rennet.numerics.statistics import across_seeds, paired_gain
 from rennet.project.paths import LEDGER, Project
 from rennet.split.arms import Task, removal_arms
 from rennet.split.draw import draw_scenes
+from rennet.training.finetune import fine_tune
+from rennet.training.probe import fit_probe
 
 RATES = (0.0003, 0.001)
 

@@ -9,9 +9,9 @@ from plain import plain_embedding, plain_finetuning, plain_probe
 from rennet.config import Embed, Probe, Train
 from rennet.encoders import towers
 from rennet.encoders.device import best_device
-from rennet.models.finetune import fine_tune
-from rennet.models.probe import fit_probe
 from rennet.project.checked_files import LocalFile
+from rennet.training.finetune import fine_tune
+from rennet.training.probe import fit_probe
 from timing import clocked, timed
 
 

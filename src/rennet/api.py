@@ -95,8 +95,8 @@ def predict(
     is a folder's name in `data/runs`, and by default the first model's raw arm. `labels` is `raw`
     or `canonical`, and by default what the cell was trained on.
     """
-    from rennet.models.predicting import predict_files
     from rennet.project.paths import Project
+    from rennet.training.predicting import predict_files
 
     return predict_files(Project.find(Path(project)), _paths(paths), cell, labels, top)
 

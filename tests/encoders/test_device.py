@@ -11,8 +11,8 @@ from rennet.config import Train
 from rennet.encoders import device
 from rennet.encoders.device import Device, best_device
 from rennet.encoders.frozen import frozen_features
-from rennet.models.finetune import fine_tune
 from rennet.project.checked_files import LocalFile
+from rennet.training.finetune import fine_tune
 
 MPS, CUDA = (Device(torch.device(kind), torch.float32, kind) for kind in ("mps", "cuda"))
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"

@@ -14,10 +14,10 @@ from rennet.encoders import frozen
 from rennet.encoders.backbones import build_backbone
 from rennet.encoders.device import Device
 from rennet.encoders.views import Inputs, plain_view
-from rennet.models.finetune import fine_tune
-from rennet.models.inference import cell_probs
 from rennet.project.checked_files import LocalFile
-from rennet.store.cells import write_cell
+from rennet.training.cells import write_cell
+from rennet.training.finetune import fine_tune
+from rennet.training.inference import cell_probs
 from scenery import photograph
 
 RESNET = "resnet18.a1_in1k"

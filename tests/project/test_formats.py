@@ -34,7 +34,7 @@ from rennet.project.paths import (
 from rennet.report import closing, remarks
 from rennet.sample.bundle import WORD_LISTS, Bundle
 from rennet.stages import canonicalize, evaluate, group, headline, split
-from rennet.store.cells import read_weights
+from rennet.training.cells import read_weights
 
 
 def test_a_stored_snapshot_is_restored_and_exported(stored, tmp_path):
@@ -67,7 +67,7 @@ def test_a_stored_model_predicts_what_it_did(stored, tmp_path, monkeypatch):
     def embed_images(images, *_):
         return features_of(stored.read(FEATURES), pl.Series(list(images)))
 
-    monkeypatch.setattr("rennet.models.inference.embed_images", embed_images)
+    monkeypatch.setattr("rennet.training.inference.embed_images", embed_images)
     rennet.restore(tmp_path / "images", project=stored.root)
     then = stored.read("data/runs/probe-raw/predictions.parquet")
     path_of = dict(stored.read(LEDGER).select("md5", "path").rows())

@@ -10,7 +10,7 @@ from rennet.project.csv_outputs import write_table
 from rennet.project.formats import write_json
 from rennet.project.paths import CLEANSE, DECOMPOSITION, FEATURES, RESULT_TABLES, Project, arm_file
 from rennet.report.paper_tables import breakdown_table, paper_tables
-from rennet.store.runs import score_cells
+from rennet.training.scoring import score_cells
 
 
 def run(project: Project) -> None:

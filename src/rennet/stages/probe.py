@@ -2,10 +2,10 @@
 
 from rennet.base.progress import note
 from rennet.encoders.feature_table import describe_encoder, features_of
-from rennet.models.probe import fit_probe
 from rennet.project.paths import FEATURES, RUNS, Project, arm_file
 from rennet.split.arms import Task
-from rennet.store.cells import cell_name, write_cell
+from rennet.training.cells import cell_name, write_cell
+from rennet.training.probe import fit_probe
 
 
 def run(project: Project, arm: str) -> None:

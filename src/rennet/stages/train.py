@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 from rennet.archive.snapshot import Snapshot
 from rennet.config import CLEANSING_ARMS
-from rennet.models.finetune import fine_tune
 from rennet.project.paths import RUNS, SNAPSHOT, Project, arm_file
 from rennet.split.arms import Task
-from rennet.store.cells import cell_name, write_cell
+from rennet.training.cells import cell_name, write_cell
+from rennet.training.finetune import fine_tune
 
 
 def run(project: Project, backbone: str, arm: str, seed: str) -> None:

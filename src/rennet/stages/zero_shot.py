@@ -9,7 +9,7 @@ from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import FEATURES, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
-from rennet.store.cells import cell_name, write_cell
+from rennet.training.cells import cell_name, write_cell
 
 
 def run(project: Project) -> None:

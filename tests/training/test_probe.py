@@ -6,8 +6,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from rennet.base import workers
-from rennet.models.probe import fit_probe
 from rennet.numerics.logistic import fit_path
+from rennet.training.probe import fit_probe
 
 CS = [0.0001, 0.01, 1.0]
 

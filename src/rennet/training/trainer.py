@@ -11,8 +11,8 @@ from rennet.base.arrays import Floats
 from rennet.base.progress import note
 from rennet.config import Train
 from rennet.encoders.device import Device, is_out_of_memory
-from rennet.models.checkpoints import State
-from rennet.models.depthwise import speed_up_depthwise
+from rennet.training.checkpoints import State
+from rennet.training.depthwise import speed_up_depthwise
 
 # A CPU is fastest on about this much input at once, whose activations stay near its cache.
 CACHED_VALUES = 8 * 3 * 224 * 224

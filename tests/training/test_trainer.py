@@ -7,8 +7,8 @@ from torch import nn
 
 from rennet.config import Train
 from rennet.encoders.device import Device
-from rennet.models.depthwise import speed_up_depthwise
-from rennet.models.trainer import Trainer
+from rennet.training.depthwise import speed_up_depthwise
+from rennet.training.trainer import Trainer
 
 CPU = Device(torch.device("cpu"), torch.float32, "CPU")
 

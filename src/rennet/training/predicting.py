@@ -16,7 +16,7 @@ from rennet.merges.tables import read_merge_map
 from rennet.project.checked_files import LocalFile
 from rennet.project.formats import require
 from rennet.project.paths import MERGE_MAP, RUNS, Project
-from rennet.store.cells import DESCRIPTION, cell_name, named_cells, read_description
+from rennet.training.cells import DESCRIPTION, cell_name, named_cells, read_description
 
 
 def predict_files(
@@ -40,7 +40,7 @@ def predict_files(
         why = f"{files[0]}: {looked[0][1]}" if files else "there are no files"
         raise RennetError(f"No image can be read ({why}).", "Give image files, or folders of them.")
 
-    from rennet.models.inference import cell_probs  # torch takes seconds to import.
+    from rennet.training.inference import cell_probs  # torch takes seconds to import.
 
     probs = cell_probs(folder, readable, moved_to=project / project.params.embed.pretrained)
     classes = about["classes"]

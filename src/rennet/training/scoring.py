@@ -14,7 +14,7 @@ from rennet.gain.results import Findings
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
-from rennet.store.cells import cell_name, named_cells, read_description, read_probs
+from rennet.training.cells import cell_name, named_cells, read_description, read_probs
 
 # One model's cells, each as its arm and its seed. The probe has no seed.
 Named = list[tuple[str, int | None]]

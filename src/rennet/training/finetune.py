@@ -18,10 +18,10 @@ from rennet.encoders.device import best_device, is_out_of_memory
 from rennet.encoders.views import Inputs
 from rennet.images.fingerprints import File
 from rennet.images.reading import READER
-from rennet.models.batches import View, in_order, load_batches, starting_loaders
-from rennet.models.checkpoints import Checkpoint, checksum
-from rennet.models.trainer import Trainer
 from rennet.project.code_digests import code_digest
+from rennet.training.batches import View, in_order, load_batches, starting_loaders
+from rennet.training.checkpoints import Checkpoint, checksum
+from rennet.training.trainer import Trainer
 
 
 @dataclass(frozen=True)

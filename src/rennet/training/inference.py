@@ -20,11 +20,11 @@ from rennet.encoders.stored_weights import EncoderWeights
 from rennet.encoders.views import Inputs
 from rennet.encoders.zero_shot import likeness
 from rennet.images.reading import Source
-from rennet.models.batches import in_order, load_batches
 from rennet.numerics.logistic import Linear
 from rennet.project.cache import file_digest
 from rennet.project.formats import damaged
-from rennet.store.cells import DESCRIPTION, read_description, read_weights
+from rennet.training.batches import in_order, load_batches
+from rennet.training.cells import DESCRIPTION, read_description, read_weights
 
 
 def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None = None) -> Floats:

@@ -17,12 +17,12 @@ from rennet.config import Train
 from rennet.encoders.backbones import build_backbone
 from rennet.encoders.device import Device
 from rennet.encoders.views import Inputs
-from rennet.models import finetune
-from rennet.models.batches import load_batches
-from rennet.models.finetune import class_weights, fine_tune
-from rennet.models.inference import cell_probs
 from rennet.project.checked_files import LocalFile
-from rennet.store.cells import write_cell
+from rennet.training import finetune
+from rennet.training.batches import load_batches
+from rennet.training.cells import write_cell
+from rennet.training.finetune import class_weights, fine_tune
+from rennet.training.inference import cell_probs
 
 RESNET = "resnet18.a1_in1k"
 CPU = Device(torch.device("cpu"), torch.float32, "CPU")
@@ -72,7 +72,7 @@ from pathlib import Path
 import numpy as np, psutil
 from rennet.config import Train
 from rennet.encoders.device import Device
-from rennet.models.finetune import fine_tune
+from rennet.training.finetune import fine_tune
 from rennet.project.checked_files import LocalFile
 
 pictures = [LocalFile.at(path) for path in sorted(Path(sys.argv[1]).glob("*/*"))][::4]
@@ -102,7 +102,7 @@ def test_a_spawned_process_that_imports_the_stage_script_runs_no_stage(monkeypat
 def test_loaders_give_the_same_batches_and_put_none_in_shared_memory(pictures, monkeypatch):
     inputs = Inputs(32, 0.9, "bicubic", (0.5,) * 3, (0.5,) * 3, "border")
     batches = [[(row, None), (row, 0), (row + 1, 2**63 - 1)] for row in range(9)]
-    monkeypatch.setattr("rennet.models.batches.normaliser", lambda *_: torch.as_tensor)
+    monkeypatch.setattr("rennet.training.batches.normaliser", lambda *_: torch.as_tensor)
     expected = list(load_batches(pictures, batches, inputs, CPU, 0.3))
     monkeypatch.setattr(Device, "loaders", 2)
     for found, plain in zip(
