@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from rennet.archive.snapshot import Snapshot
+from rennet.cleansing.classifiers import cleanse
 from rennet.encoders.feature_table import features_of
-from rennet.models.cleanser import cleanse
 from rennet.project.paths import FEATURES, LEDGER, SNAPSHOT
 
 LOOK_ALIKES = 2

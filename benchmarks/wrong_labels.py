@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from flips import flipped
-from rennet.core.cleansing import assess
-from rennet.core.least_squares import compact
+from rennet.cleansing.least_squares import compact
+from rennet.cleansing.selection import assess
 from rennet.encoders.frozen import frozen_features
 from rennet.numerics.logistic import merit
 from rennet.project.paths import Project

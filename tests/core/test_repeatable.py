@@ -8,8 +8,8 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from rennet.base import workers
+from rennet.cleansing.selection import Training, assess
 from rennet.config import Cleanse, Filter
-from rennet.core.cleansing import Training, assess
 from rennet.filtering.filter_probe import run_filter
 from rennet.numerics.neighbours import nearest, whiten
 from rennet.split.arms import arm_tables

@@ -1,7 +1,7 @@
 import polars as pl
 
+from rennet.cleansing.selection import Training
 from rennet.config import Cleanse, Split
-from rennet.core.cleansing import Training
 from rennet.merges.merge_map import MERGE_MAP
 from rennet.split.ledger import decide_fates
 

@@ -75,10 +75,10 @@ def cleansing(run: Run) -> Iterator[Block]:
             else "No rule helped on val, so no image is removed."
         )
     )
-    verdicts = run.project.read(CLEANSE).sort(-pl.col("doubt"), "path")
-    removed = verdicts.filter(keep=False)
+    assessed = run.project.read(CLEANSE).sort(-pl.col("doubt"), "path")
+    removed = assessed.filter(keep=False)
     doubted = (
-        removed if len(removed) else verdicts.filter(pl.col("preferred") != pl.col("canonical"))
+        removed if len(removed) else assessed.filter(pl.col("preferred") != pl.col("canonical"))
     )
     shown = [
         Tile(

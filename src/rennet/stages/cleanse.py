@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from rennet.archive.snapshot import Snapshot
-from rennet.core.look_alikes import LOOK_ALIKE_PAIRS
+from rennet.cleansing.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.encoders.feature_table import features_of
 from rennet.project.paths import (
     CLEANSE,
@@ -29,19 +29,19 @@ def run(project: Project) -> None:
     )
     # The test set is gone before anything is computed.
     images = _with_files(arm.filter(pl.col("fate") != "test"), files)
-    verdicts = images.filter(fate="train").select(
+    assessed = images.filter(fate="train").select(
         "path", "md5", "label", doubt=pl.lit(None, pl.Float64), keep=True
     )
     alike, found = LOOK_ALIKE_PAIRS.to_frame(), dict[str, Any]()
     if project.params.cleanses:
-        from rennet.core.cleansing import verdict_table
-        from rennet.models.cleanser import cleanse  # torch takes seconds to import.
+        from rennet.cleansing.classifiers import cleanse  # torch takes seconds to import.
+        from rennet.cleansing.selection import cleanse_table
 
         images = images.with_columns(scene=_scenes_without_test(project, images["md5"]))
         features = features_of(project.read(FEATURES), images["md5"])
         sources = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
         done = cleanse(images, features, sources, project.params)
-        verdicts = verdict_table(done.training, done.assessed, done.choice, params)
+        assessed = cleanse_table(done.training, done.assessed, done.choice, params)
         alike, rule = done.assessed.look_alikes, done.choice.rule
         found = {
             "expected_wrong": float(done.assessed.doubt.mean()),
@@ -50,11 +50,11 @@ def run(project: Project) -> None:
             "look_alike_pairs": len(alike),
         }
 
-    project.write(CLEANSE, verdicts)
+    project.write(CLEANSE, assessed)
     project.write(LOOK_ALIKES, alike)
-    for name, table in removal_arms(arm, verdicts["keep"].to_numpy(), params.seed).items():
+    for name, table in removal_arms(arm, assessed["keep"].to_numpy(), params.seed).items():
         project.write(arm_file(name), table)
-    counts = {"images": len(verdicts), "removed": int((~verdicts["keep"]).sum())}
+    counts = {"images": len(assessed), "removed": int((~assessed["keep"]).sum())}
     project.write_metrics("cleanse", {"ran": project.params.cleanses} | counts | found)
 
 

@@ -17,12 +17,12 @@ def run(project: Project) -> None:
     results = score_cells(project)
     tables, removed = paper_tables(results), 0
     if project.params.cleanses:
-        from rennet.core.ablation import ablation_tables
+        from rennet.cleansing.ablation import ablation_tables
 
-        verdicts, arm = project.read(CLEANSE), project.read(arm_file("canonical"))
+        assessed, arm = project.read(CLEANSE), project.read(arm_file("canonical"))
         features = features_of(project.read(FEATURES), arm["md5"])
-        tables |= ablation_tables(verdicts, arm, features, project.params.cleanse)
-        removed = int((~verdicts["keep"]).sum())
+        tables |= ablation_tables(assessed, arm, features, project.params.cleanse)
+        removed = int((~assessed["keep"]).sum())
 
     steps = {model: break_down(results, model) for model in results.runs}
     accounts: dict[str, Any] = {}

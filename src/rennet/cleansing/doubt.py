@@ -11,8 +11,8 @@ import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
-from rennet.core.label_noise import Noise, fit_flips, fit_weights
-from rennet.core.least_squares import Whitener, compact, evened, sum_by
+from rennet.cleansing.label_noise import Noise, fit_flips, fit_weights
+from rennet.cleansing.least_squares import Whitener, compact, evened, sum_by
 from rennet.numerics.slicing import slices
 
 # Each round refits the probes to the labels as the round before corrected them.

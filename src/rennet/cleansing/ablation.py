@@ -7,21 +7,21 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Bools, Floats
+from rennet.cleansing.criteria import Rule, with_floor
+from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.config import Cleanse, Vote
-from rennet.core.criteria import Rule, with_floor
-from rennet.core.judges import Judges
 from rennet.split.arms import Task, as_many_at_random
 
 SHARES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 
 
 def ablation_tables(
-    verdicts: pl.DataFrame, arm: pl.DataFrame, features: Floats, params: Cleanse
+    assessed: pl.DataFrame, arm: pl.DataFrame, features: Floats, params: Cleanse
 ) -> dict[str, pl.DataFrame]:
-    """`arm` is the canonical one, and `verdicts` has its training images in the same order."""
+    """`arm` is the canonical one, and `assessed` has its training images in the same order."""
     task = Task.of(arm)
-    judges, targets = Judges(features, task, ("val", "test")), task.labels("train")
-    doubt, training = verdicts["doubt"].to_numpy(), arm.filter(fate="train")
+    judges, targets = QuickRecognisers(features, task, ("val", "test")), task.labels("train")
+    doubt, training = assessed["doubt"].to_numpy(), arm.filter(fate="train")
 
     def scored(keep: Bools) -> dict[str, Any]:
         row = {"share_kept": float(keep.mean())}
@@ -36,8 +36,8 @@ def ablation_tables(
 
     criteria = [
         {"classifiers": "none", "criteria": "none"} | scored(np.ones(len(doubt), bool)),
-        {"classifiers": "as chosen", "criteria": "as chosen"} | scored(verdicts["keep"].to_numpy()),
-        *(about | scored(floored(keep)) for about, keep in _rules(verdicts, params)),
+        {"classifiers": "as chosen", "criteria": "as chosen"} | scored(assessed["keep"].to_numpy()),
+        *(about | scored(floored(keep)) for about, keep in _rules(assessed, params)),
     ]
     shares = []
     for share in SHARES:
@@ -52,18 +52,18 @@ def ablation_tables(
     return {name: one.with_columns(pl.col(pl.Float64).round(4)) for name, one in tables.items()}
 
 
-def _rules(verdicts: pl.DataFrame, params: Cleanse) -> Iterator[tuple[dict[str, Any], Bools]]:
+def _rules(assessed: pl.DataFrame, params: Cleanse) -> Iterator[tuple[dict[str, Any], Bools]]:
     """The paper's rule as it stands, with no regard to the doubt: each part alone, and together."""
-    names = [c.removeprefix("margin:") for c in verdicts.columns if c.startswith("margin:")]
+    names = [c.removeprefix("margin:") for c in assessed.columns if c.startswith("margin:")]
     panels: dict[str, tuple[list[str], Vote]] = {name: ([name], "all") for name in names}
     if len(names) > 1:
         panels |= {f"{vote} of {len(names)}": (names, vote) for vote in params.votes}
     thresholds = sorted(set(params.thresholds) - {0})
     parts = [("match", 0.0), *((part, one) for part in ("margin", "both") for one in thresholds)]
     for panel, (members, vote) in panels.items():
-        margin = verdicts.select(f"margin:{name}" for name in members).to_numpy()
+        margin = assessed.select(f"margin:{name}" for name in members).to_numpy()
         matches = np.column_stack(
-            [verdicts[f"preferred:{name}"] == verdicts["canonical"] for name in members]
+            [assessed[f"preferred:{name}"] == assessed["canonical"] for name in members]
         )
         for part, threshold in parts:
             keep = Rule(threshold, vote, match=part != "margin").passes(margin, matches)

@@ -9,11 +9,11 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
+from rennet.cleansing.criteria import Opinions, Rule, with_floor
+from rennet.cleansing.doubt import blocks, draw_folds, score_folds
+from rennet.cleansing.look_alikes import look_alikes
+from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.config import Cleanse
-from rennet.core.criteria import Opinions, Rule, with_floor
-from rennet.core.doubt import blocks, draw_folds, score_folds
-from rennet.core.judges import Judges
-from rennet.core.look_alikes import look_alikes
 from rennet.gain.rescoring import pool
 from rennet.numerics.slicing import on_one_core
 from rennet.numerics.stable_random import stable_random
@@ -119,7 +119,7 @@ class Choice:
 
 
 def choose(
-    found: Assessed, training: Training, judges: Judges, val_scenes: Ints, params: Cleanse
+    found: Assessed, training: Training, judges: QuickRecognisers, val_scenes: Ints, params: Cleanse
 ) -> Choice:
     """The rule whose gain on val, less some standard errors, is highest. Removing none scores 0.
 
@@ -149,7 +149,7 @@ def choose(
     return max(choices, key=lambda one: (one.gain - caution * one.error, one.keep.sum()))
 
 
-def verdict_table(
+def cleanse_table(
     training: Training, found: Assessed, choice: Choice, params: Cleanse
 ) -> pl.DataFrame:
     """A row per training image. With no rule chosen, `failed` is under the first in the params."""

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Floats
+from rennet.cleansing.held_out import held_out_probs
+from rennet.cleansing.quick_recognisers import QuickRecognisers
+from rennet.cleansing.selection import Assessed, Choice, Training, assess, choose
 from rennet.config import Params
-from rennet.core.cleansing import Assessed, Choice, Training, assess, choose
-from rennet.core.judges import Judges
 from rennet.encoders.frozen import frozen_features
 from rennet.encoders.prompts import prompts
 from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.images.fingerprints import File
-from rennet.models.held_out import held_out_probs
 from rennet.split.arms import Task
 
 
@@ -53,5 +53,5 @@ def cleanse(
     found = assess(training, encoded, by_name, fine_tuned)
 
     val_scenes = np.unique(images.filter(fate="val")["scene"].to_numpy(), return_inverse=True)[1]
-    judges = Judges(features, task, ("val",))
+    judges = QuickRecognisers(features, task, ("val",))
     return Cleansed(training, found, choose(found, training, judges, val_scenes, own))

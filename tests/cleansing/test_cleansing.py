@@ -8,14 +8,14 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from rennet import RennetError
+from rennet.cleansing.ablation import ablation_tables
+from rennet.cleansing.criteria import Opinions, Rule, with_floor
+from rennet.cleansing.doubt import _Probes, score_folds
+from rennet.cleansing.label_noise import Noise, _penalty, fit_weights
+from rennet.cleansing.look_alikes import look_alikes
+from rennet.cleansing.quick_recognisers import QuickRecognisers
+from rennet.cleansing.selection import Training, assess, choose, cleanse_table
 from rennet.config import Cleanse
-from rennet.core.ablation import ablation_tables
-from rennet.core.cleansing import Training, assess, choose, verdict_table
-from rennet.core.criteria import Opinions, Rule, with_floor
-from rennet.core.doubt import _Probes, score_folds
-from rennet.core.judges import Judges
-from rennet.core.label_noise import Noise, _penalty, fit_weights
-from rennet.core.look_alikes import look_alikes
 from rennet.split.arms import Task, removal_arms
 
 
@@ -52,9 +52,9 @@ def cleansed(table, views, **settings):
         training, features, np.zeros((len(training.table), len(training.raw.classes))), {}
     )
     scenes = np.unique(table.filter(fate="val")["scene"], return_inverse=True)[1]
-    judges = Judges(views[0], task, ("val",))
+    judges = QuickRecognisers(views[0], task, ("val",))
     choice = choose(found, training, judges, scenes, params)
-    verdicts = verdict_table(training, found, choice, params)
+    verdicts = cleanse_table(training, found, choice, params)
     return verdicts.with_columns(training.table["wrong", "scene"]), found, choice
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Ints
-from rennet.core.least_squares import Whitener, compact, evened, sum_by
+from rennet.cleansing.least_squares import Whitener, compact, evened, sum_by
 from rennet.numerics.neighbours import nearest, unit
 from rennet.numerics.slicing import on_one_core
 from rennet.split.arms import Task
@@ -13,7 +13,7 @@ RIDGES = (0.03, 0.3, 3.0)
 NEIGHBOURS = 32
 
 
-class Judges:
+class QuickRecognisers:
     """A probe shrugs off many wrong labels, and the nearest neighbour repeats every one.
 
     A fine-tuned network lies between the two. Both see only the `fates` that they are made for, the
