@@ -4,19 +4,19 @@ import polars as pl
 from PIL import Image
 
 from rennet.archive.snapshot import Snapshot
-from rennet.config import Group
-from rennet.copies.search import search_leaks
-from rennet.copies.tables import count_leaks
-from rennet.core.archive_statistics import (
+from rennet.audit.archive_statistics import (
     archive_table,
     conflicts,
     retention_spread,
     scenes_by_label,
     score_histogram,
 )
-from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggestions
-from rennet.core.copy_audit import audit_copies, radius_sweep
-from rennet.core.filename_split import audit_filename_split
+from rennet.audit.conflicts import conflicting_images, label_pairs, merge_suggestions
+from rennet.audit.filename_split import audit_filename_split
+from rennet.audit.hash_audit import audit_copies, radius_sweep
+from rennet.config import Group
+from rennet.copies.search import search_leaks
+from rennet.copies.tables import count_leaks
 from rennet.encoders.feature_table import features_of, stored_features
 from rennet.images.reading import open_image
 from rennet.merges.tables import read_merge_map

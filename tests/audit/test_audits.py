@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from helpers import picture
+from rennet.audit.filename_split import audit_filename_split
+from rennet.audit.hash_audit import audit_copies, radius_sweep
 from rennet.config import Audit, Split
-from rennet.core.copy_audit import audit_copies, radius_sweep
-from rennet.core.filename_split import audit_filename_split
 from rennet.gain.evaluation import recall_by_tertile, score_zero_shot
 from rennet.split.arms import Task, arm_tables
 

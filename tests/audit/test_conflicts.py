@@ -1,6 +1,6 @@
 import polars as pl
 
-from rennet.core.conflicts import conflicting_images, label_pairs, merge_suggestions
+from rennet.audit.conflicts import conflicting_images, label_pairs, merge_suggestions
 
 CANONICAL = {
     "soccer": "soccer",

@@ -1,1 +1,0 @@
-"""Arrays and tables in, values out. Nothing here opens a file."""

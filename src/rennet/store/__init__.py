@@ -1,1 +1,0 @@
-"""Files: archives, snapshots, images, tables and the content cache."""
