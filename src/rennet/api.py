@@ -180,9 +180,9 @@ def group_hashes(dhash: "Hashes", ahash: "Hashes", radius: int = 2) -> "Ints":
     Both are uint64 arrays of one length. The search is exact. Returns a group id per row,
     numbered from 0 in order of first appearance.
     """
-    from rennet.copies import hash_search as groups
+    from rennet.copies import hash_search
 
-    return groups.group_hashes(dhash, ahash, radius)
+    return hash_search.group_hashes(dhash, ahash, radius)
 
 
 def decompose(
@@ -261,9 +261,9 @@ def canonicalize(
 
 def cache_usage() -> "pl.DataFrame":
     """What the cache holds: a row per `kind` of result, with `recipes`, `bytes` and `last_used`."""
-    from rennet.project import cache_pruning as pruning
+    from rennet.project import cache_pruning
 
-    return pruning.cache_usage()
+    return cache_pruning.cache_usage()
 
 
 def prune_cache(*, older_than: float) -> int:
@@ -271,9 +271,9 @@ def prune_cache(*, older_than: float) -> int:
 
     Returns the bytes freed. It is safe beside a running job, and deletes only Rennet's own files.
     """
-    from rennet.project import cache_pruning as pruning
+    from rennet.project import cache_pruning
 
-    return pruning.prune_cache(older_than)
+    return cache_pruning.prune_cache(older_than)
 
 
 def mcnemar(lost: int, won: int) -> float:

@@ -13,7 +13,7 @@ from rennet.project.paths import LEDGER, MERGE_MAP, Project
 
 @pytest.fixture
 def stored(tmp_path):
-    with zipfile.ZipFile(REPOSITORY / "tests/store/project_of_format_1.zip") as zipped:
+    with zipfile.ZipFile(REPOSITORY / "tests/project_of_format_1.zip") as zipped:
         zipped.extractall(tmp_path / "project")
     return Project(tmp_path / "project")
 

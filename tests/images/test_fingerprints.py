@@ -15,7 +15,7 @@ from rennet.archive.listing import list_archive
 from rennet.archive.opening import open_archive
 from rennet.archive.packing import pack
 from rennet.archive.snapshot import Snapshot
-from rennet.base import helper_processes
+from rennet.base import helper_processes, pixel_budget
 from rennet.images import fingerprints
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -37,7 +37,7 @@ def inventory(tmp_path_factory):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    calls, apart = [], fingerprints.apart
+    calls, in_helper = [], fingerprints.in_helper
 
     def spy(work, inputs, *arguments):
         return in_helper(work, (calls.append(data) or data for data in inputs), *arguments)

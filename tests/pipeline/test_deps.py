@@ -55,7 +55,7 @@ def test_only_the_stages_whose_code_changed_run_again(tmp_path):
 
     assert {"embed", "probe@raw", "headline"} < rerun()
     assert rerun("cli/project.py", "review/server.py", "api.py") == {"survey", "decisions"}
-    assert rerun("models/probe.py") == {"survey", "decisions", "probe@raw", "probe@canonical"}
+    assert rerun("training/probe.py") == {"survey", "decisions", "probe@raw", "probe@canonical"}
 
 
 def test_the_pipelines_number_rises_with_any_change_to_its_stages():

@@ -15,7 +15,6 @@ from helpers import encode, picture, read_files, write_files
 from rennet.archive.listing import list_archive
 from rennet.archive.opening import open_archive
 from rennet.archive.packing import pack
-from rennet.archive.snapshot import Snapshot
 from rennet.config import Canonicalize
 from rennet.curation.decisions import restore_decisions
 from rennet.encoders.feature_table import features_of
@@ -30,9 +29,11 @@ from rennet.project.paths import (
     FEATURES,
     LEDGER,
     MERGE_MAP,
+    SNAPSHOT,
+    Project,
 )
 from rennet.report import closing, remarks
-from rennet.sample.bundle import WORD_LISTS, Bundle
+from rennet.sample.bundle import WORD_LISTS, with_sample_words
 from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.training.cells import read_weights
 
@@ -221,9 +222,9 @@ def test_the_message_says_which_key_is_at_fault(stored, name, changes, use, faul
 @pytest.mark.parametrize("words", [b"{}", b'{"query_words": "cheese"}', b"[" * 10**5], ids=len)
 def test_the_samples_word_lists_are_checked_too(tmp_path, words):
     with open_archive(write_files(tmp_path / "in", {WORD_LISTS: words})) as archive:
-        pack(archive, list_archive(archive), tmp_path / "raw", 2**20)
+        pack(archive, list_archive(archive), tmp_path / SNAPSHOT, 2**20)
     with pytest.raises(rennet.RennetError, match=f"{WORD_LISTS} is damaged"):
-        Bundle(Snapshot(tmp_path / "raw")).with_word_lists(Canonicalize())
+        with_sample_words(Project(tmp_path), Canonicalize())
 
 
 def test_a_key_that_is_optional_is_still_so(stored):

@@ -29,6 +29,7 @@ def review(
     from rennet.project.paths import Project
     from rennet.review.server import serve
     from rennet.review.session import Session
+    from rennet.sample.bundle import sample_filter_labels
 
     def ready(address: str) -> None:
         print(f"Review at {address}\nEach decision is saved at once. Ctrl-C stops.", flush=True)
@@ -36,7 +37,8 @@ def review(
             # A browser in a terminal would wait for a server that has not begun to answer.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-    serve(Session(Project.find(Path.cwd())), port, ready)
+    project = Project.find(Path.cwd())
+    serve(Session(project, sample_filter_labels(project)), port, ready)
 
 
 @app.command(epilog="Example: rennet explain brie/001.jpg")

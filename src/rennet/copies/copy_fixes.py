@@ -1,4 +1,4 @@
-"""The user's decisions on copies, from `curation/copies.csv`, applied over the links that were found."""
+"""The user's decisions on copies, from `curation/copies.csv`, applied over the links."""
 
 from collections import defaultdict
 from collections.abc import Sequence

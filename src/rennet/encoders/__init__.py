@@ -2,3 +2,8 @@
 
 Start with `encoder`.
 """
+
+import os
+
+# Set here because the hub's client reads it once, when open_clip or timm first imports it.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

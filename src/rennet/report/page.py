@@ -12,7 +12,6 @@ from rennet.report import about_files, about_labels, about_results
 from rennet.report.blocks import Strip
 from rennet.report.run import Run
 from rennet.report.thumbnails import thumbnail
-from rennet.sample.bundle import Bundle
 
 # The sections show at most 700 pictures. Even of pure noise, one this size takes under 13 kB.
 SIDE, QUALITY = 144, 70
@@ -32,7 +31,7 @@ SECTIONS = {
 }
 
 
-def render_report(project: Project) -> str:
+def render_report(project: Project, synthetic: bool) -> str:
     run, snapshot = Run(project), Snapshot(project / SNAPSHOT)
     sections = {
         title: [b for b in blocks(run) if not isinstance(b, Strip) or b.tiles]
@@ -53,5 +52,5 @@ def render_report(project: Project) -> str:
         sections=sections,
         pictures=dict(zip(md5s, pictures, strict=True)),
         name=Path(project.params.archive).name,
-        synthetic=Bundle(snapshot).present,
+        synthetic=synthetic,
     )

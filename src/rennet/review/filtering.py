@@ -5,16 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from rennet.archive.snapshot import Snapshot
 from rennet.curation.decisions import Decision
 from rennet.curation.files import read_optional
 from rennet.curation.path_finder import PathFinder
 from rennet.encoders.feature_table import features_of
 from rennet.filtering.active_learning import ask, with_prompts
-from rennet.filtering.filter_labels import parse_filter_labels
+from rennet.filtering.filter_labels import FilterLabel, parse_filter_labels
 from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.review.gallery import Action, Item, Strip
-from rennet.sample.bundle import Bundle
 
 
 class FilterGallery:
@@ -24,7 +22,11 @@ class FilterGallery:
     actions: Sequence[Action] = (Action("y", "Keep"), Action("n", "Drop"))
 
     def __init__(
-        self, project: Project, images: pl.DataFrame, snapshot: Snapshot, finder: PathFinder
+        self,
+        project: Project,
+        images: pl.DataFrame,
+        finder: PathFinder,
+        given_labels: Sequence[FilterLabel],
     ) -> None:
         self.project, self.names = project, list[str]()
         odds = project.read(FILTERED).select("path", "prompt_odds")
@@ -37,13 +39,13 @@ class FilterGallery:
         features = features_of(project.read(FEATURES), self.images["md5"])
         self.inputs = with_prompts(features, self.images["prompt_odds"].fill_null(0).to_numpy())
         self.finder = finder
-        self.bundled = Bundle(snapshot).filter_labels()
+        self.given_labels = given_labels
 
     def items(self, shown: set[str], count: int) -> list[Item]:
         own = parse_filter_labels(read_optional(self.project, self.table), self.table)
         labels = {
             one.md5 or self.finder.find(one.path, one.where)[1]: one.keep
-            for one in (*self.bundled, *own)
+            for one in (*self.given_labels, *own)
         }
         told = {self.row_of[md5]: keep for md5, keep in labels.items() if md5 in self.row_of}
         passed = [self.row_of[md5] for md5 in shown if md5 in self.row_of]

@@ -1,6 +1,7 @@
 """One sitting: the galleries of the last run, and the decisions that can be undone."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ from rennet.archive.snapshot import INDEX_NAME, Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.curation import decisions
 from rennet.curation.path_finder import PathFinder
+from rennet.filtering.filter_labels import FilterLabel
 from rennet.project.paths import (
     AUDIT_TABLES,
     CLEANSE,
@@ -61,10 +63,12 @@ class Session:
     A request may name the `run` that its page shows, and is refused if that is not the last.
     """
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, given_labels: Sequence[FilterLabel] = ()) -> None:
+        """`given_labels` are filter labels that count besides those in `curation/`."""
         decisions.restore_decisions(project)
         self.project, self._stamps = project, _stamps(project)
-        self._run = _load(project, _run_id(project))
+        self._given_labels = given_labels
+        self._run = _load(project, _run_id(project), given_labels)
         self._edits: list[tuple[str, str, decisions.Edit]] = []
 
     def image(self, md5: str) -> Stored | None:
@@ -120,7 +124,7 @@ class Session:
                     "Nothing can be decided until `dvc repro` has finished.",
                 )
             if (id := _run_id(self.project)) != self._run.id:
-                self._run = _load(self.project, id)
+                self._run = _load(self.project, id, self._given_labels)
             self._stamps = stamps
         return self._run
 
@@ -138,11 +142,11 @@ def _run_id(project: Project) -> str:
     return digest.hexdigest()
 
 
-def _load(project: Project, id: str) -> ShownRun:
+def _load(project: Project, id: str, given_labels: Sequence[FilterLabel]) -> ShownRun:
     images, snapshot = reviewable(project), Snapshot(project / SNAPSHOT)
     finder = PathFinder(project.read(LEDGER))
     galleries: dict[str, Gallery] = {
-        "filter": FilterGallery(project, images, snapshot, finder),
+        "filter": FilterGallery(project, images, finder, given_labels),
         "labels": LabelGallery(project, images, finder),
         "copies": CopyGallery(project, images),
         "merges": MergeGallery(project, images),

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import some
 from rennet.base.progress import note
 from rennet.curation.files import read_curation
@@ -10,14 +9,15 @@ from rennet.filtering.subset import retention
 from rennet.merges.merge_map import build_merges
 from rennet.merges.tables import parse_catalog, parse_merges
 from rennet.project.csv_outputs import write_table
-from rennet.project.paths import CATALOG, FILES, FILTERED, MERGE_MAP, MERGES, SNAPSHOT, Project
-from rennet.sample.bundle import Bundle
+from rennet.project.paths import CATALOG, FILES, FILTERED, MERGE_MAP, MERGES, Project
+from rennet.sample.bundle import sample_catalog, with_sample_words
 
 
 def run(project: Project) -> None:
-    sample = Bundle(Snapshot(project / SNAPSHOT))
-    params = sample.with_word_lists(project.params.canonicalize)
-    catalog = sample.catalog() + parse_catalog(read_curation(project, CATALOG), CATALOG, params)
+    params = with_sample_words(project, project.params.canonicalize)
+    catalog = sample_catalog(project) + parse_catalog(
+        read_curation(project, CATALOG), CATALOG, params
+    )
     users = parse_merges(read_curation(project, MERGES), MERGES)
 
     # The rule learns nothing from the archive's own test set.

@@ -5,7 +5,6 @@ from dataclasses import asdict
 import polars as pl
 
 from rennet.archive.inventory import labelled_images
-from rennet.archive.snapshot import Snapshot
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.curation.files import read_curation
@@ -22,17 +21,16 @@ from rennet.project.paths import (
     FILTERED,
     FLAGGED,
     RETENTION,
-    SNAPSHOT,
     TO_LABEL,
     Project,
 )
-from rennet.sample.bundle import Bundle
+from rennet.sample.bundle import sample_filter_labels
 
 
 def run(project: Project) -> None:
     files, params = project.read(FILES), project.params.filter
     images = labelled_images(files)
-    samples = labels_by_md5(Bundle(Snapshot(project / SNAPSHOT)).filter_labels(), files)
+    samples = labels_by_md5(sample_filter_labels(project), files)
     rows = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
     verdicts = samples | (users := labels_by_md5(rows, files))
     features = features_of(project.read(FEATURES), images["md5"])

@@ -1,11 +1,10 @@
 """Report the first recogniser in the chosen label space, and close the run with a table."""
 
-from rennet.archive.snapshot import Snapshot
 from rennet.project.atomic_files import replace_file
 from rennet.project.csv_outputs import write_table
-from rennet.project.paths import DEPARTED, LEDGER, SNAPSHOT, SUMMARY, Project
+from rennet.project.paths import DEPARTED, LEDGER, SUMMARY, Project
 from rennet.report.closing import closing_text
-from rennet.sample.bundle import Bundle
+from rennet.sample.bundle import is_sample
 from rennet.split.last_run import last_ledger
 from rennet.split.losses import departed_images
 
@@ -23,7 +22,7 @@ def run(project: Project) -> None:
         **scores[space],
         "test_images": split["images"]["test"],
         "test_digest": split["test_digest"],
-        "synthetic": Bundle(Snapshot(project / SNAPSHOT)).present,
+        "synthetic": is_sample(project),
     }
     project.write_metrics("summary", summary)
     ledger, before = project.read(LEDGER), last_ledger(project)

@@ -1,6 +1,6 @@
 """Pictures as batches of tensors: augmented for training, plain for scoring.
 
-Loaders are the helper processes of `base/helper_processes.py`, and not those of torch's `DataLoader`.
+Loaders are Rennet's helper processes, and not those of torch's `DataLoader`.
 They never import the caller's script, so it needs no `__main__` guard under any start method. They
 send pixels through pipes, so they need no room in /dev/shm.
 """
