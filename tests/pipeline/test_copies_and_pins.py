@@ -1,5 +1,7 @@
 """One project's life through real DVC: grouped by hashes, then by keypoints, and pinned."""
 
+import shutil
+
 import polars as pl
 import pytest
 from PIL import ImageOps
@@ -71,8 +73,8 @@ def test_shared_photographs_are_listed_and_suggested_but_never_merged(verified):
     assert metrics(project, "split")["classes"] == {"raw": 3, "canonical": 3}
 
 
-def test_a_pinned_split_survives_new_images_and_a_new_seed(verified):
-    project, _ = verified
+def test_a_pinned_split_survives_new_images_and_a_new_seed(verified, tmp_path):
+    project = shutil.copytree(verified[0], tmp_path / "copy")
     before = ledger_of(project).filter(pl.col("fate") != "dropped")
     assert f"Pinned {len(before)} images" in run(project, "rennet", "pin")
     tested = before.filter(fate="test")["path"][0]

@@ -11,6 +11,8 @@ import rennet
 from helpers import ledger_of, metrics, run
 from rennet.numerics.logistic import fit_path
 
+NO_LEAKS = {"exact": 0, "copy": 0, "scene": 0}
+
 
 def probe(features, targets, train, test, c):
     [model] = fit_path(features[train], targets[train], targets.max() + 1, [c])
@@ -21,12 +23,22 @@ def labelled(paths):
     return rennet.embed(paths), *np.unique([p.parent.name for p in paths], return_inverse=True)
 
 
+def on_test(cell):
+    """A cell's probabilities on the test set, its classes, and the images' raw labels."""
+    rows = pl.read_parquet(cell / "predictions.parquet").filter(fate="test")
+    classes = json.loads((cell / "model.json").read_bytes())["classes"]
+    return rows["probs"].to_numpy(), np.array(classes), rows["label"].to_numpy()
+
+
 def test_cheese(shared, tmp_path):
     run(tmp_path, "rennet", "init", ".", "--archive", shared / "cheese")
     run(tmp_path, "dvc", "repro")
     summary = metrics(tmp_path, "summary")
     assert (len(ledger_of(tmp_path)), summary["classes"], summary["synthetic"]) == (772, 37, False)
     assert summary["top1"] == pytest.approx(0.56, abs=0.095)  # Two standard errors on 111 images.
+    merges = pl.read_csv(tmp_path / "data/merge_map.csv")
+    assert merges["canonical"].equals(merges["raw"]) and merges["proposed"].n_unique() == 36
+    assert metrics(tmp_path, "audit")["leaks"] == {"test": NO_LEAKS, "val": NO_LEAKS}
     assert "errors" not in json.loads(run(tmp_path, "dvc", "plots", "show", "--json"))
 
 
@@ -36,11 +48,24 @@ def test_grocery(shared, tmp_path):
     run(tmp_path, "dvc", "repro")
     test = {path.relative_to(grocery).as_posix() for path in grocery.glob("test/*/*")}
     assert set(ledger_of(tmp_path).filter(fate="test")["path"]) == test
+    assert metrics(tmp_path, "audit")["leaks"]["val"] == NO_LEAKS
+
+    # The last three lie within a point of each other, so each is also counted again, exactly.
+    coarse = dict(pl.read_csv(grocery / "merge_map.csv").rows())
+    probs, classes, labels = on_test(tmp_path / "data/runs/probe-raw")
+    truth, mapped = (np.array([coarse[name] for name in names]) for names in (labels, classes))
+    sums = probs @ (mapped[:, None] == np.unique(mapped))
+    again, merged, _ = on_test(tmp_path / "data/runs/probe-canonical")
+    counted = {
+        "raw": np.mean(classes[probs.argmax(1)] == labels),
+        "argmax_mapped": np.mean(mapped[probs.argmax(1)] == truth),
+        "rescored": np.mean(np.unique(mapped)[sums.argmax(1)] == truth),
+        "retrained": np.mean(merged[again.argmax(1)] == truth),
+    }
     scores = metrics(tmp_path, "evaluation")["probe"]
-    reference = {"raw": 0.820, "argmax_mapped": 0.894, "rescored": 0.897, "retrained": 0.903}
-    assert {space: scores[space]["top1"] for space in reference} == pytest.approx(
-        reference, abs=0.03
-    )
+    assert {space: scores[space]["top1"] for space in counted} == pytest.approx(counted)
+    # The reference trains on the seventh of train that is val here, so it may lie a little higher.
+    assert list(counted.values()) == pytest.approx([0.820, 0.894, 0.897, 0.903], abs=0.015)
 
 
 def test_cheese_in_six_folds(shared):
