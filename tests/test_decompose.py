@@ -205,7 +205,7 @@ def test_files_that_name_their_images_must_have_one_order(tmp_path):
 
 
 def test_the_rules_own_table_is_a_map_whose_merges_are_unconfirmed():
-    found = decompose(merge_map=rennet.canonicalize(CLASSES))
+    found = decompose(merge_map=rennet.canonicalize(CLASSES, accept="all"))
     assert found.rescored == decompose().rescored
     assert found.verdict.endswith("resting on names alone: 'pear', 'fig'.")
 

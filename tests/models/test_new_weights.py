@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import rennet
-from helpers import picture, set_params, tinted_files, write_files
+from helpers import linked_archive, picture, set_params, tinted_files
 from rennet import RennetError
 from rennet.config import Embed
 from rennet.models import towers
@@ -172,7 +172,7 @@ def test_a_config_that_cannot_be_followed_is_named(tmp_path, image, config, mess
 
 
 def train_cells(root, weights, monkeypatch):
-    rennet.init(root, write_files(root / "images", tinted_files()))
+    rennet.init(root, linked_archive(root, tinted_files()))
     set_params(root, embed__model="Tiny", embed__pretrained=weights, group__method="hash")
     monkeypatch.chdir(root)
     stages = "survey ingest fingerprint embed filter group canonicalize split zero_shot"

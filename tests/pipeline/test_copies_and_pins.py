@@ -13,7 +13,7 @@ from scenery import frame_of, photograph
 
 FIRST_RELEASE = Path(__file__).parent / "first_release"
 IMAGES = (
-    {f"{label}/{i}.jpg": photograph(f"{label}{i}") for label in "ab" for i in range(12)}
+    {f"{label}/{i}.jpg": photograph(f"{label}{i}") for label in "ab" for i in range(17)}
     | {f"a/{i} mirrored.jpg": ImageOps.mirror(photograph(f"a{i}")) for i in range(12)}
     | {f"b/also a{i}.jpg": photograph(f"a{i}").reduce(2) for i in range(6)}
     | {f"burst/{i}.jpg": frame_of(0, i) for i in range(10)}
@@ -66,7 +66,7 @@ def test_verified_groups_leak_nothing_and_a_single_scene_is_reported(verified):
     assert not any(
         n for kinds in metrics(project, "audit")["leaks"].values() for n in kinds.values()
     )
-    assert metrics(project, "split")["dropped"] == {"duplicate": 12}
+    assert metrics(project, "split")["dropped"] == {"duplicate": 12, "label_conflict": 12}
     assert "Classes that show one scene, and so can't be tested honestly: 1." in output
     assert table(project, "scenes").row(0) == ("burst", 10, 1, 10, 10, 0, 0)
 
@@ -77,9 +77,8 @@ def test_shared_photographs_are_listed_and_suggested_but_never_merged(verified):
     assert table(project, "label_pairs").select("label", "other", "shared").rows() == [
         ("a", "b", 6)
     ]
-    in_train = ledger_of(project).filter(pl.col("path").str.contains("also"), fate="train")
     suggested = table(project, "merge_suggestions").select("raw", "canonical", "shared")
-    assert suggested.rows() == [("a", "b", len(in_train))]
+    assert suggested.rows() == [("a", "b", 6)]
     assert metrics(project, "split")["classes"] == {"raw": 3, "canonical": 3}
 
 

@@ -36,7 +36,7 @@ def test_canonical_labels_sum_the_raw_ones(finished):
         )
         for how in (None, "canonical")
     )
-    assert merged["../x"] == pytest.approx(raw["007"] + raw["lone"]) and len(merged) == len(raw) - 2
+    assert merged["../x"] == pytest.approx(raw["007"] + raw["lone"]) and len(merged) == len(raw) - 1
 
 
 def test_the_command_gives_each_file_a_row_and_labels_stay_text(finished):

@@ -128,8 +128,10 @@ def test_groups_are_the_planted_photographs_and_never_straddle_splits(judged):
 
 def test_the_merge_map_is_the_planted_one(project, judged):
     merge_map = pl.read_csv(project / "data/merge_map.csv")
-    assert set(merge_map.select("raw", "canonical").rows()) == set(
-        judged.select("label", "base").rows()
+    planted = judged.select("label", "base").unique()
+    merged = pl.when(pl.len().over("base") > 1).then("base").otherwise("label")
+    assert set(merge_map["raw", "canonical"].rows()) == set(
+        planted.select("label", base=merged).rows()
     )
     assert set(merge_map.filter(kind="alias")["canonical"]) == {"goat", "gruyere"}
 
@@ -209,7 +211,7 @@ def test_the_readmes_queued_sweep_embeds_nothing_again(project, empty_cache):
 
 def test_editing_a_merge_retrains_only_the_canonical_arm(project):
     (project / "curation/merges.csv").write_text(
-        "raw,canonical\ntruffle brie cheese,truffle brie\n"
+        "raw,canonical\nvalley gold cheese,gold\nharbour gold cheese,gold\n"
     )
     trained = [s for s in stages_run(run(project, "dvc", "repro")) if "@" in s]
     assert trained == ["probe@canonical", f"train@{BACKBONE}-canonical-42"]
@@ -238,10 +240,10 @@ def test_nothing_of_the_sample_reaches_another_archive(project):
     output = run(project, "dvc", "exp", "run", "-n", "mine", "-S", "archive='photos (mine)'")
     assert "keeps every image" in output and "ynthetic" not in output
     assert set(ledger_of(project)["reason"]) == {"drawn"}
-    merged = pl.read_csv(project / "data/merge_map.csv").filter(
-        pl.col("raw") != pl.col("canonical")
-    )
-    assert merged.select("raw", "canonical").rows() == [("valley gold", "gold")]
+    merge_map = pl.read_csv(project / "data/merge_map.csv")
+    assert merge_map["canonical"].equals(merge_map["raw"])
+    proposed = merge_map.filter(pl.col("raw") != pl.col("proposed"))
+    assert proposed["raw", "proposed"].rows() == [("valley gold", "gold")]
 
     run(project, "dvc", "exp", "apply", "mine")
     assert read_files(archive) == files
