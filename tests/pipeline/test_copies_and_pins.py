@@ -67,7 +67,7 @@ def test_verified_groups_leak_nothing_and_a_single_scene_is_reported(verified):
         n for kinds in metrics(project, "audit")["leaks"].values() for n in kinds.values()
     )
     assert metrics(project, "split")["dropped"] == {"duplicate": 12, "label_conflict": 12}
-    assert "Classes that show one scene, and so can't be tested honestly: 1." in output
+    assert "Never tested, since each shows a single scene: 'burst'." in output
     assert table(project, "scenes").row(0) == ("burst", 10, 1, 10, 10, 0, 0)
 
 
