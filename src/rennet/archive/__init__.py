@@ -1,4 +1,6 @@
-"""The user's folder or zip: listing it, labelling its files, and its snapshot.
+"""The archive, which is the user's folder or zip of images, and the snapshot, Rennet's copy of it.
 
-Start with `opening` for the files, `layout` for their labels, and `snapshot` for what stages read.
+Start with `opening`, which reads a folder and a zip alike. `listing` hashes their files, `packing`
+writes the snapshot, and later stages read it through `snapshot`. `layout` derives each file's label
+from its path.
 """

@@ -1,4 +1,4 @@
-"""The images of any folder or zip, read where they lie, with no project and no snapshot."""
+"""Reading the images of a folder or zip directly, for commands that need no project."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,30 +7,30 @@ from pathlib import Path
 
 import polars as pl
 
-from rennet.archive.entries import SYSTEM_FILE, no_readable_image
+from rennet.archive.entries import READ_ERRORS, SYSTEM_FILE, no_readable_image, problem_of
 from rennet.archive.inventory import UNREADABLE, judge_files
 from rennet.archive.listing import exact_path, list_archive
-from rennet.archive.opening import READ_ERRORS, Archive, open_archive, problem_of
+from rennet.archive.opening import Archive, open_archive
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.base.spelling import label_key
 from rennet.images.fingerprints import fingerprint_files
-from rennet.project.checked_files import changed, checked
+from rennet.project.checked_files import CheckedFile, changed
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
-    """One file of an archive. Results are cached by its MD5, so every read is checked."""
+class Listed(CheckedFile):
+    """One file in the user's folder or zip."""
 
     archive: Archive
     path: str
     size: int
     md5: str
 
-    def read_bytes(self) -> bytes:
+    def _unchecked_blocks(self) -> Iterator[bytes]:
         try:
             with self.archive.open(self.path) as file:
-                return checked(file.read(), self.md5, self)
+                yield file.read()
         except READ_ERRORS as error:
             raise changed(self, problem_of(error)) from None
 
@@ -40,7 +40,10 @@ class Listed:
 
 @dataclass(frozen=True)
 class Folder:
-    """`files` is from `judge_files`, and `label` there is the name of a file's own subfolder."""
+    """An opened folder or zip. `sources` reads its files, by MD5.
+
+    `files` is the table of `judge_files`, plus `label`: the name of each file's parent folder.
+    """
 
     files: pl.DataFrame
     sources: dict[str, Listed]
@@ -52,6 +55,7 @@ class Folder:
 
 @contextmanager
 def open_folder(location: Path) -> Iterator[Folder]:
+    """List and decode the files of a folder or zip."""
     if not location.exists():
         raise RennetError(f"{location} does not exist.", "Give a folder or a zip of images.")
     with open_archive(location) as archive:
@@ -70,7 +74,7 @@ def open_folder(location: Path) -> Iterator[Folder]:
 
 @contextmanager
 def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
-    """Two folders to compare."""
+    """Open a training folder and a test folder. Neither may hold the other."""
     first, second = train.resolve(), test.resolve()
     if first.is_relative_to(second) or second.is_relative_to(first):
         raise RennetError(

@@ -7,7 +7,7 @@ from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError, some
 from rennet.base.limits import TOO_MANY_BYTES
 
-# Files that were meant to be images, as against those that never were.
+# Selects the files that were meant to be images but can't be read, such as cut-off downloads.
 UNREADABLE = ~pl.col("reason").is_in(["system_file", "not_an_image"])
 
 
@@ -55,7 +55,7 @@ def labelled_images(files: pl.DataFrame) -> pl.DataFrame:
 
 
 def best_first(files: pl.DataFrame) -> pl.DataFrame:
-    """The copy to keep comes first: most pixels, then most bytes. The rest only breaks ties."""
+    """Sort so that the best copy comes first: most pixels, then most bytes, then MD5 and path."""
     pixels = pl.col("width") * pl.col("height")
     return files.sort(-pixels, -pl.col("size"), "md5", "path", nulls_last=True)
 
@@ -65,9 +65,9 @@ def _require_usable_labels(files: pl.DataFrame) -> None:
     if not labels:
         why = pl.concat_str("reason", pl.format("({})", "detail"), separator=" ", ignore_nulls=True)
         reasons = files.group_by(why).len().sort("len", "reason", descending=True).head(3)
-        found = ", ".join(f"{count:,} {reason}" for reason, count in reasons.iter_rows())
+        commonest = ", ".join(f"{count:,} {reason}" for reason, count in reasons.iter_rows())
         raise RennetError(
-            f"The archive has no readable image inside a class folder. Its files: {found}.",
+            f"The archive has no readable image inside a class folder. Its files: {commonest}.",
             "Give readable images, in one subfolder per label, such as brie/ and feta/.",
         )
     if len(labels) == 1:

@@ -33,13 +33,14 @@ class Place:
 
 @dataclass(frozen=True)
 class _Folder:
-    """A folder that holds images. `parts` is what is left of its path."""
+    """A folder of images: the `parts` of its path not yet peeled off, and its split, if known."""
 
     parts: tuple[str, ...]
     given: str | None = None
 
 
-# By each folder's whole path in the archive.
+# Keyed by each folder's full path in the archive. Each `_with...` function below peels off one kind
+# of level and returns the new folders, or None if it does not apply.
 Folders = dict[str, _Folder]
 
 
@@ -93,7 +94,9 @@ def place_files(
 
 def _require_named_folders(roles: Roles, folders: Folders) -> None:
     names = {part for folder in folders.values() for part in folder.parts} if roles else set()
-    known = {label_key(one) for name in names for one in (name, read_split_name(name).rest)}
+    known = {
+        label_key(spelling) for name in names for spelling in (name, read_split_name(name).rest)
+    }
     if unknown := [name for name in roles if label_key(name) not in known]:
         raise RennetError(
             f"{PARAM} names {some(unknown)}, but no folder of images has that name.",
@@ -110,7 +113,7 @@ def _read(name: str, roles: Roles) -> SplitName:
 
 
 def _with_roles(folders: Folders, roles: Roles) -> Folders | None:
-    """Take out the folders that the user has named, other than as part of the label."""
+    """Apply `fingerprint.folders`: remove each level that it names, unless its role is `label`."""
 
     def apply(folder: _Folder) -> _Folder:
         named = [roles.get(label_key(part), "label") for part in folder.parts]
@@ -123,7 +126,7 @@ def _with_roles(folders: Folders, roles: Roles) -> Folders | None:
 
 
 def _without_wrapper(folders: Folders, roles: Roles) -> Folders | None:
-    """LocalFile images beside a wrapper, such as a cover picture, don't stop it being one."""
+    """Remove a top folder that holds all the others. Stray images beside it don't count."""
     tops = {label_key(folder.parts[0]) for folder in folders.values() if folder.parts}
     if len(tops) != 1 or _depth(folders) < 2 or tops <= roles.keys():
         return None
@@ -131,8 +134,10 @@ def _without_wrapper(folders: Folders, roles: Roles) -> Folders | None:
 
 
 def _without_split_level(folders: Folders, roles: Roles) -> Folders | None:
-    """Find a level of split folders: `train/brie/`, `brie/train/` or `train_brie/`."""
-    unsplit = {home: one for home, one in folders.items() if one.parts and not one.given}
+    """Remove a level of split folders: `train/brie/`, `brie/train/` or `train_brie/`."""
+    unsplit = {
+        home: folder for home, folder in folders.items() if folder.parts and not folder.given
+    }
     for level in range(_depth(unsplit)):
         deep = {home: folder for home, folder in unsplit.items() if len(folder.parts) > level}
         # In `bus/ car/ rail/train/` the second level is all split names, but it divides nothing.
@@ -141,8 +146,8 @@ def _without_split_level(folders: Folders, roles: Roles) -> Folders | None:
         deep = _without_repeats(deep, level, roles)
         classes = _classes_by_name(deep, level)
         names = _split_names(classes, level, roles)
-        splits = {name: one for name, one in names.items() if one.role in SPLITS}
-        if not splits or not all(one.role for one in names.values()):
+        splits = {name: parsed for name, parsed in names.items() if parsed.role in SPLITS}
+        if not splits or not all(parsed.role for parsed in names.values()):
             continue
         names_classes = _names_classes(splits.values())
         if names_classes or _are_splits(splits, classes):
@@ -154,8 +159,10 @@ def _without_split_level(folders: Folders, roles: Roles) -> Folders | None:
 
 
 def _without_split_in_classes(folders: Folders, roles: Roles) -> Folders | None:
-    """`Training/cat_train/` and `Testing/cat_test/` name their split twice."""
-    names = {home: _read(one.parts[-1], roles) for home, one in folders.items() if one.parts}
+    """Remove a split's name that class folders repeat, as in `Training/cat_train/`."""
+    names = {
+        home: _read(folder.parts[-1], roles) for home, folder in folders.items() if folder.parts
+    }
     repeats = all(name.role == folders[home].given and name.rest for home, name in names.items())
     if not repeats or not _names_classes(names.values()):
         return None
@@ -170,17 +177,20 @@ def _parents(folders: Folders, level: int) -> set[tuple[str, ...]]:
 
 
 def _without_repeats(folders: Folders, level: int, roles: Roles) -> Folders:
-    """Unpacking `test.zip` into `test/` gives `test/test/`. But `train/train/` can be a class."""
+    """Collapse a doubled split folder, as unpacking `test.zip` into `test/` gives `test/test/`.
+
+    `train/train/` with no subfolders stays, since it can be a class of trains.
+    """
     inside: dict[str, Folders] = defaultdict(dict)
     for home, folder in folders.items():
         inside[folder.parts[level]][home] = folder
     single = {}
-    for name, own in inside.items():
+    for name, members in inside.items():
         role = _read(name, roles).role
-        [child, *others] = {folder.parts[level + 1 : level + 2] for folder in own.values()}
+        [child, *others] = {folder.parts[level + 1 : level + 2] for folder in members.values()}
         repeated = role and child and not others and _read(child[0], roles).role == role
-        if repeated and (role != "train" or _depth(own) > level + 2):
-            for home, folder in own.items():
+        if repeated and (role != "train" or _depth(members) > level + 2):
+            for home, folder in members.items():
                 single[home] = _Folder(folder.parts[: level + 1] + folder.parts[level + 2 :])
     return folders | single
 
@@ -197,40 +207,46 @@ def _classes_by_name(folders: Folders, level: int) -> dict[str, set[tuple[str, .
 def _split_names(
     classes: Mapping[str, set[tuple[str, ...]]], level: int, roles: Roles
 ) -> dict[str, SplitName]:
-    """Read the names of one level, each in the light of the others."""
+    """Parse one level's names. A held-out folder is val if there is a test folder, else test."""
     names = {name: _read(name, roles) for name in classes}
-    has_test = any(one.role == "test" for one in names.values())
+    has_test = any(parsed.role == "test" for parsed in names.values())
     shared = _shared(classes.values())
-    for name, one in names.items():
-        if one.role == "held_out":
-            names[name] = replace(one, role="val" if has_test else "test")
-        elif one.role == "unlabelled" and any(len(rest) > level for rest in classes[name] & shared):
-            names[name] = replace(one, role=None)  # It has class folders after all.
+    for name, parsed in names.items():
+        if parsed.role == "held_out":
+            names[name] = replace(parsed, role="val" if has_test else "test")
+        elif parsed.role == "unlabelled" and any(
+            len(rest) > level for rest in classes[name] & shared
+        ):
+            names[name] = replace(parsed, role=None)  # It has class folders after all.
     return names
 
 
 def _shared(sets: Iterable[set[tuple[str, ...]]]) -> set[tuple[str, ...]]:
-    counts = Counter(item for own in sets for item in own)
+    """The items that are in more than one of the sets."""
+    counts = Counter(item for items in sets for item in items)
     return {item for item, count in counts.items() if count > 1}
 
 
 def _names_classes(splits: Iterable[SplitName]) -> bool:
     """Whether the names hold the classes too, as in `train_cat/ train_dog/ test_cat/ test_dog/`."""
-    rests = Counter(rest for _, rest in {(one.role, label_key(one.rest)) for one in splits})
+    rests = Counter(
+        rest for _, rest in {(parsed.role, label_key(parsed.rest)) for parsed in splits}
+    )
     return "" not in rests and len(rests) > 1 and max(rests.values()) > 1
 
 
 def _are_splits(
     splits: Mapping[str, SplitName], classes: Mapping[str, set[tuple[str, ...]]]
 ) -> bool:
-    """Names are splits if they differ in nothing else, or if two of them hold the same class.
+    """Whether folders with a split's word in their names really are splits.
 
-    `bullet train/` and `pregnancy test/` do neither.
+    They are if their names differ in nothing else, or if two of them hold the same class. Neither
+    is true of `bullet train/` and `pregnancy test/`.
     """
-    rests = {label_key(one.rest) for one in splits.values()}
+    rests = {label_key(parsed.rest) for parsed in splits.values()}
     by_split: dict[str | None, set[tuple[str, ...]]] = defaultdict(set)
-    for name, one in splits.items():
-        by_split[one.role] |= classes[name]
+    for name, parsed in splits.items():
+        by_split[parsed.role] |= classes[name]
     if rests == {""} or (len(rests) == 1 and len(by_split) > 1):
         return True
     # Kaggle's `test1/` has no classes to share.
@@ -250,8 +266,8 @@ def _refuse_broken_split(folders: Folders, roles: Roles) -> None:
     seen: dict[str, tuple[str, str]] = {}
     strays: dict[str, None] = {}
     wrappers: dict[str, None] = {}
-    twins = None
-    for folder in (one for one in folders.values() if one.parts and not one.given):
+    clash = None
+    for folder in (folder for folder in folders.values() if folder.parts and not folder.given):
         names = [_read(part, roles) for part in folder.parts]
         at = next((i for i, name in enumerate(names) if name.role in (*SPLITS, "held_out")), None)
         if at is None:
@@ -259,12 +275,12 @@ def _refuse_broken_split(folders: Folders, roles: Roles) -> None:
             continue
         wrappers |= dict.fromkeys(folder.parts[:at] if at < len(names) - 1 else [])
         if words := [label_key(name.rest) for name in names if name.rest]:
-            own = names[at].role or "", folder.parts[at]
-            if (other := seen.setdefault(words[-1], own))[0] != own[0]:
-                twins = twins or (other[1], own[1], words[-1])
-    if twins is None:
+            split_folder = names[at].role or "", folder.parts[at]
+            if (other := seen.setdefault(words[-1], split_folder))[0] != split_folder[0]:
+                clash = clash or (other[1], split_folder[1], words[-1])
+    if clash is None:
         return
-    choices = [f"{_entry(twins[:2], ['label'] * 2)}  if these are no splits"]
+    choices = [f"{_entry(clash[:2], ['label'] * 2)}  if these are no splits"]
     if strays:
         cause, stray = f"some folders of images are in no split: {some(strays)}", list(strays)[:1]
         choices += [
@@ -277,7 +293,7 @@ def _refuse_broken_split(folders: Folders, roles: Roles) -> None:
             sources = _entry(list(wrappers), ["source"] * len(wrappers))
             choices.append(f"{sources}  if those are no part of the label")
     raise RennetError(
-        f"{twins[0]!r} and {twins[1]!r} look like splits, since both have {twins[2]!r}, "
+        f"{clash[0]!r} and {clash[1]!r} look like splits, since both have {clash[2]!r}, "
         f"but {cause}.",
         "\n  ".join(
             [f"Rearrange them, or say what they are with {PARAM} in params.yaml:", *choices]
@@ -286,10 +302,11 @@ def _refuse_broken_split(folders: Folders, roles: Roles) -> None:
 
 
 def _refuse_shared_classes(folders: Folders, level: int, roles: Roles) -> None:
-    """`google/cat` and `bing/cat` could be one class, two classes, or a class in two splits.
+    """Refuse a level whose folders hold the same subfolders, and ask what they stand for.
 
-    A level is in doubt if at least half of its folders share most of their subfolders. One shared
-    name, as in `apple/healthy` and `tomato/healthy`, is usual among nested classes.
+    `google/cat` and `bing/cat` could be one class, two classes, or a class in two splits. A level
+    is ambiguous if at least half of its folders share most of their subfolders. One shared name, as
+    in `apple/healthy` and `tomato/healthy`, is usual among nested classes.
     """
     below: dict[str, set[tuple[str, ...]]] = defaultdict(set)
     spelled: dict[str, str] = {}
@@ -299,25 +316,29 @@ def _refuse_shared_classes(folders: Folders, level: int, roles: Roles) -> None:
             spelled |= dict(zip(keys, folder.parts, strict=True))
             below[keys[level]].add(keys[:level] + keys[level + 1 :])
     shared = _shared(below.values())
-    alike = [name for name, own in below.items() if len(own & shared) > max(1, len(own) / 2)]
-    upper = [name for name, own in below.items() if own & shared]
+    alike = [
+        name
+        for name, children in below.items()
+        if len(children & shared) > max(1, len(children) / 2)
+    ]
+    upper = [name for name, children in below.items() if children & shared]
     lower = sorted({rest[level] for rest in shared})
     if not alike or 2 * len(alike) < len(below) or not roles.keys().isdisjoint(upper + lower):
         return
     upper, lower = ([spelled[key] for key in keys] for keys in (upper, lower))
     # Sources and splits are fewer than classes.
-    doubted = lower if len(lower) < len(upper) else upper
+    ambiguous = lower if len(lower) < len(upper) else upper
     choices = [
-        f"{_entry(doubted, ['source'] * len(doubted))}  if they are no part of the label",
-        f"{_entry(doubted[:1], ['label'])}  if {upper[0] + '/' + lower[0]!r} is a class",
+        f"{_entry(ambiguous, ['source'] * len(ambiguous))}  if they are no part of the label",
+        f"{_entry(ambiguous[:1], ['label'])}  if {upper[0] + '/' + lower[0]!r} is a class",
     ]
     if not any(folder.given for folder in folders.values()):
-        as_splits = ["train"] * (len(doubted) - 1) + ["test"]
-        choices.append(f"{_entry(doubted, as_splits)}  if they are your own split")
+        as_splits = ["train"] * (len(ambiguous) - 1) + ["test"]
+        choices.append(f"{_entry(ambiguous, as_splits)}  if they are your own split")
     raise RennetError(
         f"The folders {some(upper)} hold the same subfolders, {some(lower)}, so the labels are "
         "ambiguous.",
-        "\n  ".join([f"Say what {some(doubted)} are with {PARAM} in params.yaml:", *choices]),
+        "\n  ".join([f"Say what {some(ambiguous)} are with {PARAM} in params.yaml:", *choices]),
     )
 
 

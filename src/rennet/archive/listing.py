@@ -1,15 +1,16 @@
 """What an archive holds: each file's path, size and MD5."""
 
-import hashlib
 import os
 from functools import partial
 
 import polars as pl
 
-from rennet.archive.opening import READ_ERRORS, Archive, Entry, problem_of
+from rennet.archive.entries import READ_ERRORS, Entry, problem_of
+from rennet.archive.opening import Archive
 from rennet.base.errors import RennetError
 from rennet.base.workers import thread_map
 from rennet.project.cache import Unstored, cached
+from rennet.project.checked_files import Md5Stream, read_blocks
 
 # No times are listed, so touching a file changes nothing. A file that can't be read has a `problem`
 # and no `md5`. A name that is not UTF-8 is escaped in `path`, and kept exactly in `path_bytes`.
@@ -36,11 +37,11 @@ def list_archive(archive: Archive) -> pl.DataFrame:
     recipe = {"archive": ascii(archive.location.resolve())}
     hash_all = partial(thread_map, partial(_md5_of, archive), at_once=32)
     values = cached("listing", recipe, openable, hash_all, "Listing files")
-    found = {entry.path: value for entry, value in zip(openable.values(), values, strict=True)}
+    by_path = {entry.path: value for entry, value in zip(openable.values(), values, strict=True)}
 
     rows = []
     for entry in entries:
-        value = found.get(entry.path, b"")
+        value = by_path.get(entry.path, b"")
         md5, problem = value.hex() or None, entry.problem
         if isinstance(value, Unstored):
             md5, problem = None, value.decode()
@@ -51,24 +52,22 @@ def list_archive(archive: Archive) -> pl.DataFrame:
 
 
 def _md5_of(archive: Archive, entry: Entry) -> bytes:
-    """Its digest, or else why it can't be read."""
+    """The file's MD5, or the reason why it can't be read, which is not cached."""
     try:
         with archive.open(entry.path) as file:
-            digest = hashlib.md5(usedforsecurity=False)
-            while block := file.read(1 << 20):
-                digest.update(block)
-            return digest.digest()
+            return bytes.fromhex(Md5Stream(read_blocks(file)).hexdigest())
     except READ_ERRORS as error:
         return Unstored(problem_of(error).encode(errors="backslashreplace"))
 
 
 def garbled_folders(listing: pl.DataFrame) -> list[str]:
-    """Those whose names have escapes, which their labels then have too."""
+    """The folders whose names are not UTF-8. Their labels hold backslash escapes."""
     folders = {os.fsdecode(raw).rpartition("/")[0] for raw in listing["path_bytes"].drop_nulls()}
     return sorted(text for folder in folders if (text := printable_path(folder)) != folder)
 
 
 def printable_path(path: str) -> str:
+    """The path with a backslash escape for each byte that is not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 

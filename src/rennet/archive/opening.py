@@ -1,4 +1,4 @@
-"""The user's folder or zip. It is only ever read."""
+"""Opening the user's folder or zip behind one interface. It is only ever read."""
 
 import os
 import stat
@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from rennet.archive.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
+from rennet.archive.entries import LOOP, TOO_DEEP, Entry, file_entry, problem_of
 from rennet.archive.unzipping import Member
 from rennet.archive.zips import list_zip, open_zip
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_DEPTH
-
-__all__ = ["READ_ERRORS", "Archive", "Entry", "open_archive", "problem_of"]
 
 
 @dataclass(frozen=True)
@@ -56,10 +54,10 @@ def open_archive(location: Path) -> Iterator[Archive]:
 
 
 def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[Entry]:
-    """Follow links, since archives are often assembled from them, but never round a loop.
+    """Yield every file below `folder`, following symbolic links but stopping at loops.
 
-    `above` holds the real paths of the folders that led here. Inodes would not do: network and
-    cloud drives may give every folder the same one.
+    Archives are often assembled from links. `above` holds the real paths of the folders that led
+    here. Inodes would not do: network and cloud drives may give every folder the same one.
     """
     with os.scandir(folder) as scan:
         children = list(scan)

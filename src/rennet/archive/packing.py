@@ -1,6 +1,5 @@
-"""Archive to snapshot, and snapshot back to files."""
+"""Writing the snapshot: the archive's files, byte for byte, in tar shards with an index."""
 
-import hashlib
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,14 +7,16 @@ from typing import IO
 
 import polars as pl
 
+from rennet.archive.entries import READ_ERRORS, problem_of
 from rennet.archive.listing import exact_path
-from rennet.archive.opening import READ_ERRORS, Archive, problem_of
+from rennet.archive.opening import Archive
 from rennet.archive.shards import assign_shards
 from rennet.archive.snapshot import INDEX_NAME
 from rennet.base.arrays import Ints
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
+from rennet.project.checked_files import Md5Stream, read_blocks
 from rennet.project.formats import write_parquet
 
 PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
@@ -23,11 +24,11 @@ PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
 
 def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int) -> None:
     """Write the listed files into `folder`. The same listing always gives the same bytes."""
-    held = listing.drop_nulls("md5")
+    readable = listing.drop_nulls("md5")
     folder.mkdir(parents=True, exist_ok=True)
 
     def write_shard(named: tuple[str, Ints]) -> list[tuple[str, str, int]]:
-        shard, files = f"shard-{named[0]}.tar", held[named[1]]
+        shard, files = f"shard-{named[0]}.tar", readable[named[1]]
         with (folder / shard).open("wb") as tar:
             placed = [
                 (path, shard, _append(tar, archive, exact_path(path, exact), size, md5))
@@ -36,9 +37,9 @@ def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int
             tar.write(bytes(2 * tarfile.BLOCKSIZE))
         return placed
 
-    shards = assign_shards(held["path"].to_list(), held["size"].to_numpy(), shard_bytes)
+    shards = assign_shards(readable["path"].to_list(), readable["size"].to_numpy(), shard_bytes)
     written = track(thread_map(write_shard, shards.items()), len(shards), "Writing shards")
-    placed = [place for own in written for place in own]
+    placed = [place for in_shard in written for place in in_shard]
     places = pl.DataFrame(placed, schema=PLACES, orient="row")
     index = listing.join(places, on="path", how="left", maintain_order="left")
     write_parquet(folder / INDEX_NAME, index)
@@ -50,11 +51,8 @@ def _append(tar: IO[bytes], archive: Archive, path: str, size: int, md5: str) ->
     header.size = size
     tar.write(header.tobuf(tarfile.PAX_FORMAT, "utf-8"))
     offset = tar.tell()
-    digest = hashlib.md5(usedforsecurity=False)
-    for block in _blocks(archive, path):
-        digest.update(block)
-        tar.write(block)
-    if digest.hexdigest() != md5 or tar.tell() - offset != size:
+    tar.writelines(stream := Md5Stream(_blocks(archive, path)))
+    if stream.hexdigest() != md5 or tar.tell() - offset != size:
         raise _changed(path, "has changed")
     tar.write(bytes(-size % tarfile.BLOCKSIZE))
     return offset
@@ -63,8 +61,7 @@ def _append(tar: IO[bytes], archive: Archive, path: str, size: int, md5: str) ->
 def _blocks(archive: Archive, path: str) -> Iterator[bytes]:
     try:
         with archive.open(path) as file:
-            while block := file.read(1 << 20):
-                yield block
+            yield from read_blocks(file)
     except (KeyError, FileNotFoundError):
         raise _changed(path, "has gone") from None
     except READ_ERRORS as error:

@@ -31,15 +31,18 @@ BAD_NAME = (
 def unpack(snapshot: Snapshot, target: Path) -> int:
     """Write every file of the snapshot under `target`, and return how many there are.
 
-    A file whose name this system refuses gets one like it, and a note says so.
+    If the file system refuses a file's name, it gets a similar one, and a note says so.
     """
     done = _restored_before(snapshot, target)
-    # Beside finished folders a killed restore's draft stays until the end, as it vouches for them.
+    # If a killed restore finished some folders, its draft stays until this one succeeds. The draft
+    # is the only evidence that those folders are Rennet's, and not the user's.
     discard(left_beside(target) + ([] if done else left_inside(target)))
     # The deepest come first, so that a folder keeps a name that a zip also gave to a file.
     depth = pl.col("path").str.count_matches("/")
-    held = snapshot.index.drop_nulls("md5").sort(depth, descending=True, maintain_order=True)
-    wanted = held.filter(~TOP_NAME.is_in(done))
+    stored_files = snapshot.index.drop_nulls("md5").sort(
+        depth, descending=True, maintain_order=True
+    )
+    wanted = stored_files.filter(~TOP_NAME.is_in(done))
     files = zip(
         wanted["path"], wanted["path_bytes"], snapshot.by_content(wanted["md5"]), strict=True
     )
@@ -62,7 +65,7 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
         note(f"This system refuses the names of some files, which are now {some(renamed)}.")
     if left_out := snapshot.index.drop_nulls("problem")["path"].to_list():
         note(f"Never read, and so not in the snapshot: {some(left_out)}. The ledger says why.")
-    return len(held)
+    return len(stored_files)
 
 
 def _restored_before(snapshot: Snapshot, target: Path) -> list[str]:
@@ -81,17 +84,19 @@ def _restored_before(snapshot: Snapshot, target: Path) -> list[str]:
 
 def _is_restored(snapshot: Snapshot, top: Path) -> bool:
     """Whether this file or folder holds exactly what the snapshot has under its name."""
-    held = snapshot.index.drop_nulls("md5").filter(pl.lit(printable_path(top.name)) == TOP_NAME)
+    stored_files = snapshot.index.drop_nulls("md5").filter(
+        pl.lit(printable_path(top.name)) == TOP_NAME
+    )
     files = [path for path in (top, *top.rglob("*")) if path.is_file()]
-    if held.is_empty() or len(files) != len(held):
+    if stored_files.is_empty() or len(files) != len(stored_files):
         return False
     paths = (printable_path(file.relative_to(top.parent).as_posix()) for file in files)
     md5s = (LocalFile.at(file).md5 for file in files)
-    return set(zip(paths, md5s, strict=True)) == set(held["path", "md5"].iter_rows())
+    return set(zip(paths, md5s, strict=True)) == set(stored_files["path", "md5"].iter_rows())
 
 
 def _create(root: Path, path: str) -> Path:
-    """A new empty file. Only the parts of `path` that the system refuses are changed."""
+    """Create an empty file at `path`, renaming any part of it that the file system refuses."""
 
     def new_file(file: Path) -> None:
         file.touch(exist_ok=False)
@@ -119,6 +124,6 @@ def _make(folder: Path, name: str, make: Callable[[Path], None]) -> Path | None:
 
 
 def _plain_name(name: str) -> str:
-    """One that every system takes: a digest of the name, and its end."""
+    """A name that every file system accepts: a digest of `name`, then its last characters."""
     digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
     return digest + "-" + re.sub(r"[^\w.-]|\.$", "_", name[-50:])

@@ -52,7 +52,7 @@ def require_outside(root: Path, archive: Path) -> None:
 
 
 def warn_if_inside(root: Path, archive: Path) -> None:
-    """Tell a project that has its archive inside how to move it, so that no stage reruns."""
+    """If the archive is inside the project, say how to move it out without rerunning a stage."""
     if archive.exists() and archive.resolve().is_relative_to(root.resolve()):
         source, target = _way_out(root, archive)
         note(
@@ -74,12 +74,12 @@ def require_untracked(root: Path, archive: Path) -> None:
     """Refuse an archive that git or DVC tracks, since `dvc exp apply` would roll it back."""
     if not (name := _inside(root, archive)):
         return
-    pointers = (f"{one.as_posix()}.dvc" for one in (Path(name), *Path(name).parents[:-1]))
+    pointers = (f"{path.as_posix()}.dvc" for path in (Path(name), *Path(name).parents[:-1]))
     if (root / ".git").exists() and run_tool(
         root, "git", "--literal-pathspecs", "ls-files", "--", name
     ):
         undo = f"git rm -r --cached {shlex.quote(name)}"
-    elif pointer := next((one for one in pointers if (root / one).is_file()), None):
+    elif pointer := next((file for file in pointers if (root / file).is_file()), None):
         undo = f"dvc remove {shlex.quote(pointer)}"
     else:
         return
@@ -102,7 +102,10 @@ def ignore_pattern(folder: Path, archive: Path) -> str | None:
 
 
 def hide_from_git(checkout: Path, archive: Path) -> None:
-    """`dvc exp apply` stashes and cleans untracked files, and may bring an older `.gitignore`."""
+    """Add the archive to .git/info/exclude, since `dvc exp apply` cleans untracked files.
+
+    `.gitignore` would not do, as an experiment may bring an older one.
+    """
     if (pattern := ignore_pattern(checkout, archive)) and (checkout / ".git").exists():
         exclude = checkout / run_tool(checkout, "git", "rev-parse", "--git-path", "info/exclude")
         add_lines(exclude, [pattern])

@@ -1,6 +1,5 @@
 """Reading the snapshot: plain tar shards of the original bytes, and an index into them."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,43 +7,40 @@ from pathlib import Path
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.project.checked_files import CheckedFile
 from rennet.project.formats import read_parquet, require
 
 INDEX_NAME = "index.parquet"
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
-    """Where one file's bytes lie. Every read is checked against the MD5."""
+class Stored(CheckedFile):
+    """One file in the snapshot: `size` bytes at `offset` in a shard."""
 
     shard: Path
     offset: int
     size: int
     md5: str
 
-    def blocks(self) -> Iterator[bytes]:
-        digest = hashlib.md5(usedforsecurity=False)
+    def _unchecked_blocks(self) -> Iterator[bytes]:
         with require(self.shard).open("rb") as file:
             file.seek(self.offset)
             left = self.size
             while block := file.read(min(left, 1 << 24)):
-                digest.update(block)
                 left -= len(block)
                 yield block
-        if digest.hexdigest() != self.md5:
-            raise RennetError(
-                f"The snapshot's shard {self.shard} is damaged.",
-                # The shard may be a hard link into DVC's cache, which trusts a read-only file.
-                "Delete it, and run `chmod -R u+w .dvc/cache` so that DVC checks its own copy.\n"
-                "Then run `dvc pull`, or `dvc repro --force ingest` with the archive.",
-            )
 
-    def read_bytes(self) -> bytes:
-        return b"".join(self.blocks())
+    def _mismatch(self) -> RennetError:
+        return RennetError(
+            f"The snapshot's shard {self.shard} is damaged.",
+            # The shard may be a hard link into DVC's cache, which trusts a read-only file.
+            "Delete it, and run `chmod -R u+w .dvc/cache` so that DVC checks its own copy.\n"
+            "Then run `dvc pull`, or `dvc repro --force ingest` with the archive.",
+        )
 
 
 class Snapshot:
-    """`index` is the archive's listing, with the `shard` and `offset` of each file held."""
+    """Finds stored files. `index` is the listing, with each file's `shard` and `offset`."""
 
     def __init__(self, folder: Path) -> None:
         self.index = read_parquet(folder / INDEX_NAME)
@@ -55,13 +51,13 @@ class Snapshot:
         """The files with these MD5s, in this order."""
         wanted = pl.DataFrame({"md5": list(md5s)}, schema={"md5": pl.String})
         distinct = self._held.unique("md5", keep="first")
-        found = wanted.join(distinct, on="md5", how="left", maintain_order="left")
-        if found["shard"].has_nulls():
+        located = wanted.join(distinct, on="md5", how="left", maintain_order="left")
+        if located["shard"].has_nulls():
             raise RennetError(
                 "The snapshot lacks images that the tables in data/ name.",
                 "Run `dvc checkout` or `dvc repro` to bring them into step.",
             )
-        return self._locate(found)
+        return self._locate(located)
 
     def by_md5(self, md5s: pl.Series) -> dict[str, Stored]:
         return {file.md5: file for file in self.by_content(md5s.unique().sort())}

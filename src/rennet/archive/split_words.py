@@ -14,7 +14,7 @@ STEMS = {
     "unlabelled": r"pred(?:ict(?:ion)?s?)?|infer(?:ence)?|unlabell?ed",
 }
 PATTERNS = {role: re.compile(rf"(?:{stem})(?:{FILLER})?") for role, stem in STEMS.items()}
-# Where one name has words of two roles, as in `train_val`. Any other mixture says nothing.
+# The role of a name with words of two roles, such as `train_val`. Any other mixture has none.
 MIXTURES = {
     frozenset(["train", "val"]): "train",
     frozenset(["val", "test"]): "test",
@@ -29,7 +29,7 @@ WORD = re.compile(r"(?i:h[eo]ld[ _-]?out)|\d+|(?:(?<![a-z])[A-Z]|[^\W\d_A-Z])+|[
 class SplitName:
     """The `role` that a name gives its folder, if any, and the `rest` of the name as it is spelled.
 
-    `rest` is empty if the name holds only filler besides.
+    `rest` is empty if the name's other words are all `FILLER`.
     """
 
     role: str | None
@@ -46,9 +46,9 @@ def read_split_name(name: str) -> SplitName:
     roles, others = set(), []
     for match in WORD.finditer(name):
         word = re.sub("[ _-]", "", match[0].casefold())
-        found = {role for role, pattern in PATTERNS.items() if pattern.fullmatch(word)}
-        roles |= found
-        if not found and not re.fullmatch(FILLER, word):
+        word_roles = {role for role, pattern in PATTERNS.items() if pattern.fullmatch(word)}
+        roles |= word_roles
+        if not word_roles and not re.fullmatch(FILLER, word):
             others.append(match)
     role = next(iter(roles)) if len(roles) == 1 else MIXTURES.get(frozenset(roles))
     return SplitName(role, name[others[0].start() : others[-1].end()] if others else "")

@@ -1,4 +1,4 @@
-"""Reading one entry of a zip, in memory and time that its listed sizes bound."""
+"""Reading one entry of a zip, never unpacking more than its listed size."""
 
 import bz2
 import copy
@@ -25,7 +25,7 @@ ZIPFILES_METHODS = (
 
 
 def why_unreadable(info: zipfile.ZipInfo) -> str | None:
-    """What the zip's directory shows to be in the way of reading an entry, if anything."""
+    """Why an entry can't be read, judging by the zip's directory alone. None if it can be."""
     if info.flag_bits & ENCRYPTED:
         return "it needs a password"
     if info.compress_type not in (*ZIPFILES_METHODS, *OWN_METHODS):
@@ -34,7 +34,7 @@ def why_unreadable(info: zipfile.ZipInfo) -> str | None:
 
 
 class Member(io.BufferedIOBase):
-    """An open entry. It gives the bytes that were listed, and checks their length and checksum."""
+    """An open zip entry. It reads up to the listed size, and checks the length and the CRC."""
 
     def __init__(self, zipped: zipfile.ZipFile, info: zipfile.ZipInfo) -> None:
         self._closing = ExitStack()
@@ -60,7 +60,7 @@ class Member(io.BufferedIOBase):
 
 
 def _as_zipfile_should_read(info: zipfile.ZipInfo) -> zipfile.ZipInfo:
-    """A copy with no checksum, which for one of `OWN_METHODS` describes the packed bytes."""
+    """A copy of `info` with which zipfile skips its CRC check, and leaves `OWN_METHODS` packed."""
     info = copy.copy(info)
     del info.CRC
     if info.compress_type in OWN_METHODS:
@@ -89,7 +89,7 @@ def _lzma_filter(header: bytes, size: int) -> dict[str, int]:
 
 
 class _Input(threading.local):
-    """inflate64 never frees what it is given, so each thread gives it one buffer again and again.
+    """One reused input buffer per thread, since inflate64 never frees a buffer that it is given.
 
     A kilobyte unpacks to 30 MB at most.
     """

@@ -1,4 +1,4 @@
-"""A zip as the folder that it would unpack to: its names, its links and its limits."""
+"""Listing a zip as the folder that it would unpack to, with names decoded and links followed."""
 
 import errno
 import os
@@ -34,23 +34,26 @@ def open_zip(location: Path) -> zipfile.ZipFile:
 def list_zip(
     zipped: zipfile.ZipFile, location: Path
 ) -> tuple[list[Entry], dict[str, zipfile.ZipInfo]]:
-    """Its entries, and where those that can be read lie. Only links are inflated."""
+    """Return the zip's entries, and the `ZipInfo` of each readable one, by path.
+
+    It unpacks only links, and refuses a zip that would expand more than `MOST_EXPANSION` times.
+    """
     entries, members = [], {}
-    room = MOST_BYTES + MOST_EXPANSION * location.stat().st_size
-    for path, found in _ZipTree(zipped).walk():
-        if isinstance(found, str):
-            entry = Entry(path, problem=found)
-        elif problem := why_unreadable(found):
+    bytes_left = MOST_BYTES + MOST_EXPANSION * location.stat().st_size
+    for path, member in _ZipTree(zipped).walk():
+        if isinstance(member, str):
+            entry = Entry(path, problem=member)
+        elif problem := why_unreadable(member):
             entry = Entry(path, problem=problem)
         else:
-            entry = file_entry(path, found.file_size, f"{found.CRC}/{found.date_time}")
-            members[path] = found
+            entry = file_entry(path, member.file_size, f"{member.CRC}/{member.date_time}")
+            members[path] = member
             # Entries may share packed bytes, which take time to read even if they hold nothing.
-            room -= 0 if entry.problem else max(entry.size, found.compress_size)
+            bytes_left -= 0 if entry.problem else max(entry.size, member.compress_size)
         entries.append(entry)
-        # Links can multiply even empty files, so each counts for a page.
-        room -= 4096 + len(path)
-        if room < 0:
+        # Links can multiply even empty files, so each counts for 4 KiB.
+        bytes_left -= 4096 + len(path)
+        if bytes_left < 0:
             raise RennetError(
                 f"{location} would unpack to more than {MOST_EXPANSION} times its size.",
                 "If you trust it and have the room, unpack it and give the folder.",
@@ -84,55 +87,58 @@ class _ZipTree:
     def walk(
         self, folder: str = "", shown: str = "", links: tuple[str, ...] = ()
     ) -> Iterator[tuple[str, zipfile.ZipInfo | str]]:
-        """Each file in `folder`, which `links` led to and is `shown` under another name."""
+        """Yield each file below `folder`, with its `ZipInfo` or why it can't be read.
+
+        `links` are the links that led to `folder`, and `shown` is its path through them.
+        """
         for real in self._paths_in(folder):
-            path, found = shown + real.removeprefix(folder), self._files[real]
+            path, member = shown + real.removeprefix(folder), self._files[real]
             if self._is_link(real):
                 try:
                     target = self._resolve(real, len(links))
                 except READ_ERRORS as error:
-                    found = problem_of(error)
+                    member = problem_of(error)
                 else:
                     if target in self._files:
-                        found = self._files[target]
+                        member = self._files[target]
                     elif not target or any(at.startswith(target + "/") for at in (*links, real)):
-                        found = LOOP
+                        member = LOOP
                     else:
                         yield from self.walk(target + "/", path + "/", (*links, real))
                         continue
-            yield path, found
+            yield path, member
 
     def _paths_in(self, folder: str) -> list[str]:
-        """`folder` is empty or ends in a slash, which sorts just before a zero."""
+        """The paths below `folder`, which is empty or ends in "/". In ASCII, "0" follows "/"."""
         if not folder:
             return self._paths
         start, end = (bisect_left(self._paths, folder[:-1] + last) for last in "/0")
         return self._paths[start:end]
 
     def _is_link(self, path: str) -> bool:
-        found = self._files.get(path)
-        return isinstance(found, zipfile.ZipInfo) and stat.S_ISLNK(found.external_attr >> 16)
+        member = self._files.get(path)
+        return isinstance(member, zipfile.ZipInfo) and stat.S_ISLNK(member.external_attr >> 16)
 
     def _resolve(self, link: str, followed: int) -> str:
-        """The file or folder that a link leads to. It fails as the system would."""
+        """The file or folder that a link leads to. It raises what Linux would."""
         *reached, name = link.split("/")
         ahead = [name]
         while ahead:
             part = ahead.pop()
-            found = self._files.get(path := "/".join([*reached, part]))
+            member = self._files.get(path := "/".join([*reached, part]))
             if part == ".." and not reached:
                 raise OSError("a link that leads out of the zip")
             if part == "..":
                 reached.pop()
-            elif isinstance(found, zipfile.ZipInfo) and self._is_link(path):
+            elif isinstance(member, zipfile.ZipInfo) and self._is_link(path):
                 if (followed := followed + 1) > MOST_LINKS:
                     raise OSError(os.strerror(errno.ELOOP))
-                with Member(self._zipped, found) as file:
+                with Member(self._zipped, member) as file:
                     target = file.read(LONGEST_LINK).decode(errors="surrogateescape")
                 if target.startswith("/"):
                     raise OSError("a link that leads out of the zip")
                 ahead += [part for part in reversed(target.split("/")) if part not in ("", ".")]
-            elif found or path in self._folders or self._paths_in(path + "/"):
+            elif member or path in self._folders or self._paths_in(path + "/"):
                 reached.append(part)
             else:
                 raise OSError(os.strerror(errno.ENOENT))
@@ -140,7 +146,10 @@ class _ZipTree:
 
 
 def _name_parts(info: zipfile.ZipInfo) -> list[str]:
-    """As UTF-8, which macOS writes without saying so. Other bytes are kept as a folder's are."""
+    """Split an entry's name into its parts, decoded as UTF-8 even if it is not flagged so.
+
+    macOS writes UTF-8 without the flag. Other bytes become surrogates, as in `os.fsdecode`.
+    """
     # Without the flag zipfile decodes as cp437, which has a character for every byte.
     raw = info.orig_filename.encode("utf-8" if info.flag_bits & UTF8_NAME else "cp437")
     extra = info.extra

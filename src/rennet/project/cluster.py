@@ -1,6 +1,5 @@
 """Per-image work on a Ray cluster, which reads the snapshot's shards from shared storage."""
 
-import hashlib
 import logging
 import os
 import socket
@@ -18,6 +17,7 @@ from rennet.base.errors import RennetError, first_line, some
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, ahead, batched, one_blas_thread, thread_map
 from rennet.project.cache import file_digest
+from rennet.project.checked_files import CheckedFile
 from rennet.project.code_digests import installed_version
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def workers_of(params: config.Cluster) -> Workers:
 
 
 @dataclass(frozen=True, slots=True)
-class Shared:
+class Shared(CheckedFile):
     """One file in a shard that the workers can reach."""
 
     url: str
@@ -49,7 +49,7 @@ class Shared:
     size: int
     md5: str
 
-    def read_bytes(self) -> bytes:
+    def _unchecked_blocks(self) -> Iterator[bytes]:
         try:
             system, path = _locate(self.url)
             data: bytes = system.cat_file(path, self.offset, self.offset + self.size)
@@ -58,13 +58,14 @@ class Shared:
                 f"A worker can't read {self.url}: {first_line(error)}",
                 "Set cluster.storage to a folder or a URL that every node can reach.",
             ) from None
-        if hashlib.md5(data, usedforsecurity=False).hexdigest() != self.md5:
-            raise RennetError(f"The shard {self.url} is damaged.", "Delete it, and run again.")
-        return data
+        yield data
+
+    def _mismatch(self) -> RennetError:
+        return RennetError(f"The shard {self.url} is damaged.", "Delete it, and run again.")
 
 
 class Cluster(Workers):
-    """It connects only once it is given work."""
+    """Workers on a Ray cluster. It connects only once it is given work."""
 
     def __init__(self, address: str, storage: str | None) -> None:
         self.address = address
@@ -77,15 +78,15 @@ class Cluster(Workers):
     def map(
         self, work: Callable[[T], R], items: Iterable[T], per_task: int, gpu: bool = False
     ) -> Iterator[R]:
-        """Ray runs a lost worker's task again on another."""
+        """Like `Workers.map`. If a worker is lost, Ray runs its task again on another."""
         ray = _connect(self.address)
-        has = ray.cluster_resources()
+        resources = ray.cluster_resources()
         # With max_calls of 0 a GPU's worker lives on, and keeps its model.
-        gpus = int(gpu and "GPU" in has)
+        gpus = int(gpu and "GPU" in resources)
         task = ray.remote(num_gpus=gpus, max_calls=0, max_retries=5)(_run)
         sent = (task.remote(work, batch, _versions(), gpus) for batch in batched(items, per_task))
         try:
-            for pending in ahead(sent, 2 * int(has.get("CPU", 1))):
+            for pending in ahead(sent, 2 * int(resources.get("CPU", 1))):
                 while not ray.wait([pending], timeout=60)[0]:
                     note(f"Waiting for a worker at {self.address}. `ray status` shows the nodes.")
                 if isinstance(done := ray.get(pending), RennetError):
@@ -98,7 +99,10 @@ class Cluster(Workers):
             ) from None
 
     def _share(self, shard: Path) -> str:
-        """A shard is copied once and named by its content, so projects can share the storage."""
+        """Copy a shard to the shared storage unless it is there, and return its URL.
+
+        It is named by its content, so several projects can use one storage.
+        """
         if self.storage is None:
             return str(shard.resolve())
         url = f"{self.storage.rstrip('/')}/{file_digest(shard)}.tar"
@@ -155,7 +159,7 @@ def _versions() -> frozenset[str]:
 def _run(
     work: Callable[[T], R], items: list[T], versions: frozenset[str], gpus: int = 0
 ) -> list[R] | RennetError:
-    """A task. Its error is returned, since a raised one would arrive wrapped in a traceback."""
+    """Run one task on a worker. An error is returned, since Ray adds a traceback if raised."""
     if lacking := versions - _versions():
         return RennetError(
             f"A node of the cluster lacks {some(sorted(lacking))}.",
