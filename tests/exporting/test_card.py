@@ -46,13 +46,13 @@ def test_the_card_counts_the_images_that_left_their_folders_label(stored):
 
 KILLED_AMID_THE_MOVES = """
 import os, pathlib, sys, rennet
-rename, left = pathlib.Path.rename, int(sys.argv[1])
-def rename_or_die(*arguments):
+replace, left = pathlib.Path.replace, int(sys.argv[1])
+def replace_or_die(*arguments):
     global left
     if (left := left - 1) < 0:
         os._exit(9)
-    return rename(*arguments)
-pathlib.Path.rename = rename_or_die
+    return replace(*arguments)
+pathlib.Path.replace = replace_or_die
 rennet.export("../out")
 """
 

@@ -35,7 +35,7 @@ train = shards.decode("pil").to_tuple("jpg", "cls")""",
 
 
 def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cleansed: bool) -> str:
-    """Labels appear only in the header, as quoted data, so none can be taken for markup."""
+    """The export's README. Labels appear only in its header, quoted, so none is read as markup."""
     split, audit = project.read_metrics("split"), project.read_metrics("audit")
     parts = {name: dataset.images.filter(split=name) for name in SPLITS}
     dropped = sorted(split["dropped"].items(), key=lambda item: -item[1])
@@ -56,15 +56,16 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         "| split | images | classes | scenes |",
         "|---|---|---|---|",
         *(
-            f"| {name} | {len(one):,} | {one['label'].n_unique():,} | {one['scene'].n_unique():,} |"
-            for name, one in parts.items()
+            f"| {name} | {len(part):,} | {part['label'].n_unique():,} "
+            f"| {part['scene'].n_unique():,} |"
+            for name, part in parts.items()
         ),
         "",
         f"The test set's digest is `{split['test_digest']}`.",
         "`classes.csv` gives each index's label, and `images.csv` each image's source.",
-        "A picture that readers would open differently, being turned, transparent or in another",
-        "format, is encoded again. So is one that Pillow refuses by default, at half its width and",
-        "height if it has over 179 megapixels. The others keep their bytes.",
+        "Most images keep their bytes. Those that programs would open differently are encoded",
+        "again: rotated by EXIF, transparent, or in another format. So is any that Pillow refuses",
+        "by default, at half its width and height if it has over 179 megapixels.",
         "",
         f"```python\n{LOADING[layout]}\n```",
         "",
@@ -86,7 +87,7 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
 
 
 def _header(dataset: Dataset, layout: str) -> dict[str, Any]:
-    """What Hugging Face's `datasets` reads."""
+    """The card's metadata, from which Hugging Face's `datasets` finds the splits and classes."""
     files = [{"split": split, "path": PATTERNS[layout].format(split)} for split in SPLITS]
     header: dict[str, Any] = {
         "task_categories": ["image-classification"],
@@ -102,9 +103,9 @@ def _header(dataset: Dataset, layout: str) -> dict[str, Any]:
 
 
 def _as_yaml(header: dict[str, Any]) -> str:
-    """As JSON, which every version of YAML reads alike: a label such as `no` stays text."""
+    """Write the header as JSON, which all YAML versions read alike: a label `no` stays text."""
     text = json.dumps(header, ensure_ascii=False)  # YAML would not rejoin a surrogate pair.
-    return re.sub(NOT_YAML, lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub(NOT_YAML, lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _labels(dataset: Dataset, labels: str, split: dict[str, Any]) -> list[str]:
@@ -130,7 +131,7 @@ def _labels(dataset: Dataset, labels: str, split: dict[str, Any]) -> list[str]:
 def _leaks(audit: dict[str, Any]) -> list[str]:
     leaks = {split: audit["leaks"][split] for split in ("val", "test")}
     return [
-        "A search apart from the one that made the split found these in the training set:",
+        "A second search, independent of the split's, found these matches in the training set:",
         "",
         "| images of | with an exact copy | with an edited copy | with a shared scene |",
         "|---|---|---|---|",

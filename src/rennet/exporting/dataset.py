@@ -1,4 +1,4 @@
-"""What every format holds: the kept images, one list of classes, and files that any tool opens."""
+"""Collecting what every export format holds: the kept images, their classes and their files."""
 
 import hashlib
 import os
@@ -40,11 +40,12 @@ class Dataset:
     def files(self, images: pl.DataFrame, jpeg_only: bool = False) -> Iterator[tuple[bytes, str]]:
         """The bytes and the extension of each of `images`."""
         stored = [self.sources[md5] for md5 in images["md5"]]
-        made = thread_map(lambda one: portable(one, jpeg_only), stored)
+        made = thread_map(lambda file: portable(file, jpeg_only), stored)
         return track(made, len(stored), "Exporting")
 
 
 def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
+    """The last run's kept images, with raw or canonical labels, and optionally after cleansing."""
     images = project.read(LEDGER).filter(KEPT)
     images = images.with_columns(raw="label", relabelled=pl.col("reason") == "relabelled")
     if cleansed:
@@ -58,24 +59,24 @@ def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
         merges = read_merge_map(project / MERGE_MAP)
         images = images.with_columns(pl.col("label").replace(merges["raw"], merges["canonical"]))
     labels = images["label"].unique().sort()
-    classes = pl.DataFrame({"label": labels, "folder": [folder_name(one) for one in labels]})
+    classes = pl.DataFrame({"label": labels, "folder": list(map(folder_name, labels))})
     classes = classes.sort("folder").with_row_index()
     # In the order of their MD5s the classes are mixed, as a streaming reader needs.
     images = images.join(classes, on="label").sort("md5", "path")
-    twin = pl.int_range(pl.len()).over("md5")
-    key = pl.when(twin > 0).then(pl.format("{}-{}", "md5", twin)).otherwise("md5")
+    repeat = pl.int_range(pl.len()).over("md5")
+    key = pl.when(repeat > 0).then(pl.format("{}-{}", "md5", repeat)).otherwise("md5")
     columns = "index", "label", "folder", "path", "md5", "scene", "raw", "relabelled"
     images = images.select(*columns, split="fate", key=key)
     return Dataset(classes, images, Snapshot(project / SNAPSHOT).by_md5(images["md5"]))
 
 
 def folder_name(label: str) -> str:
-    """One harmless folder for each label. Most keep their own name.
+    """A safe and distinct folder name for a label. Most labels are left unchanged.
 
     >>> folder_name("../x"), folder_name("100% brie"), folder_name("a%2Fb")
     ('%2E.%2Fx', '100% brie', 'a%252Fb')
     """
-    name = re.sub(UNSAFE, lambda found: f"%{ord(found[0]):02X}", label)
+    name = re.sub(UNSAFE, lambda match: f"%{ord(match[0]):02X}", label)
     if len(name.encode()) <= LONGEST_NAME:
         return name
     start = name.encode()[:LONGEST_NAME].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""Making each exported file one that plain Pillow opens, and shows as Rennet saw it."""
+"""Re-encoding the files that Pillow would refuse by default, or show differently from Rennet."""
 
 import io
 from math import ceil

@@ -1,7 +1,6 @@
-"""Putting an export in its place, over nothing but an untouched earlier export."""
+"""Writing an export to its folder. It replaces only an earlier export that nobody has edited."""
 
 import hashlib
-import tempfile
 from pathlib import Path
 
 import polars as pl
@@ -11,18 +10,20 @@ from rennet.base.errors import RennetError, some
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
 from rennet.exporting.formats import WRITERS
+from rennet.project.atomic_folders import left_inside, whole_or_absent
 from rennet.project.csv_outputs import write_table
 from rennet.project.fates import SPLITS
 from rennet.project.formats import FORMAT, FORMAT_KEY, read_json, write_json
 from rennet.project.paths import Project
 
+# It lists each exported file with its digest, which shows whether the user has changed any.
 MANIFEST = ".rennet-export.json"
 
 
 def export_dataset(
     project: Project, target: Path, layout: str, labels: str, cleansed: bool
 ) -> dict[str, int]:
-    """Returns the number of images in each split."""
+    """Write the data set to `target`, and return the number of images in each split."""
     for name, value, choices in (
         ("format", layout, WRITERS),
         ("labels", labels, ("raw", "canonical")),
@@ -30,15 +31,11 @@ def export_dataset(
         if value not in choices:
             raise RennetError(f"{name} is {value!r}.", f"Choose one of: {', '.join(choices)}.")
     target = target.resolve()
-    _require_own(project, target)
+    _require_replaceable(project, target)
     dataset = gather(project, labels == "canonical", cleansed)
     card = write_card(project, dataset, layout, labels, cleansed)
 
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # Inside the target if it exists, since that may be a mount point or the shell's own folder.
-    home = target if target.exists() else target.parent
-    with tempfile.TemporaryDirectory(prefix=".rennet-draft-", dir=home) as scratch:
-        (draft := Path(scratch, "new")).mkdir()
+    with whole_or_absent(target, manifest=MANIFEST) as draft:
         places = WRITERS[layout](dataset, draft)
         (draft / "README.md").write_text(card, encoding="utf-8", newline="\n")
         write_table(draft / "classes.csv", dataset.classes)
@@ -46,19 +43,13 @@ def export_dataset(
         listed = listed.drop("folder", "raw", "relabelled").sort("split", "path")
         write_table(draft / "images.csv", listed)
         write_json(draft / MANIFEST, {FORMAT_KEY: FORMAT, "files": _contents(draft)})
-        _require_own(project, target)
-        target.mkdir(exist_ok=True)
-        # The old manifest leaves last and the new one comes first, so a killed export can rerun.
-        earlier = [one for one in target.iterdir() if one != Path(scratch)]
-        for old in sorted(earlier, key=lambda one: one.name == MANIFEST):
-            old.rename(Path(scratch, f"old-{old.name}"))
-        for new in sorted(draft.iterdir(), key=lambda one: one.name != MANIFEST):
-            new.rename(target / new.name)
+        _require_replaceable(project, target)  # Again, since an export can take a long time.
     return {split: len(dataset.images.filter(split=split)) for split in SPLITS}
 
 
-def _require_own(project: Project, target: Path) -> None:
-    for place in (project.archive, *(project / one for one in MANAGED)):
+def _require_replaceable(project: Project, target: Path) -> None:
+    """Refuse a target in the archive or a managed folder, or one with files of the user's."""
+    for place in (project.archive, *(project / name for name in MANAGED)):
         if target.is_relative_to(place.resolve()):
             raise RennetError(f"{target} lies in {place}.", "Name a new folder somewhere else.")
     if not target.exists():
@@ -66,10 +57,10 @@ def _require_own(project: Project, target: Path) -> None:
     if not target.is_dir():
         raise RennetError(f"{target} is a file.", "Name a new folder.")
     manifest, fix = target / MANIFEST, "Export to a new folder."
-    made = read_json(manifest, fix)["files"] if manifest.exists() else {}
+    exported = read_json(manifest, fix)["files"] if manifest.exists() else {}
     present = _names(target)
-    foreign = [name for name in present if name not in made]
-    if foreign := foreign or [name for name in present if made[name] != _digest(target / name)]:
+    foreign = [name for name in present if name not in exported]
+    if foreign := foreign or [name for name in present if exported[name] != _digest(target / name)]:
         raise RennetError(
             f"{target} holds files that are not as Rennet made them: {some(foreign)}.",
             "Name a new folder, or move those away.",
@@ -77,8 +68,10 @@ def _require_own(project: Project, target: Path) -> None:
 
 
 def _names(folder: Path) -> list[str]:
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-    return sorted(n for n in names if n != MANIFEST and not n.startswith(".rennet-draft-"))
+    """Every path below `folder`, except the manifest and the drafts of unfinished exports."""
+    skipped = {MANIFEST, *(scratch.name for scratch in left_inside(folder))}
+    paths = (path.relative_to(folder) for path in folder.rglob("*"))
+    return sorted(path.as_posix() for path in paths if path.parts[0] not in skipped)
 
 
 def _contents(folder: Path) -> dict[str, str]:

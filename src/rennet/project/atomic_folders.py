@@ -1,4 +1,7 @@
-"""Filling a folder so that it is whole or absent, and clearing up after a fill that was killed."""
+"""Writing a folder atomically, and cleaning up after a write that was killed.
+
+The contents are written to a draft in a hidden scratch folder, then moved into place.
+"""
 
 import os
 import shutil
@@ -8,65 +11,84 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-PREFIX, DRAFT = ".rennet-", "draft"
+# A scratch folder's name starts with PREFIX, and it holds at most the other two.
+PREFIX, DRAFT, REPLACED = ".rennet-", "draft", "replaced"
+
+# A source and its destination.
+Move = tuple[Path, Path]
 
 
 @contextmanager
-def whole_or_absent(target: Path, beside_others: bool = False) -> Iterator[Path]:
-    """Yield a folder to fill, whose contents reach `target` only once they are complete.
+def whole_or_absent(
+    target: Path, beside_others: bool = False, manifest: str | None = None
+) -> Iterator[Path]:
+    """Yield a folder to fill, whose contents move to `target` when the block ends without error.
 
-    `target` is new or empty, unless they are to go in `beside_others` of different names.
+    `target` must be new or empty, with two exceptions:
+
+    - With `beside_others`, it keeps what it holds, which must have other names.
+    - With `manifest`, all that it holds is deleted and replaced. The file of that name leaves last
+      and arrives first, so even after a kill it lists whatever `target` holds.
     """
     target = target.resolve()
-    # An empty folder is filled in place: it may be a mount point, or the shell's own folder.
-    in_place = beside_others or (target.is_dir() and not any(target.iterdir()))
+    # An existing folder is filled in place: it may be a mount point, or the shell's own folder.
+    in_place = beside_others or (target.is_dir() and (manifest or not any(target.iterdir())))
     home = target if in_place else target.parent
     home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=_prefix(target), dir=home) as scratch:
-        draft = Path(scratch) / DRAFT
-        draft.mkdir()
+    with tempfile.TemporaryDirectory(prefix=_prefix(target), dir=home) as name:
+        scratch = Path(name)
+        (draft := scratch / DRAFT).mkdir()
         yield draft
-        if in_place:
-            _move_children(draft, target)
-        else:
+        if not in_place:
             draft.replace(target)
+            return
+        moves: list[Move] = []
+        if manifest:
+            (scratch / REPLACED).mkdir()
+            leaving = sorted(target.iterdir(), key=lambda path: path.name == manifest)
+            moves += [(old, scratch / REPLACED / old.name) for old in leaving if old != scratch]
+        arriving = sorted(draft.iterdir(), key=lambda path: path.name != manifest)
+        _move_all(moves + [(new, target / new.name) for new in arriving])
 
 
-def _move_children(draft: Path, target: Path) -> None:
-    """Move them all, or after Ctrl-C or an error none."""
-    names = [child.name for child in draft.iterdir()]
+def _move_all(moves: list[Move]) -> None:
+    """Make every move. After Ctrl-C or an error, undo those that were made."""
     try:
-        for name in names:
-            (draft / name).replace(target / name)
+        for source, destination in moves:
+            source.replace(destination)
     except BaseException:
-        for name in names:
-            if (target / name).exists() and not (draft / name).exists():
-                (target / name).replace(draft / name)
+        for source, destination in reversed(moves):
+            if os.path.lexists(destination) and not os.path.lexists(source):
+                destination.replace(source)
         raise
 
 
 def _prefix(target: Path) -> str:
-    """It tells this target's drafts from those of other folders beside it."""
+    """How the names of `target`'s scratch folders start. It differs for each sibling folder."""
     return f"{PREFIX}{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
 def left_inside(target: Path) -> list[Path]:
-    """The scratch folders that killed fills left in `target`."""
+    """The scratch folders that killed writes left in `target`."""
     return _scratch_folders(target, PREFIX)
 
 
 def left_beside(target: Path) -> list[Path]:
-    """Those that they left beside it, because it did not exist yet."""
+    """The scratch folders that killed writes left beside `target`, when it did not exist yet."""
     target = target.resolve()
     return _scratch_folders(target.parent, _prefix(target))
 
 
 def _scratch_folders(home: Path, prefix: str) -> list[Path]:
     folders = (path for path in home.glob(f"{prefix}*") if path.is_dir() and not path.is_symlink())
-    return [folder for folder in folders if {one.name for one in folder.iterdir()} <= {DRAFT}]
+    return [
+        folder
+        for folder in folders
+        if {path.name for path in folder.iterdir()} <= {DRAFT, REPLACED}
+    ]
 
 
 def discard(scratches: Iterable[Path]) -> None:
-    """Delete scratch folders. Each is renamed first, so a fill still running there fails whole."""
+    """Delete scratch folders. Each is renamed first, so a write still running there fails."""
     for scratch in scratches:
         shutil.rmtree(scratch.rename(scratch.with_name(f"{scratch.name}~")))
