@@ -25,9 +25,9 @@ embed:
   model: ViT-B-32-quickgelu
   pretrained: openai
 
-# An image is flagged when a score is below its limit, or its aspect is above.
+# Each image check flags the images that are past its threshold. data/flagged.csv lists them.
 quality:
-  # The flags that drop an image: blank, dark, washed_out, blurry, tiny, odd_aspect.
+  # The flags that drop an image, such as [blank, dark, washed_out, blurry, tiny, odd_aspect].
   drop: []
   sharpness: 0.25
   brightness: 0.25

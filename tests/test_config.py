@@ -22,6 +22,7 @@ from rennet.config import Params, parse_params, read_yaml
         ({"canonicalize": {"stop_list": [7]}}, "Put quotation marks around text"),
         ({"filter": {"require_labels": 2}}, "require_labels is 2. It must be true or false"),
         ({"probe": {"arms": ["Raw"]}}, "probe.arms is ['Raw']. It must be a list of different"),
+        ({"quality": ["dark"]}, "quality is ['dark']. It must be a map of `drop` and"),
         ({"filter": None}, "filter must hold the keys: keep, drop"),
         ({"train": {"seeds": 42}}, "train.seeds is 42. It must be a list"),
         ({"train": {"seeds": [1, 1]}}, "train.seeds is [1, 1]. It must be a list of different"),
@@ -87,7 +88,6 @@ def test_params_read_the_same_however_they_were_typed(tmp_path, yes, no):
     text = f"""\ufeffarchive: "007"
 label_space: Rescored
 filter: {{require_labels: {yes}}}
-quality: {{drop: [Blank]}}
 group: {{method: HASH}}
 train: {{pretrained: {no}}}
 """
@@ -96,7 +96,6 @@ train: {{pretrained: {no}}}
         "archive": "007",
         "label_space": "rescored",
         "filter": {"require_labels": True},
-        "quality": {"drop": ["blank"]},
         "group": {"method": "hash"},
         "train": {"pretrained": False},
     }

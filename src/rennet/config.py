@@ -19,13 +19,13 @@ from ruamel.yaml import YAML
 from rennet.base.errors import RennetError
 
 T = TypeVar("T")
+S = TypeVar("S", bound="Section")
 
 Arm = Literal["raw", "canonical", "balanced", "capped", "cleansed", "random_removal"]
 CLEANSING_ARMS = ("cleansed", "random_removal")
-# An arm's name is part of a path in dvc.yaml, so only other keywords may be in any letter case.
+# Accepts a keyword in any letter case. Not for arms, whose names are part of paths in dvc.yaml.
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Vote = Literal["all", "majority", "any"]
-QualityFlag = Literal["blank", "dark", "washed_out", "blurry", "tiny", "odd_aspect"]
 LabelSpace = Literal["raw", "rescored", "retrained"]
 FolderRole = Literal["train", "val", "test", "source", "label", "unlabelled"]
 
@@ -96,18 +96,6 @@ class Embed(Section):
     )
 
 
-class Quality(Section):
-    drop: list[Annotated[QualityFlag, AnyCase]] = Field(
-        default=[], description=f"a list of flags: {', '.join(get_args(QualityFlag))}"
-    )
-    sharpness: Share = 0.25
-    brightness: Share = 0.25
-    contrast: Share = 0.25
-    content: Share = 0.01
-    side: Count = 64
-    aspect: float = Field(default=3.0, ge=1, description="a number, 1 or more")
-
-
 class Filter(Section):
     keep: Prompts = []
     drop: Prompts = []
@@ -119,7 +107,7 @@ class Filter(Section):
     seed: Seed = 42
 
     @model_validator(mode="after")
-    def _prompts_have_a_rival(self) -> Self:
+    def _has_both_kinds_of_prompt_or_neither(self) -> Self:
         if bool(self.keep) != bool(self.drop):
             raise ValueError("filter.keep and filter.drop must both have a prompt, or neither")
         return self
@@ -240,14 +228,16 @@ class Train(Section):
         return bool(self.arms and self.backbones and self.seeds)
 
     def recipe(self) -> dict[str, Any]:
-        """What decides a model, bar its cell."""
+        """The training settings that all models share: all but the arm, backbone and seed."""
         return self.model_dump(exclude={"arms", "backbones", "seeds", "controls"})
 
     @model_validator(mode="after")
-    def _controls_have_a_model_to_control(self) -> Self:
-        for one in self.controls:
-            if one.backbone not in self.backbones or not self.has_cells:
-                raise ValueError(f"train.controls names {one.backbone}, which train does not run")
+    def _controls_use_a_trained_backbone(self) -> Self:
+        for control in self.controls:
+            if control.backbone not in self.backbones or not self.has_cells:
+                raise ValueError(
+                    f"train.controls names {control.backbone}, which train does not run"
+                )
         return self
 
 
@@ -264,7 +254,10 @@ class Params(Section):
     ingest: Ingest = Ingest()
     fingerprint: Fingerprint = Fingerprint()
     embed: Embed = Embed()
-    quality: Quality = Quality()
+    # Its keys are defined by the files in images/checks/, so `images.quality` validates it.
+    quality: dict[str, Any] = Field(
+        default={}, description="a map of `drop` and the checks' thresholds, such as {side: 64}"
+    )
     filter: Filter = Filter()
     group: Group = Group()
     canonicalize: Canonicalize = Canonicalize()
@@ -281,7 +274,7 @@ class Params(Section):
         return not {*self.probe.arms, *self.train.arms}.isdisjoint(CLEANSING_ARMS)
 
     @model_validator(mode="after")
-    def _headline_has_its_arm(self) -> Self:
+    def _label_space_has_its_arm(self) -> Self:
         arm = "canonical" if self.label_space == "retrained" else "raw"
         key = "train" if self.train.has_cells else "probe"
         if arm not in getattr(self, key).arms:
@@ -303,16 +296,21 @@ def read_yaml(path: Path, keep_layout: bool = False) -> Any:
 
 
 def parse_params(values: object) -> Params:
-    """Validate the contents of `params.yaml`. The error names every bad key and what it allows."""
+    """Validate the contents of `params.yaml`."""
+    return parse_as(Params, values)
+
+
+def parse_as(model: type[S], values: object) -> S:
+    """Validate params against `model`. The error names every bad key and what it allows."""
     try:
-        return Params.model_validate(values)
+        return model.model_validate(values)
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(problem, values) for problem in error.errors())
+        problems = dict.fromkeys(_explain(problem, model, values) for problem in error.errors())
         raise RennetError("\n".join(problems), "Change it in params.yaml, or with -S.") from None
 
 
-def _explain(problem: ErrorDetails, value: Any) -> str:
-    section: type[Section] = Params
+def _explain(problem: ErrorDetails, section: type[Section], value: Any) -> str:
+    """Word one of pydantic's errors. `section` and `value` are followed down to the bad key."""
     keys: list[str] = []
     for name in problem["loc"]:
         keys.append(str(name))
@@ -333,7 +331,7 @@ def _explain(problem: ErrorDetails, value: Any) -> str:
 
 
 def _quoting(problem: ErrorDetails) -> str:
-    """YAML reads 007 as a number and "7" as text, whatever the param needs."""
+    """A hint on quotation marks, if they are at fault: YAML reads 007 as a number, "7" as text."""
     kind, value = problem["type"], problem["input"]
     if kind == "string_type" and isinstance(value, int | float | date):
         return " Put quotation marks around text that looks like a number or a date."

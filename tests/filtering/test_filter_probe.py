@@ -7,12 +7,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from rennet import RennetError
-from rennet.config import Quality
 from rennet.filtering.estimate import estimate
 from rennet.filtering.filter_labels import FilterLabel, labels_by_md5
 from rennet.filtering.filter_probe import fit_filter, nested_scores
 from rennet.filtering.subset import choose_subset
-from rennet.images.quality import SCORES
+from rennet.images.checks import SCORES
+from rennet.images.quality import parse_quality
 
 
 def test_the_papers_counts_give_the_papers_figures():
@@ -67,7 +67,8 @@ def test_the_threshold_is_inclusive_the_user_comes_first_and_no_score_touches_th
     images = pl.DataFrame({"path": md5s, "label": "x", "md5": md5s, "given": given})
     scores = pl.Series([0.5, 0.49, 0.9, 0.1, 0.1, 0.9])
     images = images.with_columns(width=99, height=99, **dict.fromkeys(SCORES, 1.0))
-    subset = choose_subset(images, scores, {"c": False, "d": True, "f": False}, 0.5, Quality())
+    answers = {"c": False, "d": True, "f": False}
+    subset = choose_subset(images, scores, answers, 0.5, parse_quality({}))
     assert subset["keep"].to_list() == [True, False, False, True, True, False]
     assert subset["detail"][1] == "its score is 0.49, below 0.5"
 

@@ -135,7 +135,7 @@ def test_a_helper_that_is_killed_between_files_costs_none(inventory, empty_cache
     assert inventory(tinted_files(2)) == first
 
 
-def test_helpers_share_one_room_and_waiting_for_it_is_no_hang(inventory, monkeypatch):
+def test_helpers_share_one_pixel_budget_and_waiting_for_it_is_no_hang(inventory, monkeypatch):
     monkeypatch.setattr(helper_processes, "IDLE", [])
     monkeypatch.setattr(helper_processes, "PATIENCE", 1)
     large = tinted_files(1) | {"a/large.png": encode(Image.new("L", (1500, 1500)), "PNG")}

@@ -11,7 +11,7 @@ import pytest
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from helpers import encode, picture
-from rennet.images import reading as images
+from rennet.images import reading
 from rennet.images.hashes import hash_image
 from rennet.images.jpeg_scans import read_scans
 from rennet.images.reading import UnreadableImageError, open_image, read_image
@@ -317,8 +317,8 @@ def test_a_large_picture_is_converted_in_strips_to_the_same_pixels(monkeypatch, 
     data = awkward_pictures()[kind]
     whole = read_image(data, at_least=60)
     assert whole.image.size == (whole.width, whole.height)
-    monkeypatch.setattr(images, "LARGE", 10_000)
-    monkeypatch.setattr(images, "STRIP", 5_000)
+    monkeypatch.setattr(reading, "LARGE", 10_000)
+    monkeypatch.setattr(reading, "STRIP", 5_000)
     assert difference(data, whole.image) == 0
 
     reduced = read_image(data, at_least=60)
@@ -328,9 +328,9 @@ def test_a_large_picture_is_converted_in_strips_to_the_same_pixels(monkeypatch, 
     assert np.abs(one - other).mean() < 1
 
 
-@pytest.mark.parametrize(("room", "together"), [(320 * 240, 1), (2 * 320 * 240, 2)])
-def test_threads_decode_only_as_many_pictures_as_there_is_room_for(monkeypatch, room, together):
-    inside, seen, flatten = set(), [], images._flatten
+@pytest.mark.parametrize(("budget", "together"), [(320 * 240, 1), (2 * 320 * 240, 2)])
+def test_threads_decode_only_as_many_pictures_as_the_budget_allows(monkeypatch, budget, together):
+    inside, seen, flatten = set(), [], reading.flatten
 
     def slowly(*arguments):
         inside.add(threading.get_ident())
@@ -339,11 +339,11 @@ def test_threads_decode_only_as_many_pictures_as_there_is_room_for(monkeypatch, 
         inside.remove(threading.get_ident())
         return flatten(*arguments)
 
-    monkeypatch.setattr(images, "STRIP", 5_000)
-    monkeypatch.setattr("rennet.base.pixel_budget.AT_ONCE", room)
-    monkeypatch.setattr(images, "_flatten", slowly)
+    monkeypatch.setattr(reading, "STRIP", 5_000)
+    monkeypatch.setattr("rennet.base.pixel_budget.AT_ONCE", budget)
+    monkeypatch.setattr(reading, "flatten", slowly)
     data = encode(ORIGINAL, "PNG")
-    assert reason(data[:999]) == "damaged_image"  # And it gives its room back.
+    assert reason(data[:999]) == "damaged_image"  # And it frees its share of the budget.
     with ThreadPoolExecutor(6) as pool:
         assert set(pool.map(difference, [data] * 6)) == {0}
     assert max(seen) <= together

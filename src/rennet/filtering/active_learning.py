@@ -1,4 +1,4 @@
-"""A filter that starts from words and learns from labels, and which labels would teach it most."""
+"""Active learning for the filter: a model that starts from prompts, and what to label next."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,10 +12,11 @@ from rennet.numerics.slicing import on_one_core
 
 # At this many labels the prompts count for half.
 HALF_TRUST = 20
-# The C until there are labels enough to choose one. 512 features then move the log-odds by about 2,
-# and the intercept is expected to move them as far.
+# FIRST_C is the inverse regularization strength until there are enough labels to choose one. With
+# it, 512 features move the log-odds by about 2. INTERCEPT, the standard deviation of the
+# intercept's prior, is set to match.
 FIRST_C, INTERCEPT = 0.01, 2.0
-# Ranking compares every pair of this many images.
+# `ask` ranks a sample of this many images, since it compares every pair of them.
 POOL = 1000
 
 
@@ -32,10 +33,10 @@ def with_prompts(features: Floats, odds: Floats | None) -> Floats:
 def fit_from_prompts(
     inputs: Floats, targets: Ints, cs: Sequence[float], weights: Floats | None = None
 ) -> Iterator[Linear]:
-    """Balanced logistic regression on top of the prompts' log-odds, which fade as labels come.
+    """Yield a class-balanced logistic regression for each C, with the prompts' log-odds as offset.
 
-    With no labels it is the prompts. Enough labels overrule them, even if they are backwards.
-    `weights` says how much each label counts.
+    The offset shrinks as labels are added. With no labels the model is the prompts alone, and
+    enough labels overrule them, even if they are backwards. `weights` are sample weights.
     """
     width, counts = inputs.shape[1], np.bincount(targets, weights, minlength=2) + 1
     balance = (counts.mean() / counts)[targets] * (1 if weights is None else weights)
@@ -56,31 +57,36 @@ def fit_from_prompts(
 
 
 @on_one_core
-def ask(inputs: Floats, told: Mapping[int, bool], passed: Ints, count: int) -> tuple[Ints, Floats]:
-    """The rows whose labels would teach most, and their scores. `told` holds the labels so far.
+def ask(
+    inputs: Floats, answers: Mapping[int, bool], skipped: Ints, count: int
+) -> tuple[Ints, Floats]:
+    """Choose the `count` rows to label next, and return them with their current scores.
 
-    Each is the one that most lowers the uncertainty about the doubtful images, given those before
-    it. So it is doubtful itself, is like many others, and is unlike any that has been asked about.
-    The rows that were `passed` over are not asked about again.
+    This is greedy variance reduction under a Laplace approximation. Each row is the one that most
+    lowers the variance of the uncertain images' scores, given the rows before it. So it is
+    uncertain itself, resembles many others, and is unlike any that is already chosen.
+
+    `answers` holds the labels so far, by row. `skipped` rows are not offered again.
     """
-    known = np.array(sorted(told), np.int64)
-    targets = np.array([told[row] for row in known], np.int64)
+    known = np.array(sorted(answers), np.int64)
+    targets = np.array([answers[row] for row in known], np.int64)
     [model] = fit_from_prompts(inputs[known], targets, [FIRST_C])
     scores = expit(inputs @ model.weight[1] + model.bias[1])
-    doubt = (scores * (1 - scores)).clip(1e-3)
-    unknown = np.flatnonzero(~np.isin(np.arange(len(inputs)), [*known, *passed]))
-    luck = np.random.default_rng(0).exponential(size=len(unknown))
-    pool = unknown[np.argsort(luck / doubt[unknown] ** 2)[:POOL]]
+    uncertainty = (scores * (1 - scores)).clip(1e-3)
+    unknown = np.flatnonzero(~np.isin(np.arange(len(inputs)), [*known, *skipped]))
+    # A weighted random sample without replacement, which favours uncertain images.
+    draws = np.random.default_rng(0).exponential(size=len(unknown))
+    pool = unknown[np.argsort(draws / uncertainty[unknown] ** 2)[:POOL]]
 
-    labelled, asked = _design(inputs[known], FIRST_C), _design(inputs[pool], FIRST_C)
-    precision = np.eye(labelled.shape[1]) + (labelled.T * doubt[known]) @ labelled
-    covariance = (asked @ np.linalg.solve(precision, asked.T)).astype(np.float32)
-    weights, order = doubt[pool], list[int]()
+    labelled, candidates = _design(inputs[known], FIRST_C), _design(inputs[pool], FIRST_C)
+    precision = np.eye(labelled.shape[1]) + (labelled.T * uncertainty[known]) @ labelled
+    covariance = (candidates @ np.linalg.solve(precision, candidates.T)).astype(np.float32)
+    weights, order = uncertainty[pool], list[int]()
     for _ in range(min(count, len(pool))):
         noisy = covariance.diagonal() + 1 / weights
-        worth = np.square(covariance) @ weights / noisy
-        worth[order] = -1
-        order.append(best := int(worth.argmax()))
+        reduction = np.square(covariance) @ weights / noisy
+        reduction[order] = -1
+        order.append(best := int(reduction.argmax()))
         covariance -= np.outer(covariance[best], covariance[best] / noisy[best])
     return pool[order], scores[pool[order]]
 

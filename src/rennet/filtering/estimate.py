@@ -31,11 +31,12 @@ class Estimate:
 
 
 def estimate(passed: Bools, wanted: Bools, kept_share: float | None) -> Estimate:
-    """From held-out verdicts. `kept_share` is the share of the whole archive that passes.
+    """Estimate the filter's quality from its held-out decisions, `passed`, and the true `wanted`.
 
-    The archive's figures assume that the error rates carry over to it, which holds only for labels
-    of a random sample of each kind: give no `kept_share` otherwise. They are also None where the
-    rates contradict that share, as for a filter that does no better than chance.
+    `kept_share` is the share of the whole archive that passes. The figures for the archive assume
+    that the error rates carry over to it, which holds only if a random sample of each kind was
+    labelled: give no `kept_share` otherwise. They are also None where the rates contradict that
+    share, as for a filter that does no better than chance.
     """
     tpr, fpr = float(passed[wanted].mean()), float(passed[~wanted].mean())
     prevalence = in_use = None

@@ -1,4 +1,4 @@
-"""Finding the images that the user's filter labels name."""
+"""Parsing curation/filter_labels.csv, and finding the image that each row names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,7 @@ from rennet.base.errors import RennetError
 from rennet.curation.files import COLUMNS, image_named, yes_or_no
 from rennet.curation.path_finder import PathFinder
 from rennet.curation.tables import read_table
-from rennet.project.paths import (
-    FILTER_LABELS,
-)
+from rennet.project.paths import FILTER_LABELS
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class FilterLabel:
 
 
 def labels_by_md5(labels: Sequence[FilterLabel], files: pl.DataFrame) -> dict[str, bool]:
-    """Map MD5 to verdict. `files` has the `path` and `md5` of every file in the archive."""
+    """Whether to keep each labelled image, by MD5. `files` has every file's `path` and `md5`."""
     if not labels:
         return {}
     finder = PathFinder(files)
@@ -41,6 +39,6 @@ def labels_by_md5(labels: Sequence[FilterLabel], files: pl.DataFrame) -> dict[st
 
 
 def parse_filter_labels(data: bytes, name: str) -> list[FilterLabel]:
-    """A row with no verdict is skipped, so a list of files can be labelled bit by bit."""
+    """Parse the table. A row with a blank `keep` is skipped, so it can be filled in gradually."""
     rows = (row for row in read_table(data, name, COLUMNS[FILTER_LABELS]) if row["keep"])
     return [FilterLabel(*image_named(row), yes_or_no(row, "keep"), row.where) for row in rows]

@@ -1,4 +1,4 @@
-"""The filter: a probe that tells wanted images from the rest."""
+"""The filter's model: a linear probe that tells wanted images from the rest."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,8 @@ from rennet.numerics.slicing import on_one_core
 FOLDS = 5
 AMBIGUOUS = (0.4, 0.6)
 TO_LABEL = 100
-# A value of C loses this much log-weight for each held-out error, and each decade from FIRST_C.
+# In `fit_robust_filter`, the log of a candidate C's weight falls by this much for each held-out
+# error, and for each factor of ten between it and FIRST_C.
 PER_ERROR, PER_DECADE = 0.5, 1.0
 
 # Gives a model for each C, in rising order, from features and targets.
@@ -30,10 +31,11 @@ Learn = Callable[[Floats, Bools, Sequence[float], int], tuple[Linear, Floats]]
 
 @dataclass(frozen=True)
 class FilterReport:
-    """`out_of_fold` is the paper's estimate, which it calls optimistic. `nested` is stricter.
+    """What metrics/filter.json says about the filter.
 
-    A figure is None until there are labels enough for it. With `no_pattern` there are enough, but
-    they can't be predicted from each other, so the filter has not learned from them.
+    `out_of_fold` is the paper's estimate, which it calls optimistic. `nested` is stricter. A figure
+    is None until there are enough labels for it. `no_pattern` means that there are enough, but
+    cross-validation can't predict them, so the filter has not learned from them.
     """
 
     labels: int
@@ -60,35 +62,35 @@ def run_filter(
     images: pl.DataFrame,
     features: Floats,
     odds: Floats | None,
-    verdicts: Mapping[str, bool],
+    answers: Mapping[str, bool],
     params: Filter,
 ) -> Filtered:
-    """Score each row of `images`, from the prompts' log-odds and the verdicts on some `md5`s."""
-    # Identical files count once, or one would vouch for its twin in another fold.
+    """Score each row of `images` from the prompts' log-odds and the labels in `answers`, by MD5."""
+    # Identical files count once, or they would leak between cross-validation folds.
     distinct = images.with_row_index().sort("md5", "label", "path")
     distinct = distinct.unique("md5", keep="first", maintain_order=True)
-    rows, known = distinct["index"].to_numpy(), distinct["md5"].is_in(list(verdicts))
-    wanted = np.array([verdicts[md5] for md5 in distinct["md5"].filter(known)], dtype=bool)
+    rows, known = distinct["index"].to_numpy(), distinct["md5"].is_in(list(answers))
+    wanted = np.array([answers[md5] for md5 in distinct["md5"].filter(known)], dtype=bool)
     inputs = with_prompts(features[rows], None if odds is None else odds[rows])
-    report = FilterReport(len(wanted), len(verdicts) - len(wanted), odds is not None)
+    report = FilterReport(len(wanted), len(answers) - len(wanted), odds is not None)
 
-    shown = inputs
+    model_inputs = inputs
     learn: Learn = fit_robust_filter
     if not params.robust and report.prompted:
         learn = partial(fit_filter, fit=fit_from_prompts)
     elif not params.robust:
-        shown, learn = features[rows], fit_filter
-    examples, held_out = shown[known.to_numpy()], None
+        model_inputs, learn = features[rows], fit_filter
+    examples, held_out = model_inputs[known.to_numpy()], None
     if _enough(wanted):
         model, held_out = learn(examples, wanted, params.c, params.seed)
         if params.robust and not report.prompted and _may_be_noise(held_out, wanted):
             held_out, report = None, replace(report, no_pattern=True)
     else:  # Labels of mostly one kind would teach that everything is of that kind.
-        shown = inputs
+        model_inputs = inputs
         [model] = fit_from_prompts(inputs[:0], rows[:0], [FIRST_C])
-    own = model.probs(shown)[:, 1].astype(np.float64)
+    probs = model.probs(model_inputs)[:, 1].astype(np.float64)
     scored = report.prompted or held_out is not None
-    distinct = distinct.with_columns(score=own if scored else pl.lit(None, pl.Float64))
+    distinct = distinct.with_columns(score=probs if scored else pl.lit(None, pl.Float64))
     scores = images["md5"].replace_strict(distinct["md5"], distinct["score"]).alias("score")
 
     if scored:
@@ -100,12 +102,12 @@ def run_filter(
         folders = distinct["label"].filter(known).to_list()
         nested = nested_scores(examples, wanted, folders, params.c, params.seed, learn)
         first, second = (
-            None if one is None else estimate(one >= params.threshold, wanted, kept)
-            for one in (held_out, nested)
+            None if estimated is None else estimate(estimated >= params.threshold, wanted, kept)
+            for estimated in (held_out, nested)
         )
         report = replace(report, out_of_fold=first, nested=second)
-    told = dict(zip(known.arg_true(), wanted, strict=True))
-    asked = distinct[ask(inputs, told, rows[:0], TO_LABEL)[0]]
+    answer_of_row = dict(zip(known.arg_true(), wanted, strict=True))
+    asked = distinct[ask(inputs, answer_of_row, rows[:0], TO_LABEL)[0]]
     blank = pl.lit(None, pl.String).alias("keep")
     return Filtered(scores, report, asked.select("path", blank, "md5", pl.col("score").round(3)))
 
@@ -132,14 +134,14 @@ def fit_filter(
 def fit_robust_filter(
     inputs: Floats, wanted: Bools, cs: Sequence[float], seed: int
 ) -> tuple[Linear, Floats]:
-    """`fit_filter` on inputs from `with_prompts`, made steady under a few odd labels.
+    """`fit_filter` on inputs from `with_prompts`, made robust to a few noisy labels.
 
-    Those count for little, and C is a weighted geometric mean of `cs`. Taking the best one would
+    Those are down-weighted, and C is a weighted geometric mean of `cs`. Taking the best one would
     let a single held-out error move it a thousandfold.
     """
 
-    def fit(some: Floats, targets: Ints, cs: Sequence[float]) -> Iterator[Linear]:
-        return fit_from_prompts(some, targets, cs, label_weights(some[:, :-1], targets == 1))
+    def fit(rows: Floats, targets: Ints, cs: Sequence[float]) -> Iterator[Linear]:
+        return fit_from_prompts(rows, targets, cs, label_weights(rows[:, :-1], targets == 1))
 
     cs, targets = sorted(set(cs)), wanted.astype(np.int64)
     wrong = _out_of_fold(inputs, targets, cs, seed, fit).argmax(axis=2) != targets
@@ -165,10 +167,10 @@ def _out_of_fold(
 
 
 def _may_be_noise(held_out: Floats, wanted: Bools) -> bool:
-    """Whether a few unwanted images score no lower than the rest, by a Mann-Whitney test.
+    """Whether there are few unwanted images, and a Mann-Whitney test finds them no lower in score.
 
-    Many are trusted without it: active learning asks about the hardest images, on which even a
-    good filter does little better than chance.
+    With many, the labels are trusted without the test: active learning asks about the hardest
+    images, on which even a good filter does little better than chance.
     """
     test = scipy.stats.mannwhitneyu(held_out[wanted], held_out[~wanted], alternative="greater")
     return bool((~wanted).sum() <= 2 * MOST_ODD and test.pvalue >= 0.05)
@@ -182,7 +184,7 @@ def nested_scores(
     seed: int,
     learn: Learn = fit_filter,
 ) -> Floats | None:
-    """Scores from models that saw neither the image's folder nor its part in choosing C.
+    """Scores by nested cross-validation, with whole folders held out from fitting and choosing C.
 
     None when the labels lie in too few folders to leave each fold enough of both kinds.
     """

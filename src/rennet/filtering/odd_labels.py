@@ -1,7 +1,8 @@
-"""Finding the few filter labels that contradict the rest, so that they decide only their own image.
+"""Down-weighting the few filter labels that contradict the rest, so they teach the filter little.
 
 People drop a good-looking picture for reasons that its features don't show. With balanced class
-weights, three such labels among eight would teach the filter to drop good pictures.
+weights, three such labels among eight would teach the filter to drop good pictures. Each such
+label still decides its own image.
 """
 
 import numpy as np

@@ -1,39 +1,39 @@
-"""The filtered subset: which images stay, and why the others go."""
+"""Deciding which images the filter keeps, and recording why it drops the others."""
 
 from collections.abc import Mapping
 
 import polars as pl
 
-from rennet.config import Quality
-from rennet.images.flags import quality_flags
-from rennet.images.quality import SCORES
+from rennet.images.checks import SCORES
+from rennet.images.quality import Quality, quality_flags
 
 
 def choose_subset(
     images: pl.DataFrame,
     scores: pl.Series,
-    verdicts: Mapping[str, bool],
+    answers: Mapping[str, bool],
     threshold: float,
     quality: Quality,
 ) -> pl.DataFrame:
     """Each image's `score`, `flags`, `keep` and, if dropped, `reason` and `detail`.
 
-    The user's verdict on an image always counts. Without one it goes by its score and its flags,
-    unless it is in the archive's own test set. With none of them, it stays.
+    `answers` holds the user's filter labels by MD5, and they always decide. Any other image is
+    dropped if it scores below `threshold` or has a flag in `quality.drop`, unless it is in the
+    archive's own test set. An image with no score is judged by its flags alone.
     """
-    verdict = pl.col("md5").replace_strict(verdicts, default=None, return_dtype=pl.Boolean)
+    answer = pl.col("md5").replace_strict(answers, default=None, return_dtype=pl.Boolean)
     faults = pl.col("flags").list.filter(pl.element().is_in(quality.drop))
-    poor = verdict.is_null() & (faults.list.len() > 0)
+    low_quality = answer.is_null() & (faults.list.len() > 0)
     in_test = pl.col("given").eq_missing("test")
-    passes = pl.coalesce(verdict, in_test | (~poor & (pl.col("score") >= threshold)), True)
+    passes = pl.coalesce(answer, in_test | (~low_quality & (pl.col("score") >= threshold)), True)
     why = (
-        pl.when(poor)
+        pl.when(low_quality)
         .then(faults.list.join(", "))
-        .when(verdict.is_null())
+        .when(answer.is_null())
         .then(pl.format(f"its score is {{}}, below {threshold}", pl.col("score").round(3)))
         .otherwise(pl.lit("its filter label says no"))
     )
-    reason = pl.when(poor).then(pl.lit("low_quality")).otherwise(pl.lit("filtered"))
+    reason = pl.when(low_quality).then(pl.lit("low_quality")).otherwise(pl.lit("filtered"))
     dropped = pl.when(~pl.col("keep"))
     return (
         images.with_columns(score=scores, flags=quality_flags(quality))

@@ -1,10 +1,9 @@
-"""Decode each distinct file once: is it a picture, how large, and with what hashes?"""
+"""Fingerprinting files: each distinct one is decoded once for its size, hashes and scores."""
 
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import Protocol
 
 import imagehash
 import polars as pl
@@ -13,12 +12,13 @@ from rennet.base.helper_processes import Stopped, in_helper
 from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, batched
-from rennet.images.helper_tasks import measure, refusal
-from rennet.images.quality import SCORER, SCORES
-from rennet.images.reading import READER, Source
+from rennet.images.checks import SCORES
+from rennet.images.measuring import measure, refusal
+from rennet.images.reading import READER, File
 from rennet.project.cache import Unstored, cached
+from rennet.project.code_digests import code_digest
 
-# `reason` and `detail` are null for a picture, and the other columns for anything else.
+# `reason` and `detail` are null for a readable image. For any other file, only they are filled.
 FINGERPRINTS = pl.Schema(
     {
         "reason": pl.String,
@@ -30,18 +30,11 @@ FINGERPRINTS = pl.Schema(
     }
 )
 
-# The least power of two at which resized copies of real photographs are found as often as with
-# full decoding. At 64, one in fifty more is missed.
+# Reduced decoding keeps at least this many pixels a side. It is the least power of two at which
+# resized copies of real photographs are found as often as with full decoding. At 64, one in fifty
+# more is missed.
 REDUCED_SIDE = 128
 TRY_AGAIN = "If memory was short, run again: in a project, with `dvc repro --force fingerprint`."
-
-
-class File(Source, Protocol):
-    @property
-    def size(self) -> int: ...
-
-    @property
-    def md5(self) -> str: ...
 
 
 def fingerprint_files(
@@ -55,7 +48,8 @@ def fingerprint_files(
         return chain.from_iterable(workers.map(work, batched(workers.reach(missing), 32), 16))
 
     recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least, "hasher": 2}
-    recipe |= {"quality": SCORER if quality else None}
+    # Adding or editing a check changes the digest, so stale scores are never read.
+    recipe |= {"quality": code_digest("rennet.images.checks") if quality else None}
     distinct = {file.md5: file for file in files}
     values = cached("fingerprints", recipe, distinct, measure_all, "Decoding images")
     if stopped := sum(isinstance(value, Unstored) for value in values):

@@ -1,4 +1,4 @@
-"""Turning a decoded picture of any mode into opaque 8-bit pixels, a strip at a time."""
+"""Converting a decoded image of any mode to opaque 8-bit pixels, in strips if it is large."""
 
 from collections.abc import Iterator
 
@@ -7,20 +7,23 @@ from PIL import Image
 
 from rennet.base.arrays import Floats
 
-# Counts of pixels. A picture above LARGE may be reduced in any format, and is converted a STRIP at
-# a time. One above a STRIP waits for room.
+# Numbers of pixels. An image above LARGE is converted a STRIP at a time, and may be reduced in any
+# format. An image above STRIP waits for its share of `pixel_budget` before it is decoded.
 STRIP, LARGE = 1 << 21, 1 << 25
 
 
 def strips(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
-    """Each strip's top and its pixels. Every reduction divides their height."""
+    """Yield each horizontal strip's top row and its pixels.
+
+    A strip's height is a multiple of 8, so that reducing by 2, 4 or 8 leaves no seam.
+    """
     rows = 8 * (1 + STRIP // (8 * image.width))
     for top in range(0, image.height, rows):
         yield top, image.crop((0, top, image.width, min(top + rows, image.height)))
 
 
 def flatten_large(image: Image.Image, mode: str, scale: int) -> Image.Image:
-    """`flatten` and `reduce`, without their copies of the whole picture."""
+    """`flatten`, then shrink by `scale`, a strip at a time so that the image is never copied."""
     if scale == 1 and image.mode == mode and not image.has_transparency_data:
         return image
     flat = Image.new(mode, (-(-image.width // scale), -(-image.height // scale)))
@@ -31,6 +34,7 @@ def flatten_large(image: Image.Image, mode: str, scale: int) -> Image.Image:
 
 
 def flatten(image: Image.Image, mode: str, white: float | None) -> Image.Image:
+    """Convert to `mode`, with transparency laid on white. `white` is from `white_level`."""
     if white:
         levels = _levels(image)
         grey = np.rint(levels.clip(0) * (255 / white)).astype(np.uint8)
@@ -45,7 +49,7 @@ def flatten(image: Image.Image, mode: str, white: float | None) -> Image.Image:
 
 
 def white_level(image: Image.Image) -> float | None:
-    """That of a deep grey picture, or None for one of 8 bits."""
+    """The value that means white in a 16-bit or 32-bit grey image. None for any other image."""
     if image.mode.startswith("I;16"):
         return 65535.0
     if image.mode not in ("I", "F"):

@@ -1,4 +1,4 @@
-"""The two perceptual hashes of the paper's copy rule."""
+"""dHash and aHash, the two perceptual hashes by which the paper finds copies."""
 
 from functools import lru_cache
 
@@ -18,7 +18,7 @@ def hash_image(image: Image.Image) -> tuple[int, int]:
 
 
 def hash_quickly(grey: Image.Image, box: tuple[float, float, float, float]) -> tuple[int, int]:
-    """The same hashes of `box`, bar a rare rounding, with both shrinkings in one matrix product.
+    """`hash_image` for the region `box`, up to rare rounding, with both resizes in one product.
 
     The box can end inside a pixel. Without that, the part pixel at a reduced JPEG's edge shifts the
     grid, and 2% of resized copies are missed. It always shrinks across first, while Pillow shrinks
@@ -36,11 +36,13 @@ def hash_quickly(grey: Image.Image, box: tuple[float, float, float, float]) -> t
 
 @lru_cache(maxsize=512)
 def _lanczos(pixels: int, start: float, end: float, sides: tuple[int, ...]) -> Floats:
-    """Pillow's weights for shrinking a span to each of `sides`: a column per new pixel."""
+    """Pillow's Lanczos weights for resizing a span to each of `sides`: a column per new pixel."""
     steps = np.repeat([(end - start) / side for side in sides], sides)
     centres = start + steps * (np.concatenate([np.arange(side) for side in sides]) + 0.5)
-    away = ((np.arange(pixels)[:, None] + 0.5 - centres) / np.maximum(steps, 1)).astype(np.float32)
-    weights = np.sinc(away) * np.sinc(away / 3) * (np.abs(away) < 3)
+    distance = ((np.arange(pixels)[:, None] + 0.5 - centres) / np.maximum(steps, 1)).astype(
+        np.float32
+    )
+    weights = np.sinc(distance) * np.sinc(distance / 3) * (np.abs(distance) < 3)
     return np.asarray(weights / weights.sum(axis=0))
 
 

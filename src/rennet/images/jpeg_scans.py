@@ -1,4 +1,4 @@
-"""The scans of a JPEG. In a progressive one, each adds some detail to some of its bands."""
+"""Parsing the scans of a JPEG. In a progressive one, each adds detail to some colour bands."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ MARKER = re.compile(b"\xff[^\x00\xd0-\xd7\xff]")
 
 @dataclass(frozen=True)
 class Scan:
-    """Its coded bytes run from `start` to `end`: the next marker, or the end of the file."""
+    """One scan. Its coded bytes run from `start` to `end`: the next marker, or the file's end.
+
+    It codes these DCT `coefficients` of these `bands`, and `finishes` if it holds their last bit.
+    """
 
     bands: bytes
     coefficients: range
@@ -46,11 +49,11 @@ def is_finished(scans: list[Scan], bands: int) -> bool:
 
 
 def for_grey(data: bytes, header: JpegImageFile, eighth: bool) -> bytes:
-    """Empty the scans that a grey picture does not show. They are most of the decoding.
+    """Empty the scans of a progressive JPEG that grey decoding ignores, to save most of its time.
 
-    Grey shows only the first band's detail within blocks, and an `eighth` of the size shows none.
-    Every marker stays, so the decoder refuses what it would have refused. A file that is cut off
-    stays as it is.
+    Grey needs the AC coefficients of the luma band only, and at an `eighth` of the size it needs
+    none. Every marker stays, so the decoder refuses the same files as before. A file that is cut
+    off is returned unchanged.
     """
     first = header.layer[0][0]
     # The first band is the grey one, unless Adobe's marker or its name says that it is red.

@@ -10,14 +10,14 @@ from PIL import Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from rennet.base.limits import MOST_PIXELS, MOST_SIDE
 
-# Named, so that a downloaded file can never start an outside program, as Pillow's EPS reader does.
+# Only these are tried, so a downloaded file can't start another program, as an EPS file would.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "JPEG2000", "PPM", "ICO")
 
 Plugin = Callable[[io.BytesIO, str], ImageFile.ImageFile]
 
 
 def plugins_for(start: bytes) -> Iterator[tuple[str, Plugin]]:
-    """The name and the reader of each format whose signature these first sixteen bytes have."""
+    """Yield the name and plugin of each format that matches a file's first sixteen bytes."""
     for name in FORMATS:
         if name == "HEIF":  # Registering it would change what the caller's `Image.open` accepts.
             if pillow_heif.is_supported(start) and "avif" not in pillow_heif.get_file_mimetype(
@@ -46,7 +46,7 @@ def open_header(data: bytes) -> Image.Image:
 
 @contextmanager
 def raised_limits() -> Iterator[None]:
-    """Let Pillow read all that Rennet does. It affects every thread, so only helpers use it."""
+    """Raise Pillow's limits to Rennet's. They are global, so use it only in a helper process."""
     usual = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
     Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # Pillow refuses a picture at twice this.
     # It would also refuse a PNG for one note of over a megabyte, such as an editor's history.

@@ -1,37 +1,60 @@
-"""Scores of a picture's quality."""
+"""Applying the checks: validate `quality` in params.yaml, and turn scores into flags."""
 
-import numpy as np
-from PIL import Image
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
-# Cached scores carry this number. Raise it with any change to `score_quality`.
-SCORER = 1
-# Every picture is judged at this short side, which is the least that reduced decoding gives.
-SIDE = 128
-SCORES = ("sharpness", "brightness", "contrast", "content")
-# The share of pixels at each end that is ignored, so that a speck or a logo decides nothing.
-TAIL = 0.005
-# JPEG noise stays within this many levels of a plain background.
-PLAIN = 8
+import polars as pl
+from pydantic import Field, create_model
+
+from rennet.config import AnyCase, Section, parse_as
+from rennet.images.checks import CHECKS
+from rennet.images.checks.definition import Check, SizeCheck
 
 
-def score_quality(grey: Image.Image) -> dict[str, float]:
-    """`brightness` is the lightest level and `contrast` the range, as shares of white.
+@dataclass(frozen=True)
+class Quality:
+    """The flags that drop an image, and each check's threshold by its param."""
 
-    `content` is the share of pixels that differ from the commonest level. `sharpness` is how
-    abruptly the strongest edges turn, so a sharp subject on a soft background is sharp.
-    """
-    if (shrink := min(grey.size) / SIDE) > 1:
-        size = round(grey.width / shrink), round(grey.height / shrink)
-        grey = grey.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
-    shares = np.array(grey.histogram()) / (grey.width * grey.height)
-    darkest, lightest = np.searchsorted(shares.cumsum(), [TAIL, 1 - TAIL]).tolist()
-    commonest = int(shares.argmax())
-    plain = shares[max(0, commonest - PLAIN) : commonest + PLAIN + 1].sum()
+    drop: list[str]
+    thresholds: dict[str, float]
 
-    pixels = np.asarray(grey, np.float32)
-    turns = steps = 1.0
-    for lines in (pixels, pixels.T):
-        turns += np.square(np.square(lines[2:] + lines[:-2] - 2 * lines[1:-1])).sum()
-        steps += np.square(np.square(lines[4:] - lines[:-4])).sum()
-    scores = (turns / steps) ** 0.25, lightest / 255, (lightest - darkest) / 255, 1 - plain
-    return {name: round(float(score), 3) for name, score in zip(SCORES, scores, strict=True)}
+
+def parse_quality(values: Mapping[str, object]) -> Quality:
+    """Validate the `quality` section against the checks. A missing key takes its default."""
+    fields: dict[str, Any] = {"drop": _drop_field()}
+    fields |= {check.param: _threshold_field(check) for check in CHECKS.values()}
+    section = create_model("Quality", __base__=Section, **fields)
+    params = create_model("Params", __base__=Section, quality=(section, section()))
+    parsed = parse_as(params, {"quality": values}).model_dump()["quality"]
+    return Quality(drop=parsed.pop("drop"), thresholds=parsed)
+
+
+def _drop_field() -> tuple[Any, Any]:
+    flag: Any = Annotated[Literal[tuple(CHECKS)], AnyCase]
+    return list[flag], Field(default=[], description=f"a list of flags: {', '.join(CHECKS)}")
+
+
+def _threshold_field(check: Check) -> tuple[Any, Any]:
+    lowest, highest = check.bounds
+    kind, noun = (int, "a whole number") if type(check.threshold) is int else (float, "a number")
+    span = f", {lowest} or more" if highest is None else f" from {lowest} to {highest}"
+    return kind, Field(default=check.threshold, ge=lowest, le=highest, description=noun + span)
+
+
+def quality_flags(quality: Quality) -> pl.Expr:
+    """The list of each image's flags, from its score columns, `width` and `height`."""
+    fails = {name: _fails(check, quality.thresholds[check.param]) for name, check in CHECKS.items()}
+    flags = (
+        pl.when(fails[name], *(~fails[other] for other in check.unless)).then(pl.lit(name))
+        for name, check in CHECKS.items()
+    )
+    return pl.concat_list(flags).list.drop_nulls()
+
+
+def _fails(check: Check, threshold: float) -> pl.Expr:
+    score = pl.col(check.param)
+    if isinstance(check, SizeCheck):
+        sides = "width", "height"
+        score = check.score(pl.min_horizontal(sides), pl.max_horizontal(sides))
+    return score > threshold if check.flags_above else score < threshold

@@ -1,8 +1,6 @@
-"""The one function that turns a file's bytes into a picture."""
+"""Decoding a file's bytes into a picture. Every stage does so through `read_image`."""
 
 import json
-import random
-import zlib
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Protocol
@@ -16,19 +14,24 @@ from rennet.base import pixel_budget
 from rennet.base.errors import RennetError, first_line
 from rennet.base.helper_processes import Stopped, in_helper
 from rennet.base.limits import MOST_PIXELS, MOST_SIDE
-from rennet.images.flattening import LARGE, STRIP, flatten, flatten_large, strips, white_level
-from rennet.images.jpeg_scans import JPEG_END, JPEG_START, for_grey, is_finished, read_scans
+from rennet.images.cut_off_jpegs import ends_early, repair_ending, without_padding
+from rennet.images.flattening import LARGE, STRIP, flatten, flatten_large, white_level
+from rennet.images.jpeg_scans import JPEG_START, for_grey
 from rennet.images.pillow import open_header, plugins_for, raised_limits
 
-# All that decides the pixels. Raise `revision` with any change here that alters them.
+# Part of the cache key of every result that comes from pixels. Raise `revision` with any change to
+# decoding that alters them.
 READER = {"revision": 2, "pillow": PIL.__version__, "heif": pillow_heif.__version__}
 
-# Decoders would paint a cut-off file's zeros. Of whole files, only a barely compressed lossless
-# WebP with a plain margin is known to end in this many.
-UNWRITTEN = 2048
-# Models resize by the short side, which would make a one-pixel strip enormous.
+# A WebP, AVIF or HEIF file that ends in this many zeros counts as a cut-off download, which its
+# decoder would read without an error. The only whole files known to end so are barely compressed
+# lossless WebPs with a plain margin.
+TRAILING_ZEROS = 2048
+# `open_image` crops to this aspect ratio. Models resize by the short side, which would make a
+# one-pixel strip enormous.
 LONGEST_ASPECT = 20
 
+# The transform that undoes each EXIF orientation.
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -46,8 +49,18 @@ class Source(Protocol):
     def read_bytes(self) -> bytes: ...
 
 
+class File(Source, Protocol):
+    """A `Source` whose size and MD5 are known, so that results for it can be cached."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def md5(self) -> str: ...
+
+
 class UnreadableImageError(Exception):
-    """The bytes are no whole picture. `reason` and `detail` go into the ledger."""
+    """The bytes are not a complete image. `reason` and `detail` go into the ledger."""
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(reason, detail)
@@ -76,7 +89,8 @@ def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> 
     a half, a quarter or an eighth of its size, while both sides keep that many pixels, and if only
     `grey` is wanted a JPEG's colours are skipped. Neither changes which files are refused.
 
-    What the calling program's Pillow limits or warning filters refuse is read in a helper process.
+    If the calling program's Pillow limits or warning filters refuse a file, a helper process with
+    Rennet's own settings reads it.
     """
     try:
         return decode(data, at_least, grey)
@@ -95,7 +109,7 @@ def read_image(data: bytes, at_least: int | None = None, grey: bool = False) -> 
 
 @raised_limits()
 def _decode_in_helper(data: bytes, at_least: int | None, grey: bool) -> bytes:
-    """A line of JSON that describes the picture, and its pixels. Or only why it is no picture."""
+    """Return a JSON line that describes the picture, then its pixels; or JSON of why it failed."""
     try:
         picture = decode(data, at_least, grey)
     except UnreadableImageError as error:
@@ -106,14 +120,14 @@ def _decode_in_helper(data: bytes, at_least: int | None, grey: bool) -> bytes:
 
 
 def decode(data: bytes, at_least: int | None = None, grey: bool = False) -> Picture:
-    """`read_image` in this process alone, and so subject to its Pillow's settings."""
+    """`read_image` without the helper process, so this process's Pillow settings apply."""
     mode = "L" if grey else "RGB"
     if not data:
         raise UnreadableImageError("empty_file", "0 bytes")
     try:
         if data.startswith(JPEG_START):
             return _decode_jpeg(data, at_least, mode)
-        if data.endswith(bytes(UNWRITTEN)) and image_format(data) in ("WEBP", "AVIF", "HEIF"):
+        if data.endswith(bytes(TRAILING_ZEROS)) and image_format(data) in ("WEBP", "AVIF", "HEIF"):
             raise OSError("it ends in zeros, as a cut-off download does")
         return _decode(data, at_least, mode)
     except UnidentifiedImageError:
@@ -128,7 +142,7 @@ def decode(data: bytes, at_least: int | None = None, grey: bool = False) -> Pict
 
 
 def open_image(source: Source, at_least: int | None = None) -> Image.Image:
-    """`read_image` for a file that has to be a picture: anything else is an error that names it."""
+    """Read a file as RGB, cropped to `LONGEST_ASPECT`. If it is unreadable, the error names it."""
     try:
         image = read_image(source.read_bytes(), at_least).image
     except UnreadableImageError as error:
@@ -194,9 +208,10 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _can_draft(image: JpegImageFile) -> bool:
-    """Not if it is lossless, with no quantization, since libjpeg reads those only as they are.
+    """Whether libjpeg can decode this JPEG at a reduced size (Pillow's `draft`).
 
-    Nor if its bands' samplings don't divide: libjpeg refuses those, but not in every draft.
+    It can't for a lossless JPEG, which has no quantization tables. Nor is it asked to if the bands'
+    sampling factors don't divide each other: it refuses those at full size, but not in every draft.
     """
     _, across, down, _ = zip(*image.layer, strict=True)
     divide = all(step and max(steps) % step == 0 for steps in (across, down) for step in steps)
@@ -204,51 +219,26 @@ def _can_draft(image: JpegImageFile) -> bool:
 
 
 def _reduction(image: Image.Image, at_least: int) -> int:
-    """The one that Pillow's `draft` chooses."""
+    """The factor by which Pillow's `draft` would shrink the image: 1, 2, 4 or 8."""
     return next((scale for scale in (8, 4, 2) if min(image.size) >= scale * at_least), 1)
 
 
 def _decode_jpeg(data: bytes, at_least: int | None, mode: str) -> Picture:
     """Read a JPEG that lacks only its end marker, but none that lacks a part of its picture."""
-    # A downloader that reserves the file's size leaves zeros where a cut-off file's rest would be.
-    if data.endswith(bytes(32)):
-        data = data.rstrip(b"\0")
+
+    def decode_rgb(data: bytes, at_least: int | None) -> Image.Image:
+        return _decode(data, at_least, "RGB").image
+
+    data = without_padding(data)
     try:
         picture = _decode(data, at_least, mode)
     except OSError:
-        data = data.removesuffix(JPEG_END[:1])
-        header = open_header(data)
-        if not header.info.get("progressive"):
-            # libjpeg reads up to eight bytes ahead, and asks for more if blocks are still missing.
-            return _decode(data + bytes(10), at_least, mode)
-        # Progressive decoding needs the marker, and then fills any gap in silence.
-        if not is_finished(read_scans(data), len(header.getbands())) or _wants_more(data, None):
+        if (repaired := repair_ending(data, decode_rgb)) is None:
             raise
-        return _decode(data + JPEG_END, at_least, mode)
-    # If a cut-off file was given an end marker, libjpeg paints the rest grey.
-    if _has_grey_edge(picture.image):
-        scans = read_scans(data)
-        if len(scans) == 1 and _wants_more(data[: scans[0].end].rstrip(JPEG_END[:1]), 1):
-            raise OSError("its picture ends early")
+        return _decode(repaired, at_least, mode)
+    if ends_early(data, picture.image, decode_rgb):
+        raise OSError("its picture ends early")
     return picture
-
-
-def _has_grey_edge(image: Image.Image) -> bool:
-    """Whether two corners are mid-grey. Any two, since the picture may have been turned."""
-    pixels, grey = image.load(), 128 if image.mode == "L" else (128, 128, 128)
-    assert pixels is not None
-    return [pixels[0, 0], pixels[0, -1], pixels[-1, 0], pixels[-1, -1]].count(grey) >= 2
-
-
-def _wants_more(start: bytes, at_least: int | None) -> bool:
-    """Bytes put before the end marker change the picture only if the last scan is still reading."""
-
-    def checksums(filler: bytes) -> list[int]:
-        image = _decode(start + filler + JPEG_END, at_least, "RGB").image
-        return [zlib.crc32(strip.tobytes()) for _, strip in strips(image)]
-
-    whole, noise = checksums(b""), bytes(random.Random(0).choices(range(255), k=4096))
-    return any(checksums(filler) != whole for filler in (noise, noise[::-1], bytes(4096)))
 
 
 def _diagnose(data: bytes) -> tuple[str, str]:

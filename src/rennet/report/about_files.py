@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from rennet.images.checks import describe_flag
 from rennet.project.fates import SPLITS
 from rennet.report import charts
 from rennet.report.blocks import PICTURES, Block, Strip, Text, by_lot, table, tiles
@@ -16,6 +17,7 @@ FILE_NAME = pl.col("path").str.extract(r"([^/]*)$")
 
 
 def funnel(run: Run) -> Iterator[Block]:
+    """Example files for each reason to drop one, and for each split."""
     total = len(run.files)
     yield Text(f"The archive has {total:,} files, and {len(run.kept):,} are in the data set.")
     dropped = run.files.filter(fate="dropped").partition_by("reason", as_dict=True)
@@ -33,19 +35,22 @@ def funnel(run: Run) -> Iterator[Block]:
 
 
 def the_filter(run: Run) -> Iterator[Block]:
-    found, threshold = run.project.read_metrics("filter"), run.project.params.filter.threshold
+    """The filter's accuracy and scores, and example images for each quality flag."""
+    metrics, threshold = run.project.read_metrics("filter"), run.project.params.filter.threshold
     scored = run.files.drop_nulls("score").unique("md5", keep="first").sort("score", "md5")
     if scored.is_empty():
         yield Text(
             "The filter is off. Give it prompts in params.yaml, or labels in `rennet review`."
         )
     else:
-        source = " and ".join(
-            ["your prompts"] * found["prompted"]
-            + [f"{found['labels']:,} labels"] * bool(found["labels"])
-        )
-        yield Text(f"From {source}, it keeps {found['kept']:,} of {found['images']:,} images.")
-        yield from table("How well it does on labels that it did not see", _estimates(found))
+        sources = []
+        if metrics["prompted"]:
+            sources.append("your prompts")
+        if metrics["labels"]:
+            sources.append(f"{metrics['labels']:,} labels")
+        kept = f"{metrics['kept']:,} of {metrics['images']:,} images"
+        yield Text(f"From {' and '.join(sources)}, it keeps {kept}.")
+        yield from table("How well it does on labels that it did not see", _estimates(metrics))
         counts = run.audit_table("filter_scores")
         yield from charts.histogram("Scores", counts, "score", "images", {"threshold": threshold})
         score = pl.format("{}%: {}", (100 * pl.col("score")).round().cast(pl.Int64), "label")
@@ -55,23 +60,26 @@ def the_filter(run: Run) -> Iterator[Block]:
         yield Strip("Highest scores", tiles(scored.tail(PICTURES).reverse(), score))
     flagged = run.files.explode("flags").drop_nulls("flags").sort("flags")
     for files in flagged.partition_by("flags"):
-        yield by_lot(f"{len(files):,} flagged {files['flags'][0]}", files, PICTURES)
+        flag = files["flags"][0]
+        strip = by_lot(f"{len(files):,} flagged {flag}", files, PICTURES)
+        yield replace(strip, note=f"Flagged because {describe_flag(flag)}. {strip.note}")
 
 
-def _estimates(found: dict[str, Any]) -> pl.DataFrame:
+def _estimates(metrics: dict[str, Any]) -> pl.DataFrame:
     def shown(rate: dict[str, float | None]) -> str:
         known = rate["value"] is not None
         return f"{rate['value']:.1%} [{rate['low']:.1%}, {rate['high']:.1%}]" if known else ""
 
     names = {"out_of_fold": "out of fold", "nested": "nested, by folder"}
     return pl.DataFrame(
-        {"estimate": name} | {rate: shown(found[key][rate]) for rate in ("precision", "recall")}
+        {"estimate": name} | {rate: shown(metrics[key][rate]) for rate in ("precision", "recall")}
         for key, name in names.items()
-        if found[key]
+        if metrics[key]
     )
 
 
 def classes(run: Run) -> Iterator[Block]:
+    """How many images and scenes each raw class has."""
     sizes = run.audit_table("scenes")
     ranked = sizes.sort("images", "scenes", descending=True)
     ranked = ranked.with_row_index("class, by size", offset=1)

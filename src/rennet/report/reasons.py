@@ -1,4 +1,4 @@
-"""The ledger's reasons, in words."""
+"""A clause that explains each `reason` in the ledger, for the report, `explain` and the card."""
 
 from rennet.project.fates import SPLITS
 
@@ -19,8 +19,8 @@ REASONS = {
     "filtered": "the filter did not want it",
     **{f"copy_of_{s}": f"it is a copy of an image in {s}" for s in SPLITS},
     **{f"scene_of_{s}": f"it shares a scene with one pinned in {s}" for s in SPLITS},
-    "duplicate": "its label keeps a better copy",
-    "placeholder": "one picture in so many classes is a placeholder",
+    "duplicate": "the same label holds a better copy",
+    "placeholder": "it is in so many classes that it must be a placeholder",
     "label_conflict": "its photograph lies under several classes",
     "small_class": "its class has too few photographs",
     "over_cap": "its label has more than split.cap images",

@@ -1,4 +1,4 @@
-"""Labelling images for the filter, which is refitted before each batch."""
+"""Review's filter tab: active learning, with the filter refitted before each batch of images."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from rennet.curation.path_finder import PathFinder
 from rennet.encoders.feature_table import features_of
 from rennet.filtering.active_learning import ask, with_prompts
 from rennet.filtering.filter_labels import FilterLabel, parse_filter_labels
+from rennet.images.checks import describe_flag
 from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
 from rennet.review.gallery import Action, Item, Strip
 
@@ -29,9 +30,9 @@ class FilterGallery:
         given_labels: Sequence[FilterLabel],
     ) -> None:
         self.project, self.names = project, list[str]()
-        odds = project.read(FILTERED).select("path", "prompt_odds")
+        filtered = project.read(FILTERED).select("path", "prompt_odds", "flags")
         self.images = (
-            images.join(odds, on="path")
+            images.join(filtered, on="path")
             .sort("md5", "path")
             .unique("md5", keep="first", maintain_order=True)
         )
@@ -42,18 +43,18 @@ class FilterGallery:
         self.given_labels = given_labels
 
     def items(self, shown: set[str], count: int) -> list[Item]:
-        own = parse_filter_labels(read_optional(self.project, self.table), self.table)
+        saved = parse_filter_labels(read_optional(self.project, self.table), self.table)
         labels = {
-            one.md5 or self.finder.find(one.path, one.where)[1]: one.keep
-            for one in (*self.given_labels, *own)
+            label.md5 or self.finder.find(label.path, label.where)[1]: label.keep
+            for label in (*self.given_labels, *saved)
         }
-        told = {self.row_of[md5]: keep for md5, keep in labels.items() if md5 in self.row_of}
-        passed = [self.row_of[md5] for md5 in shown if md5 in self.row_of]
-        rows, scores = ask(self.inputs, told, np.array(passed, int), count)
+        answers = {self.row_of[md5]: keep for md5, keep in labels.items() if md5 in self.row_of}
+        skipped = [self.row_of[md5] for md5 in shown if md5 in self.row_of]
+        rows, scores = ask(self.inputs, answers, np.array(skipped, int), count)
         return [
-            Item(md5, label, f"{path} · wanted with probability {score:.0%}", [Strip("", [md5])])
-            for (md5, label, path), score in zip(
-                self.images[rows]["md5", "label", "path"].iter_rows(), scores, strict=True
+            Item(md5, label, _note(path, score, flags), [Strip("", [md5])])
+            for (md5, label, path, flags), score in zip(
+                self.images[rows]["md5", "label", "path", "flags"].iter_rows(), scores, strict=True
             )
         ]
 
@@ -62,4 +63,10 @@ class FilterGallery:
         return [{"path": self.images["path"][self.row_of[item]], "keep": keep, "md5": item}], said
 
     def check(self, data: bytes) -> None:
-        """One verdict can't spoil the table."""
+        """Nothing to check: no single answer can make the table unusable."""
+
+
+def _note(path: str, score: float, flags: list[str]) -> str:
+    """The line under an image: its path, the filter's score, and what each of its flags means."""
+    described = (f"{flag}: {describe_flag(flag)}" for flag in flags)
+    return " · ".join([path, f"wanted with probability {score:.0%}", *described])

@@ -7,12 +7,14 @@ import polars as pl
 from rennet.archive.inventory import labelled_images
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
+from rennet.config import Filter
 from rennet.curation.files import read_curation
 from rennet.encoders.feature_table import features_of
 from rennet.encoders.zero_shot import prompt_odds
 from rennet.filtering.filter_labels import labels_by_md5, parse_filter_labels
-from rennet.filtering.filter_probe import FOLDS, run_filter
+from rennet.filtering.filter_probe import FOLDS, Filtered, run_filter
 from rennet.filtering.subset import choose_subset, flagged_images, retention
+from rennet.images.quality import parse_quality
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import (
     FEATURES,
@@ -29,43 +31,54 @@ from rennet.sample.bundle import sample_filter_labels
 
 def run(project: Project) -> None:
     files, params = project.read(FILES), project.params.filter
+    quality = parse_quality(project.params.quality)
     images = labelled_images(files)
-    samples = labels_by_md5(sample_filter_labels(project), files)
+    sample_answers = labels_by_md5(sample_filter_labels(project), files)
     rows = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
-    verdicts = samples | (users := labels_by_md5(rows, files))
+    user_answers = labels_by_md5(rows, files)
+    answers = sample_answers | user_answers
     features = features_of(project.read(FEATURES), images["md5"])
     odds = None
     if params.keep:
         odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
 
-    found = run_filter(images, features, odds, verdicts, params)
-    if found.report.no_pattern:
-        lack = f"the images labelled no in {FILTER_LABELS} have nothing in common yet"
-        note(f"The filter keeps every other image, since {lack}.")
-    elif found.scores.has_nulls():
-        lack = f"{FILTER_LABELS} has " + (
-            f"fewer than {FOLDS} labels of one kind" if verdicts else "no labels"
-        )
-        if params.require_labels:
-            raise RennetError(
-                f"filter.require_labels is set, and {lack}.",
-                "Add about 100 rows such as `brie/001.jpg,yes` for images to keep, and 100 such\n"
-                "as `brie/002.jpg,no` for packaging, from many folders. Then run `dvc repro`.",
-            )
-        note(f"The filter keeps every image{' not labelled no' * bool(verdicts)}, since {lack}.")
-
-    limits = params.threshold, project.params.quality
-    subset = choose_subset(images, found.scores, verdicts, *limits)
-    unaided = run_filter(images, features, odds, samples, params) if users else found
+    result = run_filter(images, features, odds, answers, params)
+    _say_if_untrained(result, bool(answers), params)
+    limits = params.threshold, quality
+    subset = choose_subset(images, result.scores, answers, *limits)
+    # What the filter would keep without the user's labels, to measure what those changed.
+    unaided = run_filter(images, features, odds, sample_answers, params) if user_answers else result
     for_later_stages = {
-        "verdict": images["md5"].replace_strict(users, default=None, return_dtype=pl.Boolean),
-        "keep_unaided": choose_subset(images, unaided.scores, samples, *limits)["keep"],
+        "verdict": images["md5"].replace_strict(
+            user_answers, default=None, return_dtype=pl.Boolean
+        ),
+        "keep_unaided": choose_subset(images, unaided.scores, sample_answers, *limits)["keep"],
         "prompt_odds": pl.lit(None, pl.Float32) if odds is None else odds,
     }
     project.write(FILTERED, subset.with_columns(**for_later_stages))
     write_table(project / RETENTION, retention(subset))
     write_table(project / FLAGGED, flagged_images(subset, images))
-    write_table(project / TO_LABEL, found.to_label)
+    write_table(project / TO_LABEL, result.to_label)
     flags = subset["flags"].explode().drop_nulls().value_counts().sort("flags")
     counts = {"images": len(subset), "kept": int(subset["keep"].sum()), "flags": dict(flags.rows())}
-    project.write_metrics("filter", counts | asdict(found.report))
+    project.write_metrics("filter", counts | asdict(result.report))
+
+
+def _say_if_untrained(result: Filtered, has_labels: bool, params: Filter) -> None:
+    """Explain why the filter learned nothing, if so. With `require_labels`, too few is an error."""
+    if result.report.no_pattern:
+        why = f"the images labelled no in {FILTER_LABELS} have nothing in common yet"
+        note(f"The filter keeps every other image, since {why}.")
+    elif result.scores.has_nulls():
+        if has_labels:
+            why = f"{FILTER_LABELS} has fewer than {FOLDS} labels of one kind"
+            kept = "every image not labelled no"
+        else:
+            why, kept = f"{FILTER_LABELS} has no labels", "every image"
+        if params.require_labels:
+            raise RennetError(
+                f"filter.require_labels is set, and {why}.",
+                "Add about 100 rows such as `brie/001.jpg,yes` for images to keep, and 100 such\n"
+                "as `brie/002.jpg,no` for packaging, from many folders. Then run `dvc repro`.",
+            )
+        note(f"The filter keeps {kept}, since {why}.")
