@@ -1,1 +1,5 @@
-"""What every layer shares: errors, progress and workers."""
+"""Small tools that every topic uses: errors, progress, size limits, threads and helper processes.
+
+Start with `errors`, whose `RennetError` is how all bad input is reported. This package imports
+nothing else from Rennet.
+"""

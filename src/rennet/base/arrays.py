@@ -10,5 +10,6 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Hashes = NDArray[np.uint64]
 
-# Fresh features are rounded to what the cache holds, so that the two can't be told apart.
+# The type in which features are cached. Fresh ones are rounded to it too, so that results are the
+# same with or without the cache.
 STORED = np.float16

@@ -1,4 +1,4 @@
-"""The one error that users see, and how it is shown."""
+"""`RennetError`, the one exception that users see, and how it is printed."""
 
 import errno
 import io
@@ -25,14 +25,15 @@ class RennetError(Exception):
 
 @contextmanager
 def exit_on_error() -> Iterator[None]:
-    """Show bad input and the system's refusals as a message with exit status 2, not a traceback."""
+    """Show a `RennetError` or an `OSError` as a message with exit status 2, not a traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A label may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except (RennetError, OSError) as error:
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        fix = "\nMake room on the disk, then run again. Nothing is lost." * full
+        fix = ""
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            fix = "\nMake room on the disk, then run again. Nothing is lost."
         lines = map(printable, f"{error}{fix}".split("\n"))
         print("error:", "\n       ".join(lines), file=sys.stderr)
         raise SystemExit(2) from None
@@ -41,12 +42,12 @@ def exit_on_error() -> Iterator[None]:
 
 
 def printable(line: str) -> str:
-    r"""The line with escapes in place of what a terminal would act on, for names that users gave.
+    r"""Escape the control characters in a line, so that a user's name can't drive the terminal.
 
     >>> print(printable("red\x1b[31m"))
     red\x1b[31m
     """
-    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], line)
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], line)
 
 
 def some(names: Iterable[object], most: int = 5) -> str:
@@ -61,5 +62,5 @@ def some(names: Iterable[object], most: int = 5) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """A library's own account of a failure, short enough to quote."""
+    """The first line of an exception's message, or its class's name if it has none."""
     return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,15 +1,15 @@
-"""The most that Rennet reads. Each is judged from a header or a listing, before any real work."""
+"""Size limits on input. Each is checked from a header or a listing, before any real work."""
 
 # Phones make photographs of 200 megapixels.
 MOST_PIXELS = 250_000_000
-# Nearly four times what a JPEG can hold. A strip is scored whole, since it is too thin to shrink.
+# The longest side: nearly four times a JPEG's. A thin strip can't be shrunk, so is scored whole.
 MOST_SIDE = 250_000
 # Above an uncompressed 16-bit photograph of 150 megapixels. It keeps stray videos out.
 MOST_BYTES = 1 << 30
 # A table that the user gives as text. The pinned split of 1.66 million images fits.
 MOST_TABLE_BYTES = 180_000_000
 MOST_TABLE_LINES = 2_000_000
-# A zip may unpack to MOST_BYTES, and this many times its own size more. Photographs hardly shrink.
+# A zip may unpack to MOST_BYTES plus this many times its own size. Photographs hardly compress.
 MOST_EXPANSION = 100
 # Folders inside folders. Far below the depth at which Python's own walks exhaust its stack.
 MOST_DEPTH = 100

@@ -1,4 +1,4 @@
-"""A bound on the pixels that are being decoded at once, however many cores there are."""
+"""Limiting the pixels that are decoded at once, so that memory does not grow with the cores."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -26,5 +26,6 @@ class _Budget:
                 self._freed.notify_all()
 
 
-# Waits while others hold AT_ONCE. A helper process replaces it, to share its caller's room.
+# `with holding(pixels):` waits until fewer than AT_ONCE pixels are reserved, then reserves these. A
+# helper process replaces it with a function that reserves them in the parent process.
 holding: Callable[[int], AbstractContextManager[None]] = _Budget()

@@ -1,16 +1,17 @@
-"""Names in an archive: when two spellings are one label, and which files a system made."""
+"""Normalizing names, so that two spellings of one label compare equal."""
 
 import re
 import unicodedata
 
 # Spaces of no width and marks of direction, which come along with text copied from a web page.
 INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
-# After the escape of a byte that is not UTF-8, a letter may be the rest of that character.
+# A capital after an escaped byte, as in `\x83A`, may be the second byte of a character in a legacy
+# encoding. It is escaped too, so that case folding leaves it alone.
 SECOND_BYTE = re.compile(r"(?<=\\x[89a-f][0-9a-f])[A-Z]")
 
 
 def label_key(name: str) -> str:
-    """Equal for names that differ only in case, spacing or Unicode form."""
+    """A key that is equal for names that differ only in case, spacing or Unicode form."""
     name = SECOND_BYTE.sub(lambda letter: f"\\x{ord(letter[0]):x}", name)
     return tidy(tidy(name).casefold())
 

@@ -1,4 +1,4 @@
-"""What a stage or a command sets for its own process. The Python API sets none of it."""
+"""Process-wide settings that stages and commands make at start-up. The Python API makes none."""
 
 import atexit
 import gc
@@ -8,11 +8,14 @@ from functools import cache
 
 @cache
 def collect_rarely() -> None:
-    """Python would spend two seconds seeking garbage in torch's modules, on entry and exit."""
+    """Run the garbage collector less often. It spends two seconds on torch's import and exit."""
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
 
 def hide_pillows_warnings() -> None:
-    """Damaged metadata and large sizes are ordinary in a scrape. The ledger has what matters."""
+    """Hide warnings of damaged metadata and large images, which are ordinary in a scrape.
+
+    The ledger records every file that could not be read.
+    """
     warnings.filterwarnings("ignore", module=r"PIL\.")

@@ -2,7 +2,7 @@
 
 
 def points(fraction: float, decimals: int = 1) -> str:
-    """A gain as it is printed.
+    """Format a difference in accuracy as signed percentage points.
 
     >>> points(0.0427), points(-0.0001)
     ('+4.3', '+0.0')

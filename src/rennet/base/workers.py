@@ -1,4 +1,4 @@
-"""Work on every core, with results that don't depend on how many there are."""
+"""Parallel maps over threads, with results that don't depend on the number of cores."""
 
 import sys
 from collections import deque
@@ -17,18 +17,18 @@ R = TypeVar("R")
 
 
 class Workers:
-    """Where per-image work runs: on this machine, unless this is a `store.cluster.Cluster`."""
+    """Runs per-image work on this machine's cores. `project.cluster.Cluster` runs it on Ray."""
 
     address: str | None = None
 
     def map(
         self, work: Callable[[T], R], items: Iterable[T], per_task: int, gpu: bool = False
     ) -> Iterator[R]:
-        """`work` for each item, in order. A cluster sends a worker `per_task` at once."""
+        """Yield `work(item)` for each item, in order. A cluster's task is `per_task` items."""
         return thread_map(work, items)
 
     def reach(self, files: Sequence[T]) -> Sequence[T]:
-        """The same files, as these workers can read them."""
+        """Make the files readable by the workers, and return the handles to send them."""
         return files
 
 
@@ -55,12 +55,12 @@ def thread_map(
     threads = threads or core_count()
     pool = ThreadPoolExecutor(threads)
 
-    def work_through(some: list[T]) -> list[R]:
-        return [work(item) for item in some]
+    def work_through(batch: list[T]) -> list[R]:
+        return [work(item) for item in batch]
 
     with one_blas_thread():
         try:
-            sent = (pool.submit(work_through, some) for some in batched(items, at_once))
+            sent = (pool.submit(work_through, batch) for batch in batched(items, at_once))
             for future in ahead(sent, queued * threads):
                 yield from future.result()
         finally:
@@ -68,7 +68,7 @@ def thread_map(
 
 
 def ahead(items: Iterable[T], by: int) -> Iterator[T]:
-    """The same items, each given only once `by` more have been drawn."""
+    """Prefetch: yield the same items, while reading `by` items ahead."""
     waiting: deque[T] = deque()
     for item in items:
         waiting.append(item)
@@ -79,7 +79,8 @@ def ahead(items: Iterable[T], by: int) -> Iterator[T]:
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """
+    """Yield lists of `size` items. The last may be shorter.
+
     >>> list(batched("abc", 2))
     [['a', 'b'], ['c']]
     """
@@ -89,7 +90,7 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """NumPy's own threads would fight ours, and their number decides how a product is rounded."""
+    """Limit BLAS to one thread. More would compete with ours, and change how products round."""
     pools = _pools("scipy.linalg" in sys.modules)
     limit: AbstractContextManager[Any] = pools.limit(limits=1, user_api="blas")
     return limit
@@ -97,5 +98,8 @@ def one_blas_thread() -> AbstractContextManager[Any]:
 
 @cache
 def _pools(with_scipy: bool) -> Any:
-    """The libraries loaded so far: NumPy's, which joblib has imported, and perhaps SciPy's own."""
+    """A controller of the BLAS libraries that are loaded: NumPy's, and perhaps SciPy's own.
+
+    `with_scipy` is only the cache's key, so that a new one is made once SciPy is imported.
+    """
     return ThreadpoolController()

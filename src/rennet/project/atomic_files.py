@@ -5,12 +5,15 @@ from pathlib import Path
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device. /dev/stdout is one even when the shell has pointed it at a file."""
+    """Whether `path` is a pipe or a device. /dev/stdout counts even if it points to a file."""
     return path.exists() and (path.parent in (Path("/dev"), Path("/dev/fd")) or path.is_fifo())
 
 
 def replace_file(path: Path, data: bytes, scratch: Path | None = None) -> None:
-    """The draft lies in `scratch`, or else beside the file."""
+    """Write `data` to a temporary file in `scratch`, or beside `path`, then rename it to `path`.
+
+    A pipe or a device is written directly.
+    """
     if is_stream(path):
         with path.open("ab") as file:
             file.write(data)

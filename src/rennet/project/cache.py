@@ -1,4 +1,8 @@
-"""Per-image results, kept between runs and projects. Losing them changes no result."""
+"""A cache of per-image results, shared by runs and projects. Deleting it changes no result.
+
+A recipe is a dict of all that affects a kind of result, such as a model's name and a library's
+version. Each recipe has one SQLite file, whose keys are usually MD5s.
+"""
 
 import hashlib
 import json
@@ -22,14 +26,14 @@ T = TypeVar("T")
 SECONDS_BETWEEN_WRITES = 5
 COLUMNS = "entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB)"
 WANTED = "FROM entries WHERE key IN (SELECT value FROM json_each(?))"
-# SQLite's errors that lie with the disk or the folder. Any other means that the file is damaged.
+# SQLite errors that are caused by the disk or the folder. Any other means a damaged file.
 REFUSALS = ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "NOMEM", "TOOBIG")
-# Those that it also gives when the file is deleted while in use. Another try starts a new file.
+# The errors that SQLite also gives if the file is deleted while in use. A retry starts a new file.
 AFTER_DELETION, TRIES = ("READONLY", "IOERR", "CANTOPEN"), 10
 
 
 class Unstored(bytes):
-    """A value that serves this run alone, since another try may give another."""
+    """A result that is returned but not cached, since a later try may give another."""
 
 
 def cache_folder() -> Path:
@@ -54,7 +58,7 @@ class Cache:
         self._written_at = time.monotonic()
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
-        """A damaged entry is left out, and so computed again."""
+        """The stored values of these keys. A damaged entry is left out, and so computed again."""
         rows = self._run(f"SELECT key, checksum, value {WANTED}", [[json.dumps(list(keys))]])
         return {
             key: value
@@ -75,9 +79,10 @@ class Cache:
             self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", self._unwritten)
         self._unwritten, self._written_at = [], time.monotonic()
 
-    def _run(self, statement: str, each: Sequence[Any], mend: bool = True) -> list[Any]:
+    def _run(self, statement: str, bindings: Sequence[Any], mend: bool = True) -> list[Any]:
+        """Run `statement` once per item of `bindings`. A damaged file is replaced, if `mend`."""
         try:
-            return self._execute(statement, each)
+            return self._execute(statement, bindings)
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if not mend or _code(error).startswith(REFUSALS):
                 raise RennetError(
@@ -86,9 +91,9 @@ class Cache:
                 ) from None
         note(f"The cache file {self._path} is damaged, so its work is done again.")
         self._path.unlink(missing_ok=True)
-        return self._run(statement, each, mend=False)
+        return self._run(statement, bindings, mend=False)
 
-    def _execute(self, statement: str, each: Sequence[Any], tries: int = TRIES) -> list[Any]:
+    def _execute(self, statement: str, bindings: Sequence[Any], tries: int = TRIES) -> list[Any]:
         with suppress(OSError):  # SQLite then can't open the file.
             self._path.parent.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):  # `rennet cache` takes this for the time of the last use.
@@ -96,11 +101,11 @@ class Cache:
         try:
             with closing(sqlite3.connect(self._path, timeout=600)) as db, db:
                 db.execute(f"CREATE TABLE IF NOT EXISTS {COLUMNS}")
-                return [row for values in each for row in db.execute(statement, values)]
+                return [row for values in bindings for row in db.execute(statement, values)]
         except sqlite3.Error as error:
             if tries == 1 or not _code(error).startswith(AFTER_DELETION):
                 raise
-        return self._execute(statement, each, tries - 1)
+        return self._execute(statement, bindings, tries - 1)
 
 
 def _code(error: Exception) -> str:
@@ -108,14 +113,14 @@ def _code(error: Exception) -> str:
 
 
 def _checksum(key: object, value: bytes) -> int:
-    """A subclass of `str`, such as NumPy's, counts as the plain text that SQLite gives back."""
+    """A CRC-32 of an entry. A `str` subclass, such as NumPy's, is hashed as SQLite returns it."""
     plain = str.__str__(key) if isinstance(key, str) else key
     return zlib.crc32(value, zlib.crc32(ascii(plain).encode()))
 
 
 @contextmanager
 def open_cache(kind: str, recipe: Mapping[str, object]) -> Iterator[Cache]:
-    """A key names a value's content. `recipe` holds all else that affects the values."""
+    """Open a recipe's cache, and save it on exit. `recipe` and a key must determine the value."""
     cache = Cache(cache_path(kind, recipe).with_suffix(".sqlite"))
     try:
         yield cache
@@ -130,7 +135,11 @@ def cached(
     compute: Callable[[list[T]], Iterable[bytes]],
     doing: str,
 ) -> list[bytes]:
-    """One value for each of `items`, in order. `compute` is called only if some are not stored."""
+    """Return a value for each of `items`, in order, from the cache where possible.
+
+    `items` maps keys to inputs. `compute` gets the inputs whose keys are missing, and is not called
+    if there are none. `doing` labels the progress bar.
+    """
     with open_cache(kind, recipe) as cache:
         values = cache.get(items)
         values.update(_compute(cache, items, values, compute, doing))
@@ -144,7 +153,7 @@ def fill_cache(
     compute: Callable[[list[T]], Iterable[bytes]],
     doing: str,
 ) -> None:
-    """The work of `cached`, for values that are too large to hold all at once."""
+    """Like `cached`, but return nothing: for values that are too large to hold all at once."""
     with open_cache(kind, recipe) as cache:
         deque(_compute(cache, items, cache.has(items), compute, doing), maxlen=0)
 
@@ -153,8 +162,8 @@ def file_digest(path: Path) -> str:
     """A large file's SHA-256, read once for each version of the file."""
 
     def hash_all(paths: list[Path]) -> Iterator[bytes]:
-        for one in paths:
-            with one.open("rb") as file:
+        for large_file in paths:
+            with large_file.open("rb") as file:
                 yield hashlib.file_digest(file, "sha256").digest()
 
     status = path.stat()

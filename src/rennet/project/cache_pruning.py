@@ -19,7 +19,7 @@ from rennet.project.cache import COLUMNS, cache_folder
 # RENNET_CACHE may name a folder that holds the user's files too, so only these count as Rennet's.
 DATABASE = re.compile(r"(\w+)-[0-9a-f]{20}\.sqlite")
 CHECKPOINT = re.compile(r"(checkpoint)-[0-9a-f]{20}")
-# The last is a draft of safetensors' own.
+# The files in a checkpoint's folder. The last pattern is safetensors' temporary file.
 IN_CHECKPOINT = re.compile(r"state\.safetensors|draft-\d+|\.tmp[0-9A-Za-z]{6}")
 USAGE = pl.Schema(
     {
@@ -33,7 +33,7 @@ DAY = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Held:
+class CachedRecipe:
     """One recipe's results: a database, or a checkpoint's folder."""
 
     kind: str
@@ -45,7 +45,10 @@ class Held:
 
 def cache_usage() -> pl.DataFrame:
     """A row of `USAGE` for each kind of result, the largest first."""
-    rows = [(h.kind, 1, h.size, datetime.fromtimestamp(h.used_at, UTC)) for h in _held()]
+    rows = [
+        (recipe.kind, 1, recipe.size, datetime.fromtimestamp(recipe.used_at, UTC))
+        for recipe in _cached_recipes()
+    ]
     kinds = pl.DataFrame(rows, USAGE, orient="row").group_by("kind")
     totals = kinds.agg(pl.sum("recipes", "bytes"), pl.max("last_used"))
     return totals.sort(-pl.col("bytes"), "kind")
@@ -59,32 +62,32 @@ def prune_cache(older_than: float) -> int:
     if not older_than >= 0:
         raise RennetError(f"The age is {older_than} days.", "Give a number of days, 0 or more.")
     freed = 0
-    for held in _held():
-        if older_than and time.time() - held.used_at < older_than * DAY:
+    for recipe in _cached_recipes():
+        if older_than and time.time() - recipe.used_at < older_than * DAY:
             continue
         try:
-            _delete(held)
-        except PermissionError as error:  # Windows says so of a file that a job has open.
-            note(f"{held.path} is kept: {error.strerror}.")
+            _delete(recipe)
+        except PermissionError as error:  # On Windows, a running job has the file open.
+            note(f"{recipe.path} is kept: {error.strerror}.")
             continue
-        freed += held.size
+        freed += recipe.size
     return freed
 
 
-def _delete(held: Held) -> None:
+def _delete(recipe: CachedRecipe) -> None:
     with ExitStack() as lock:
         # Wait for any write to end. Windows deletes no open file, and so needs no lock.
-        if held.path in held.files and os.name != "nt":
+        if recipe.path in recipe.files and os.name != "nt":
             with suppress(sqlite3.Error):  # It is damaged.
-                db = lock.enter_context(closing(sqlite3.connect(held.path, timeout=600)))
+                db = lock.enter_context(closing(sqlite3.connect(recipe.path, timeout=600)))
                 db.execute("BEGIN EXCLUSIVE")
-        for file in held.files:
+        for file in recipe.files:
             file.unlink(missing_ok=True)
     with suppress(OSError):  # It is no folder, or holds something else too.
-        held.path.rmdir()
+        recipe.path.rmdir()
 
 
-def _held() -> Iterator[Held]:
+def _cached_recipes() -> Iterator[CachedRecipe]:
     for path in sorted(cache_folder().glob("*")):
         named = DATABASE.fullmatch(path.name) or CHECKPOINT.fullmatch(path.name)
         if not named or path.is_symlink():
@@ -101,7 +104,7 @@ def _held() -> Iterator[Held]:
                 continue
             if statuses := [file.lstat() for file in files]:
                 size, used_at = sum(s.st_size for s in statuses), max(s.st_mtime for s in statuses)
-                yield Held(named[1], path, files, size, used_at)
+                yield CachedRecipe(named[1], path, files, size, used_at)
 
 
 def _has_rennets_table(path: Path) -> bool:

@@ -33,26 +33,27 @@ def stage_digests() -> dict[str, str]:
 
 def source_files(*modules: str) -> set[Path]:
     """The files of these modules and of their imports, with templates that share a file's name."""
-    found: set[Path] = set()
+    reached: set[Path] = set()
     waiting = [path for module in modules if (path := _file_of(module))]
     while waiting:
-        if (path := waiting.pop()) not in found:
-            found.add(path)
+        if (path := waiting.pop()) not in reached:
+            reached.add(path)
             waiting += _imports(path)
-    return found | {page for path in found if (page := path.with_suffix(".html")).exists()}
+    return reached | {page for path in reached if (page := path.with_suffix(".html")).exists()}
 
 
 @cache
 def _imports(path: Path) -> list[Path]:
     text = path.read_text(encoding="utf-8")
     files = list(_imported_files(text))
-    if path.name == "__init__.py" and "pkgutil.iter_modules" in text:  # It imports all beside it.
+    # A package that discovers its modules, as images/checks does, imports all of them.
+    if path.name == "__init__.py" and "pkgutil.iter_modules" in text:
         files += path.parent.glob("*.py")
     return files
 
 
 def _imported_files(text: str) -> Iterator[Path]:
-    """An imported name is a module of its own, or else belongs to the module that it is from."""
+    """The file of each name that `text` imports: its own if it is a module, else its module's."""
     for module, names in IMPORT.findall(text):
         for name in re.findall(r"(\w+)(?: as \w+)?", re.sub("#.*", "", names)):
             if path := _file_of(f"{module}.{name}") or _file_of(module):
@@ -73,7 +74,7 @@ def _modules() -> dict[str, Path]:
 
 
 def _digest(files: Iterable[Path]) -> str:
-    """Text mode gives every checkout the same line ends."""
+    """A short SHA-256 of the files. They are read as text, so that line ends don't matter."""
     digest = hashlib.sha256()
     for file in sorted(files, key=Path.as_posix):
         digest.update(file.read_text(encoding="utf-8").encode())

@@ -1,4 +1,4 @@
-"""The CSV files that Rennet writes, in which text stays text in a spreadsheet."""
+"""Writing and reading Rennet's CSV outputs, escaped so that no spreadsheet runs a cell."""
 
 import os
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ FORMULA = r"'*[=+\-@]"
 
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
-    """Write a CSV in which text stays text in a spreadsheet. `read_table` undoes the escape."""
+    """Write a CSV, with an apostrophe before formula-like text. `read_output` removes it."""
     replace_file(path, encode_table(table))
 
 
@@ -35,7 +35,7 @@ def read_output(path: Path, text: Sequence[str]) -> pl.DataFrame:
 
 def require_writable(path: Path) -> None:
     """Refuse a bad `--out` before long work, and not after it."""
-    folder = next(one for one in path.absolute().parents if one.exists())
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not (is_stream(path) or (folder.is_dir() and os.access(folder, os.W_OK))):
         raise RennetError(
             f"{path} can't be written as a file.", "Give --out a path such as out.csv."

@@ -27,7 +27,7 @@ def write_parquet(path: Path, table: pl.DataFrame) -> None:
 
 
 def encode_parquet(table: pl.DataFrame, **options: Any) -> bytes:
-    """In memory, since Polars would report a full disk as a fault in the table."""
+    """A table as Parquet bytes. Writing to a file, Polars would blame a full disk on the table."""
     # Chunk boundaries depend on the number of threads, and would show in the bytes.
     table.rechunk().write_parquet(buffer := io.BytesIO(), **options)
     return buffer.getvalue()
@@ -50,14 +50,14 @@ def write_json(path: Path, values: dict[str, Any]) -> None:
 
 
 def read_json(path: Path, fix: str = MAKE_AGAIN) -> dict[str, Any]:
-    """`fix` says what to do if the file is damaged."""
+    """Read a JSON object with `parse_json`. `fix` tells the user what to do if it is damaged."""
     return parse_json(require(path).read_bytes(), path, fix)
 
 
 def parse_json(data: bytes, path: Path, fix: str) -> dict[str, Any]:
-    """An object with the types that `SHAPES` gives for this file.
+    """Parse a JSON object, and check its types against `SHAPES` for this file's name.
 
-    At any depth, `values[key]` for a key that it lacks raises an error that names the file.
+    In the result, at any depth, a missing key raises a `RennetError` that names the file.
     """
     try:
         values = json.loads(data)
@@ -85,7 +85,7 @@ def require(path: Path) -> Path:
 
 
 def check_format(path: Path, metadata: Mapping[str, Any], fix: str = MAKE_AGAIN) -> None:
-    """A file that states no format is in the first."""
+    """Refuse a file in a newer format than this Rennet reads. No stated format means format 1."""
     version = str(metadata.get(FORMAT_KEY, 1))
     if not version.isdecimal():
         raise damaged(path, f"its {FORMAT_KEY} is {version!r}", fix)
@@ -97,7 +97,7 @@ def check_format(path: Path, metadata: Mapping[str, Any], fix: str = MAKE_AGAIN)
 
 
 def dump_yaml(document: Any, flow: bool | None = False) -> bytes:
-    """With `flow` None, each innermost list or map goes on one line."""
+    """A document as YAML. With `flow` None, each innermost list or map goes on one line."""
     yaml = YAML()
     yaml.default_flow_style = flow
     yaml.width = 100

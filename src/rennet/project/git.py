@@ -33,6 +33,6 @@ def tool_output(folder: Path, *command: str, given: bytes = b"") -> bytes:
     if done.returncode:
         raise RennetError(
             f"`{' '.join(command)}` failed: {os.fsdecode(done.stderr).strip()}",
-            "Put that right, then run Rennet again.",
+            "Fix that, then run Rennet again.",
         )
     return done.stdout

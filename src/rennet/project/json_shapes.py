@@ -21,7 +21,7 @@ COUNTS = {str: int}
 
 
 class Whole(dict[Any, Any]):
-    """The shape of an object that is used whole: it is not empty, and has every listed key."""
+    """The shape of an object that must not be empty, and must have every listed key."""
 
 
 _ACCURACY = {"top1": NUMBER}
@@ -95,7 +95,7 @@ SHAPES: dict[str, Any] = {
 
 
 class _Object(dict[str, Any]):
-    """A JSON object whose missing key is a fault of the file, and so no `KeyError`."""
+    """A JSON object in which a missing key raises the file's error, instead of a `KeyError`."""
 
     def __init__(self, items: dict[str, Any], refuse: Refuse, where: str) -> None:
         super().__init__(items)

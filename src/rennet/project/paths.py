@@ -15,7 +15,7 @@ from rennet.project.formats import read_json, read_parquet, write_json, write_pa
 
 # dvc.yaml states this number. Raise both when a stage's command, inputs or outputs change.
 PIPELINE_KEY, PIPELINE = "rennet_pipeline", 1
-# The value of `archive` for which `survey` draws the sample, if that folder is not there yet.
+# The value of `archive` for which `survey` generates the sample, if that folder is missing.
 SAMPLE_ARCHIVE = "synthetic-sample"
 
 VERSION = "data/version.txt"
@@ -108,7 +108,7 @@ class Project:
             raise RennetError("This project's dvc.yaml is from a newer Rennet.", "Upgrade Rennet.")
 
     def _pipeline(self) -> int:
-        """Every stage asks, and parsing the whole file would cost each a twentieth of a second."""
+        """The pipeline number in dvc.yaml, or 0. Parsing the YAML would cost each stage 0.05 s."""
         stated = re.search(rb"%b: (\d+)" % PIPELINE_KEY.encode(), (self / "dvc.yaml").read_bytes())
         return int(stated[1]) if stated else 0
 
