@@ -26,6 +26,7 @@ from rennet.project.formats import read_parquet
 from rennet.project.paths import (
     CURATION_FORMAT,
     DECOMPOSITION,
+    DEPARTED,
     FEATURES,
     LEDGER,
     MERGE_MAP,
@@ -82,7 +83,11 @@ def test_a_stored_model_predicts_what_it_did(stored, tmp_path, monkeypatch):
 def test_an_upgrade_gives_curation_its_format_and_keeps_the_decisions(stored):
     before = read_files(stored / "curation")
     assert CURATION_FORMAT in rennet.upgrade(stored.root)
-    assert read_files(stored / "curation") == before | {"format.json": b'{"rennet_format": 1}\n'}
+    after = read_files(stored / "curation")
+    assert before.items() <= after.items() and after["format.json"] == b'{"rennet_format": 1}\n'
+    # The rest are its backups of the files that it rewrote.
+    backups = [Path(name).parts[:2] for name in after.keys() - before.keys() - {"format.json"}]
+    assert sorted(backups) == [(".history", name) for name in ("dvc", "params", "stage")]
 
 
 def pin(project):
@@ -161,6 +166,18 @@ def predict_one(project):
     rennet.predict(file, project=project.root)
 
 
+def add_what_todays_stages_write(project):
+    """The closing text is made only at the end of a run, so it never meets older outputs."""
+    added = {
+        "split": {"tested_classes": {"raw": 3, "canonical": 3}},
+        "filter": {"no_pattern": False},
+        "audit": {"conflicts": {"test_images_in_them": 0}},
+    }
+    for name, keys in added.items():
+        project.write_metrics(name, project.read_metrics(name) | keys)
+    (project / DEPARTED).write_text("path,label,md5,was,reason\n")
+
+
 def places_in(value):
     """Each dict and list inside `value`, with each of its keys or its first index."""
     keys = value if isinstance(value, dict) else [0] if isinstance(value, list) and value else []
@@ -176,6 +193,7 @@ def places_in(value):
 )
 def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, monkeypatch, name):
     monkeypatch.setattr(remarks, "read_yaml", cache(remarks.read_yaml))  # It is most of the time.
+    add_what_todays_stages_write(stored)
     whole, refused = json.loads((stored / name).read_bytes()), 0
     dataset = gather(stored, canonical=True, cleansed=False)
     for holder, key in places_in(whole):
