@@ -8,7 +8,7 @@ stages:
     desc: List the archive, which is a param and never a dep or an out, so DVC leaves it alone.
     cmd: python src/stage.py survey
     always_changed: true
-    params: [archive, embed.pretrained]
+    params: [archive, embed.pretrained, quality]
     outs: [data/listing.parquet, data/version.txt, data/weights.txt, data/code]
     deps: [src/stage.py]
 

@@ -14,7 +14,7 @@ from rennet.config import Params
 from rennet.encoders.frozen import frozen_features
 from rennet.encoders.prompts import prompts
 from rennet.encoders.zero_shot import class_vectors, likeness
-from rennet.images.fingerprints import File
+from rennet.images.reading import File
 from rennet.split.arms import Task
 
 

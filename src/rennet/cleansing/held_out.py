@@ -7,7 +7,7 @@ import numpy as np
 from rennet.base.arrays import Floats, Ints
 from rennet.config import Train
 from rennet.encoders.backbones import build_backbone, weights_digest
-from rennet.images.fingerprints import File
+from rennet.images.reading import File
 from rennet.project.cache import cached
 from rennet.training.finetune import fine_tune, run_recipe
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from rennet.archive.entries import SYSTEM_FILE, no_readable_image, problem_of
+from rennet.archive.entries import READ_ERRORS, SYSTEM_FILE, Entry, no_readable_image, problem_of
 from rennet.archive.layout import place_files
 from rennet.archive.listing import printable_path
-from rennet.archive.opening import READ_ERRORS, Archive, Entry, open_archive
+from rennet.archive.opening import Archive, open_archive
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError
 from rennet.config import Canonicalize

@@ -8,6 +8,7 @@ from rennet.archive.safety import hide_from_git, require_apart, require_untracke
 from rennet.base.errors import some
 from rennet.base.progress import note
 from rennet.encoders.stored_weights import config_beside
+from rennet.images.quality import parse_quality
 from rennet.project.atomic_files import replace_file
 from rennet.project.cache import file_digest
 from rennet.project.code_digests import installed_version, stage_digests
@@ -15,6 +16,7 @@ from rennet.project.paths import CODE, LISTING, SAMPLE_ARCHIVE, VERSION, WEIGHTS
 
 
 def run(project: Project) -> None:
+    parse_quality(project.params.quality)  # Refuse a mistake there before the slow stages run.
     require_apart(project.checkout, project.archive)
     require_untracked(project.checkout, project.archive)
     if project.params.archive != SAMPLE_ARCHIVE:

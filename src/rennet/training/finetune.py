@@ -16,8 +16,7 @@ from rennet.config import Train
 from rennet.encoders.backbones import backbone_libraries, build_backbone, check_size, weights_of
 from rennet.encoders.device import best_device, is_out_of_memory
 from rennet.encoders.views import Inputs
-from rennet.images.fingerprints import File
-from rennet.images.reading import READER
+from rennet.images.reading import READER, File
 from rennet.project.code_digests import code_digest
 from rennet.training.batches import View, in_order, load_batches, starting_loaders
 from rennet.training.checkpoints import Checkpoint, checksum
