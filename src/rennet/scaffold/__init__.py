@@ -1,1 +1,4 @@
-"""Making a new project for `rennet init`."""
+"""Making a project (`rennet init`), and keeping it in step with Rennet (`rennet upgrade`).
+
+Start with `template`, which takes a project's files from Rennet's own repository.
+"""
