@@ -28,9 +28,9 @@ def doubt():
 
 
 def filter_scores():
-    verdicts = dict(zip(NAMES[:30], FEATURES[:30, 0] > 0, strict=True))
-    found = run_filter(IMAGES[:300], FEATURES[:300], FEATURES[:300, 1], verdicts, Filter(c=[0.1]))
-    return np.concatenate([found.scores, found.to_label["md5"].cast(float)])
+    labels = dict(zip(NAMES[:30], FEATURES[:30, 0] > 0, strict=True))
+    filtered = run_filter(IMAGES[:300], FEATURES[:300], FEATURES[:300, 1], labels, Filter(c=[0.1]))
+    return np.concatenate([filtered.scores, filtered.to_label["md5"].cast(float)])
 
 
 def neighbours():

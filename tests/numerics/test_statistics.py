@@ -24,6 +24,15 @@ def test_mcnemar_gives_the_papers_values(lost, won, p):
     assert float(f"{rennet.mcnemar(lost, won):.3g}") == p
 
 
+@pytest.mark.parametrize(("lost", "won"), [(0, 1), (7, 7), (3, 70), (322, 363)])
+def test_mcnemar_is_scipys_binomial_test(lost, won):
+    assert rennet.mcnemar(lost, won) == pytest.approx(stats.binomtest(lost, lost + won).pvalue)
+
+
+def test_seeds_that_all_change_nothing_have_a_p_value_of_one():
+    assert across_seeds(np.zeros(3)).p == 1
+
+
 def test_the_seed_test_is_scipys():
     differences = np.random.default_rng(0).normal(0.3, 1, 6)
     found, expected = across_seeds(differences), stats.ttest_1samp(differences, 0)

@@ -1,4 +1,7 @@
-"""Numerical routines that know nothing of images: logistic regression, neighbours and intervals.
+"""Numerical routines on plain arrays, which know nothing of images or projects.
 
-Their results do not depend on the number of cores. Start with `logistic`.
+`logistic` fits logistic regressions with `lbfgs`, `neighbours` finds nearest neighbours,
+`whitening` does PCA, `statistics` has confidence intervals and paired tests, and `components` finds
+a graph's connected components. No result depends on the number of cores: `slicing` explains how.
+Start with `logistic`.
 """

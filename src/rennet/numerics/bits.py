@@ -1,4 +1,4 @@
-"""Counting set bits inside Numba's kernels."""
+"""`popcount`, which counts the set bits of a 64-bit word, for use inside Numba kernels."""
 
 from collections.abc import Callable
 from typing import Any, cast

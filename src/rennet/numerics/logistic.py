@@ -13,20 +13,24 @@ from scipy.special import softmax
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.workers import one_blas_thread
-from rennet.numerics.lbfgs import Slope, minimize
+from rennet.numerics.lbfgs import Objective, minimize
 from rennet.numerics.slicing import map_slices
+from rennet.numerics.whitening import principal_axes
 
 # The bias of a class with no training image. Its probability is exactly 0, and its column stays.
-NEVER = -1e30
+ABSENT_CLASS_BIAS = -1e30
 # Rows are taken in blocks of one size and summed in order, so no result depends on the cores.
 BLOCK = 1024
-# Probabilities below e to this would end as subnormal numbers, which are slow to multiply.
-LEAST_LOGIT = -40.0
+# Lower logits are raised to this, or they would give subnormal floats, which are slow to multiply.
+MIN_LOGIT = -40.0
 
 
 @dataclass(frozen=True)
 class Linear:
-    """softmax(((features - mean) / scale) @ weight.T + bias), with a `weight` row per class."""
+    """A fitted model: softmax(((features - mean) / scale) @ weight.T + bias).
+
+    `weight` has a row per class. `c` is the inverse regularisation strength, scikit-learn's C.
+    """
 
     c: float
     mean: Floats
@@ -48,36 +52,46 @@ class Linear:
 def fit_path(
     features: Floats, targets: Ints, classes: int, cs: Sequence[float], balanced: bool = False
 ) -> Iterator[Linear]:
-    """One model for each inverse strength in `cs`, in rising order, each started from the last."""
-    mean, scale, axes, inputs = _principal(features)
-    present, answers, counts = np.unique(targets, return_inverse=True, return_counts=True)
-    shares = 1 / (len(present) * counts) if balanced else np.full(len(present), 1 / len(targets))
-    variances = np.einsum("ij,ij->j", inputs, inputs) / len(inputs)
-    loss = partial(_loss, inputs, variances, answers, shares[answers].astype(np.float32))
+    """Yield a fitted model for each value of C in `cs`, from the smallest to the largest.
 
-    found: Floats = np.zeros((len(present), inputs.shape[1]), np.float32)
-    found[:, -1] = np.log(shares * counts)
-    # The more weights there are, the further the best ones lie from the truth by chance alone.
-    tolerance = float(np.clip(1e-9 * found.size, 1e-6, 1e-3))
-    path, before = sorted(set(cs)), found
-    for place, c in enumerate(path):
-        start = found
-        if place > 1:  # The weights grow about evenly with log C.
-            stride = np.log(c / path[place - 1]) / np.log(path[place - 1] / path[place - 2])
-            start = found + min(float(stride), 1) * (found - before)
-        # With two classes scikit-learn fits one row of odds, which doubles the penalty.
+    Each fit is warm-started from the ones before. With `balanced`, every class has the same total
+    weight in the loss.
+    """
+    mean, scale, axes, inputs = _standardize_and_rotate(features)
+    present, class_of, counts = np.unique(targets, return_inverse=True, return_counts=True)
+    class_weights = (
+        1 / (len(present) * counts) if balanced else np.full(len(present), 1 / len(targets))
+    )
+    variances = np.einsum("ij,ij->j", inputs, inputs) / len(inputs)
+    loss = partial(_loss, inputs, variances, class_of, class_weights[class_of].astype(np.float32))
+
+    solution: Floats = np.zeros((len(present), inputs.shape[1]), np.float32)
+    solution[:, -1] = np.log(class_weights * counts)
+    # A model with more weights has more sampling error, so it needs a less exact optimum.
+    tolerance = float(np.clip(1e-9 * solution.size, 1e-6, 1e-3))
+    path, previous = sorted(set(cs)), solution
+    for i, c in enumerate(path):
+        start = solution
+        if i > 1:  # Extrapolate, since the weights grow about linearly with log C.
+            stride = np.log(c / path[i - 1]) / np.log(path[i - 1] / path[i - 2])
+            start = solution + min(float(stride), 1) * (solution - previous)
+        # With two classes scikit-learn fits a single row of weights, which doubles the penalty.
         penalty = np.full(inputs.shape[1], (1 + (len(present) == 2)) / (c * len(inputs)), "f4")
         penalty[-1] = 0
         weight = np.zeros((classes, len(mean)), np.float32)
-        bias = np.full(classes, NEVER, np.float32)
+        bias = np.full(classes, ABSENT_CLASS_BIAS, np.float32)
         with one_blas_thread():
-            before, found = found, minimize(partial(loss, penalty), start, tolerance)
-            weight[present], bias[present] = found[:, :-1] @ axes.T, found[:, -1]
+            previous, solution = solution, minimize(partial(loss, penalty), start, tolerance)
+            weight[present], bias[present] = solution[:, :-1] @ axes.T, solution[:, -1]
         yield Linear(c, mean, scale, weight, bias)
 
 
-def _principal(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """The mean, the scale, the principal axes, and the features along those, with a last 1."""
+def _standardize_and_rotate(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Standardize the features, and rotate them onto their principal axes.
+
+    Returns the mean, the scale, the axes, and the rotated features with a last column of ones for
+    the bias.
+    """
     standard = features.astype(np.float32)
     mean = standard.mean(axis=0, dtype=np.float64).astype(np.float32)
     standard -= mean
@@ -85,40 +99,56 @@ def _principal(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     scale[scale == 0] = 1
     standard /= scale
     inputs = np.ones((len(standard), len(mean) + 1), np.float32)
-    squares = sum(map_slices(lambda rows: standard[rows].T @ standard[rows], len(inputs), BLOCK))
-    with one_blas_thread():
-        axes = np.linalg.eigh(squares)[1]
+    _, axes = principal_axes(standard)
     list(map_slices(lambda r: np.matmul(standard[r], axes, inputs[r, :-1]), len(inputs), BLOCK))
     return mean, scale, axes, inputs
 
 
 def _loss(
-    inputs: Floats, variances: Floats, answers: Ints, shares: Floats, penalty: Floats, at: Floats
-) -> Slope:
-    """The cross-entropy of the weights `at`, each row counting for its share, and the penalty."""
+    inputs: Floats,
+    variances: Floats,
+    targets: Ints,
+    row_weights: Floats,
+    penalty: Floats,
+    weights: Floats,
+) -> Objective:
+    """Compute the weighted cross-entropy of `weights`, plus their L2 `penalty`.
+
+    The Hessian's diagonal is estimated as each class's weighted sum of p(1 - p), times each input's
+    variance.
+    """
 
     def part(rows: slice) -> tuple[float, Floats, Floats]:
-        logits, share = inputs[rows] @ at.T, shares[rows]
+        logits, row_weight = inputs[rows] @ weights.T, row_weights[rows]
         logits -= logits.max(axis=1, keepdims=True)
-        own = np.arange(len(logits)), answers[rows]
-        right = logits[own]
-        errors = np.exp(np.maximum(logits, LEAST_LOGIT, out=logits), out=logits)
+        at_target = np.arange(len(logits)), targets[rows]
+        target_logits = logits[at_target]
+        errors = np.exp(np.maximum(logits, MIN_LOGIT, out=logits), out=logits)
         totals = errors.sum(axis=1)
-        errors *= (share / totals)[:, None]
-        doubt = errors.sum(axis=0) - np.einsum("ij,ij,i->j", errors, errors, 1 / share)
-        errors[own] -= share
-        return float(share @ (np.log(totals, dtype="f8") - right)), errors.T @ inputs[rows], doubt
+        errors *= (row_weight / totals)[:, None]
+        block_variances = errors.sum(axis=0) - np.einsum(
+            "ij,ij,i->j", errors, errors, 1 / row_weight
+        )
+        errors[at_target] -= row_weight
+        return (
+            float(row_weight @ (np.log(totals, dtype="f8") - target_logits)),
+            errors.T @ inputs[rows],
+            block_variances,
+        )
 
-    gradient, doubts = penalty * at, np.full(len(at), 1e-6 / len(at), np.float32)
-    value = float(np.vdot(gradient, at)) / 2
-    for own_value, own_gradient, doubt in map_slices(part, len(inputs), BLOCK):
-        value += own_value
-        gradient += own_gradient
-        doubts += doubt.clip(0)
-    return Slope(value, gradient, np.outer(doubts, variances) + penalty)
+    gradient, class_variances = (
+        penalty * weights,
+        np.full(len(weights), 1e-6 / len(weights), np.float32),
+    )
+    value = float(np.vdot(gradient, weights)) / 2
+    for block_value, block_gradient, block_variances in map_slices(part, len(inputs), BLOCK):
+        value += block_value
+        gradient += block_gradient
+        class_variances += block_variances.clip(0)
+    return Objective(value, gradient, np.outer(class_variances, variances) + penalty)
 
 
 def merit(probs: Floats, targets: Ints) -> tuple[float, float]:
-    """What C is chosen on: top-1 accuracy, and between equals the mean log-likelihood."""
+    """Score a model for the choice of C: top-1 accuracy, then mean log-likelihood for ties."""
     likelihood = probs[np.arange(len(targets)), targets].clip(1e-12)
     return float(np.mean(probs.argmax(axis=1) == targets)), float(np.log(likelihood).mean())

@@ -1,4 +1,8 @@
-"""Array work whose results don't depend on the number of cores."""
+"""Parallel array work whose results don't depend on the number of cores.
+
+BLAS rounds a matrix product differently for each number of threads. So BLAS is limited to one
+thread, and the work is instead split into slices of a fixed size that run side by side.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import wraps
@@ -11,7 +15,7 @@ R = TypeVar("R")
 
 
 def slices(rows: int, size: int) -> list[slice]:
-    """Slices of `size` rows, or of one if `size` is 0, that cover `rows` rows.
+    """Cut `rows` rows into slices of `size` rows. A `size` of 0 counts as 1.
 
     >>> slices(3, 2)
     [slice(0, 2, None), slice(2, 4, None)]
@@ -21,15 +25,16 @@ def slices(rows: int, size: int) -> list[slice]:
 
 
 def map_slices(work: Callable[[slice], R], rows: int, size: int) -> Iterator[R]:
-    """`work` for each slice, in order. Each runs on one core, so their number changes no bit."""
+    """Run `work` on each slice in a thread pool, and yield the results in order."""
     with one_blas_thread():
         yield from (thread_map if rows > size else map)(work, slices(rows, size))
 
 
 def on_one_core(function: Callable[P, R]) -> Callable[P, R]:
-    """For a function whose products reach a table: BLAS rounds them by its number of threads.
+    """Decorate a function so that BLAS uses one thread while it runs.
 
-    A generator would do its work after the limit has been lifted, so wrap what consumes it.
+    Use it where matrix products end up in a stored table. A generator does its work after the limit
+    has been lifted, so decorate the function that consumes it.
     """
 
     @wraps(function)

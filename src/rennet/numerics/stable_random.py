@@ -1,4 +1,4 @@
-"""Random numbers that follow from a seed and a name, whatever else is drawn."""
+"""Random numbers made by hashing a seed and a name, so that one draw never shifts another."""
 
 import hashlib
 

@@ -1,14 +1,21 @@
-"""Intervals and paired tests, all at 95% and two-sided."""
+"""Confidence intervals and paired tests, all at 95% and two-sided.
+
+The Wilson interval, the t-test and McNemar's test are short formulas over `scipy.special`, and the
+tests compare them with `scipy.stats`. That module is not used here because importing it would add
+0.36 CPU seconds to each command and stage that needs an interval. Its t-test also gives a p-value
+of NaN when all differences are zero, as they are for a map that merges nothing.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special  # Not `stats`, which takes most of a second to import.
+from scipy import special
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
 from rennet.numerics.slicing import on_one_core
 
+# The significance level, and the number of random draws in the sign-flip test.
 LEVEL = 0.05
 FLIPS = 10_000
 
@@ -29,7 +36,10 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
 
 
 def mcnemar(lost: int, won: int) -> float:
-    """The exact p-value, from the images that only the first or only the second model gets right.
+    """Return the p-value of McNemar's exact test.
+
+    `lost` counts the images that only the first model gets right, and `won` those that only the
+    second does.
 
     >>> round(mcnemar(322, 363), 3)
     0.126
@@ -41,7 +51,7 @@ def mcnemar(lost: int, won: int) -> float:
 
 @dataclass(frozen=True)
 class AcrossSeeds:
-    """A one-sample t-test on differences that were each formed within one seed."""
+    """A one-sample t-test on one paired difference per seed. `positive` counts those above 0."""
 
     mean: float
     sd: float
@@ -53,7 +63,7 @@ class AcrossSeeds:
 
 
 def across_seeds(differences: Floats) -> AcrossSeeds | None:
-    """None for a single seed, which gives no interval."""
+    """Test whether the mean of the seeds' `differences` is zero. Returns None for one seed."""
     seeds = len(differences)
     if seeds < 2:
         return None
@@ -66,10 +76,11 @@ def across_seeds(differences: Floats) -> AcrossSeeds | None:
 
 @on_one_core
 def bootstrap(values: Floats, scenes: Ints, resamples: int, seed: int) -> tuple[float, float]:
-    """The percentile interval of the mean of `values`, resampling whole scenes.
+    """Return the percentile interval of the mean of `values`, by a cluster bootstrap of scenes.
 
-    Scenes with one size and one sum are interchangeable, and there are few such kinds. Drawing how
-    many of each kind a resample holds gives the same distribution as drawing the scenes.
+    Scenes with the same size and the same sum are interchangeable, and there are few such kinds. So
+    a multinomial draw of how many of each kind a resample holds has the same distribution as
+    drawing the scenes one by one.
     """
     kinds, counts = _kinds_of_scene(values, scenes)
     drawn = np.random.default_rng(seed).multinomial(counts.sum(), counts / counts.sum(), resamples)
@@ -79,22 +90,25 @@ def bootstrap(values: Floats, scenes: Ints, resamples: int, seed: int) -> tuple[
 
 
 def sign_flips(values: Floats, scenes: Ints, seed: int) -> float:
-    """The p-value of the sum of `values`, against turning whole scenes' changes round at random.
+    """Return the p-value of the sum of `values` in a sign-flip permutation test.
 
-    With one seed and no two images in a scene, this is McNemar's test.
+    All of a scene's values are flipped together. With one seed and one image per scene, this is
+    McNemar's test.
     """
     kinds, counts = _kinds_of_scene(values, scenes)
     sums, times = kinds[kinds[:, 0] != 0, 0], counts[kinds[:, 0] != 0]
-    upright = np.random.default_rng(seed).binomial(times, 0.5, (FLIPS, len(times)))
-    as_large = np.abs((2 * upright - times) @ sums) >= abs(times @ sums) - 1e-6
+    unflipped = np.random.default_rng(seed).binomial(times, 0.5, (FLIPS, len(times)))
+    as_large = np.abs((2 * unflipped - times) @ sums) >= abs(times @ sums) - 1e-6
     return (1 + int(as_large.sum())) / (1 + FLIPS)
 
 
 def _kinds_of_scene(values: Floats, scenes: Ints) -> tuple[Floats, Ints]:
     """Each distinct (sum, size) of a scene, and how many scenes have it."""
     sizes = np.bincount(scenes)
-    each = np.stack([np.bincount(scenes, weights=values).round(9), sizes], axis=1)[sizes > 0]
-    return np.unique(each, axis=0, return_counts=True)
+    sum_and_size = np.stack([np.bincount(scenes, weights=values).round(9), sizes], axis=1)[
+        sizes > 0
+    ]
+    return np.unique(sum_and_size, axis=0, return_counts=True)
 
 
 @dataclass(frozen=True)
@@ -118,7 +132,10 @@ class Gain:
 
 
 def paired_gain(before: Bools, after: Bools, scenes: Ints, resamples: int, seed: int) -> Gain:
-    """`before` and `after` are (seeds, images), and say whether each prediction is right."""
+    """Estimate and test the change in top-1 between two models on the same test images.
+
+    `before` and `after` are (seeds, images), and say whether each prediction is right.
+    """
     change = after.astype(np.float64) - before
     low, high = bootstrap(change.mean(axis=0), scenes, resamples, seed)
     lost, won = int((change[0] < 0).sum()), int((change[0] > 0).sum())

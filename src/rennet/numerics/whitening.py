@@ -1,0 +1,54 @@
+"""Principal component analysis (PCA) and whitening of feature vectors.
+
+The neighbour search, logistic regression and cleansing's ridge probes all use it. It is written
+here, and not taken from scikit-learn, so that the number of cores changes no bit of the result.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rennet.base.arrays import Floats
+from rennet.base.workers import one_blas_thread
+from rennet.numerics.slicing import map_slices
+
+# The scatter matrix is summed over blocks of this many rows, in order.
+BLOCK = 1024
+
+
+def principal_axes(centred: Floats, divisor: int = 1) -> tuple[Floats, Floats]:
+    """Return the eigenvalues and eigenvectors (columns) of `centred.T @ centred / divisor`.
+
+    The weakest axis comes first. With the number of rows as `divisor`, eigenvalues are variances.
+    """
+    scatter = sum(map_slices(lambda rows: centred[rows].T @ centred[rows], len(centred), BLOCK))
+    with one_blas_thread():
+        eigenvalues, axes = np.linalg.eigh(np.divide(scatter, divisor))
+    return eigenvalues.clip(0), axes
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """PCA whitening, fitted to some rows: their `mean` and their `principal_axes`.
+
+    >>> rows = np.random.default_rng(0).normal(size=(500, 2)) * [1, 30]
+    >>> Whitening.fit(rows, divisor=500).apply(rows, ridge=0).std(axis=0).round(3).tolist()
+    [1.0, 1.0]
+    """
+
+    mean: Floats
+    eigenvalues: Floats
+    axes: Floats
+
+    @staticmethod
+    def fit(rows: Floats, divisor: int = 1) -> "Whitening":
+        mean = rows.mean(axis=0)
+        return Whitening(mean, *principal_axes(rows - mean, divisor))
+
+    def matrix(self, ridge: float) -> Floats:
+        """Return the matrix that whitens centred rows. `ridge` is added to each eigenvalue."""
+        return np.asarray(self.axes / np.sqrt(self.eigenvalues + ridge))
+
+    def apply(self, features: Floats, ridge: float) -> Floats:
+        """Centre and whiten `features`, and return them as float32."""
+        return np.asarray((features - self.mean) @ self.matrix(ridge), np.float32)
