@@ -1,4 +1,4 @@
-"""A project's images with some train and val labels flipped, and the truth about them."""
+"""Plant wrong labels in a project's train and val images, and keep the true ones beside them."""
 
 from dataclasses import dataclass
 
@@ -27,13 +27,16 @@ class Flipped:
 
 
 def flipped(project, share, to_look_alikes, seed, ledger=None):
-    """Whole scenes go to any other class, or to one of the two whose mean features are nearest."""
+    """Relabel a `share` of the scenes, each to a random other class.
+
+    With `to_look_alikes`, that is one of the two classes whose mean features are nearest.
+    """
     ledger = project.read(LEDGER) if ledger is None else ledger
     images = ledger.filter(pl.col("fate") != "dropped").sort("label", "md5")
     features = features_of(project.read(FEATURES), images["md5"])
     names, truth = np.unique(images["label"], return_inverse=True)
     centred = features.astype(np.float32) - features.astype(np.float32).mean(axis=0)
-    means = np.array([centred[truth == one].mean(axis=0) for one in range(len(names))])
+    means = np.array([centred[truth == c].mean(axis=0) for c in range(len(names))])
     means /= np.linalg.norm(means, axis=1, keepdims=True)
     others = np.argsort(-means @ means.T, axis=1)[
         :, 1 : 1 + LOOK_ALIKES if to_look_alikes else None

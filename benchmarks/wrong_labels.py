@@ -37,8 +37,8 @@ def out_of_fold(features, labels, folds):
 
 
 def cleanlab_doubts(encoded, labels, folds):
-    """The tuned probe's come first, and how long those took is returned too."""
-    views = np.hstack([compact(one) for one in encoded.values()])
+    """Return cleanlab's scores for each C and method, the tuned probe's first, and the time."""
+    views = np.hstack([compact(features) for features in encoded.values()])
     probes, seconds = clocked(out_of_fold, views, labels, folds)
     tuned = max(probes, key=lambda probs: merit(probs, labels))
     candidates = itertools.product([tuned, *probes], METHODS)
@@ -66,15 +66,15 @@ def contest(project, share, alike, seed):
 
 def errors(draws, column, scene_weights):
     """A contender's 1 − AUROC under each row of weights, as a mean over the draws."""
-    found = []
+    by_draw = []
     for wrong, scenes, doubts, _ in draws:
         levels = np.unique(doubts[column], return_inverse=True)[1]
         bad, good = (
             scene_weights @ coo_array((side * 1.0, (scenes, levels))) for side in (wrong, ~wrong)
         )
         beaten = (good * (bad.cumsum(axis=1) - bad / 2)).sum(axis=1)
-        found.append(beaten / bad.sum(axis=1) / good.sum(axis=1))
-    return np.mean(found, axis=0)
+        by_draw.append(beaten / bad.sum(axis=1) / good.sum(axis=1))
+    return np.mean(by_draw, axis=0)
 
 
 if __name__ == "__main__":
@@ -87,15 +87,17 @@ if __name__ == "__main__":
     for alike, share in itertools.product((False, True), (0.1, 0.3, 0.5)):
         draws = [contest(project, share, alike, seed) for seed in range(count)]
         scenes = draws[0][1].max() + 1
-        each = [errors(draws, i, np.ones((1, scenes)))[0] for i in range(len(draws[0][2]))]
-        assert np.isclose(each[0], np.mean([1 - roc_auc_score(d[0], d[2][0]) for d in draws]))
+        mean_errors = [errors(draws, i, np.ones((1, scenes)))[0] for i in range(len(draws[0][2]))]
+        assert np.isclose(
+            mean_errors[0], np.mean([1 - roc_auc_score(d[0], d[2][0]) for d in draws])
+        )
         resamples = np.random.default_rng(0).multinomial(scenes, np.full(scenes, 1 / scenes), 1000)
         cells = [f"{share:.0%}, {'to look-alikes' if alike else 'uniformly'}"]
-        cells += [f"{each[0]:.4f}", f"{each[1]:.4f}"]
-        for peer in (2, 2 + np.argmin(each[2:])):
+        cells += [f"{mean_errors[0]:.4f}", f"{mean_errors[1]:.4f}"]
+        for peer in (2, 2 + np.argmin(mean_errors[2:])):
             gaps = errors(draws, 0, resamples) - errors(draws, peer, resamples)
             low, high = np.quantile(gaps, [0.025, 0.975])
-            cells += [f"{each[peer]:.4f}", f"[{low:+.4f}, {high:+.4f}]"]
+            cells += [f"{mean_errors[peer]:.4f}", f"[{low:+.4f}, {high:+.4f}]"]
         print(f"| {' | '.join(cells)} |", flush=True)
         times += [draw[3] for draw in draws]
     print(

@@ -19,8 +19,11 @@ from rennet.config import Cleanse
 from rennet.split.arms import Task, removal_arms
 
 
-def world(sizes, flipped=0.0, apart=1.0, frames=1, seed=0, looks=None, canonical=None):
-    """Gaussian classes seen by two encoders. `sizes` counts scenes, and `looks` can repeat one."""
+def synthetic(sizes, flipped=0.0, separation=1.0, frames=1, seed=0, looks=None, canonical=None):
+    """Make Gaussian classes, as two encoders see them. `sizes` counts each class's scenes.
+
+    `looks` gives the centre that each class uses, so that two classes can share one.
+    """
     rng = np.random.default_rng(seed)
     truth = np.repeat(np.arange(len(sizes)), sizes)
     place = np.concatenate([np.arange(size) for size in sizes])
@@ -30,7 +33,7 @@ def world(sizes, flipped=0.0, apart=1.0, frames=1, seed=0, looks=None, canonical
     scene = np.repeat(np.arange(len(truth)), frames)
     shown = np.array(looks or range(len(sizes)))[truth]
     views = [
-        (apart * rng.normal(size=(len(sizes), 24))[shown] + rng.normal(size=(len(truth), 24)))[
+        (separation * rng.normal(size=(len(sizes), 24))[shown] + rng.normal(size=(len(truth), 24)))[
             scene
         ]
         + 0.3 * rng.normal(size=(len(scene), 24))
@@ -48,19 +51,19 @@ def cleansed(table, views, **settings):
     params, task = Cleanse(**settings), Task.of(table)
     training = Training.of(table.filter(fate="train"), params)
     features = {f"e{i}": view[task.rows["train"]] for i, view in enumerate(views)}
-    found = assess(
+    assessed = assess(
         training, features, np.zeros((len(training.table), len(training.raw.classes))), {}
     )
     scenes = np.unique(table.filter(fate="val")["scene"], return_inverse=True)[1]
-    judges = QuickRecognisers(views[0], task, ("val",))
-    choice = choose(found, training, judges, scenes, params)
-    verdicts = cleanse_table(training, found, choice, params)
-    return verdicts.with_columns(training.table["wrong", "scene"]), found, choice
+    recognisers = QuickRecognisers(views[0], task, ("val",))
+    choice = choose(assessed, training, recognisers, scenes, params)
+    decided = cleanse_table(training, assessed, choice, params)
+    return decided.with_columns(training.table["wrong", "scene"]), assessed, choice
 
 
 @pytest.mark.parametrize("sizes", [[60] * 8, [150, 150]])
 def test_flipped_labels_are_found_and_their_share_is_estimated(sizes):
-    table, _, choice = cleansed(*world(sizes, flipped=0.3, frames=2))
+    table, _, choice = cleansed(*synthetic(sizes, flipped=0.3, frames=2))
     assert roc_auc_score(table["wrong"], table["doubt"]) > 0.99
     assert table["doubt"].mean() == pytest.approx(table["wrong"].mean(), abs=0.03)
     assert choice.rule and (table["keep"] != table["wrong"]).mean() > 0.97
@@ -72,7 +75,7 @@ def test_flipped_labels_are_found_and_their_share_is_estimated(sizes):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_clean_but_hard_data_is_left_nearly_whole_where_the_plain_rule_would_gut_it(seed):
-    data = world([40] * 12, apart=0.35, seed=seed)
+    data = synthetic([40] * 12, separation=0.35, seed=seed)
     assert cleansed(*data)[0]["keep"].mean() > 0.97
     plain = cleansed(*data, least_doubts=[0.0], may_keep_all=False, votes=["all"], thresholds=[0.0])
     assert plain[0]["keep"].mean() < 0.5
@@ -81,7 +84,7 @@ def test_clean_but_hard_data_is_left_nearly_whole_where_the_plain_rule_would_gut
 @pytest.mark.parametrize("seed", range(3))
 def test_rounding_in_the_features_moves_no_doubt(seed):
     """Each kind of CPU rounds products in its own way, by about this much."""
-    table, views = world([100] * 6, flipped=0.3, seed=seed)
+    table, views = synthetic([100] * 6, flipped=0.3, seed=seed)
     rng = np.random.default_rng(0)
     rounded = [view * (1 + 1e-6 * rng.normal(size=view.shape)) for view in views]
     first, second = (cleansed(table, one)[0]["doubt"].log().to_numpy() for one in (views, rounded))
@@ -90,12 +93,12 @@ def test_rounding_in_the_features_moves_no_doubt(seed):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_flips_among_a_few_distinct_classes_are_not_taken_for_an_unsure_classifier(seed):
-    table, _, _ = cleansed(*world([40] * 3, flipped=0.2, apart=4, seed=seed))
+    table, _, _ = cleansed(*synthetic([40] * 3, flipped=0.2, separation=4, seed=seed))
     assert (table["doubt"] > 0.5).equals(table["wrong"])
 
 
 def test_no_label_of_a_fold_reaches_its_own_probabilities():
-    table, views = world([30] * 4, flipped=0.2)
+    table, views = synthetic([30] * 4, flipped=0.2)
     labels = table["label"].cast(int).to_numpy()
     scenes = np.arange(len(labels))
     folds, changed = scenes % 3, np.where(scenes % 3 == 0, (labels + 1) % 4, labels)
@@ -142,15 +145,15 @@ def test_the_priors_gradient_is_its_slope():
 
 def test_names_of_one_thing_are_look_alikes_and_no_doubt_once_merged():
     looks = [0, 0, 2, 3, 4]
-    _, found, _ = cleansed(*world([50] * 5, looks=looks))
+    _, found, _ = cleansed(*synthetic([50] * 5, looks=looks))
     assert found.look_alikes["label", "other"].rows() == [("0", "1")]
-    merged = world([50] * 5, looks=looks, canonical={"1": "0"})
+    merged = synthetic([50] * 5, looks=looks, canonical={"1": "0"})
     table, found, _ = cleansed(*merged, least_doubts=[0.0], may_keep_all=False, thresholds=[0.5])
     assert table["keep"].mean() > 0.97 and table["doubt"].max() < 0.5
     assert found.look_alikes.is_empty()
 
 
-def test_the_auroc_of_a_pair_is_scikit_learns():
+def test_the_auroc_of_a_pair_matches_scikit_learn():
     probs, targets = np.random.default_rng(0).dirichlet([1, 1], 40), np.arange(40) % 2
     expected = roc_auc_score(targets == 0, probs[:, 0])
     assert look_alikes(probs, targets, "ab")["auroc"].item() == pytest.approx(expected, abs=1e-3)
@@ -158,19 +161,21 @@ def test_the_auroc_of_a_pair_is_scikit_learns():
 
 @pytest.mark.parametrize("sizes", [[1, 40, 40], [1, 5], [2, 2, 2, 5]])
 def test_tiny_classes_work_and_none_is_emptied(sizes):
-    table, _, _ = cleansed(*world(sizes), least_doubts=[0.0], may_keep_all=False, thresholds=[1.0])
+    table, _, _ = cleansed(
+        *synthetic(sizes), least_doubts=[0.0], may_keep_all=False, thresholds=[1.0]
+    )
     counts = table.group_by("label").agg(kept=pl.sum("keep"), least=pl.len().clip(0, 3))
     assert (counts["kept"] >= counts["least"]).all() and table["doubt"].is_between(0, 1).all()
 
 
 def test_a_class_of_one_scene_is_not_doubted_for_being_unknown():
-    table, _, _ = cleansed(*world([1, 60, 60, 60], frames=5))
+    table, _, _ = cleansed(*synthetic([1, 60, 60, 60], frames=5))
     assert table.filter(label="0")["doubt"].max() < 0.1
 
 
 def test_one_training_scene_is_an_error():
     with pytest.raises(RennetError, match="one scene"):
-        Training.of(world([5, 5])[0].with_columns(scene=pl.lit("s")), Cleanse())
+        Training.of(synthetic([5, 5])[0].with_columns(scene=pl.lit("s")), Cleanse())
 
 
 @pytest.mark.parametrize(
@@ -204,7 +209,7 @@ def test_the_floor_gives_back_the_least_doubted():
 
 
 def test_the_arms_lose_as_many_of_each_class_and_only_from_train():
-    table, _ = world([50] * 4, flipped=0.3)
+    table, _ = synthetic([50] * 4, flipped=0.3)
     arms = removal_arms(table, ~table.filter(fate="train")["wrong"].to_numpy(), seed=0)
     gone = {name: arm.filter(fate="unused") for name, arm in arms.items()}
     assert gone["cleansed"]["md5"].equals(table.filter("wrong", fate="train")["md5"])
@@ -216,7 +221,7 @@ def test_the_arms_lose_as_many_of_each_class_and_only_from_train():
 
 def test_the_ablation_shows_that_the_match_does_the_work_and_random_removal_none():
     """Over 20 seeds of this data, the scores are at most 0.73 and at least 0.99."""
-    table, views = world([300] * 6, flipped=0.35, apart=2)
+    table, views = synthetic([300] * 6, flipped=0.35, separation=2)
     tables = ablation_tables(cleansed(table, views)[0], table, views[0], Cleanse())
     rows = {row[:3]: row[-1] for row in tables["criteria"].rows()}  # The neighbour, on test.
     assert len(rows) == 2 + 5 * 5

@@ -1,6 +1,7 @@
-"""What each part of the cleansing rule is worth, by the two quick judges."""
+"""An ablation of the cleansing rule: the accuracy of `QuickRecognisers` under each part of it."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,21 @@ SHARES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 def ablation_tables(
     assessed: pl.DataFrame, arm: pl.DataFrame, features: Floats, params: Cleanse
 ) -> dict[str, pl.DataFrame]:
-    """`arm` is the canonical one, and `assessed` has its training images in the same order."""
+    """Make two tables of accuracy: by the `criteria` applied, and by the `share_kept`.
+
+    `arm` is the canonical arm. `assessed` is the cleanse stage's table, with the arm's training
+    images in the same order.
+    """
     task = Task.of(arm)
-    judges, targets = QuickRecognisers(features, task, ("val", "test")), task.labels("train")
+    recognisers, targets = QuickRecognisers(features, task, ("val", "test")), task.labels("train")
     doubt, training = assessed["doubt"].to_numpy(), arm.filter(fate="train")
 
     def scored(keep: Bools) -> dict[str, Any]:
         row = {"share_kept": float(keep.mean())}
-        for judge in (judges.probe, judges.neighbour):
+        for recogniser in (recognisers.probe, recognisers.neighbour):
             row |= {
-                f"{judge.__name__}_{f}": float(right.mean()) for f, right in judge(keep).items()
+                f"{recogniser.__name__}_{fate}": float(right.mean())
+                for fate, right in recogniser(keep).items()
             }
         return row
 
@@ -37,7 +43,7 @@ def ablation_tables(
     criteria = [
         {"classifiers": "none", "criteria": "none"} | scored(np.ones(len(doubt), bool)),
         {"classifiers": "as chosen", "criteria": "as chosen"} | scored(assessed["keep"].to_numpy()),
-        *(about | scored(floored(keep)) for about, keep in _rules(assessed, params)),
+        *(settings | scored(floored(keep)) for settings, keep in _rules(assessed, params)),
     ]
     shares = []
     for share in SHARES:
@@ -49,17 +55,20 @@ def ablation_tables(
         "criteria": pl.DataFrame(criteria).select(*first, pl.exclude(first)),
         "share_kept": pl.DataFrame(shares),
     }
-    return {name: one.with_columns(pl.col(pl.Float64).round(4)) for name, one in tables.items()}
+    return {name: table.with_columns(pl.col(pl.Float64).round(4)) for name, table in tables.items()}
 
 
 def _rules(assessed: pl.DataFrame, params: Cleanse) -> Iterator[tuple[dict[str, Any], Bools]]:
-    """The paper's rule as it stands, with no regard to the doubt: each part alone, and together."""
+    """Yield each variant of the paper's rule, and the images that it keeps. Doubt is ignored.
+
+    The variants are each criterion alone and both, under each classifier and each vote.
+    """
     names = [c.removeprefix("margin:") for c in assessed.columns if c.startswith("margin:")]
     panels: dict[str, tuple[list[str], Vote]] = {name: ([name], "all") for name in names}
     if len(names) > 1:
         panels |= {f"{vote} of {len(names)}": (names, vote) for vote in params.votes}
     thresholds = sorted(set(params.thresholds) - {0})
-    parts = [("match", 0.0), *((part, one) for part in ("margin", "both") for one in thresholds)]
+    parts = [("match", 0.0), *product(("margin", "both"), thresholds)]
     for panel, (members, vote) in panels.items():
         margin = assessed.select(f"margin:{name}" for name in members).to_numpy()
         matches = np.column_stack(

@@ -1,7 +1,7 @@
 """Running the cleansing classifiers over a training set, and choosing what to keep."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,8 @@ import polars as pl
 from rennet.base.arrays import Floats
 from rennet.cleansing.held_out import held_out_probs
 from rennet.cleansing.quick_recognisers import QuickRecognisers
-from rennet.cleansing.selection import Assessed, Choice, Training, assess, choose
+from rennet.cleansing.selection import Assessed, Choice, Training, assess, choose, cleanse_table
+from rennet.cleansing.tables import Outcome
 from rennet.config import Params
 from rennet.encoders.frozen import frozen_features
 from rennet.encoders.prompts import prompts
@@ -20,17 +21,31 @@ from rennet.split.arms import Task
 
 @dataclass(frozen=True)
 class Cleansed:
+    """The training images, the classifiers' scores for them, and the choice of what to keep."""
+
     training: Training
     assessed: Assessed
     choice: Choice
+
+    def outcome(self, params: Params) -> Outcome:
+        rule, look_alikes = self.choice.rule, self.assessed.look_alikes
+        details = {
+            "expected_wrong": float(self.assessed.doubt.mean()),
+            "rule": asdict(rule) | {"least_doubt": self.choice.least_doubt} if rule else None,
+            "val_gain": self.choice.gain,
+            "look_alike_pairs": len(look_alikes),
+        }
+        table = cleanse_table(self.training, self.assessed, self.choice, params.cleanse)
+        return Outcome(table, look_alikes, details)
 
 
 def cleanse(
     images: pl.DataFrame, features: Floats, sources: Mapping[str, File], params: Params
 ) -> Cleansed:
-    """`images` are the train and val rows of the canonical arm, each with its `scene`.
+    """Score the training images with each classifier in the params, and choose which to keep.
 
-    `features` are the `embed` stage's for those rows, and `sources` has the files by MD5.
+    `images` are the train and val rows of the canonical arm, each with its `scene`. `features` are
+    the `embed` stage's for those rows, and `sources` has the files by MD5.
     """
     task, own = Task.of(images), params.cleanse
     training = Training.of(images.filter(fate="train"), own)
@@ -50,8 +65,8 @@ def cleanse(
     names = training.raw.classes
     texts = {"ensemble": prompts(names, names, "{name}")["ensemble"]}
     by_name = likeness(clip, class_vectors(texts, params.embed)["ensemble"])
-    found = assess(training, encoded, by_name, fine_tuned)
+    assessed = assess(training, encoded, by_name, fine_tuned)
 
     val_scenes = np.unique(images.filter(fate="val")["scene"].to_numpy(), return_inverse=True)[1]
-    judges = QuickRecognisers(features, task, ("val",))
-    return Cleansed(training, found, choose(found, training, judges, val_scenes, own))
+    recognisers = QuickRecognisers(features, task, ("val",))
+    return Cleansed(training, assessed, choose(assessed, training, recognisers, val_scenes, own))

@@ -1,4 +1,7 @@
-"""The second paper's rule: two criteria under each classifier, and a vote between them."""
+"""The rule that an image must pass: two criteria per classifier, and a vote of the classifiers.
+
+It follows Kiryu, Miyamoto and Nakamura (2025). See docs/cleansing.md.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from rennet.config import Vote
 
 @dataclass(frozen=True)
 class Opinions:
-    """What the classifiers say of each image, on canonical classes: (images, classifiers) each.
+    """The classifiers' results on canonical classes. Each array is (images, classifiers).
 
     `margin` is the gap between the two highest probabilities, `preferred` the highest one's class,
     and `own` the probability of the image's own class.
@@ -30,19 +33,20 @@ class Opinions:
         )
 
     def fill(self, rows: Ints, first: int, probs: Sequence[Floats], targets: Ints) -> None:
-        """From the (rows, classes) probabilities of the classifiers from `first` on."""
-        for column, own in enumerate(probs, start=first):
-            second, top = np.partition(np.pad(own, ((0, 0), (1, 0))), -2, axis=1)[:, -2:].T
+        """Record the (rows, classes) `probs` of some classifiers, in columns from `first` on."""
+        for column, class_probs in enumerate(probs, start=first):
+            second, top = np.partition(np.pad(class_probs, ((0, 0), (1, 0))), -2, axis=1)[:, -2:].T
             self.margin[rows, column] = top - second
-            self.preferred[rows, column] = own.argmax(axis=1)
-            self.own[rows, column] = own[np.arange(len(rows)), targets[rows]]
+            self.preferred[rows, column] = class_probs.argmax(axis=1)
+            self.own[rows, column] = class_probs[np.arange(len(rows)), targets[rows]]
 
 
 @dataclass(frozen=True)
 class Rule:
-    """An image passes one classifier if its margin reaches `threshold` and its label is the match.
+    """The two criteria, and the `vote` that combines the classifiers.
 
-    A `threshold` of 0 leaves the first criterion out, and `match` False the second.
+    An image passes a classifier if its margin is at least `threshold` and the top class matches its
+    label. A `threshold` of 0 turns off the first criterion, and `match=False` the second.
     """
 
     threshold: float
@@ -50,14 +54,17 @@ class Rule:
     match: bool = True
 
     def passes(self, margin: Floats, matches: Bools) -> Bools:
-        """Both are (images, classifiers). A majority is more than half."""
+        """Return which images pass the vote. A majority is more than half.
+
+        `margin` and `matches` are (images, classifiers).
+        """
         votes = ((margin >= self.threshold) & (matches | (not self.match))).sum(axis=1)
         voters = margin.shape[1]
         passed: Bools = votes >= {"all": voters, "majority": voters // 2 + 1, "any": 1}[self.vote]
         return passed
 
     def failed(self, margin: Floats, matches: Bools) -> pl.Series:
-        """`margin` or `match` where that criterion alone fails the vote, else `both`, or null."""
+        """Name the criterion that each image fails: `margin`, `match`, `both`, or null for none."""
         by_margin = ~Rule(self.threshold, self.vote, match=False).passes(margin, matches)
         by_match = ~Rule(0, self.vote).passes(margin, matches)
         names = np.select([by_margin == by_match, by_margin], ["both", "margin"], "match")
@@ -65,7 +72,7 @@ class Rule:
 
 
 def with_floor(keep: Bools, doubt: Floats, targets: Ints, floor: int) -> Bools:
-    """Give back the least doubted images of each class that has fewer than `floor` left."""
+    """Restore the least doubted images of any class that would keep fewer than `floor`."""
     order = np.lexsort((doubt, ~keep, targets))
     place = np.arange(len(order)) - np.searchsorted(targets[order], targets[order])
     kept = keep.copy()

@@ -21,7 +21,10 @@ def held_out_probs(
     seed: int,
     params: Train,
 ) -> Floats:
-    """A row per picture. Each fold is cached, so a new threshold or vote rule trains nothing."""
+    """Return each picture's out-of-fold class probabilities.
+
+    Each fold is cached, so a new threshold or vote rule trains nothing.
+    """
     classes = int(targets.max()) + 1
     pictures = [sources[md5] for md5 in md5s]
     task = [list(md5s), targets.tolist(), folds.tolist()]
@@ -33,7 +36,7 @@ def held_out_probs(
     def train(missing: list[int]) -> Iterator[bytes]:
         for fold in missing:
             held = np.flatnonzero(folds == fold)
-            # The last epoch's model is kept whatever it scores, so `val` decides nothing.
+            # The held-out fold can serve as `val` without a leak: the last epoch is always kept.
             rows = {"train": np.flatnonzero(folds != fold), "val": held, "test": held[:0]}
             model = fine_tune(pictures, targets, rows, classes, backbone, seed, params)
             yield model.val_probs.tobytes()

@@ -1,58 +1,51 @@
-"""A linear probe by least squares. It has a closed form, so hundreds of fits cost little."""
-
-from dataclasses import dataclass
+"""Parts of a linear probe by ridge regression, whose closed form makes many fits cheap."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from rennet.base.arrays import Floats, Ints
+from rennet.numerics.whitening import Whitening
 
-# A fit's cost grows with the square of the directions that are kept.
+# How many principal components are kept. A fit's cost grows with the square of this number.
 DIRECTIONS = 256
 
 
 def compact(features: Floats, fitted_on: Ints | slice = slice(None)) -> Floats:
-    """Centred float32 features along their strongest directions, with a mean square of 1."""
+    """Reduce features to their top principal components, as float32 with a mean square of 1.
+
+    The components are fitted to the rows `fitted_on`, and all get the same scale.
+    """
     centred = features.astype(np.float32)
-    centred -= centred[fitted_on].mean(axis=0)
-    own = centred[fitted_on]
-    variances, axes = np.linalg.eigh(own.T @ own / len(own))
-    scale = max(float(variances[-DIRECTIONS:].mean()), 1e-12) ** 0.5
-    return np.asarray(centred @ (axes[:, -DIRECTIONS:] / scale), np.float32)
+    fitted = centred[fitted_on]
+    pca = Whitening.fit(fitted, divisor=len(fitted))
+    centred -= pca.mean
+    scale = max(float(pca.eigenvalues[-DIRECTIONS:].mean()), 1e-12) ** 0.5
+    return np.asarray(centred @ (pca.axes[:, -DIRECTIONS:] / scale), np.float32)
 
 
 def sum_by(values: Floats, ids: Ints, count: int) -> Floats:
-    """The sum of the rows of `values` that have each id."""
+    """Sum the rows of `values` by their id. The result has `count` rows."""
     members = csr_array(
         (np.ones(len(ids), np.float32), (ids, np.arange(len(ids)))), (count, len(ids))
     )
     return np.asarray(members @ values)
 
 
-@dataclass(frozen=True)
-class Whitener:
-    """The inverse root of some rows' scatter, plus a ridge. It does not depend on any label.
+def ridge_penalty(training_rows: Floats, strength: float = 0.5) -> float:
+    """Return the ridge for a `Whitening` of `compact` features.
 
-    With whitened rows z and targets Q, the ridge regression's scores are z @ (zᵀQ).
+    With rows z whitened by it and targets Q, the ridge regression's scores are z @ (zᵀQ). The
+    whitening does not depend on the labels, so new labels cost only that product.
+
+    `strength` is in units of the average component's variance. The ridge is larger than that
+    where there are fewer rows than components.
     """
-
-    mean: Floats
-    spectrum: Floats
-    axes: Floats
-    rows: int
-
-    @staticmethod
-    def of(rows: Floats) -> "Whitener":
-        mean = rows.mean(axis=0)
-        spectrum, axes = np.linalg.eigh((centred := rows - mean).T @ centred)
-        return Whitener(mean, spectrum.clip(0), axes, len(rows))
-
-    def __call__(self, features: Floats, ridge: float = 0.5) -> Floats:
-        """`ridge` is in units of the average direction's variance, and is more with few rows."""
-        shrunk = np.sqrt(self.spectrum + ridge * max(self.rows, len(self.mean)))
-        return np.asarray((features - self.mean) @ (self.axes / shrunk), np.float32)
+    return strength * int(max(training_rows.shape))
 
 
-def evened(scores: Floats, class_sizes: Floats) -> Floats:
-    """Least squares scores a class in proportion to its size, which would bury the small ones."""
+def balance_scores(scores: Floats, class_sizes: Floats) -> Floats:
+    """Divide each class's scores by the square root of its size.
+
+    Least squares scores a class in proportion to its size, so small classes would never win.
+    """
     return np.asarray(scores / np.sqrt(class_sizes + 1), np.float32)

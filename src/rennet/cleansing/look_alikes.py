@@ -4,37 +4,41 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+import scipy  # It loads `scipy.stats`, which is slow to import, only on first use.
 
 from rennet.base.arrays import Floats, Ints
 
 LOOK_ALIKE_PAIRS = pl.Schema(
     {"label": pl.String, "other": pl.String, "confused": pl.Float64, "auroc": pl.Float64}
 )
-# Two names of one thing would have half of their images swapped, and an AUROC of a half. These
-# leave room for chance, and for the images that go to neither.
+# Two names for the same thing would have half of their images confused, and an AUROC of 0.5. These
+# limits allow for chance, and for images that are predicted as neither class.
 LEAST_CONFUSED, MOST_AUROC = 0.2, 0.7
 LEAST_SCENES = 5
 
 
 def look_alikes(probs: Floats, targets: Ints, names: Sequence[str]) -> pl.DataFrame:
-    """`probs` has a row per scene. `label` is the smaller of a pair, and the worst come first.
+    """List the pairs of classes that are often confused, the least separable first.
 
-    `confused` is the mean, over the two, of the share that is taken for the other. `auroc` is how
-    well the odds between the two sort their scenes.
+    `probs` has a row per scene. `label` is the smaller class of a pair. `confused` is the share of
+    a class's scenes that are predicted as the other, averaged over the two. `auroc` is how well the
+    log-odds between the two separate their scenes.
     """
     sizes = np.bincount(targets, minlength=len(names))
     pairs, counts = np.unique([targets, probs.argmax(axis=1)], axis=1, return_counts=True)
     confused: dict[tuple[int, int], float] = {}
-    for (own, taken), count in zip(pairs.T.tolist(), counts, strict=True):
-        if own != taken and min(sizes[own], sizes[taken]) >= LEAST_SCENES:
-            a, b = sorted((own, taken), key=lambda one: (sizes[one], names[one]))
-            confused[a, b] = confused.get((a, b), 0) + count / sizes[own] / 2
+    for (target, predicted), count in zip(pairs.T.tolist(), counts, strict=True):
+        if target != predicted and min(sizes[target], sizes[predicted]) >= LEAST_SCENES:
+            a, b = sorted((target, predicted), key=lambda c: (sizes[c], names[c]))
+            confused[a, b] = confused.get((a, b), 0) + count / sizes[target] / 2
     rows = []
     for (a, b), share in confused.items():
         if share >= LEAST_CONFUSED:
             odds = np.log(probs[:, a].clip(1e-30)) - np.log(probs[:, b].clip(1e-30))
-            ranks = pl.Series(np.concatenate([odds[targets == a], odds[targets == b]])).rank()
-            wins = float(ranks[: sizes[a]].sum()) - sizes[a] * (sizes[a] + 1) / 2
-            rows.append((names[a], names[b], round(share, 3), round(wins / sizes[a] / sizes[b], 3)))
-    found = pl.DataFrame(rows, schema=LOOK_ALIKE_PAIRS, orient="row")
-    return found.filter(pl.col("auroc") <= MOST_AUROC).sort("auroc", "label", "other")
+            test = scipy.stats.mannwhitneyu(
+                odds[targets == a].astype(float), odds[targets == b], method="asymptotic"
+            )
+            auroc = test.statistic / sizes[a] / sizes[b]
+            rows.append((names[a], names[b], round(share, 3), round(auroc, 3)))
+    table = pl.DataFrame(rows, schema=LOOK_ALIKE_PAIRS, orient="row")
+    return table.filter(pl.col("auroc") <= MOST_AUROC).sort("auroc", "label", "other")

@@ -1,4 +1,4 @@
-"""Which training images to leave out: each one's scores, the rule that val chooses, and why."""
+"""Score the training images, choose a rule on val, and record why each is kept or removed."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,16 +19,18 @@ from rennet.numerics.slicing import on_one_core
 from rennet.numerics.stable_random import stable_random
 from rennet.split.arms import Task
 
-# The expected share of wrong labels, and the standard errors by which a rule must then win.
+# A rule must beat removing nothing by 2 standard errors if 10% of the labels seem wrong, and by
+# 0.5 at 40%. Values in between are interpolated.
 CAUTION = (0.1, 0.4), (2.0, 0.5)
 
 
 @dataclass(frozen=True)
 class Training:
-    """The training images, with `md5`, `label`, `target` and `scene`, and the same as arrays.
+    """The training images as a `table`, and their labels, scenes and folds as arrays.
 
-    An image is `trusted` if the user has vouched for its label.
-    Classes are those of train alone, so that nothing here depends on another split.
+    The table has `path`, `md5`, `label`, `target`, `scene` and `trusted`, which is true if the user
+    has confirmed the label. The classes are those of train alone, so that nothing here depends on
+    another split.
     """
 
     table: pl.DataFrame
@@ -46,11 +48,11 @@ class Training:
         names, scenes = np.unique(table["scene"].to_numpy(), return_inverse=True)
         if len(names) < 2:
             raise RennetError(
-                "All training images are of one scene, so none can be scored out of fold.",
+                "Cleansing needs two scenes to cross-validate, but train has only one scene.",
                 "Add images, or take cleansed and random_removal out of the arms.",
             )
-        lots = np.array([stable_random(params.seed, "fold", name) for name in names])[scenes]
-        folds = draw_folds(scenes, raw.targets, params.folds, lots)
+        keys = np.array([stable_random(params.seed, "fold", name) for name in names])[scenes]
+        folds = draw_folds(scenes, raw.targets, params.folds, keys)
         return Training(table, raw, canonical, canonical_of, scenes, folds)
 
 
@@ -72,43 +74,48 @@ def assess(
     by_name: Floats,
     fine_tuned: Mapping[str, Floats],
 ) -> Assessed:
-    """`features` are by encoder, and `fine_tuned` holds out-of-fold probabilities of raw classes.
+    """Score every training image out of fold with every classifier.
 
-    `by_name` is each image's likeness to each raw class's name. Without encoders, the doubt is the
-    mean probability of the other classes.
+    `features` has an array per encoder, and each gets a probe. `by_name` is each image's zero-shot
+    similarity to each raw class's name. `fine_tuned` has each fine-tuned model's out-of-fold
+    probabilities of the raw classes. With no probes, the doubt is the mean probability of the
+    classes other than the label.
     """
-    targets, merged = training.canonical.targets, training.canonical_of
-    voters, everyone = len(features) + len(fine_tuned), np.arange(len(targets))
+    targets, canonical_of = training.canonical.targets, training.canonical_of
+    voters, all_rows = len(features) + len(fine_tuned), np.arange(len(targets))
     opinions, doubt = Opinions.blank(len(targets), voters), np.zeros(len(targets))
-    together = np.zeros((len(targets), merged.max() + 1), np.float32)
+    together = np.zeros((len(targets), canonical_of.max() + 1), np.float32)
     if features:
         # Least-squares scores of raw classes sum to those of their canonical class. Fitting those
-        # directly also keeps an alias from passing for a wrong label.
-        names = np.empty_like(together)
+        # directly also keeps an alias from being counted as a wrong label.
+        name_scores = np.empty_like(together)
         for rows in blocks(*by_name.shape):
-            names[rows] = pool(by_name[rows], merged, np.maximum)
-        folds = targets, names.shape[1], training.scenes, training.folds
-        for scores in score_folds(list(features.values()), [names], *folds):
+            name_scores[rows] = pool(by_name[rows], canonical_of, np.maximum)
+        folds = targets, name_scores.shape[1], training.scenes, training.folds
+        for scores in score_folds(list(features.values()), [name_scores], *folds):
             opinions.fill(scores.rows, 0, scores.by_probe, targets)
             together[scores.rows] = scores.together * len(features) / voters
             doubt[scores.rows] = scores.doubt
     for column, probs in enumerate(fine_tuned.values(), start=len(features)):
         for rows in blocks(*probs.shape):
-            opinions.fill(everyone[rows], column, [summed := pool(probs[rows], merged)], targets)
+            opinions.fill(
+                all_rows[rows], column, [summed := pool(probs[rows], canonical_of)], targets
+            )
             together[rows] += summed / voters
     if not features:
         doubt = (1 - opinions.own.mean(axis=1, dtype=np.float64)).clip(0)
-    _, firsts = np.unique([training.scenes, targets], axis=1, return_index=True)
-    alike = look_alikes(together[firsts], targets[firsts], training.canonical.classes)
+    _, one_per_scene = np.unique([training.scenes, targets], axis=1, return_index=True)
+    alike = look_alikes(together[one_per_scene], targets[one_per_scene], training.canonical.classes)
     classifiers = [*features, *(f"fine_tuned.{name}" for name in fine_tuned)]
     return Assessed(classifiers, opinions, doubt, together.argmax(axis=1), alike)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A `rule`, or None to remove nothing, with the judges' mean `gain` on val and its `error`.
+    """The chosen `rule`, or None to remove nothing, and the images that it would `keep`.
 
-    An image that fails the rule is removed only if its doubt reaches `least_doubt`.
+    An image that fails the rule is removed only if its doubt reaches `least_doubt`. `gain` is the
+    quick recognisers' mean gain in accuracy on val, and `error` its standard error.
     """
 
     rule: Rule | None
@@ -119,46 +126,57 @@ class Choice:
 
 
 def choose(
-    found: Assessed, training: Training, judges: QuickRecognisers, val_scenes: Ints, params: Cleanse
+    assessed: Assessed,
+    training: Training,
+    recognisers: QuickRecognisers,
+    val_scenes: Ints,
+    params: Cleanse,
 ) -> Choice:
-    """The rule whose gain on val, less some standard errors, is highest. Removing none scores 0.
+    """Choose the rule with the highest lower confidence bound on its gain in val accuracy.
 
-    The fewer labels seem wrong, the less there is to gain, and the more errors are taken off.
-    Each scene counts once, or one long burst with a wrong label could decide.
+    Removing nothing scores 0. The fewer labels seem wrong, the less there is to gain, so the more
+    standard errors are subtracted (see `CAUTION`). Each val scene counts once, or one long burst
+    with a wrong label could decide.
     """
 
     def right(keep: Bools) -> Floats:
-        both = np.mean([judges.probe(keep)["val"], judges.neighbour(keep)["val"]], axis=0)
+        both = np.mean([recognisers.probe(keep)["val"], recognisers.neighbour(keep)["val"]], axis=0)
         return np.bincount(val_scenes, weights=both) / np.bincount(val_scenes)
 
     targets, trusted = training.canonical.targets, training.table["trusted"].to_numpy()
-    nothing = Choice(None, 0.0, np.ones(len(targets), bool))
-    before, choices = right(nothing.keep), [nothing] * params.may_keep_all
-    matches = found.opinions.preferred == targets[:, None]
-    for least, threshold, vote in product(
+    keep_all = Choice(None, 0.0, np.ones(len(targets), bool))
+    before = right(keep_all.keep)
+    choices = [keep_all] if params.may_keep_all else []
+    matches = assessed.opinions.preferred == targets[:, None]
+    for least_doubt, threshold, vote in product(
         params.least_doubts, sorted(params.thresholds), params.votes
     ):
-        passed = (rule := Rule(threshold, vote)).passes(found.opinions.margin, matches)
+        passed = (rule := Rule(threshold, vote)).passes(assessed.opinions.margin, matches)
         keep = with_floor(
-            passed | trusted | (found.doubt < least), found.doubt, targets, params.floor
+            passed | trusted | (assessed.doubt < least_doubt), assessed.doubt, targets, params.floor
         )
         change = right(keep) - before
         error = float(change.std()) / len(change) ** 0.5
-        choices.append(Choice(rule, least, keep, float(change.mean()), error))
-    caution = np.interp(found.doubt.mean(), *CAUTION)
-    return max(choices, key=lambda one: (one.gain - caution * one.error, one.keep.sum()))
+        choices.append(Choice(rule, least_doubt, keep, float(change.mean()), error))
+    caution = np.interp(assessed.doubt.mean(), *CAUTION)
+    return max(
+        choices, key=lambda choice: (choice.gain - caution * choice.error, choice.keep.sum())
+    )
 
 
 def cleanse_table(
-    training: Training, found: Assessed, choice: Choice, params: Cleanse
+    training: Training, assessed: Assessed, choice: Choice, params: Cleanse
 ) -> pl.DataFrame:
-    """A row per training image. With no rule chosen, `failed` is under the first in the params."""
+    """Make the stage's table: each training image's scores, `keep`, and the `reason` for that.
+
+    If no rule was chosen, `failed` refers to the lowest threshold and first vote in the params.
+    """
     rule = choice.rule or Rule(min(params.thresholds), params.votes[0])
-    opinions, names = found.opinions, pl.Series(training.canonical.classes)
+    opinions, names = assessed.opinions, pl.Series(training.canonical.classes)
     matches = opinions.preferred == training.canonical.targets[:, None]
-    each: dict[str, pl.Series] = {}
-    for i, name in enumerate(found.classifiers):
-        each |= {
+    by_classifier: dict[str, pl.Series] = {}
+    for i, name in enumerate(assessed.classifiers):
+        by_classifier |= {
             f"own:{name}": pl.Series(opinions.own[:, i]),
             f"margin:{name}": pl.Series(opinions.margin[:, i]),
             f"preferred:{name}": names.gather(opinions.preferred[:, i]),
@@ -177,10 +195,10 @@ def cleanse_table(
         "label",
         canonical="target",
         fold=training.folds,
-        doubt=found.doubt,
+        doubt=assessed.doubt,
         keep=choice.keep,
         failed=rule.failed(opinions.margin, matches),
-        preferred=names.gather(found.preferred),
+        preferred=names.gather(assessed.preferred),
     )
     reason = pl.coalesce(pl.when(holds).then(pl.lit(word)) for holds, word in reasons)
-    return table.with_columns(reason=reason, **each)
+    return table.with_columns(reason=reason, **by_classifier)
