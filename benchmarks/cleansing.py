@@ -2,7 +2,7 @@
 
 PROJECT has been through `dvc repro split`. SHARE of its train and val scenes get a wrong label.
 The noisy and the cleansed arm each choose C, or a learning rate, on the noisy val. The rest is the
-project's recipe. For the probe each seed also redraws the split, bar the archive's own test set.
+project's recipe. For the probe each seed also redraws the split, except an archive's own test set.
 """
 
 import sys
@@ -13,7 +13,7 @@ import polars as pl
 
 from flips import flipped
 from rennet.base.wording import points
-from rennet.gain.verdict import judged
+from rennet.gain.verdict import describe_gain
 from rennet.numerics.statistics import across_seeds, paired_gain
 from rennet.project.paths import LEDGER, Project
 from rennet.split.arms import Task, removal_arms
@@ -75,19 +75,25 @@ def with_backbone(project, share, backbone):
         for name, task in arms_of(data, project.params).items():
             # val is scored once, beside test, and not after every epoch.
             held, val = np.concatenate([task.rows["val"], task.rows["test"]]), len(task.rows["val"])
-            about = task.targets, {**task.rows, "val": held[:1], "test": held}, len(task.classes)
+            data_arguments = (
+                task.targets,
+                {**task.rows, "val": held[:1], "test": held},
+                len(task.classes),
+            )
             tuned, hits = name.replace("random_removal", "cleansed"), {}
             for rate in [rates[tuned]] if tuned in rates else RATES:
                 recipe = project.params.train.model_copy(update={"learning_rate": rate})
-                model = fine_tune(pictures, *about, backbone, seed, recipe, epoch_size=steps)
+                model = fine_tune(
+                    pictures, *data_arguments, backbone, seed, recipe, epoch_size=steps
+                )
                 hits[rate] = model.test_probs.argmax(axis=1) == task.targets[held]
-            rates[tuned] = rate = max(hits, key=lambda one: hits[one][:val].mean())
+            rates[tuned] = rate = max(hits, key=lambda rate_tried: hits[rate_tried][:val].mean())
             right.setdefault(name, []).append(hits[rate][val:])
             print(f"{name}: {right[name][-1].mean():.1%} at a learning rate of {rate}", flush=True)
     scenes = np.unique(data.images.filter(fate="test")["scene"], return_inverse=True)[1]
     for other in ("noisy", "random_removal"):
         gain = paired_gain(np.array(right[other]), np.array(right["cleansed"]), scenes, 5000, 0)
-        print(f"Over {other}: {judged(gain)}")
+        print(f"Over {other}: {describe_gain(gain)}")
 
 
 if __name__ == "__main__":

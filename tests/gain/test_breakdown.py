@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rennet.config import Evaluate
-from rennet.gain.breakdown import break_down, price_the_rest
+from rennet.gain.breakdown import break_down, describe_model_and_cleansing
 from rennet.gain.evaluation import Scored
 from rennet.gain.results import Results
 
@@ -21,7 +21,9 @@ def results(**models):
 
 
 def verdict(found, removed=9):
-    return " ".join(price_the_rest(found, "probe", break_down(found, "probe"), removed))
+    return " ".join(
+        describe_model_and_cleansing(found, "probe", break_down(found, "probe"), removed)
+    )
 
 
 def test_the_steps_lead_from_the_smallest_model_to_the_largest_and_add_up():
@@ -48,7 +50,7 @@ def test_the_verdict_says_when_cleansing_does_not_help(cleansed, random, words):
     assert words in verdict(found) and "removed no image" in verdict(found, removed=0)
 
 
-def test_without_the_canonical_arm_nothing_is_put_down_to_cleaner_data():
+def test_without_the_canonical_arm_nothing_is_attributed_to_cleaner_data():
     found = results(probe={"raw": 500, "rescored": 600, "cleansed": 700})
     assert [step.source for step in break_down(found, "probe")] == ["scoring"]
     assert "not known without the canonical arm" in verdict(found)

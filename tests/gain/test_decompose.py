@@ -143,9 +143,37 @@ def test_labels_read_the_same_in_every_form(tmp_path, name, write):
 
 
 @pytest.mark.parametrize("order", [CANONICAL, sorted(CANONICAL), ["pear", "a fig", "007", "NA"]])
-def test_unnamed_retrained_columns_are_found_in_any_usual_order(order):
-    found = decompose(retrained=RETRAINED[:, [CANONICAL.index(name) for name in order]])
+def test_retrained_columns_in_an_ambiguous_order_must_be_named(order):
+    retrained = RETRAINED[:, [CANONICAL.index(name) for name in order]]
+    with pytest.raises(rennet.RennetError, match=r"(?s)is ambiguous.*--retrained-classes"):
+        decompose(retrained=retrained)
+    expected = np.mean(RETRAINED.argmax(1) == G[LABELS])
+    assert decompose(retrained=retrained, retrained_classes=order).retrained == expected
+    assert decompose(retrained=table(retrained, order)).retrained == expected
+
+
+@pytest.mark.parametrize(
+    ("merge_map", "columns"),
+    [(list("aabcdd"), [0, 1, 2, 3]), ([3, 3, 0, 1, 2, 2], [1, 2, 3, 0])],
+    ids=["sorted and in order", "numbered from 0"],
+)
+def test_retrained_columns_with_only_one_usual_order_need_no_names(merge_map, columns):
+    retrained = RETRAINED[:, columns]
+    found = decompose(merge_map=merge_map, classes=None, retrained=retrained)
     assert found.retrained == np.mean(RETRAINED.argmax(1) == G[LABELS])
+    for wrong in ([3, 1, 2, 0], [2, 0, 3, 1]):
+        with pytest.raises(rennet.RennetError, match=r"(?s)sorted order.*--retrained-classes"):
+            decompose(merge_map=merge_map, classes=None, retrained=retrained[:, wrong])
+
+
+def test_labels_that_could_be_names_or_indices_get_a_note(capsys):
+    classes = list("543210")
+    as_indices = decompose(merge_map={}, classes=classes)
+    assert "are read as indices" in " ".join(capsys.readouterr().err.split())
+    as_names = decompose(labels=[classes[i] for i in LABELS], merge_map={}, classes=classes)
+    assert "are read as names" in " ".join(capsys.readouterr().err.split())
+    assert as_indices.raw == as_names.raw == decompose().raw
+    assert "are read as" not in capsys.readouterr().err
 
 
 def changed(row, values):
@@ -164,7 +192,7 @@ def changed(row, values):
         ({"probs": PROBS[:, 0]}, r"has shape \(400,\)"),
         ({"labels": LABELS[1:]}, "probs has 400 rows, but labels has 399"),
         ({"labels": [*NAMES[:3], "plum", *NAMES[4:]]}, r"Row 3 of labels .* is 'plum'"),
-        ({"labels": LABELS + 1}, "is '6', which is no class"),
+        ({"labels": LABELS + 1}, "is '6', which is not a class"),
         ({"classes": CLASSES[1:]}, "probs has 6 columns, but classes names 5 classes"),
         ({"classes": ["pear", *CLASSES[:5]]}, "names 'pear' twice"),
         ({"classes": None}, "Name the columns with --classes"),
@@ -176,9 +204,9 @@ def changed(row, values):
         ({"groups": [1.0] * 399 + [np.nan]}, "Row 399 of groups .* has no group"),
         ({"merge_map": {"pear": ["pear", "old pear"]}}, "one canonical name for each"),
         ({"merge_map": {"old pear": "pear", "pear": "fruit"}}, "maps on to 'fruit'"),
-        ({"retrained": RETRAINED[:, [0, 2, 1, 3]][:, ::-1]}, "no usual order"),
+        ({"retrained": RETRAINED[:, [0, 2, 1, 3]][:, ::-1]}, "order is ambiguous"),
         ({"retrained": PROBS}, "has 6 columns, but the map leaves 4"),
-        ({"retrained": RETRAINED[:, [2, 0, 3, 1]]}, "no usual order"),
+        ({"retrained": RETRAINED[:, [2, 0, 3, 1]]}, "order is ambiguous"),
         ({"retrained": [RETRAINED] * 2}, "1 raw models and 2 retrained"),
         ({"groups": [1, 2]}, "400 rows, but groups has 2"),
     ],
@@ -191,7 +219,7 @@ def test_bad_input_names_the_row_or_class(options, message):
 def test_two_swapped_columns_among_many_are_noticed():
     labels = np.arange(1000) % 50
     probs = 0.5 * np.eye(50)[labels] + 0.01
-    with pytest.raises(rennet.RennetError, match="no usual order"):
+    with pytest.raises(rennet.RennetError, match="not seem to be in sorted order"):
         decompose(probs, labels, {}, classes=None, retrained=probs[:, [1, 0, *range(2, 50)]])
 
 
@@ -205,7 +233,7 @@ def test_files_that_name_their_images_must_have_one_order(tmp_path):
 
 
 def test_the_rules_own_table_is_a_map_whose_merges_are_unconfirmed():
-    found = decompose(merge_map=rennet.canonicalize(CLASSES))
+    found = decompose(merge_map=rennet.canonicalize(CLASSES, accept="all"))
     assert found.rescored == decompose().rescored
     assert found.verdict.endswith("resting on names alone: 'pear', 'fig'.")
 
@@ -293,7 +321,7 @@ def parquet(**columns):
     ("option", "suffix", "data", "message"),
     [
         ("probs", "csv", b"", "no row of several numbers"),
-        ("probs", "npy", npy(PROBS).replace(b"6), }", b"6,  }"), "no plain NumPy array"),
+        ("probs", "npy", npy(PROBS).replace(b"6), }", b"6,  }"), "not a plain NumPy array"),
         ("labels", "npy", npy(np.frombuffer(b"\xff" * 4, "U1")), "nor valid text"),
         ("classes", "npy", npy(np.array(["\udc30"])), "nor valid text"),
         ("labels", "npy", npy(np.array([b"\xff"])), "nor valid text"),
@@ -307,7 +335,7 @@ def parquet(**columns):
             parquet(label=[0], id=[["a"]]),
             "has 400 rows, but bad.parquet has 1",
         ),
-        ("labels", "parquet", parquet(label=[0])[:-9], "no Parquet file"),
+        ("labels", "parquet", parquet(label=[0])[:-9], "not a valid Parquet file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -54,32 +54,36 @@ def decompose_inputs(
     groups: Any,
     params: Evaluate,
 ) -> Decomposition:
-    """The arguments are those of `rennet.decompose`."""
-    raws, agains = _matrices(probs, "probs"), _matrices(retrained, "retrained")
-    if not raws or (agains and len(agains) != len(raws)):
+    """Read and check the arguments of `rennet.decompose`, and run the gain analysis on them."""
+    raw_matrices, retrained_matrices = _matrices(probs, "probs"), _matrices(retrained, "retrained")
+    if not raw_matrices or (retrained_matrices and len(retrained_matrices) != len(raw_matrices)):
         raise RennetError(
-            f"There are {len(raws)} raw models and {len(agains)} retrained ones.",
-            "Give one of each per seed, in one order.",
+            f"There are {len(raw_matrices)} raw models "
+            f"and {len(retrained_matrices)} retrained ones.",
+            "Give one of each per seed, with the seeds in the same order.",
         )
-    checked = [check_outputs(matrix.values, matrix.name) for matrix in raws]
-    answers = _column(labels, "labels", LABEL_HEADERS)
-    grouped = None if groups is None else _column(groups, "groups", GROUP_HEADERS)
-    columns = [answers, grouped] if grouped else [answers]
-    for column, matrix in product(columns, raws + agains):
+    checked = [check_outputs(matrix.values, matrix.name) for matrix in raw_matrices]
+    label_column = _column(labels, "labels", LABEL_HEADERS)
+    group_column = None if groups is None else _column(groups, "groups", GROUP_HEADERS)
+    columns = [label_column, group_column] if group_column else [label_column]
+    for column, matrix in product(columns, raw_matrices + retrained_matrices):
         require_rows(matrix, len(column.values), column.name)
-    require_one_order([*raws, *agains, *columns])
-    if any(one.logits for one in checked):
-        note("The outputs are no probabilities, so they are read as logits.")
+    require_one_order([*raw_matrices, *retrained_matrices, *columns])
+    if any(model.logits for model in checked):
+        note("The outputs are not probabilities, so they are read as logits.")
 
-    names = _shared_names(raws, _class_list(classes, "classes"))
-    outputs = [replace(o, columns=columns_of(m, names)) for o, m in zip(checked, raws, strict=True)]
-    indices = label_indices(answers, names)
-    users = _merges(merge_map)
-    class_map = _class_map(names, users)
-    named = _class_list(retrained_classes, "retrained_classes")
-    seconds = _retrained(agains, named, outputs, class_map, users)
-    scenes = _scenes(grouped) if grouped else np.arange(len(indices))
-    analysis = decompose(list(zip_longest(outputs, seconds)), indices, class_map, scenes, params)
+    names = _shared_names(raw_matrices, _class_list(classes, "classes"))
+    outputs = [
+        replace(o, columns=columns_of(m, names)) for o, m in zip(checked, raw_matrices, strict=True)
+    ]
+    indices = label_indices(label_column, names)
+    merges = _merges(merge_map)
+    class_map = _class_map(names, merges)
+    retrained_names = _class_list(retrained_classes, "retrained_classes")
+    retrained_outputs = _retrained(retrained_matrices, retrained_names, outputs, class_map, merges)
+    scenes = _scenes(group_column) if group_column else np.arange(len(indices))
+    runs = list(zip_longest(outputs, retrained_outputs))
+    analysis = decompose(runs, indices, class_map, scenes, params)
     if len(names) > 4 and analysis.raw < 2 / len(names):
         note("Top-1 is near chance. Do the rows line up, and do the labels count from 0?")
     return analysis
@@ -90,19 +94,20 @@ def _class_list(value: Any, name: str) -> Column | None:
 
 
 def _shared_names(raws: list[Matrix], given: Column | None) -> list[str]:
-    """The raw classes, on which every seed must agree."""
-    found = [class_names(m, given) or [str(i) for i in range(m.values.shape[1])] for m in raws]
-    if other := next((m for m, own in zip(raws, found, strict=True) if own != found[0]), None):
+    """Return the raw classes' names, which must be the same for every seed."""
+    by_seed = [class_names(m, given) or [str(i) for i in range(m.values.shape[1])] for m in raws]
+    differing = (m for m, names in zip(raws, by_seed, strict=True) if names != by_seed[0])
+    if other := next(differing, None):
         raise RennetError(
             f"{raws[0].name} and {other.name} do not have the same columns.",
-            "Give every seed's classes in one order.",
+            "Give every seed's classes in the same order.",
         )
-    return found[0]
+    return by_seed[0]
 
 
-def _class_map(names: list[str], users: list[UserMerge]) -> ClassMap:
-    merges = literal_merges(names, users)
-    if users and len(merges.unused) == len(users):
+def _class_map(names: list[str], user_merges: list[UserMerge]) -> ClassMap:
+    merges = literal_merges(names, user_merges)
+    if user_merges and len(merges.unused) == len(user_merges):
         raise RennetError(
             f"The map names {some(merges.unused, 3)}, but the columns are {some(names, 3)}.",
             "Name the columns with --classes, or write column indices in the map's `raw`.",
@@ -114,18 +119,18 @@ def _class_map(names: list[str], users: list[UserMerge]) -> ClassMap:
 
 def _retrained(
     matrices: list[Matrix],
-    named: Column | None,
+    given_names: Column | None,
     raws: list[Outputs],
     class_map: ClassMap,
-    users: list[UserMerge],
+    merges: list[UserMerge],
 ) -> list[Outputs]:
-    """Each retrained model's outputs, in the order of the canonical classes."""
+    """Check each retrained model's outputs, and find the column of each canonical class."""
     known = set(class_map.names)
-    usual = [merge.canonical for merge in users if merge.canonical in known]
+    map_order = [merge.canonical for merge in merges if merge.canonical in known]
     ordered = []
     for matrix, raw in zip(matrices, raws, strict=False):
         outputs = check_outputs(matrix.values, matrix.name)
-        order = retrained_order(matrix, class_names(matrix, named), class_map, usual, raw)
+        order = retrained_order(matrix, class_names(matrix, given_names), class_map, map_order, raw)
         ordered.append(replace(outputs, columns=order))
     return ordered
 
@@ -144,11 +149,11 @@ def _is_path(value: Any) -> bool:
 
 
 def _matrices(value: Any, name: str) -> list[Matrix]:
-    """One matrix or, for several seeds, a list or a stack of them."""
+    """Read one matrix per seed, from a single matrix, a list of them or a 3-D array."""
     if value is None or (isinstance(value, list | tuple) and not value):
         return []
     if isinstance(value, list | tuple) and (_is_path(value[0]) or np.ndim(value[0]) == 2):
-        return [m for i, one in enumerate(value) for m in _matrices(one, f"{name}[{i}]")]
+        return [m for i, seed in enumerate(value) for m in _matrices(seed, f"{name}[{i}]")]
     if _is_path(value):
         matrix = read_matrix(Path(value))
     elif hasattr(value, "columns"):
@@ -156,12 +161,12 @@ def _matrices(value: Any, name: str) -> list[Matrix]:
     else:
         matrix = Matrix(name, _array(value, name))
     if matrix.values.ndim == 3:
-        return [Matrix(f"{matrix.name}[{i}]", one) for i, one in enumerate(matrix.values)]
+        return [Matrix(f"{matrix.name}[{i}]", seed) for i, seed in enumerate(matrix.values)]
     return [matrix]
 
 
 def _frame(table: Any) -> pl.DataFrame:
-    """From a pandas or a Polars table."""
+    """Convert a pandas or a Polars table to Polars."""
     columns = {str(name): np.asarray(table[name]) for name in table.columns}
     return pl.DataFrame(
         {k: v.tolist() if v.dtype == object else v for k, v in columns.items()}, strict=False
@@ -184,13 +189,13 @@ def _column(value: Any, name: str, headers: tuple[str, ...]) -> Column:
 
 
 def _merges(value: Any) -> list[UserMerge]:
-    """From a CSV, a table, a dict or Series, or each raw class's canonical one in order."""
+    """Read a merge map from a CSV, a table, a dict, a Series, or a list of canonical names."""
     if _is_path(value):
         return parse_merges(table_bytes(Path(value)), Path(value).name)
     if hasattr(value, "columns"):
         return parse_merges(_frame(value).write_csv().encode(), "merge_map")
-    each = enumerate(value) if isinstance(value, Iterable) else [(None, None)]
-    pairs = list(value.items() if hasattr(value, "items") else each)
+    by_position = enumerate(value) if isinstance(value, Iterable) else [(None, None)]
+    pairs = list(value.items() if hasattr(value, "items") else by_position)
     if not all(isinstance(to, str | int | np.integer) for _, to in pairs):
         raise RennetError(
             "merge_map must give one canonical name for each raw class that it lists.",

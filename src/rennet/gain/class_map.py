@@ -21,7 +21,10 @@ class Merged:
 
 @dataclass(frozen=True)
 class ClassMap:
-    """Canonical classes are numbered in order of their first raw member, which settles ties."""
+    """The canonical class `names`, and the canonical index of each raw class.
+
+    Canonical classes are numbered in order of their first raw member, which breaks ties.
+    """
 
     names: list[str]
     canonical_of: Ints
@@ -29,7 +32,7 @@ class ClassMap:
 
     @staticmethod
     def of(classes: Sequence[str], merge_map: pl.DataFrame) -> "ClassMap":
-        """`merge_map` has a row for each of the raw `classes`, and may have more."""
+        """Build it from a merge map that has a row for each raw class, and perhaps others."""
         rows = pl.DataFrame({"raw": classes}).join(merge_map, on="raw", maintain_order="left")
         groups = (
             rows.with_row_index()
@@ -40,6 +43,8 @@ class ClassMap:
         for number, (name, members, kind, origins) in enumerate(groups.iter_rows()):
             canonical_of[members] = number
             if len(members) > 1:
-                origin = next(one for one in ("confusions", "rule", "user") if one in origins)
+                origin = next(
+                    source for source in ("confusions", "rule", "user") if source in origins
+                )
                 merged.append(Merged(name, np.array(members), kind, origin))
         return ClassMap(groups["canonical"].to_list(), canonical_of, merged)

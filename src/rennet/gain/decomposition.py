@@ -1,4 +1,10 @@
-"""Where a gain from merging labels came from: the easier label space, or retraining."""
+"""Split the gain from merging labels into two parts: an easier task, and retraining.
+
+A model that was trained on the raw labels is scored in three label spaces: `raw`, `argmax_mapped`
+(its top class, mapped to the canonical one) and `rescored` (its probabilities, summed within each
+canonical class). `retrained` is a model that was trained on the canonical labels. The
+`definitional` gain is rescored - raw, and the `residual` gain is retrained - rescored.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -28,7 +34,7 @@ GAINS = {
 
 @dataclass(frozen=True)
 class MergedClass:
-    """`gain` is what leaving this class unmerged would cost."""
+    """A merged class. `entries` counts its members, and `gain` is what its merge adds."""
 
     canonical: str
     entries: int
@@ -47,10 +53,11 @@ class ConflictFree:
 
 @dataclass(frozen=True)
 class Decomposition:
-    """Accuracies and gains are fractions, and are means over the seeds.
+    """The result of the gain analysis. Accuracies and gains are fractions, averaged over seeds.
 
-    What needs single predictions is the first seed's: `won`, `lost`, `wilson`, `comparisons` and
-    `merged_classes`. What needs a retrained model is None, or left out of a dict, without one.
+    `won`, `lost`, `wilson`, `comparisons` and `merged_classes` come from the first seed alone.
+    Without a retrained model, the fields that need one are None, and such keys are left out of the
+    dicts.
     """
 
     raw: float
@@ -86,9 +93,11 @@ def decompose(
     scenes: Ints,
     params: Evaluate,
 ) -> Decomposition:
-    """Each run is one seed's raw model and, in all runs or none, its retrained one.
+    """Run the gain analysis on one test set.
 
-    `labels` are raw, and `scenes` numbers the images that are not independent of each other.
+    `runs` has a (raw model, retrained model) pair per seed. The retrained model is None in all of
+    them or in none. `labels` are raw class indices. Images with the same number in `scenes` are not
+    independent, and are resampled together.
     """
     by_seed = [rank_spaces(*run, labels, class_map.canonical_of) for run in runs]
     ranks = {space: np.stack([seed[space] for seed in by_seed]) for space in by_seed[0]}
@@ -96,16 +105,12 @@ def decompose(
     top1 = {space: float(hits.mean()) for space, hits in right.items()}
     gains = _gains(right, scenes, params)
 
-    pairs = np.unique(np.stack([scenes, class_map.canonical_of[labels]]), axis=1)
-    agreed = np.bincount(pairs[0])[scenes] == 1
-    agreed_right = {space: hits[:, agreed] for space, hits in right.items() if agreed.any()}
-
     merged = class_map.merged
-    groups, kinds = [one.members for one in merged], [one.kind for one in merged]
+    groups, kinds = [merge.members for merge in merged], [merge.kind for merge in merged]
     comparisons = compare_merges(runs[0][0], labels, groups, kinds, params.draws, params.seed)
     classes = [
-        MergedClass(one.name, len(one.members), one.kind, one.origin, gain)
-        for one, gain in zip(merged, comparisons.by_group, strict=True)
+        MergedClass(merge.name, len(merge.members), merge.kind, merge.origin, gain)
+        for merge, gain in zip(merged, comparisons.by_group, strict=True)
     ]
     return Decomposition(
         raw=top1["raw"],
@@ -126,10 +131,21 @@ def decompose(
         top5={space: float(np.mean(rank < 5)) for space, rank in ranks.items()},
         wilson={space: wilson(int(hits[0].sum()), len(labels)) for space, hits in right.items()},
         gains=gains,
-        conflict_free=ConflictFree(int(agreed.sum()), _gains(agreed_right, scenes[agreed], params)),
+        conflict_free=_conflict_free(right, class_map.canonical_of[labels], scenes, params),
         comparisons=comparisons,
-        merged_classes=sorted(classes, key=lambda one: -one.gain),
+        merged_classes=sorted(classes, key=lambda merge: -merge.gain),
     )
+
+
+def _conflict_free(
+    right: Mapping[str, Bools], canonical_labels: Ints, scenes: Ints, params: Evaluate
+) -> ConflictFree:
+    scene_labels = np.unique(np.stack([scenes, canonical_labels]), axis=1)
+    one_label = np.bincount(scene_labels[0])[scenes] == 1
+    if not one_label.any():
+        return ConflictFree(0, {})
+    right = {space: hits[:, one_label] for space, hits in right.items()}
+    return ConflictFree(int(one_label.sum()), _gains(right, scenes[one_label], params))
 
 
 def _gains(right: Mapping[str, Bools], scenes: Ints, params: Evaluate) -> dict[str, Gain]:

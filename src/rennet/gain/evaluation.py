@@ -1,4 +1,4 @@
-"""Every recogniser's accuracies, from its saved probabilities."""
+"""Compute each model's accuracies from its saved probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -14,18 +14,19 @@ from rennet.gain.outputs import Outputs
 from rennet.gain.rescoring import Accuracy, pool, rank_of, rank_spaces
 from rennet.split.arms import Task
 
-# A cell's probabilities, for "val" and "test".
+# The probabilities of one cell (a model, trained on one arm with one seed), for "val" and "test".
 Probs = Mapping[str, Floats]
 
-# The further arms, which train on canonical labels.
+# The arms other than raw and canonical. All of them train on canonical labels.
 CONTROLS = ("balanced", "capped", *CLEANSING_ARMS)
 
 
 @dataclass(frozen=True)
 class Scored:
-    """One seed of one model: its `accuracies`, and which test images it gets `right`.
+    """The `accuracies` of one model with one seed, and which test images it gets `right`.
 
-    Both are by label space, and then by control arm. What needs a missing cell is left out.
+    The keys of both are the label spaces and the control arms. A key is left out if its cell was
+    not trained.
     """
 
     accuracies: dict[str, dict[str, float]]
@@ -33,17 +34,17 @@ class Scored:
 
 
 def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scored:
-    """`cells` are by arm. Control arms train on canonical labels, and are scored on them."""
+    """Score one seed's `cells`, keyed by arm. Control arms are scored on canonical labels."""
 
     def ranks(fate: str) -> dict[str, Ints]:
         labels = raw.labels(fate)
-        first, second = (
-            Outputs(cells[a][fate]) if a in cells else None for a in ("raw", "canonical")
+        raw_model, retrained = (
+            Outputs(cells[arm][fate]) if arm in cells else None for arm in ("raw", "canonical")
         )
         controls = {
-            a: rank_of(cells[a][fate], canonical_of[labels]) for a in CONTROLS if a in cells
+            arm: rank_of(cells[arm][fate], canonical_of[labels]) for arm in CONTROLS if arm in cells
         }
-        return rank_spaces(first, second, labels, canonical_of) | controls
+        return rank_spaces(raw_model, retrained, labels, canonical_of) | controls
 
     val, test, labels = ranks("val"), ranks("test"), raw.labels("test")
     accuracies = {
@@ -55,11 +56,13 @@ def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scor
 
 
 def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
-    """Each accuracy as a mean over the seeds that have it, and the main gains."""
+    """Average each accuracy over the seeds that have it, and add the main gains."""
     summary: dict[str, Any] = {}
     for space in dict.fromkeys(space for run in runs.values() for space in run.accuracies):
-        each = [run.accuracies[space] for run in runs.values() if space in run.accuracies]
-        summary[space] = {key: float(np.mean([one[key] for one in each])) for key in each[0]}
+        by_seed = [run.accuracies[space] for run in runs.values() if space in run.accuracies]
+        summary[space] = {
+            key: float(np.mean([seed[key] for seed in by_seed])) for key in by_seed[0]
+        }
     gains = {gain: GAINS[gain] for gain in ("definitional", "residual")}
     for gain, (before, after) in (gains | {"cleansing": ("retrained", "cleansed")}).items():
         if before in summary and after in summary:
@@ -70,20 +73,25 @@ def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
 def score_zero_shot(
     read: Callable[[str], Floats], raw: Task, canonical_of: Ints
 ) -> dict[str, dict[str, float]]:
-    """Test accuracy by protocol, beside that of guessing. `read` gives one's test probabilities."""
+    """Return each zero-shot protocol's test accuracy, and that of random guessing.
+
+    `read` returns a protocol's test probabilities. The `canonical` protocol gives each canonical
+    class the highest score among its members.
+    """
     labels = raw.labels("test")
     scores = {name: Accuracy.of(rank_of(read(name), labels), labels) for name in PROTOCOLS}
-    truth, likest = canonical_of[labels], pool(read("ensemble"), canonical_of, np.maximum)
-    scores["canonical"] = Accuracy.of(rank_of(likest, truth), truth)
+    truth, best_member = canonical_of[labels], pool(read("ensemble"), canonical_of, np.maximum)
+    scores["canonical"] = Accuracy.of(rank_of(best_member, truth), truth)
     chance = 1 / len(raw.classes)
     scores["uniform_random"] = Accuracy(chance, min(1.0, 5 * chance), chance)
     return {name: asdict(score) for name, score in scores.items()}
 
 
 def recall_by_tertile(right: Floats, labels: Ints, training: Sequence[int]) -> list[float | None]:
-    """Macro recall of the rarest, middle and commonest third of the tested classes.
+    """Return the macro recall of the rarest, middle and commonest third of the test's classes.
 
-    `right` is how often each image is got right. `training[c]` counts the images that train `c`.
+    `right` is the share of seeds that get each image right. `training[c]` is the number of training
+    images of class `c`.
     """
     tested = sorted(set(labels.tolist()), key=lambda c: (training[c], c))
     recalls = np.array([right[labels == c].mean() for c in tested])

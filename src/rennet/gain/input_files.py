@@ -20,14 +20,15 @@ from rennet.project.formats import POLARS_ERRORS
 LABEL_HEADERS = ("label", "labels", "target", "y", "y_true", "class")
 GROUP_HEADERS = ("scene", "group", "groups", "photograph", "scene_id", "group_id")
 ID_HEADERS = ("path", "file", "filename", "image", "image_id", "id")
-# Columns that tables of predictions carry beside the classes.
+# Columns that tables of predictions often have besides the classes.
 EXTRAS = {"", "index", "unnamed: 0", "__index_level_0__", "pred", "prediction", "y_pred"}
 EXTRAS |= {*LABEL_HEADERS, *GROUP_HEADERS, *ID_HEADERS}
-MADE_UP = {"", "column_", "V", "X", "p", "p_", "prob_", "logit_"}
+# Prefixes of the column names that libraries generate, such as `column_0` or `V1`.
+GENERATED_PREFIXES = {"", "column_", "V", "X", "p", "p_", "prob_", "logit_"}
 
 
 def read_matrix(path: Path) -> Matrix:
-    """A .npy file is mapped and not loaded. A table's header names its classes."""
+    """Read a model's outputs. A .npy file is memory-mapped. A table's header names classes."""
     if path.suffix.lower() == ".npy":
         return Matrix(path.name, _npy(path))
     if path.suffix.lower() == ".parquet":
@@ -36,6 +37,7 @@ def read_matrix(path: Path) -> Matrix:
 
 
 def _grid_matrix(rows: list[tuple[int, list[str]]], name: str) -> Matrix:
+    """Parse a text table's cells. Each of the `rows` comes with its line number."""
     first = rows[0][1]
     numbered = len(first) > 2 and first in (_count(len(first)), _count(len(first) + 1)[1:])
     has_header = numbered or first == _count(2) or not all(map(_is_number, first))
@@ -45,7 +47,7 @@ def _grid_matrix(rows: list[tuple[int, list[str]]], name: str) -> Matrix:
         for i, head in enumerate(first)
         if not has_header or _is_class(head, (c[i] for c in body if i < len(c)))
     ]
-    if has_header and len(rows) > 2:  # A column that is text from top to bottom is no class.
+    if has_header and len(rows) > 2:  # Drop the columns that hold only text.
         keep = [
             i for i in keep if not all(c[i : i + 1] and c[i] and not _is_number(c[i]) for c in body)
         ]
@@ -53,7 +55,7 @@ def _grid_matrix(rows: list[tuple[int, list[str]]], name: str) -> Matrix:
     for row, (line, cells) in enumerate(rows[has_header:]):
         if len(cells) != len(first):
             raise RennetError(
-                f"{name}, line {line} has {len(cells)} values, and not {len(first)}.",
+                f"{name}, line {line} has {len(cells)} values, but the first row has {len(first)}.",
                 "Give every row one number per class.",
             )
         try:
@@ -64,13 +66,13 @@ def _grid_matrix(rows: list[tuple[int, list[str]]], name: str) -> Matrix:
             ) from None
     if not has_header:
         return Matrix(name, values)
-    place = _place(first, ID_HEADERS)
+    place = _find_column(first, ID_HEADERS)
     ids = [] if place is None else [cells[place] for cells in body]
     return Matrix(name, values, _named([first[i] for i in keep]), ids)
 
 
 def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
-    """A column per class, or one column of lists."""
+    """Read outputs from a table with a column per class, or with one column of lists."""
     if lists := [column for column in table if column.dtype.is_nested()]:
         named = [column for column in lists if column.name in ("probs", "logits")]
         column, *others = named or lists
@@ -87,13 +89,13 @@ def frame_matrix(table: pl.DataFrame, name: str) -> Matrix:
             column = column.list.to_array(lengths[0])
         return Matrix(name, _numpy(column, name), None, _ids(table))
     numbers = table.select(pl.selectors.numeric())
-    places = [i for i, one in enumerate(numbers) if _is_class(one.name, map(str, one))]
+    places = [i for i, numeric in enumerate(numbers) if _is_class(numeric.name, map(str, numeric))]
     classes = numbers[:, places]
     return Matrix(name, _numpy(classes, name), _named(classes.columns), _ids(table))
 
 
 def read_column(path: Path, headers: Sequence[str]) -> Column:
-    """From a table, the first column that has one of the `headers`, or else its only one."""
+    """Read one value per row. In a table, use the column named in `headers`, or the only one."""
     if path.suffix.lower() == ".npy":
         return array_column(_npy(path), path.name)
     if path.suffix.lower() == ".parquet":
@@ -103,19 +105,19 @@ def read_column(path: Path, headers: Sequence[str]) -> Column:
 
 
 def frame_column(table: pl.DataFrame, name: str, headers: Sequence[str]) -> Column:
-    place = _place(table.columns, headers)
+    place = _find_column(table.columns, headers)
     if place is None and table.width != 1:
         raise RennetError(f"{name} has no column `{headers[0]}`.", "Give it one of that name.")
     return replace(array_column(_numpy(table.to_series(place or 0), name), name), ids=_ids(table))
 
 
 def _ids(table: pl.DataFrame) -> list[str]:
-    place = _place(table.columns, ID_HEADERS)
-    return [] if place is None else [str(one) for one in table.to_series(place)]
+    place = _find_column(table.columns, ID_HEADERS)
+    return [] if place is None else [str(value) for value in table.to_series(place)]
 
 
-def _place(columns: Sequence[str], headers: Sequence[str]) -> int | None:
-    """Which of the `columns` has the first of `headers` that any has."""
+def _find_column(columns: Sequence[str], headers: Sequence[str]) -> int | None:
+    """Return the index of the column with the earliest name in `headers`, or None."""
     places = {column_key(column): place for place, column in enumerate(columns)}
     return next((places[header] for header in headers if header in places), None)
 
@@ -135,7 +137,7 @@ def array_column(values: NDArray[Any], name: str) -> Column:
         raise RennetError(f"{name} has shape {values.shape}.", "Give one value per row.")
     try:
         text = values.astype(str)
-        # NumPy takes any four bytes for a character, and Python does not.
+        # NumPy accepts invalid Unicode, which would fail later. Decoding it finds that now.
         text.astype(text.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
     except (TypeError, ValueError):
         raise RennetError(
@@ -150,7 +152,7 @@ def _npy(path: Path) -> NDArray[Any]:
         return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, EOFError, SyntaxError, TokenError, TypeError) as error:
         raise RennetError(
-            f"{path.name} is no plain NumPy array: {first_line(error)}",
+            f"{path.name} is not a plain NumPy array: {first_line(error)}",
             "Save numbers or text with np.save. For names, use np.array(names, dtype=str).",
         ) from None
 
@@ -161,24 +163,27 @@ def _parquet(path: Path) -> pl.DataFrame:
             return pl.read_parquet(file)
     except POLARS_ERRORS as error:
         raise RennetError(
-            f"{path.name} is no Parquet file: {first_line(error)}", "Save it again."
+            f"{path.name} is not a valid Parquet file: {first_line(error)}", "Save it again."
         ) from None
 
 
 def _is_class(name: str, cells: Iterable[str]) -> bool:
-    """A class may be named `y` or `file`. Unlike a label or an id, its column has fractions."""
+    """Tell whether a column holds a class's outputs, and not labels or ids.
+
+    A class may be named `y` or `file`. Its column then differs from those by having fractions.
+    """
     numbers = (float(cell.replace(",", ".")) for cell in takewhile(_is_number, cells))
     return name.casefold() not in EXTRAS or any(number % 1 > 0 for number in numbers)
 
 
 def _named(header: list[str]) -> list[str] | None:
-    """Headers that only count the columns, as `0, 1` or `V1, V2`, name nothing."""
+    """Return the header as class names, or None if it only numbers the columns (`V1, V2`)."""
     numbers = [re.sub(r"^\D*", "", name) for name in header]
     stems = {name.removesuffix(number) for name, number in zip(header, numbers, strict=True)}
     counting = numbers == _count(len(header)) or (
         numbers == _count(len(header) + 1)[1:] and any(stems)
     )
-    return None if counting and len(stems) == 1 and stems <= MADE_UP else header
+    return None if counting and len(stems) == 1 and stems <= GENERATED_PREFIXES else header
 
 
 def _count(length: int) -> list[str]:

@@ -10,16 +10,22 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError, some
+from rennet.base.progress import note
 from rennet.base.spelling import label_key
 from rennet.gain.class_map import ClassMap
 from rennet.gain.outputs import Outputs
 from rennet.gain.rescoring import pool
 from rennet.merges.name_words import tokenize
 
+NAME_THE_COLUMNS = (
+    "List the canonical classes in the model's column order with --retrained-classes\n"
+    "(`retrained_classes` in Python), or give the table a header."
+)
+
 
 @dataclass(frozen=True)
 class Matrix:
-    """A model's outputs as the user gave them. Any `columns` name them, and `ids` the images."""
+    """A model's outputs as the user gave them, with any names of `columns` and image `ids`."""
 
     name: str
     values: Floats
@@ -29,7 +35,7 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Column:
-    """Labels, class names or groups as the user gave them. `numbers` is set for typed integers."""
+    """Labels, class names or groups, as text. `numbers` is true if their type was numeric."""
 
     name: str
     values: list[str]
@@ -38,7 +44,7 @@ class Column:
 
 
 def class_names(matrix: Matrix, given: Column | None) -> list[str] | None:
-    """The names of the columns, in order, from the list that was `given` or from the header."""
+    """Return the columns' names from the `given` list, else from the header, else None."""
     names, source = (given.values, given.name) if given else (matrix.columns, matrix.name)
     if names is None:
         return None
@@ -54,18 +60,21 @@ def class_names(matrix: Matrix, given: Column | None) -> list[str] | None:
 
 
 def columns_of(matrix: Matrix, names: Sequence[str]) -> Ints | None:
-    """Where a header names the columns, the column of each class. It may have a prefix, as `p_`."""
+    """Find the column of each of `names` in the header, or None if no reordering is needed.
+
+    The header may spell the names differently, and give them a common prefix such as `p_`.
+    """
     header = matrix.columns
     if header is None or header == list(names):
         return None
-    prefix = len(commonprefix(header))  # noqa: RUF071 - these are no paths
-    ways: list[tuple[Callable[[str], object], int]] = [(str, 0)]
-    ways += [(tokenize, start) for start in range(prefix + 1)]
-    for spell, start in ways:
+    prefix = len(commonprefix(header))  # noqa: RUF071 - these are not paths
+    spellings: list[tuple[Callable[[str], object], int]] = [(str, 0)]
+    spellings += [(tokenize, start) for start in range(prefix + 1)]
+    for spell, start in spellings:
         column_of = {spell(name[start:]): i for i, name in enumerate(header)}
-        found = [column_of.get(spell(name), -1) for name in names]
-        if sorted(found) == list(range(len(header))):
-            return np.array(found)
+        columns = [column_of.get(spell(name), -1) for name in names]
+        if sorted(columns) == list(range(len(header))):
+            return np.array(columns)
     raise RennetError(
         f"The header of {matrix.name} names {some(header, 3)}, and not {some(names, 3)}.",
         "Make the two agree, or delete the header.",
@@ -77,23 +86,27 @@ def require_rows(matrix: Matrix, count: int, name: str) -> None:
         header = f" Its header is {some(matrix.columns, 3)}." if matrix.columns else ""
         raise RennetError(
             f"{matrix.name} has {len(matrix.values):,} rows, but {name} has {count:,}.{header}",
-            "Give one row per test image in every file, in one order.\n"
+            "Give one row per test image in every file, in the same order.\n"
             "A header needs a known name, such as `label` or `group`.",
         )
 
 
 def require_one_order(inputs: Sequence[Matrix | Column]) -> None:
-    """Tables that name their rows' images must name the same ones, row by row."""
-    for one, other in pairwise(one for one in inputs if one.ids):
-        if one.ids != other.ids and sorted(one.ids) == sorted(other.ids):
+    """Raise an error if two inputs list the same image ids in different orders."""
+    for first, second in pairwise(table for table in inputs if table.ids):
+        if first.ids != second.ids and sorted(first.ids) == sorted(second.ids):
             raise RennetError(
-                f"{one.name} and {other.name} list the same images in different orders.",
+                f"{first.name} and {second.name} list the same images in different orders.",
                 "Sort the rows of every file the same way.",
             )
 
 
 def label_indices(labels: Column, classes: Sequence[str]) -> Ints:
-    """Typed integers are first read as indices, and text as names. All rows are read one way."""
+    """Convert labels to class indices. Either all are read as names, or all as indices.
+
+    If the class names are numbers, both readings may fit. A numeric array is then read as indices
+    and text as names, and a note says so where that makes a difference.
+    """
     names = {label_key(name): i for i, name in enumerate(classes)}
     names |= {name: i for i, name in enumerate(classes)}
     # The last form is np.savetxt's.
@@ -107,8 +120,14 @@ def label_indices(labels: Column, classes: Sequence[str]) -> Ints:
         row = int(best.argmin())
         raise RennetError(
             f"Row {row} of {labels.name} (counting from 0) is {labels.values[row]!r}, "
-            "which is no class.",
+            "which is not a class.",
             f"Give indices from 0 to {len(classes) - 1}, or the names of the columns (--classes).",
+        )
+    if readings[0] != readings[1] and -1 not in readings[0] + readings[1]:
+        note(
+            f"The values in {labels.name} could be class names or column indices, and are read as "
+            f"{'indices' if labels.numbers else 'names'}. "
+            "An array of integers is read as indices, and text as names."
         )
     return best
 
@@ -117,13 +136,13 @@ def retrained_order(
     retrained: Matrix,
     names: Sequence[str] | None,
     class_map: ClassMap,
-    usual: Sequence[str],
+    map_order: Sequence[str],
     raw: Outputs,
 ) -> Ints:
-    """The retrained model's column for each canonical class.
+    """Return the retrained model's column for each canonical class.
 
-    With no `names`, the columns are in sorted order, the order of the raw classes or the `usual`
-    order of the map: whichever agrees most with the raw model. The labels play no part.
+    With no `names`, the order must be unambiguous (see `_default_order`). It is then checked
+    against the `raw` model's predictions, which can refuse an order but never choose one.
     """
     count = len(class_map.names)
     if retrained.values.shape[1] != count:
@@ -136,46 +155,68 @@ def retrained_order(
     def columns(order: Sequence[str]) -> Ints:
         column_of = {label_key(name): i for i, name in enumerate(order)}
         column_of |= {name: i for i, name in enumerate(order)}
-        found = [column_of.get(name, column_of.get(label_key(name))) for name in class_map.names]
-        if None in found:
+        places = [column_of.get(name, column_of.get(label_key(name))) for name in class_map.names]
+        if None in places:
             raise RennetError(
-                f"{retrained.name} has no column for {class_map.names[found.index(None)]!r}.",
+                f"{retrained.name} has no column for {class_map.names[places.index(None)]!r}.",
                 "Name its columns as the map names the canonical classes.",
             )
-        return np.array(found)
+        return np.array(places)
 
     if names:
         in_header = columns_of(retrained, names)
         return columns(names) if in_header is None else in_header[columns(names)]
-    said = np.concatenate([block.argmax(axis=1) for _, block in Outputs(retrained.values).blocks()])
-    expected = np.concatenate([pool(b, class_map.canonical_of).argmax(1) for _, b in raw.blocks()])
-    numeric = all(name.isdecimal() for name in class_map.names)
-    orders = [
-        sorted(class_map.names, key=int if numeric else str),
-        sorted(class_map.names, key=str.casefold),
-        class_map.names,
-        list(dict.fromkeys([*usual, *class_map.names])),
-    ]
-    best = max(map(columns, orders), key=lambda order: int((order[expected] == said).sum()))
-
-    if _misplaced(said, best[expected], count):
+    default = _default_order(class_map.names, map_order)
+    if default is None:
         raise RennetError(
-            f"The columns of {retrained.name} are in no usual order of the canonical classes.",
-            "Name them with --retrained-classes, or in a header.",
+            f"The columns of {retrained.name} have no names, so their order is ambiguous.",
+            NAME_THE_COLUMNS,
         )
-    return best
+    order = columns(default)
+    top = np.concatenate([block.argmax(axis=1) for _, block in Outputs(retrained.values).blocks()])
+    raw_top = np.concatenate([pool(b, class_map.canonical_of).argmax(1) for _, b in raw.blocks()])
+    if _look_permuted(top, order[raw_top], count):
+        raise RennetError(
+            f"The columns of {retrained.name} do not seem to be in sorted order: "
+            "read that way, it disagrees with the raw model on whole classes.",
+            NAME_THE_COLUMNS,
+        )
+    return order
 
 
-def _misplaced(said: Ints, expected: Ints, classes: int) -> bool:
-    """Whether two models' predictions look as if some classes were numbered differently."""
-    pairs = Counter(zip(said.tolist(), expected.tolist(), strict=True))
-    paired, taken = 0, set()
-    swapped = 0
+def _default_order(canonical: list[str], map_order: Sequence[str]) -> list[str] | None:
+    """Return the order of unnamed columns, or None if the usual conventions disagree on it.
+
+    Classes that are numbered from 0 are their own column indices. Any others must have the same
+    order when sorted, by first raw member (as in `canonical`), and in the merge map.
+    """
+    indices = [str(i) for i in range(len(canonical))]
+    if set(canonical) == set(indices):
+        return indices
+    orders = [
+        sorted(canonical),
+        sorted(canonical, key=str.casefold),
+        list(dict.fromkeys([*map_order, *canonical])),
+    ]
+    if all(name.isdecimal() for name in canonical):
+        orders.append(sorted(canonical, key=int))
+    return canonical if all(order == canonical for order in orders) else None
+
+
+def _look_permuted(predicted: Ints, expected: Ints, classes: int) -> bool:
+    """Tell whether two models' predictions look as if they number some classes differently.
+
+    The two models' classes are matched greedily, by the images that they have in common.
+    """
+    pairs = Counter(zip(predicted.tolist(), expected.tolist(), strict=True))
+    matched_images, swapped_classes, taken = 0, 0, set()
     for (a, b), images in pairs.most_common():
-        if ("said", a) not in taken and ("expected", b) not in taken:
-            taken |= {("said", a), ("expected", b)}
-            paired += images
-            swapped += images >= 5 and images >= 4 * max(pairs[a, a], pairs[b, b])
-    # Pairing classes freely wins about an image a class by chance. With too few images to judge
-    # single classes, a far larger win still gives a wrong order away.
-    return swapped >= 2 or bool(paired - classes > (said == expected).sum() + len(said) / 10)
+        if ("predicted", a) not in taken and ("expected", b) not in taken:
+            taken |= {("predicted", a), ("expected", b)}
+            matched_images += images
+            if images >= 5 and images >= 4 * max(pairs[a, a], pairs[b, b]):
+                swapped_classes += 1
+    # Free matching gains about one image per class by chance. A far larger gain reveals a wrong
+    # order even where each class has too few images to show a swap.
+    agreeing = int((predicted == expected).sum())
+    return swapped_classes >= 2 or matched_images - classes > agreeing + len(predicted) / 10

@@ -1,4 +1,4 @@
-"""Scoring one model under thousands of merge maps at once."""
+"""A Numba kernel that scores one model under thousands of merge maps at once, for `nulls`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,9 +18,10 @@ LANES = 256
 
 @dataclass(frozen=True)
 class Maps:
-    """Maps with one size profile. In map `m`, group `g` is `members[m, starts[g]:starts[g + 1]]`.
+    """A batch of merge maps whose groups of raw classes have the same sizes.
 
-    A class in no group, or in a group that is not `merged[m, g]`, stays by itself.
+    In map `m`, group `g` is `members[m, starts[g]:starts[g + 1]]`. A class stays unmerged if it is
+    in no group, or if `merged[m, g]` is false for its group.
     """
 
     members: Ints
@@ -29,7 +30,7 @@ class Maps:
 
 
 def count_hits(outputs: Outputs, labels: Ints, maps: Maps) -> dict[str, Ints]:
-    """How many images each map gets right, as `rescored` and as `argmax_mapped`."""
+    """Count the images that are right under each map, as `rescored` and as `argmax_mapped`."""
 
     def tiles() -> Iterator[tuple[Floats, Ints]]:
         for rows, probs in outputs.blocks():
@@ -54,10 +55,12 @@ def count_hits(outputs: Outputs, labels: Ints, maps: Maps) -> dict[str, Ints]:
 def _hits(
     columns: Floats, top: Ints, labels: Ints, members: Ints, starts: Ints, merged: Bools
 ) -> Ints:
-    """Only merged columns are summed. No lone class can beat the raw top class, and if that is
-    merged its group does at least as well, so the winner is the top class or a group.
+    """Count one tile's hits: a row for `rescored` and one for `argmax_mapped`, a column per map.
 
-    A group goes by its lowest member, which also settles ties.
+    `columns` is (classes, images), and `top` is each image's top raw class. Only merged columns
+    need summing: no unmerged class can beat the top class, and if that is merged its group scores
+    at least as much. So the winner is the top class or a group. A group is identified by its lowest
+    member, which also breaks ties.
     """
     lanes = columns.shape[1]
     hits = np.zeros((2, len(members)), dtype=np.int64)

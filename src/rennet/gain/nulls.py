@@ -1,4 +1,8 @@
-"""What other merges would have gained: random ones, a greedy one, and parts of the real one."""
+"""Compare a merge map's gain with those of random maps, a greedy map, and its own parts.
+
+Both null distributions keep the real map's group sizes. `matched` shuffles the merged classes among
+the groups, and `permute_all` fills the groups from all classes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +17,7 @@ from rennet.gain.outputs import Outputs
 
 @dataclass(frozen=True)
 class Null:
-    """The gains of random maps. `histogram` pairs each gain with the draws that gave it."""
+    """The null distribution of the gain. `histogram` pairs each gain with its count of draws."""
 
     mean: float
     sd: float
@@ -48,7 +52,11 @@ def compare_merges(
     draws: int,
     seed: int,
 ) -> Comparisons:
-    """`groups` holds the raw classes of each merged class, and `kinds` the kind of each."""
+    """Score the real map, its parts, and `draws` random maps for each null.
+
+    `groups` holds the raw classes of each merged class, and `kinds` says whether each is an alias
+    or a coarsening.
+    """
     classes, images, count = outputs.values.shape[1], len(labels), len(groups)
     entries = np.concatenate([[], *groups]).astype(np.min_scalar_type(max(classes, 256)))
     starts = np.cumsum([0, *map(len, groups)])
@@ -59,6 +67,7 @@ def compare_merges(
 
     is_alias = np.array([kind == "alias" for kind in kinds], dtype=bool)
     whole = np.ones(count, dtype=bool)
+    # Which groups are merged: none, all, the aliases, the coarsenings, then all but each one.
     parts = np.vstack([~whole, whole, is_alias, ~is_alias, ~np.eye(count, dtype=bool)])
     real = hits(np.tile(entries, (len(parts), 1)), parts)
     raw, merged, aliases, coarsenings, *without = real["rescored"].tolist()
@@ -76,8 +85,11 @@ def compare_merges(
         row[:] = rng.choice(classes, len(entries), replace=False)
     permute_all = nulls(members)
 
-    observed = {rule: (int(found[1]) - raw) / images for rule, found in real.items()}
-    anywhere, among = permute_all["argmax_mapped"].mean, matched["argmax_mapped"].mean
+    observed = {rule: (int(counts[1]) - raw) / images for rule, counts in real.items()}
+    permute_all_mean, matched_mean = (
+        permute_all["argmax_mapped"].mean,
+        matched["argmax_mapped"].mean,
+    )
     top = np.concatenate([probs.argmax(axis=1) for _, probs in outputs.blocks()])
     return Comparisons(
         draws=draws,
@@ -85,13 +97,13 @@ def compare_merges(
         matched=matched,
         permute_all=permute_all,
         three_way={
-            "class_count": anywhere,
-            "frequent_entries": among - anywhere,
-            "specific_grouping": observed["argmax_mapped"] - among,
+            "class_count": permute_all_mean,
+            "frequent_entries": matched_mean - permute_all_mean,
+            "specific_grouping": observed["argmax_mapped"] - matched_mean,
         },
         greedy_test_informed=greedy_recovery(top, labels, classes, np.diff(starts)) / images,
         by_kind={"alias": (aliases - raw) / images, "coarsening": (coarsenings - raw) / images},
-        by_group=[(merged - left) / images for left in without],
+        by_group=[(merged - hits_without) / images for hits_without in without],
     )
 
 
@@ -106,10 +118,11 @@ def _null(gained: Ints, observed: int, images: int) -> Null:
 
 
 def greedy_recovery(top: Ints, labels: Ints, classes: int, sizes: Ints) -> int:
-    """The errors forgiven by groups of these sizes that are built from the model's own confusions.
+    """Count the errors that would vanish if the most confused classes were merged greedily.
 
-    Largest first, a group starts at the most confused free pair, and then takes the free class that
-    is most confused with its members. It has seen the test set, so it is a comparator and no bound.
+    Groups of the given `sizes` are built largest first. Each starts with the most confused pair of
+    unused classes, and then adds the unused class that is most confused with its members. This uses
+    the test set's errors, and is a point of comparison but not an upper bound.
     """
     wrong = top != labels
     errors = coo_array((np.ones(wrong.sum(), int), (top[wrong], labels[wrong])), (classes, classes))
@@ -120,11 +133,11 @@ def greedy_recovery(top: Ints, labels: Ints, classes: int, sizes: Ints) -> int:
         open_pairs = pairs.data * free[pairs.row] * free[pairs.col]
         if not open_pairs.any():
             break
-        member, pull = int(pairs.row[open_pairs.argmax()]), np.zeros(classes, dtype=int)
+        member, confusions = int(pairs.row[open_pairs.argmax()]), np.zeros(classes, dtype=int)
         for _ in range(size):
-            recovered += int(pull[member])
+            recovered += int(confusions[member])
             free[member] = False
             row = slice(confused.indptr[member], confused.indptr[member + 1])
-            pull[confused.indices[row]] += confused.data[row]
-            member = int(np.where(free, pull, -1).argmax())
+            confusions[confused.indices[row]] += confused.data[row]
+            member = int(np.where(free, confusions, -1).argmax())
     return recovered

@@ -11,7 +11,8 @@ from rennet.base.errors import RennetError
 
 # Small enough that a block and its temporaries cost little beside the whole matrix.
 BLOCK_VALUES = 1 << 21
-# Room for float16, and for a thousand probabilities that were each rounded to three decimals.
+# How far a row's sum may be from 1. It allows for float16, and for a thousand probabilities that
+# were each rounded to three decimals.
 SUM_TOLERANCE = 0.03
 
 
@@ -31,7 +32,7 @@ class Outputs:
         return [slice(start, start + step) for start in range(0, len(self.values), step)]
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
-        """Each block's rows, and its probabilities in at least float32."""
+        """Yield each block's rows, and its probabilities in float32 or wider."""
         for rows in self.slices():
             block = np.asarray(self.values[rows], np.promote_types(self.values.dtype, np.float32))
             if self.columns is not None:
@@ -40,7 +41,7 @@ class Outputs:
 
 
 def check_outputs(values: Floats, name: str) -> Outputs:
-    """Tell probabilities from logits, and refuse rows that are neither. Rows count from 0."""
+    """Decide whether `values` are probabilities or logits. Raise an error if neither fits."""
     if values.ndim != 2 or values.shape[1] < 2 or not len(values) or values.dtype.kind not in "fiu":
         raise RennetError(
             f"{name} has shape {values.shape} and type {values.dtype}.",
@@ -57,23 +58,24 @@ def check_outputs(values: Floats, name: str) -> Outputs:
     is_probs = (least >= 0) & (np.abs(sums - 1) <= SUM_TOLERANCE)
     if is_probs.all():
         return Outputs(values)
-    # Logits can all be positive, as CLIP's are. They don't all lie below 1, all sum to about 100
-    # or to one total, or all count votes.
-    first = next(Outputs(values).blocks())[1]
-    whole = (first == first.round()).all(axis=0)
-    one_sum = len(sums) > 1 and np.allclose(sums, sums[0], rtol=1e-3)
-    shares = most.max() <= 1 or one_sum or np.allclose(sums, 100, rtol=SUM_TOLERANCE)
-    if is_probs.mean() >= 0.5 or (least.min() >= 0 and (shares or whole.all())):
+    # Logits can all be positive, as CLIP's are. But positive values are not logits if all lie below
+    # 1, if every row has the same sum or one near 100, or if all are whole numbers (vote counts).
+    first_block = next(Outputs(values).blocks())[1]
+    is_whole = (first_block == first_block.round()).all(axis=0)
+    same_sum = len(sums) > 1 and np.allclose(sums, sums[0], rtol=1e-3)
+    like_shares = most.max() <= 1 or same_sum or np.allclose(sums, 100, rtol=SUM_TOLERANCE)
+    if is_probs.mean() >= 0.5 or (least.min() >= 0 and (like_shares or is_whole.all())):
         row = np.argmin(is_probs)
         raise RennetError(
             f"Row {row} of {name} (counting from 0) is neither probabilities nor logits: "
             f"it runs from {least[row]:.3g} to {most[row]:.3g} and sums to {sums[row]:.3g}.",
             "Give probabilities that sum to 1 in every row, or the logits from before the softmax.",
         )
-    counts = np.flatnonzero(whole & (first.min(axis=0) < first.max(axis=0)))
-    if len(first) >= 10 and len(counts) and not whole.all():
+    whole_columns = np.flatnonzero(is_whole & (first_block.min(axis=0) < first_block.max(axis=0)))
+    if len(first_block) >= 10 and len(whole_columns) and not is_whole.all():
         raise RennetError(
-            f"Column {counts[0]} of {name} (counting from 0) holds whole numbers, unlike the rest.",
+            f"Column {whole_columns[0]} of {name} (counting from 0) "
+            "holds whole numbers, unlike the rest.",
             "If it is an index or a label, delete it or name it `id` or `label`.",
         )
     return Outputs(values, logits=True)

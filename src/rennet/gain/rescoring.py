@@ -10,7 +10,7 @@ from rennet.gain.outputs import Outputs
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Fractions. `macro_recall` is the mean over the classes that have an image."""
+    """Accuracies as fractions. `macro_recall` is the mean over the classes that have an image."""
 
     top1: float
     top5: float
@@ -39,27 +39,28 @@ def pool(probs: Floats, canonical_of: Ints, how: np.ufunc = np.add) -> Floats:
 
 
 def rank_of(probs: Floats, classes: Ints) -> Ints:
-    """Where each image's given class stands, from 0. Ties go to the lowest index."""
-    own = probs[np.arange(len(probs)), classes][:, None]
+    """Return the rank of each image's given class, with 0 best. Ties go to the lowest index."""
+    given = probs[np.arange(len(probs)), classes][:, None]
     earlier = np.arange(probs.shape[1]) < classes[:, None]
-    ranks: Ints = ((probs > own) | ((probs == own) & earlier)).sum(axis=1)
+    ranks: Ints = ((probs > given) | ((probs == given) & earlier)).sum(axis=1)
     return ranks
 
 
 def rank_spaces(
     raw: Outputs | None, retrained: Outputs | None, labels: Ints, canonical_of: Ints
 ) -> dict[str, Ints]:
-    """The rank of each image's answer in every label space that the given models allow.
+    """Return the rank of each image's true class in each label space that the models allow.
 
-    `argmax_mapped` translates the raw predictions, so it is the rank of the label's best relative.
-    `rescored` ranks the canonical classes by their sums of probability. `labels` are raw.
+    `argmax_mapped` maps the raw predictions to canonical classes, so its rank is that of the best
+    raw class with the right canonical class. `rescored` ranks the canonical classes by their summed
+    probabilities. `labels` are raw.
     """
     truth = canonical_of[labels]
     parts: dict[str, list[Ints]] = {}
     for rows, probs in raw.blocks() if raw else ():
-        relative = np.where(canonical_of == truth[rows, None], probs, -np.inf).argmax(axis=1)
+        best_member = np.where(canonical_of == truth[rows, None], probs, -np.inf).argmax(axis=1)
         parts.setdefault("raw", []).append(rank_of(probs, labels[rows]))
-        parts.setdefault("argmax_mapped", []).append(rank_of(probs, relative))
+        parts.setdefault("argmax_mapped", []).append(rank_of(probs, best_member))
         parts.setdefault("rescored", []).append(rank_of(pool(probs, canonical_of), truth[rows]))
     for rows, probs in retrained.blocks() if retrained else ():
         parts.setdefault("retrained", []).append(rank_of(probs, truth[rows]))

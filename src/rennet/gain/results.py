@@ -13,15 +13,16 @@ from rennet.gain.decomposition import Decomposition
 from rennet.gain.evaluation import Scored
 from rennet.numerics.statistics import Gain, paired_gain
 
-# A model, and a label space or a further arm.
+# A model's name, and a label space or a control arm.
 Setting = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Results:
-    """`runs` is by model and then by seed, and `sizes` counts each backbone's parameters.
+    """Every model's scores on the test set.
 
-    `labels` and `scenes` are the test images'. The probe's one run has no seed.
+    `runs` is keyed by model and then by seed, which is None for the probe. `sizes` is each
+    backbone's number of parameters. `labels` and `scenes` are the test images'.
     """
 
     runs: Mapping[str, Mapping[int | None, Scored]]
@@ -38,7 +39,10 @@ class Results:
         return float(np.mean(list(self.right(model, space).values())))
 
     def gain(self, before: Setting, after: Setting) -> Gain | None:
-        """Over the seeds that both have. The probe, if it comes first, stands beside every seed."""
+        """Return the paired gain over the seeds that both settings have, or None if none.
+
+        If `before` is the probe, its one run is paired with every seed of `after`.
+        """
         first, second = self.right(*before), self.right(*after)
         if None in first:
             first = dict.fromkeys(second, first[None])
@@ -54,12 +58,17 @@ class Results:
         return sorted(self.sizes, key=lambda name: self.sizes[name])
 
     def capacity_steps(self) -> list[tuple[str, str]]:
+        """Return every pair of backbones, as (smaller, larger)."""
         return list(combinations(self.by_size, 2))
 
 
 @dataclass(frozen=True)
 class Findings(Results):
-    """With all else that the paper reports. `training` counts each canonical class's images."""
+    """`Results`, plus everything else that the result tables need.
+
+    `curves` has a row per training epoch, and `training` is each canonical class's number of
+    training images.
+    """
 
     zero_shot: Mapping[str, Mapping[str, float]]
     decompositions: Mapping[str, Decomposition]

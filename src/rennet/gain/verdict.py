@@ -11,10 +11,12 @@ from rennet.numerics.statistics import LEVEL, Gain
 
 def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequence[Merged]) -> str:
     sentences = (
-        _shares(gains) if merged else ["The map merges nothing, so rescoring gains nothing."]
+        _describe_merging(gains)
+        if merged
+        else ["The map merges nothing, so rescoring gains nothing."]
     )
     if "residual" in gains:
-        sentences.append(f"Retraining adds {judged(gains['residual'])}.")
+        sentences.append(f"Retraining adds {describe_gain(gains['residual'])}.")
     else:
         sentences.append("What retraining would add is not known without a retrained model.")
     if (merged or "residual" in gains) and not gains["definitional"].across_seeds:
@@ -24,19 +26,21 @@ def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequen
             first = points(others.observed["rescored"])
             sentences.append(f"What follows is for the first seed, where rescoring adds {first}.")
         sentences += [_against_chance(others, merged), _kinds(others, merged)]
-    if proposed := [one.name for one in merged if one.origin == "rule"]:
+    if proposed := [merge.name for merge in merged if merge.origin == "rule"]:
         sentences.append(f"Not confirmed, and resting on names alone: {some(proposed, most=8)}.")
     return " ".join(sentences)
 
 
-def _shares(gains: Mapping[str, Gain]) -> list[str]:
-    scoring = f"Scoring the same model in the merged labels adds {judged(gains['definitional'])}."
+def _describe_merging(gains: Mapping[str, Gain]) -> list[str]:
+    definitional = describe_gain(gains["definitional"])
+    scoring = f"Scoring the same model in the merged labels adds {definitional}."
     if "total" not in gains:
         return [scoring]
-    return [f"Merging and retraining together add {judged(gains['total'])}.", scoring]
+    return [f"Merging and retraining together add {describe_gain(gains['total'])}.", scoring]
 
 
-def judged(gain: Gain) -> str:
+def describe_gain(gain: Gain) -> str:
+    """Give a gain in points with its intervals, and say whether it is clearly not zero."""
     text = f"{points(gain.value)} points [{points(gain.low)}, {points(gain.high)}]"
     if seeds := gain.across_seeds:
         text += f", or [{points(seeds.low)}, {points(seeds.high)}] across {seeds.seeds} seeds"
@@ -48,19 +52,19 @@ def judged(gain: Gain) -> str:
 
 
 def _against_chance(others: Comparisons, merged: Sequence[Merged]) -> str:
-    # With one group there is nothing to regroup, so the null has to draw other entries.
+    # With one group there is nothing to regroup, so the null must draw from all classes.
     regroups = len(merged) > 1
     null = (others.matched if regroups else others.permute_all)["rescored"]
     which = "Regrouping the same labels" if regroups else "Merging as many labels"
     chance = f"{which} at random gains {points(null.mean)}"
-    if any(one.origin == "confusions" for one in merged):
+    if any(merge.origin == "confusions" for merge in merged):
         return f"{chance}, but that is no test: some merges came from a model's confusions."
     outcome = "does better" if null.p < LEVEL else "can't be told from that"
     return f"{chance}, and this map {outcome} (p = {null.p:.2g})."
 
 
 def _kinds(others: Comparisons, merged: Sequence[Merged]) -> str:
-    kinds = {one.kind for one in merged}
+    kinds = {merge.kind for merge in merged}
     if len(kinds) == 1:
         return "Every merge is " + ("an alias." if "alias" in kinds else "a coarsening.")
     alias, coarsening = (points(others.by_kind[kind]) for kind in ("alias", "coarsening"))

@@ -1,10 +1,7 @@
-"""Score every recogniser in every label space, and say where each point came from."""
-
-from dataclasses import asdict
-from typing import Any
+"""Score every model in every label space, and say where each point of accuracy came from."""
 
 from rennet.encoders.feature_table import features_of
-from rennet.gain.breakdown import break_down, price_the_rest
+from rennet.gain.breakdown import break_down, explain_models
 from rennet.gain.evaluation import summarise
 from rennet.project.csv_outputs import write_table
 from rennet.project.formats import write_json
@@ -25,14 +22,7 @@ def run(project: Project) -> None:
         removed = int((~assessed["keep"]).sum())
 
     steps = {model: break_down(results, model) for model in results.runs}
-    accounts: dict[str, Any] = {}
-    for model, own in steps.items():
-        account = found.to_dict() if (found := results.decompositions.get(model)) else {}
-        sentences = [account.get("verdict", ""), *price_the_rest(results, model, own, removed)]
-        if verdict := " ".join(sentences).strip():
-            accounts[model] = account | {"verdict": verdict, "breakdown": list(map(asdict, own))}
-
-    project.write_metrics("evaluation", {m: summarise(own) for m, own in results.runs.items()})
-    write_json(project / DECOMPOSITION, accounts)
+    project.write_metrics("evaluation", {m: summarise(runs) for m, runs in results.runs.items()})
+    write_json(project / DECOMPOSITION, explain_models(results, steps, removed))
     for name, table in (tables | {"breakdown": breakdown_table(steps)}).items():
         write_table(project / RESULT_TABLES / f"{name}.csv", table)
