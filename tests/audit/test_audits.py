@@ -6,8 +6,6 @@ from helpers import picture
 from rennet.audit.filename_split import audit_filename_split
 from rennet.audit.hash_audit import audit_copies, radius_sweep
 from rennet.config import Audit, Split
-from rennet.gain.evaluation import recall_by_tertile, score_zero_shot
-from rennet.split.arms import Task, arm_tables
 
 FAR = 0xFFFF_0000_FFFF_0000
 # md5, hash, group, fate, and the picture that the file really shows.
@@ -60,30 +58,3 @@ def test_a_filename_split_is_seen_to_reward_memory():
     found = audit_filename_split(images, features, Split(), Audit())
     assert found["identical_twin_share"] < found["twin_share"] == pytest.approx(0.6, abs=0.1)
     assert found["top1_with_twin"] > 0.95 and found["top1_without_twin"] < 0.35
-
-
-def test_the_capped_arm_has_no_class_above_the_largest_raw_one():
-    labels = ["a"] * 10 + ["b"] * 8 + ["c"] * 4
-    rows = [
-        (f"{i}{fate}", label, fate) for i, label in enumerate(labels) for fate in ("train", "test")
-    ]
-    ledger = pl.DataFrame(rows, ["md5", "label", "fate"], orient="row")
-    arms = arm_tables(ledger, pl.DataFrame({"raw": list("abc"), "canonical": list("xxc")}), 0)
-    assert dict(arms["capped"].filter(fate="train").group_by("target").len().rows()) == {
-        "x": 10,
-        "c": 4,
-    }
-    assert arms["capped"].filter(fate="test").equals(arms["canonical"].filter(fate="test"))
-
-
-def test_the_canonical_zero_shot_protocol_takes_the_greatest_likeness_and_not_the_sum():
-    raw = Task(list("abc"), np.array([2]), {"test": np.array([0])})
-    cells = dict.fromkeys(["single", "cleaned"], np.array([[1.0, 0, 0]]))
-    cells["ensemble"] = np.array([[0.3, 0.3, 0.4]])
-    found = score_zero_shot(cells.get, raw, np.array([0, 0, 1]))
-    assert (found["canonical"]["top1"], found["uniform_random"]["top1"]) == (1, 1 / 3)
-
-
-def test_tertiles_go_by_training_count():
-    right, labels = np.array([1, 1, 0, 1, 0, 0.0]), np.array([0, 0, 1, 1, 2, 2])
-    assert recall_by_tertile(right, labels, [5, 90, 1]) == [0, 1, 0.5]

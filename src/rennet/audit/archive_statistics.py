@@ -1,4 +1,4 @@
-"""The archive in numbers: its sizes at each step, its conflicts, and the filter's unevenness."""
+"""Statistics of the archive: its size at each step, and how evenly the filter treats labels."""
 
 from typing import Any
 
@@ -10,7 +10,10 @@ from rennet.project.fates import KEPT, SPLITS
 
 
 def archive_table(images: pl.DataFrame) -> pl.DataFrame:
-    """The paper's Table 1. `images` are the labelled ones, with `keep`, `canonical` and fates."""
+    """Count the images and classes at each step, as in the paper's Table 1.
+
+    `images` are all labelled images, with `keep`, `canonical` and `fate`.
+    """
     filtered, kept = images.filter("keep"), images.filter(KEPT)
     sizes = kept.group_by("label").agg(pl.n_unique("group"))["group"].to_numpy()
     values = {
@@ -30,7 +33,7 @@ def archive_table(images: pl.DataFrame) -> pl.DataFrame:
 
 
 def scenes_by_label(images: pl.DataFrame) -> pl.DataFrame:
-    """Each class's kept images, its scenes and its splits. Those with fewest scenes come first."""
+    """Count each class's kept images, scenes and images per split, fewest scenes first."""
     return (
         images.filter(KEPT)
         .group_by("label")
@@ -44,46 +47,34 @@ def scenes_by_label(images: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def conflicts(images: pl.DataFrame) -> dict[str, int]:
-    """Photographs that sit under several labels."""
-    filtered = images.filter("keep")
-
-    def spanning(rows: pl.DataFrame, column: str) -> pl.DataFrame:
-        return rows.filter(pl.col(column).n_unique().over("group") > 1)
-
-    in_test = spanning(images.filter(fate="test"), "canonical")
-    return {
-        "groups_across_raw_labels": spanning(filtered, "label")["group"].n_unique(),
-        "groups_across_canonical_labels": spanning(filtered, "canonical")["group"].n_unique(),
-        "test_groups_across_canonical_labels": in_test["group"].n_unique(),
-        "test_images_in_them": len(in_test),
-    }
-
-
 def retention_spread(images: pl.DataFrame) -> dict[str, Any]:
-    """How unevenly the filter thins the labels, and whether that follows their size or merging."""
+    """Measure how the share of images that the filter keeps varies between labels.
+
+    It also tests whether that share depends on a label's size (Pearson's r), or on whether the
+    label is merged (Welch's t-test).
+    """
     folders = (
         images.group_by("label")
         .agg(pl.first("canonical"), size=pl.len(), share=pl.mean("keep"), is_class=KEPT.any())
         .sort("label")
     )
     classes = folders.filter("is_class").with_columns(merged=pl.len().over("canonical") > 1)
-    merged, alone = (classes.filter(merged=flag)["share"] for flag in (True, False))
-    found = {
+    merged, unmerged = (classes.filter(merged=flag)["share"] for flag in (True, False))
+    spread = {
         "mean": folders["share"].mean(),
         "sd": folders["share"].std(),
         "merged_mean": merged.mean(),
-        "unmerged_mean": alone.mean(),
+        "unmerged_mean": unmerged.mean(),
     }
     if min(folders["share"].n_unique(), folders["size"].n_unique()) > 1:
         by_size = scipy.stats.pearsonr(folders["size"].cast(pl.Float64), folders["share"])
-        found |= {"size_correlation": float(by_size.statistic), "size_p": float(by_size.pvalue)}
-    if min(merged.n_unique(), alone.n_unique()) > 1:
-        found["merged_p"] = float(scipy.stats.ttest_ind(merged, alone, equal_var=False).pvalue)
-    return found
+        spread |= {"size_correlation": float(by_size.statistic), "size_p": float(by_size.pvalue)}
+    if min(merged.n_unique(), unmerged.n_unique()) > 1:
+        spread["merged_p"] = float(scipy.stats.ttest_ind(merged, unmerged, equal_var=False).pvalue)
+    return spread
 
 
 def score_histogram(images: pl.DataFrame) -> pl.DataFrame:
-    """Images per twentieth of the filter's scale, by its midpoint. All 0 with no filter."""
+    """Count the filter's scores in 20 bins, named by midpoint. With no filter, all are 0."""
     counts, _ = np.histogram(images["score"].drop_nulls().to_numpy(), bins=20, range=(0, 1))
     return pl.DataFrame({"score": (np.arange(20) + 0.5) / 20, "images": counts})

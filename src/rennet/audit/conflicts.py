@@ -1,13 +1,29 @@
-"""Photographs that sit under several labels, and the merges that they suggest."""
+"""Photographs that appear under several labels, and the merges that they suggest."""
 
 import polars as pl
 
-# One shared photograph is the usual noise of a scrape.
+# Two labels must share this many photographs for a suggestion. One is normal noise in a scrape.
 LEAST_SHARED = 2
 
 
+def count_conflicts(images: pl.DataFrame) -> dict[str, int]:
+    """Count the groups of copies that have several labels, overall and within the test set."""
+    filtered = images.filter("keep")
+
+    def spanning(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+        return rows.filter(pl.col(column).n_unique().over("group") > 1)
+
+    in_test = spanning(images.filter(fate="test"), "canonical")
+    return {
+        "groups_across_raw_labels": spanning(filtered, "label")["group"].n_unique(),
+        "groups_across_canonical_labels": spanning(filtered, "canonical")["group"].n_unique(),
+        "test_groups_across_canonical_labels": in_test["group"].n_unique(),
+        "test_images_in_them": len(in_test),
+    }
+
+
 def conflicting_images(images: pl.DataFrame) -> pl.DataFrame:
-    """Each file of a group that spans labels. `images` also has their `canonical` and `fate`."""
+    """List every file whose group has several labels, the groups with most labels first."""
     counted = images.with_columns(labels=pl.col("label").n_unique().over("group"))
     spanning = counted.filter(pl.col("labels") > 1).sort(
         "labels", "group", "path", descending=[True, False, False]
@@ -16,17 +32,20 @@ def conflicting_images(images: pl.DataFrame) -> pl.DataFrame:
 
 
 def label_pairs(images: pl.DataFrame) -> pl.DataFrame:
-    """The photographs that each `label` has `shared` with an `other` that is at least as large.
+    """Count the photographs `shared` by each pair of labels, the highest count first.
 
-    `share` is that count over the label's own photographs. The pairs that share most come first.
+    `label` is the smaller of the two, and `other` the larger. `share` is the count divided by the
+    number of `label`'s photographs.
     """
-    held = images.select("group", "label", "canonical").unique()
-    held = held.with_columns(size=pl.len().over("label"))
-    order = held.select("label", "size").unique().sort("size", "label").with_row_index("rank")
-    held = held.join(order.select("label", "rank"), on="label")
-    held = held.filter(pl.len().over("group") > 1)
+    photographs = images.select("group", "label", "canonical").unique()
+    photographs = photographs.with_columns(size=pl.len().over("label"))
+    order = (
+        photographs.select("label", "size").unique().sort("size", "label").with_row_index("rank")
+    )
+    photographs = photographs.join(order.select("label", "rank"), on="label")
+    photographs = photographs.filter(pl.len().over("group") > 1)
     return (
-        held.join(held, on="group")
+        photographs.join(photographs, on="group")
         .filter(pl.col("rank") < pl.col("rank_right"))
         .group_by("label", other="label_right")
         .agg(
@@ -39,9 +58,10 @@ def label_pairs(images: pl.DataFrame) -> pl.DataFrame:
 
 
 def merge_suggestions(images: pl.DataFrame, look_alikes: pl.DataFrame) -> pl.DataFrame:
-    """Rows for `curation/merges.csv`. No held-out image is read, so they leak nothing.
+    """Suggest rows for `curation/merges.csv`, from shared photographs and look-alike classes.
 
-    `look_alikes` are pairs of canonical classes, and each label of the first gets a row.
+    No val or test image is used, so the suggestions leak nothing. `look_alikes` are pairs of
+    canonical classes, and each raw label of a pair's first class gets a row.
     """
     held_out = pl.col("fate").is_in(["val", "test"]).any().over("group")
     in_conflict = (pl.col("reason") == "label_conflict") & ~held_out

@@ -15,7 +15,7 @@ from rennet.split.draw import draw_scenes
 def audit_filename_split(
     images: pl.DataFrame, features: Floats, split: Split, params: Audit
 ) -> dict[str, Any]:
-    """Draw each file by itself, copies and all, and score a probe on the test files.
+    """Split the files at random with no regard for copies, and score a probe on that test set.
 
     `images` has the `path`, `label`, `md5` and `group` of each row of `features`. A test file has a
     twin if a training file is in its group.

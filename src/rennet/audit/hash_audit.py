@@ -15,15 +15,19 @@ from rennet.numerics.slicing import on_one_core
 WIDEST_RADIUS = 6
 AUDIT_RADIUS = 4
 SAMPLED_PAIRS = 400
-# The paper saw medians of 0.9996 for true copies and 0.63 for the pairs that 4 bits would add.
+# The pixel correlation from which two files count as the same picture. The paper saw medians of
+# 0.9996 for true copies, and 0.63 for the pairs that a radius of 4 bits would add.
 SAME_PICTURE = 0.9
 
-# From an MD5 to that picture.
+# Opens the picture that has a given MD5.
 Opener = Callable[[str], Image.Image]
 
 
 def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
-    """The number of groups and the largest, by radius. A jump in the largest is chaining."""
+    """Count the groups at each Hamming radius, and the size of the largest.
+
+    A jump in that size means that chains of near matches are joining unrelated pictures.
+    """
     rows = []
     for radius in range(WIDEST_RADIUS + 1):
         sizes = np.bincount(_groups(images, radius))
@@ -33,9 +37,11 @@ def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
 
 @on_one_core
 def audit_copies(images: pl.DataFrame, radius: int, picture: Opener, seed: int) -> dict[str, Any]:
-    """`images` has the `md5`, `dhash`, `ahash` and `fate` of the filtered images.
+    """Check the hash rule by the pixel correlation of pairs of images.
 
-    The merges are the hash rule's at `radius`, whichever method made the project's groups.
+    It samples the pairs that the rule joins at `radius`, whichever method made the project's
+    groups, and those that a radius of 4 would add. It also checks every train-test pair within 4
+    bits. `images` has the `md5`, `dhash`, `ahash` and `fate` of the filtered images.
     """
     rng = np.random.default_rng(seed)
     images = images.with_columns(group=_groups(images, radius))
@@ -50,7 +56,7 @@ def audit_copies(images: pl.DataFrame, radius: int, picture: Opener, seed: int) 
         chosen = (pairs[i] for i in rng.permutation(len(pairs))[:SAMPLED_PAIRS])
         return np.array([_correlation(pixels(a), pixels(b)) for a, b in chosen])
 
-    # Each file that was merged without being identical, against the file that names its group.
+    # Compare each distinct file with the first of its group.
     merges = distinct.select("md5", first=pl.col("md5").first().over("group"))
     merged = correlations(merges.filter(pl.col("md5") != pl.col("first")).rows())
     near = _near_pairs(distinct, distinct)
@@ -80,7 +86,10 @@ def _groups(images: pl.DataFrame, radius: int) -> Ints:
 
 
 def _near_pairs(left: pl.DataFrame, right: pl.DataFrame) -> Iterator[tuple[str, str, bool]]:
-    """Every pair within the audit's radius. Only members of one wide group need comparing."""
+    """Yield both MD5s of each pair within `AUDIT_RADIUS`, and whether they share a group.
+
+    Only images that are grouped together at that radius need to be compared.
+    """
     both = pl.concat([left, right]).select("md5", "dhash", "ahash", "group")
     wide = _groups(both, AUDIT_RADIUS)
     both = both.with_columns(wide=wide, is_left=np.arange(len(both)) < len(left))
@@ -96,7 +105,7 @@ def _near_pairs(left: pl.DataFrame, right: pl.DataFrame) -> Iterator[tuple[str, 
 
 
 def _correlation(a: Floats, b: Floats) -> float:
-    """Pearson's. A flat picture has none, and matches only its own colour."""
+    """Return Pearson's r of the pixels. For a flat picture: 1 if the two are equal, else 0."""
     if a.std() == 0 or b.std() == 0:
         return float(np.array_equal(a, b))
     return float(np.corrcoef(a.ravel(), b.ravel())[0, 1])
