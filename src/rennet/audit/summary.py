@@ -24,7 +24,7 @@ from rennet.config import Group, Params
 from rennet.copies.search import search_leaks
 from rennet.copies.tables import count_leaks
 from rennet.encoders.feature_table import Embedder
-from rennet.images.fingerprints import File
+from rennet.images.reading import File
 from rennet.project.cluster import workers_of
 from rennet.project.fates import KEPT
 
