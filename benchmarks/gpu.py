@@ -1,4 +1,4 @@
-"""Embedding and fine-tuning on a GPU, beside the plain loops: `python benchmarks/gpu.py`
+"""Times embedding and fine-tuning on a GPU against plain loops: `python benchmarks/gpu.py`
 
 It downloads nothing: the pictures are synthetic, and the weights random, which costs the same time.
 """
@@ -18,7 +18,7 @@ FILES, CLASSES = 32_768, 5
 
 
 def write_picture(path):
-    """Blotches and grain, in a JPEG of about a photograph's weight. The class sets the tint."""
+    """Write a noisy JPEG with about a photograph's file size, tinted by its class."""
     rng, kind = np.random.default_rng(int(path.stem)), int(path.parent.name)
     blotches = rng.integers(200, size=(12, 16, 3)) + 12 * np.roll([0, 1, 2, 3, 4], kind)[:3]
     smooth = Image.fromarray(blotches.astype(np.uint8)).resize((640, 480), Image.Resampling.BICUBIC)

@@ -1,4 +1,4 @@
-"""Embedding, fine-tuning and the probe, beside the plain loops. Imports are not timed."""
+"""Times embedding, fine-tuning and the probe against plain loops. Imports are not timed."""
 
 import numpy as np
 import timm
@@ -7,8 +7,8 @@ import rennet
 from comparing import report, some_images
 from plain import plain_embedding, plain_finetuning, plain_probe
 from rennet.config import Embed, Probe, Train
-from rennet.encoders import towers
 from rennet.encoders.device import best_device
+from rennet.encoders.families.clip import weights_file
 from rennet.project.checked_files import LocalFile
 from rennet.training.finetune import fine_tune
 from rennet.training.probe import fit_probe
@@ -21,7 +21,7 @@ def embedding(folder):
 
 def time_embedding(paths, weights="openai"):
     """Each side also loads its model, from weights that are already downloaded."""
-    towers.weights_file(Embed(pretrained=weights))
+    weights_file(Embed(pretrained=weights))
     features, ours = timed(lambda: rennet.embed(paths, pretrained=weights))
     expected, theirs = clocked(plain_embedding, paths, weights)
     cosines = (features * expected.numpy()).sum(axis=1)
@@ -30,14 +30,14 @@ def time_embedding(paths, weights="openai"):
 
 
 def finetuning(folder, train=320, test=160):
-    """A run this short learns little of many classes, so it takes five."""
+    """Uses only five classes, since a run this short could not learn many."""
     five = sorted(one.name for one in folder.iterdir() if len(list(one.glob("*"))) > 200)[:5]
     paths = [path for path in some_images(folder) if path.parent.name in five]
     time_finetuning(paths[: train + test], train)
 
 
 def time_finetuning(paths, train, **changes):
-    """The first `train` of the paths are learned, and the others tested."""
+    """Train on the first `train` paths, and test on the others."""
     targets = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
     rows = {"train": np.arange(train), "val": np.array([0]), "test": np.arange(train, len(paths))}
     backbone = "convnext_tiny.fb_in1k"

@@ -1,4 +1,4 @@
-"""The plain loops that people write, as baselines."""
+"""Baselines: embedding, fine-tuning and a probe, as one would usually write them."""
 
 import os
 
@@ -50,8 +50,8 @@ def plain_finetuning(train, targets, test, backbone, params):
     optimizer = torch.optim.AdamW(network.parameters(), params.learning_rate, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, params.epochs * len(loader))
     for images, row in (batch for _ in range(params.epochs) for batch in loader):
-        logits, answers = network(images.to(DEVICE)), torch.as_tensor(targets)[row].to(DEVICE)
-        loss = torch.nn.functional.cross_entropy(logits, answers, label_smoothing=0.1)
+        logits, labels = network(images.to(DEVICE)), torch.as_tensor(targets)[row].to(DEVICE)
+        loss = torch.nn.functional.cross_entropy(logits, labels, label_smoothing=0.1)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -25,8 +25,8 @@ def hashes(path):
 
 
 def split(units, rng):
-    lots = rng.random(units.max() + 1)[units]
-    return lots < 0.7, (lots >= 0.7) & (lots < 0.85), lots >= 0.85
+    draws = rng.random(units.max() + 1)[units]
+    return draws < 0.7, (draws >= 0.7) & (draws < 0.85), draws >= 0.85
 
 
 def main(folder):
@@ -56,7 +56,7 @@ def main(folder):
     def rescored(into):
         return np.mean((probs @ np.eye(into.max() + 1)[into]).argmax(axis=1) == into[raw[test]])
 
-    found = {
+    scores = {
         "groups": groups.max() + 1,
         "by_filename": by_filename,
         "zero_shot": np.mean((features[test] @ prompts.numpy().T).argmax(axis=1) == raw[test]),
@@ -65,7 +65,7 @@ def main(folder):
         "retrained": retrained.score(features[test], merged[raw[test]]),
         "null": np.mean([rescored(rng.permutation(merged)) for _ in range(10_000)]),
     }
-    print(json.dumps({key: float(value) for key, value in found.items()}))
+    print(json.dumps({key: float(value) for key, value in scores.items()}))
 
 
 if __name__ == "__main__":

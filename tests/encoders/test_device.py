@@ -10,7 +10,7 @@ from helpers import tinted_files, write_files
 from rennet.config import Train
 from rennet.encoders import device
 from rennet.encoders.device import Device, best_device
-from rennet.encoders.frozen import frozen_features
+from rennet.encoders.encoder import frozen_features
 from rennet.project.checked_files import LocalFile
 from rennet.training.finetune import fine_tune
 

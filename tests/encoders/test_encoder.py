@@ -1,5 +1,4 @@
 import shutil
-from unittest.mock import Mock
 
 import numpy as np
 import open_clip
@@ -11,9 +10,10 @@ import rennet
 from helpers import encode, picture, write_files
 from rennet.base import workers
 from rennet.config import Embed
-from rennet.encoders import encoder, towers
-from rennet.encoders.clip import Vision
+from rennet.encoders import encoder, running
 from rennet.encoders.device import Device
+from rennet.encoders.families.clip import OVERSAMPLING
+from rennet.images.helper_tasks import square
 from scenery import collage, photograph
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -59,12 +59,12 @@ def test_long_and_short_prompts_match_plain_open_clip(clip):
     texts = ["brie " * 40, "a dog", "a red car in the rain " * 5, "チーズ", "x " * 22, "x " * 23]
     with torch.no_grad():
         plain = clip[0].eval().encode_text(open_clip.tokenize(texts), normalize=True).numpy()
-    assert (encoder.embed_texts(texts, Embed()) * plain).sum(axis=1).min() > 0.998
+    assert (encoder.embed_texts(texts, Embed())[0] * plain).sum(axis=1).min() > 0.998
 
 
 def test_openai_weights_always_run_with_quickgelu(paths, plain, monkeypatch):
     exact = Device(torch.device("cpu"), torch.float32, "CPU")
-    monkeypatch.setattr(towers, "best_device", lambda: exact)
+    monkeypatch.setattr(running, "best_device", lambda: exact)
     assert rennet.embed(paths[:4], model="ViT-B-32") == pytest.approx(plain, abs=1e-3)
 
 
@@ -73,7 +73,7 @@ def test_features_do_not_depend_on_the_batch_the_cache_or_the_cores(
 ):
     together = rennet.embed(paths)
     with monkeypatch.context() as patch:
-        patch.delattr(towers, "Towers")
+        patch.delattr(running, "Runner")
         assert np.array_equal(rennet.embed(paths[::-1]), together[::-1])
     shutil.rmtree(empty_cache)
     monkeypatch.setattr(workers, "core_count", lambda: 1)
@@ -86,8 +86,8 @@ def test_the_pixels_are_those_of_open_clips_transform(size, mode, how):
     image = photograph(0, size)
     plain = {"mean": (0, 0, 0), "std": (1, 1, 1), "resize_mode": mode, "interpolation": how}
     expected = 255 * open_clip.image_transform(224, False, **plain)(image).permute(1, 2, 0)
-    vision = Vision(224, mode == "squash", how, encode=None)
-    [pixels] = towers._squares([Mock(read_bytes=lambda: encode(image, "PNG"))], vision)
+    data = square(encode(image, "PNG"), OVERSAMPLING * 224, 224, mode == "squash", how)
+    pixels = torch.tensor(np.frombuffer(data, np.uint8)).view(224, 224, 3)
     assert (pixels - expected).abs().max() < 3 and (pixels - expected).abs().mean() < 0.1
 
 
@@ -102,6 +102,8 @@ def test_a_file_that_is_no_image_is_named(paths, tmp_path):
     [
         ({"model": "ViT-B/32"}, "nearest names are 'ViT-B-32'"),
         ({"pretrained": "opnai"}, "one of: openai"),
+        ({"model": "resnet18.a1_in1"}, "nearest names are 'resnet18.a1_in1k'"),
+        ({"model": "resnet18.a1_in1k", "pretrained": "webli"}, "Leave embed.pretrained at its"),
     ],
 )
 def test_unknown_names_get_suggestions(paths, options, message):

@@ -4,8 +4,7 @@ from open_clip.transformer import QuickGELU, VisionTransformer
 from torch import nn
 
 from rennet.encoders.device import best_device
-from rennet.encoders.fused import FusedVision, can_fuse
-from rennet.encoders.layers import EightBit, Packed
+from rennet.encoders.fused import EightBit, FusedVision, Packed, can_fuse
 
 pytestmark = pytest.mark.skipif(not best_device().x86, reason="The fused kernels are x86's")
 

@@ -1,6 +1,7 @@
 """What a backbone sees, against timm's own transform."""
 
 from dataclasses import asdict
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -8,9 +9,10 @@ import pytest
 import timm
 import torch
 from PIL import Image
+from torchvision.transforms import v2
 
 from rennet.config import Train
-from rennet.encoders import frozen
+from rennet.encoders import encoder, running
 from rennet.encoders.backbones import build_backbone
 from rennet.encoders.device import Device
 from rennet.encoders.views import Inputs, plain_view
@@ -71,15 +73,26 @@ def test_fine_tuning_and_predict_score_timms_view(pictures, config, tmp_path, mo
     assert cell_probs(tmp_path, dict(enumerate(pictures))) == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_frozen_encoder_sees_timms_view(pictures, config, monkeypatch):
+def test_a_frozen_encoder_sees_timms_view(pictures, config, empty_cache, monkeypatch):
     monkeypatch.setattr(
-        frozen, "best_device", lambda: Device(torch.device("cpu"), torch.float32, "")
+        running, "best_device", lambda: Device(torch.device("cpu"), torch.float32, "")
     )
-    found = frozen.frozen_features(RESNET, {one.md5: one for one in pictures}, 36)
+    found = encoder.frozen_features(RESNET, {one.md5: one for one in pictures}, 36)
     network = timm.create_model(RESNET, pretrained=True, num_classes=0).eval()
     with torch.no_grad():
         expected = torch.nn.functional.normalize(network(timms_view(pictures, config, 36)))
     assert found == pytest.approx(expected.numpy(), abs=1e-3)
+
+
+@pytest.mark.parametrize("share", [0.875, 1, 1.15])
+@pytest.mark.parametrize("mode", ["center", "squash"])
+def test_the_plain_view_has_exactly_torchvisions_pixels(pictures, share, mode):
+    for picture, size in product(pictures, (33, 36, 38)):
+        side = round(size / share)
+        resize = v2.Resize((side, side) if mode == "squash" else side, Image.Resampling.BICUBIC)
+        expected = v2.CenterCrop(size)(resize(Image.open(picture.path)))
+        view = plain_view(picture, Inputs(size, share, "bicubic", (), (), mode))
+        assert np.array_equal(view, expected)
 
 
 def test_a_cell_with_no_crop_mode_sees_the_centre_as_it_did_in_training(pictures):
@@ -90,6 +103,6 @@ def test_a_cell_with_no_crop_mode_sees_the_centre_as_it_did_in_training(pictures
 
 def test_a_new_revision_of_the_code_embeds_again(pictures, empty_cache, monkeypatch):
     for revision in (1, 1, 2):
-        monkeypatch.setattr(frozen, "REVISION", revision)
-        frozen.frozen_features(RESNET, {one.md5: one for one in pictures}, 32)
-    assert len(list(empty_cache.glob("frozen-*"))) == 2
+        monkeypatch.setattr(encoder, "REVISION", revision)
+        encoder.frozen_features(RESNET, {one.md5: one for one in pictures}, 32)
+    assert len(list(empty_cache.glob("features-*"))) == 2

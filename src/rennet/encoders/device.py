@@ -19,9 +19,10 @@ MOST_LOADERS, MEMORY_PER_LOADER = 16, 2 * 10**9
 
 @dataclass(frozen=True)
 class Device:
-    """`where` the tensors live, and the `dtype` of the arithmetic that is fastest there.
+    """A torch device, `where`, and the `dtype` that is fastest on it.
 
-    An `x86` CPU has oneDNN's fused kernels, and with `eight_bit` its integer ones are the fastest.
+    `x86` marks a CPU that has oneDNN's fused kernels. `eight_bit` marks one on which 8-bit integer
+    kernels are the fastest.
     """
 
     where: torch.device
@@ -36,11 +37,11 @@ class Device:
 
     @property
     def loaders(self) -> int:
-        """On a CPU the network needs every core. Elsewhere the cores are there to feed it."""
+        """How many processes decode training images. On a CPU 0: the network needs every core."""
         if self.where.type == "cpu":
             return 0
-        room = int(psutil.virtual_memory().total) // MEMORY_PER_LOADER
-        return min(core_count() - 1, room, MOST_LOADERS)
+        fit_in_memory = int(psutil.virtual_memory().total) // MEMORY_PER_LOADER
+        return min(core_count() - 1, fit_in_memory, MOST_LOADERS)
 
     @property
     def layout(self) -> torch.memory_format:
@@ -51,14 +52,14 @@ class Device:
         network.to(self.where, memory_format=self.layout)  # type: ignore[call-overload]
 
     def as_images(self, pixels: Tensor) -> Tensor:
-        """(images, height, width, 3) as the (images, 3, height, width) that a network takes."""
+        """Permute (images, height, width, 3) to a network's (images, 3, height, width)."""
         return pixels.permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
 
     def pin(self, tensor: Tensor) -> Tensor:
         return tensor.pin_memory() if self.where.type == "cuda" else tensor
 
     def send(self, tensor: Tensor) -> Tensor:
-        """Only CUDA copies without blocking: MPS may read the source after it has been freed."""
+        """Copy to the device. Only CUDA may do so asynchronously: MPS could read freed memory."""
         return tensor.to(self.where, non_blocking=self.where.type == "cuda")
 
     def autocast(self) -> torch.autocast:
@@ -67,9 +68,9 @@ class Device:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA has an exception of its own for it."""
-    said = "out of memory" in str(error) or "can't allocate memory" in str(error)
-    return said or isinstance(error, torch.OutOfMemoryError)
+    """Whether a device ran out of memory. Only CUDA has an exception type for that."""
+    in_message = "out of memory" in str(error) or "can't allocate memory" in str(error)
+    return in_message or isinstance(error, torch.OutOfMemoryError)
 
 
 def best_device() -> Device:
@@ -80,13 +81,14 @@ def best_device() -> Device:
         return Device(torch.device("cuda"), dtype, torch.cuda.get_device_name())
     if torch.backends.mps.is_available():
         return Device(torch.device("mps"), torch.float32, "MPS")
-    can = torch.cpu.get_capabilities()
-    dtype = torch.bfloat16 if can.get("avx512_bf16") or can.get("amx_bf16") else torch.float32
-    x86 = bool(can.get("avx2")) and torch.backends.mkldnn.is_available()
-    # Without VNNI, 8-bit products overflow. With AMX, bf16 is too fast for rounding to pay.
-    eight_bit = bool(can.get("avx512_vnni") or can.get("avx_vnni")) and not can.get("amx_bf16")
+    flags = torch.cpu.get_capabilities()
+    dtype = torch.bfloat16 if flags.get("avx512_bf16") or flags.get("amx_bf16") else torch.float32
+    x86 = bool(flags.get("avx2")) and torch.backends.mkldnn.is_available()
+    # Without VNNI, 8-bit products overflow. With AMX, bf16 is too fast for quantising to pay.
+    vnni = bool(flags.get("avx512_vnni") or flags.get("avx_vnni"))
+    eight_bit = vnni and not flags.get("amx_bf16")
     eight_bit &= x86 and hasattr(torch.ops.onednn, "qlinear_prepack")
-    return Device(torch.device("cpu"), dtype, str(can.get("cpu_name", "CPU")), x86, eight_bit)
+    return Device(torch.device("cpu"), dtype, str(flags.get("cpu_name", "CPU")), x86, eight_bit)
 
 
 @cache
@@ -97,7 +99,7 @@ def _cuda_works() -> bool:
         (nn.functional.conv2d(ones, ones) @ ones[..., :1, :]).cpu()
     except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
         if isinstance(error, RuntimeError) and is_out_of_memory(error):
-            return True  # It is only busy, and the work itself says so.
+            return True  # It works but is full, which the real work will report.
         note(
             f"PyTorch {torch.__version__} can't use this GPU, so models run on the CPU: "
             f"{first_line(error)}\nTo use the GPU, install a build of PyTorch that supports it."

@@ -1,4 +1,4 @@
-"""The table of CLIP features: a row per distinct image."""
+"""Reading and writing the `embed` stage's table of features, with a row per distinct image."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -14,21 +14,21 @@ from rennet.project.paths import FEATURES, Project
 
 WEIGHTS_KEY = "encoder_weights"
 
-# Gives the features of some files, which are keyed by MD5, in their order.
+# A function from files, keyed by MD5, to a row of features for each.
 Embedder = Callable[[Mapping[str, Any]], Floats]
 
 
 def write_features(
     project: Project, md5s: Sequence[str], features: Floats, weights: EncoderWeights
 ) -> None:
-    """The `weights` that made them go into the file's metadata."""
+    """Write the table, and record in its metadata which `weights` made the features."""
     table = pl.DataFrame({"md5": md5s, "features": features})
     metadata = {FORMAT_KEY: str(FORMAT), WEIGHTS_KEY: weights.model_dump_json()}
     replace_file(project / FEATURES, encode_parquet(table, metadata=metadata))
 
 
 def describe_encoder(project: Project) -> dict[str, Any]:
-    """What a cell's description holds of the encoder that made the project's features."""
+    """The entries of a cell's model.json that say which encoder made the project's features."""
     with (project / FEATURES).open("rb") as file:
         weights = pl.read_parquet_metadata(file).get(WEIGHTS_KEY, "{}")
     return {"encoder": project.params.embed.model_dump(), WEIGHTS_KEY: json.loads(weights)}
@@ -40,4 +40,5 @@ def features_of(table: pl.DataFrame, md5s: pl.Series) -> Floats:
 
 
 def stored_features(project: Project) -> Embedder:
+    """An `Embedder` that looks features up in the project's table, and runs no model."""
     return lambda files: features_of(project.read(FEATURES), pl.Series(list(files)))

@@ -33,14 +33,17 @@ class _Config(BaseModel):
 
 
 def find_preparation(params: Embed) -> Preparation:
-    """A tag's own, or for a file, that of its config or else the only one known for the model."""
+    """The preparation of a tag, or of a weights file.
+
+    A file follows the config beside it. With no config, all the model's tags must agree on one.
+    """
     if open_clip.get_pretrained_cfg(params.model, params.pretrained):
         return listed_preparation(params.model, params.pretrained)
     if config := config_beside(params.pretrained):
         return _from_config(config, params.model)
     known = _known_preparations(params.model)
     if len(known) > 1:
-        choices = (f"  {_as_config(one)} for {source}" for one, source in known.items())
+        choices = (f"  {_as_config(choice)} for {source}" for choice, source in known.items())
         raise RennetError(
             f"{params.pretrained} has no open_clip_config.json beside it, and weights of "
             f"{params.model} differ in their activation or preprocessing.",
@@ -63,14 +66,14 @@ def listed_preparation(model: str, tag: str) -> Preparation:
 
 
 def _known_preparations(model: str) -> dict[Preparation, str]:
-    """Each preparation that weights of `model` may need, and which weights those are, in words."""
+    """Map each preparation that `model` may need to a phrase that names the weights that do."""
     tags: dict[Preparation, list[str]] = {}
     for tag in open_clip.list_pretrained_tags_by_model(model):
         tags.setdefault(listed_preparation(model, tag), []).append(tag)
-    known = {one: f"weights from {some(names, 3)}" for one, names in tags.items()}
+    known = {choice: f"weights from {some(names, 3)}" for choice, names in tags.items()}
     # All of RN50's tags have QuickGELU, but open_clip trains a new RN50 without it.
     untrained = listed_preparation(model, "")
-    if all(one.quick_gelu != untrained.quick_gelu for one in known):
+    if all(choice.quick_gelu != untrained.quick_gelu for choice in known):
         known[untrained] = "weights trained from scratch with open_clip's defaults"
     return known
 

@@ -1,4 +1,4 @@
-"""The paper's zero-shot protocols, as the prompts that each gives a class."""
+"""The text prompts for a class under each of the paper's zero-shot protocols."""
 
 from collections.abc import Sequence
 
@@ -13,16 +13,14 @@ TEMPLATES = (
     "a product photo of {name}",
     "an image of {name}",
 )
-# The fourth protocol, `canonical`, reads the ensemble's scores in the merged labels.
+# The fourth protocol, `canonical`, pools the ensemble's scores over merged classes.
 PROTOCOLS = ("single", "ensemble", "cleaned")
-# The temperature of OpenAI's CLIP.
-LOGIT_SCALE = 100
 
 
 def prompts(
     labels: Sequence[str], cleaned: Sequence[str], domain_template: str
 ) -> dict[str, list[list[str]]]:
-    """For each protocol, each class's prompts. `cleaned` names have no query words."""
+    """For each protocol, each class's prompts. `cleaned` has the labels without query words."""
 
     def filled(templates: Sequence[str], names: Sequence[str]) -> list[list[str]]:
         return [[template.replace("{name}", name) for template in templates] for name in names]

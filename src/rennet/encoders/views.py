@@ -1,21 +1,21 @@
-"""What a backbone sees of a picture: an augmented view for training, or the plain one.
+"""Preprocessing for backbones: an image's augmented view for training, or its plain view.
 
-Each loader process imports this module, so it imports no more than it needs.
+Helper processes import this module, so torch is imported only for the views that need it.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-import torch
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
-from torchvision.transforms import InterpolationMode, v2
 
 from rennet.base.errors import RennetError
-from rennet.encoders.device import Device
-from rennet.images.reading import Source, open_image
+from rennet.base.helper_processes import Stopped
+from rennet.images.reading import Source, no_picture, open_image
 
 
 @dataclass(frozen=True)
@@ -35,22 +35,30 @@ class Inputs:
 
 
 def plain_view(picture: Source, inputs: Inputs) -> Image.Image:
-    side, how = round(inputs.size / inputs.crop_share), InterpolationMode(inputs.interpolation)
+    """The pixels that timm's and torchvision's evaluation transforms give."""
+    side = round(inputs.size / inputs.crop_share)
+    image = open_image(picture, side)
     if inputs.crop_mode == "border":
         from timm.data.transforms import CenterCropOrPad, ResizeKeepRatio
 
         fill: Any = tuple(round(255 * value) for value in inputs.mean)
         resize = ResizeKeepRatio(side, longest=1, interpolation=inputs.interpolation)
-        crop = CenterCropOrPad(inputs.size, fill)
-    else:
-        resize = v2.Resize((side, side) if inputs.crop_mode == "squash" else side, how)
-        crop = v2.CenterCrop(inputs.size)
-    view: Image.Image = crop(resize(open_image(picture, side)))
-    return view
+        view: Image.Image = CenterCropOrPad(inputs.size, fill)(resize(image))
+        return view
+    squash = inputs.crop_mode == "squash"
+    width, height = (side if squash else int(side * n / min(image.size)) for n in image.size)
+    image = image.resize((width, height), Image.Resampling[inputs.interpolation.upper()])
+    # A crop share above 1 pads with black. torchvision rounds a crop and a padding differently.
+    margins = ((length - inputs.size) / 2 for length in image.size)
+    left, top = (round(margin) if margin > 0 else int(margin) for margin in margins)
+    return image.crop((left, top, left + inputs.size, top + inputs.size))
 
 
 def augmented_view(picture: Source, inputs: Inputs, min_crop_area: float, seed: int) -> Image.Image:
     """A random crop, flip and RandAugment, which depend on `seed` alone."""
+    import torch
+    from torchvision.transforms import InterpolationMode, v2
+
     how = InterpolationMode(inputs.interpolation)
     crop = v2.RandomResizedCrop(inputs.size, (min_crop_area, 1.0), interpolation=how)
     # Enough pixels that the smallest crop need not be enlarged.
@@ -68,12 +76,12 @@ def view_of(picture: Source, inputs: Inputs, min_crop_area: float, seed: int | N
 
 
 def view_request(picture: Source, seed: int | None) -> bytes:
-    """A line with the seed, empty for the plain view, and then the file's bytes."""
+    """The input of `serve_view`: a line with the seed, if there is one, then the file's bytes."""
     return (b"\n" if seed is None else b"%d\n" % seed) + picture.read_bytes()
 
 
 def serve_view(request: bytes, inputs: dict[str, Any], min_crop_area: float) -> bytes:
-    """In a loader process: the RGB pixels for a `view_request`, or none if it is no picture."""
+    """In a helper process: a `view_request`'s RGB pixels, or no bytes if it is not an image."""
     seed, _, data = request.partition(b"\n")
     picture = SimpleNamespace(read_bytes=lambda: data)
     try:
@@ -83,12 +91,30 @@ def serve_view(request: bytes, inputs: dict[str, Any], min_crop_area: float) -> 
     return view.tobytes()
 
 
-def ready(_: bytes) -> bytes:
-    """Does nothing. A loader process that is asked for it imports this module."""
+def plain_pixels(data: bytes, inputs: dict[str, Any]) -> bytes:
+    """`serve_view` for the plain view of a file's bytes."""
+    return serve_view(b"\n" + data, inputs, 1)
+
+
+def preload(_: bytes) -> bytes:
+    """In a helper process: import what augmentation needs, ahead of the first batch."""
+    import torchvision.transforms.v2  # noqa: F401
+
     return b""
 
 
-def normaliser(inputs: Inputs, device: Device) -> Callable[[torch.Tensor], torch.Tensor]:
-    """The constants are sent once, since making a tensor on a GPU waits for all its work."""
-    mean, std = (255 * torch.tensor(v, device=device.where) for v in (inputs.mean, inputs.std))
-    return lambda pixels: device.as_images((device.send(pixels) - mean) / std)
+def stack_pixels(
+    files: Sequence[Source], squares: Iterable[bytes | Stopped], side: int
+) -> NDArray[np.uint8]:
+    """Stack the RGB `squares` that helper processes made of `files`, as (files, side, side, 3).
+
+    If a helper crashed on a file, or gave no pixels for it, the error names that file.
+    """
+    pixels = bytearray()
+    for file, square in zip(files, squares, strict=True):
+        if isinstance(square, Stopped):
+            raise no_picture(file, f"its decoder {square.how}")
+        if not square:
+            open_image(file)  # Raises the error that says why.
+        pixels += square
+    return np.frombuffer(pixels, np.uint8).reshape(len(files), side, side, 3)

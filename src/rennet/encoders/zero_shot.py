@@ -1,4 +1,8 @@
-"""Zero-shot CLIP: each image goes to the class whose prompts it is most like."""
+"""Zero-shot classification: comparing images' features with those of text prompts.
+
+Logits are cosines times the model's own logit scale. SigLIP also has a bias, but it is the same for
+every prompt, so it cancels in a softmax and in odds.
+"""
 
 from collections.abc import Mapping
 
@@ -7,36 +11,59 @@ from scipy.special import logsumexp
 
 from rennet.base.arrays import Floats
 from rennet.config import Embed
-from rennet.encoders.encoder import embed_texts
-from rennet.encoders.prompts import LOGIT_SCALE
+from rennet.encoders.encoder import NoTextError, embed_texts
+from rennet.encoders.prompts import prompts as protocol_prompts
 from rennet.numerics.slicing import on_one_core
 
+# For each of several named classifiers, the prompts of each class.
+Prompts = Mapping[str, list[list[str]]]
 
-def class_vectors(prompts: Mapping[str, list[list[str]]], params: Embed) -> dict[str, Floats]:
-    """For each protocol, a unit vector per class: the mean direction of its prompts."""
-    texts = sorted({text for classes in prompts.values() for own in classes for text in own})
-    features = dict(zip(texts, embed_texts(texts, params).astype(np.float32), strict=True))
-    means = {
-        protocol: np.array([np.mean([features[text] for text in own], axis=0) for own in classes])
-        for protocol, classes in prompts.items()
-    }
-    return {
-        name: mean / np.linalg.norm(mean, axis=1, keepdims=True) for name, mean in means.items()
-    }
+
+def class_vectors(prompts: Prompts, params: Embed) -> dict[str, Floats]:
+    """For each classifier, a unit vector per class: the mean direction of its prompts."""
+    return _vectors_and_scale(prompts, params)[0]
+
+
+def zero_shot_weights(prompts: Prompts, params: Embed) -> dict[str, Floats]:
+    """For each classifier, the (classes, width) weights that turn features into logits."""
+    vectors, scale = _vectors_and_scale(prompts, params)
+    return {name: scale * unit for name, unit in vectors.items()}
 
 
 @on_one_core
 def likeness(features: Floats, vectors: Floats) -> Floats:
-    """Each image's product with each vector, rounded the same on any number of cores."""
+    """Each image's dot product with each vector, rounded the same on any number of cores."""
     return features.astype(np.float32, copy=False) @ vectors.T
+
+
+def likeness_to_names(features: Floats, names: list[str], params: Embed) -> Floats:
+    """Each image's cosine to the prompt ensemble of each class name. All 0 with no text side."""
+    ensemble = {"ensemble": protocol_prompts(names, names, "{name}")["ensemble"]}
+    try:
+        return likeness(features, class_vectors(ensemble, params)["ensemble"])
+    except NoTextError:
+        return np.zeros((len(features), len(names)), np.float32)
 
 
 def prompt_odds(features: Floats, keep: list[str], drop: list[str], params: Embed) -> Floats:
     """The log-odds that an image shows one of `keep` and not one of `drop`, at even prior odds."""
-    sides = {"keep": keep, "drop": drop}
-    texts = {side: [[one, f"a photo of {one}"] for one in own] for side, own in sides.items()}
+    prompts = {
+        side: [[phrase, f"a photo of {phrase}"] for phrase in phrases]
+        for side, phrases in {"keep": keep, "drop": drop}.items()
+    }
     wanted, unwanted = (
-        logsumexp(likeness(features, LOGIT_SCALE * own), axis=1, b=1 / len(own))
-        for own in class_vectors(texts, params).values()
+        logsumexp(likeness(features, weights), axis=1, b=1 / len(weights))
+        for weights in zero_shot_weights(prompts, params).values()
     )
     return np.asarray(wanted - unwanted, np.float32)
+
+
+def _vectors_and_scale(prompts: Prompts, params: Embed) -> tuple[dict[str, Floats], float]:
+    texts = sorted({text for classes in prompts.values() for texts in classes for text in texts})
+    features, scale = embed_texts(texts, params)
+    row_of = dict(zip(texts, features.astype(np.float32), strict=True))
+    vectors = {}
+    for name, classes in prompts.items():
+        means = np.array([np.mean([row_of[text] for text in texts], axis=0) for texts in classes])
+        vectors[name] = means / np.linalg.norm(means, axis=1, keepdims=True)
+    return vectors, scale

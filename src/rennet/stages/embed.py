@@ -1,4 +1,4 @@
-"""CLIP features of each distinct image."""
+"""Compute the features of each distinct image with the encoder `embed.model`."""
 
 from rennet.archive.inventory import labelled_images
 from rennet.archive.snapshot import Snapshot

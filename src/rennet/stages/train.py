@@ -24,7 +24,7 @@ def run(project: Project, backbone: str, arm: str, seed: str) -> None:
         int(seed),
         params,
         arm == "balanced",
-        # As many steps as the canonical arm, so that only the data differs.
+        # A cleansing arm takes as many steps as the canonical arm, so that only the data differs.
         int(table["fate"].is_in(["train", "unused"]).sum()) if arm in CLEANSING_ARMS else None,
     )
     write_cell(

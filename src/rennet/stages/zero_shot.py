@@ -1,15 +1,17 @@
-"""Classify by the likeness of each image to prompts made from the labels, with no training."""
+"""Classify each image by its similarity to prompts made from the labels, with no training."""
 
 import polars as pl
 from scipy.special import softmax
 
+from rennet.base.progress import note
+from rennet.encoders.encoder import NoTextError
 from rennet.encoders.feature_table import describe_encoder, features_of
-from rennet.encoders.prompts import LOGIT_SCALE, prompts
-from rennet.encoders.zero_shot import class_vectors, likeness
+from rennet.encoders.prompts import prompts
+from rennet.encoders.zero_shot import likeness, zero_shot_weights
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import FEATURES, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
-from rennet.training.cells import cell_name, write_cell
+from rennet.training.cells import cell_name, write_cell, write_skipped
 
 
 def run(project: Project) -> None:
@@ -19,8 +21,14 @@ def run(project: Project) -> None:
     names = read_merge_map(project / MERGE_MAP)
     cleaned = pl.Series(task.classes).replace_strict(names["raw"], names["cleaned"]).to_list()
     texts = prompts(task.classes, cleaned, project.params.zero_shot.domain_template)
-    for protocol, vectors in class_vectors(texts, project.params.embed).items():
-        weight = LOGIT_SCALE * vectors
+    try:
+        weights = zero_shot_weights(texts, project.params.embed)
+    except NoTextError:
+        note(why := f"Zero-shot is skipped, since {project.params.embed.model} can't embed text.")
+        for protocol in texts:
+            write_skipped(project / RUNS / cell_name("zero_shot", protocol), why)
+        return
+    for protocol, weight in weights.items():
         write_cell(
             project / RUNS / cell_name("zero_shot", protocol),
             weights={"weight": weight},
@@ -32,7 +40,7 @@ def run(project: Project) -> None:
             },
             arm=table,
             probs={
-                f: softmax(likeness(features[task.rows[f]], weight), axis=1)
-                for f in ("val", "test")
+                fate: softmax(likeness(features[task.rows[fate]], weight), axis=1)
+                for fate in ("val", "test")
             },
         )

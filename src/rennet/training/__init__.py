@@ -1,4 +1,6 @@
-"""Training the probe and fine-tuning backbones, storing each as a cell, and predicting with it.
+"""Training models, storing them, and predicting with them.
 
-Start with `probe` and `finetune`.
+Start with `probe`, the linear probe on frozen features, and `finetune`, which trains a whole
+backbone. Each trained model is stored in a folder called a cell (`cells`). `scoring` hands the
+cells' predictions to the gain analysis, and `predicting` is `rennet predict`.
 """

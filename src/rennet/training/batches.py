@@ -1,8 +1,8 @@
-"""Pictures as batches of tensors: augmented for training, plain for scoring.
+"""Loading images as batches of tensors: augmented for training, plain for scoring.
 
-Loaders are Rennet's helper processes, and not those of torch's `DataLoader`.
-They never import the caller's script, so it needs no `__main__` guard under any start method. They
-send pixels through pipes, so they need no room in /dev/shm.
+The loaders are Rennet's helper processes, in place of torch's `DataLoader`. They never import the
+caller's script, so it needs no `__main__` guard under any start method. They send pixels through
+pipes, so a small /dev/shm is no problem.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,9 @@ import torch
 from rennet.base.arrays import Ints
 from rennet.base.helper_processes import in_helper
 from rennet.base.workers import thread_map
-from rennet.encoders.batching import stack_pixels
+from rennet.encoders.backbones import normaliser
 from rennet.encoders.device import Device
-from rennet.encoders.views import Inputs, normaliser, ready, serve_view, view_of, view_request
+from rennet.encoders.views import Inputs, preload, serve_view, stack_pixels, view_of, view_request
 from rennet.images.reading import Source
 
 # A picture's row, and the seed of its augmentation, or None for the plain view. Each view carries
@@ -33,7 +33,7 @@ def load_batches(
     device: Device,
     min_crop_area: float = 1,
 ) -> Iterator[torch.Tensor]:
-    """Normalised tensors on the device, in order. They travel as bytes, a quarter the size."""
+    """Yield each batch, normalised on the device. It is sent as uint8, a quarter of the size."""
 
     def load_here(batch: list[View]) -> torch.Tensor:
         views = [view_of(pictures[row], inputs, min_crop_area, seed) for row, seed in batch]
@@ -42,7 +42,8 @@ def load_batches(
     def load_in_helper(batch: list[View]) -> torch.Tensor:
         requests = (view_request(pictures[row], seed) for row, seed in batch)
         replies = in_helper(serve_view, requests, asdict(inputs), min_crop_area)
-        return device.pin(stack_pixels([pictures[row] for row, _ in batch], replies, inputs.size))
+        files = [pictures[row] for row, _ in batch]
+        return device.pin(torch.from_numpy(stack_pixels(files, replies, inputs.size)))
 
     pixels: Iterator[torch.Tensor]
     if device.loaders and len(batches) > 1:  # One batch is loaded sooner than a loader starts.
@@ -57,10 +58,11 @@ def starting_loaders(device: Device) -> Iterator[None]:
     """Start the device's loaders while the block runs, since each takes seconds to import torch."""
     with ThreadPoolExecutor(max(1, device.loaders)) as pool:
         for _ in range(device.loaders):
-            pool.submit(list, in_helper(ready, [b""]))  # A failure shows again at the first batch.
+            pool.submit(list, in_helper(preload, [b""]))  # Any failure recurs at the first batch.
         yield
 
 
 def in_order(rows: Ints, batch_size: int) -> list[list[View]]:
+    """Batches of the plain views of `rows`, for scoring."""
     views: list[View] = [(row, None) for row in rows.tolist()]
     return [views[start : start + batch_size] for start in range(0, len(views), batch_size)]

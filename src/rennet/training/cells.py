@@ -28,6 +28,7 @@ from rennet.project.formats import (
 WEIGHTS = "model.safetensors"
 DESCRIPTION = "model.json"
 PREDICTIONS = "predictions.parquet"
+SKIPPED = "skipped.txt"
 
 
 def cell_name(model: str, arm: str, seed: int | None = None) -> str:
@@ -36,9 +37,9 @@ def cell_name(model: str, arm: str, seed: int | None = None) -> str:
 
 
 def named_cells(params: Params) -> dict[str, list[tuple[str, int | None]]]:
-    """Each model's (arm, seed) pairs, the headline's model first.
+    """The (arm, seed) of each cell that the params ask for, by model, the headline's model first.
 
-    They come from the params, since cells that these no longer name may still lie on disk.
+    The folders on disk can't be listed for this, as they may include cells of earlier params.
     """
     train = params.train
     cells: dict[str, list[tuple[str, int | None]]] = {
@@ -72,7 +73,7 @@ def write_cell(
     arm: pl.DataFrame,
     probs: Mapping[str, Floats],
 ) -> None:
-    """`probs` holds, for "val" and "test", a row for each of the arm's images with that fate."""
+    """Store a cell. `probs["val"]` and `probs["test"]` have a row per image of that split."""
     write_json(folder / DESCRIPTION, {FORMAT_KEY: FORMAT, **description})
     replace_file(folder / WEIGHTS, save(dict(weights), metadata={FORMAT_KEY: str(FORMAT)}))
     parts = [
@@ -82,8 +83,17 @@ def write_cell(
     write_parquet(folder / PREDICTIONS, pl.concat(parts))
 
 
+def write_skipped(folder: Path, why: str) -> None:
+    """Write only a note in place of a cell that can't be made, since DVC requires its folder."""
+    replace_file(folder / SKIPPED, f"{why}\n".encode())
+
+
+def was_skipped(folder: Path) -> bool:
+    return (folder / SKIPPED).exists() and not (folder / DESCRIPTION).exists()
+
+
 def read_probs(folder: Path, arm: pl.DataFrame) -> dict[str, Floats]:
-    """What `write_cell` was given as `probs`, once it is clear that they belong to this `arm`."""
+    """A cell's val and test probabilities. Raises if they are not for this `arm`'s images."""
     predictions = read_parquet(folder / PREDICTIONS)
     parts = {fate: predictions.filter(fate=fate) for fate in ("val", "test")}
     if not all(part.drop("probs").equals(arm.filter(fate=fate)) for fate, part in parts.items()):

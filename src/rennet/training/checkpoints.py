@@ -1,4 +1,4 @@
-"""A fine-tuning's state after its latest epoch. It lies in the cache, as DVC wipes outputs."""
+"""Checkpoints for resuming a fine-tuning. They are kept in the cache, as DVC wipes outputs."""
 
 import json
 import os
@@ -15,36 +15,37 @@ from rennet.base.errors import first_line
 from rennet.base.progress import note
 from rennet.project.cache import cache_path
 
-# The tensors, and all else as JSON can hold it.
+# The tensors, and the rest of the state in a form that JSON can hold.
 State = tuple[dict[str, Tensor], Any]
 
 
 class Checkpoint:
-    """`recipe` holds all that decides the run."""
+    """One run's state after its latest epoch. `recipe` is everything that affects the run."""
 
     def __init__(self, recipe: Mapping[str, object]) -> None:
         self._folder = cache_path("checkpoint", recipe)
         self._file = self._folder / "state.safetensors"
 
     def load(self) -> State | None:
+        """The saved state, or None if it is missing or damaged."""
         if not self._file.exists():
             return None
         try:
             with safe_open(self._file, "pt") as file:
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-                about = file.metadata()
-            if about["checksum"] == checksum(tensors, about["rest"]):
-                return tensors, json.loads(about["rest"])
+                metadata = file.metadata()
+            if metadata["checksum"] == checksum(tensors, metadata["rest"]):
+                return tensors, json.loads(metadata["rest"])
         except (OSError, SafetensorError, KeyError, TypeError):
             pass
         note(f"The checkpoint {self._file} is damaged, so training starts again.")
         return None
 
     def save(self, tensors: Mapping[str, Tensor], rest: Any) -> None:
-        """Training goes on without one, if need be."""
+        """Replace the checkpoint atomically. A failure is only reported, and training goes on."""
         plain = {
-            name: one.to("cpu", copy=True, memory_format=contiguous_format)
-            for name, one in tensors.items()
+            name: tensor.to("cpu", copy=True, memory_format=contiguous_format)
+            for name, tensor in tensors.items()
         }
         text, draft = json.dumps(rest), self._folder / f"draft-{os.getpid()}"
         try:
@@ -61,7 +62,7 @@ class Checkpoint:
 
 def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
     total = zlib.crc32(text.encode())
-    for name, one in sorted(tensors.items()):
-        total = zlib.crc32(f"{name} {one.dtype} {tuple(one.shape)}".encode(), total)
-        total = zlib.crc32(one.reshape(-1).view(uint8).numpy().data, total)
+    for name, tensor in sorted(tensors.items()):
+        total = zlib.crc32(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode(), total)
+        total = zlib.crc32(tensor.reshape(-1).view(uint8).numpy().data, total)
     return f"{total:08x}"

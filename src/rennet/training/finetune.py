@@ -54,17 +54,19 @@ def fine_tune(
     balanced: bool = False,
     epoch_size: int | None = None,
 ) -> FineTuned:
-    """`targets` holds each picture's class, and `rows` the pictures of train, val and test.
+    """Train `backbone` on the train rows, and predict the val and test rows.
+
+    `targets` holds each picture's class, and `rows` the row numbers of train, val and test.
 
     With `balanced`, each class weighs the same in the loss. With an `epoch_size` above the number
-    of training pictures, some are shown twice in each epoch. An interrupted run goes on from its
-    last whole epoch, and gives the model that an undisturbed one would.
+    of training pictures, some are shown twice in each epoch. An interrupted run resumes after its
+    last whole epoch, and gives the same model as an uninterrupted one.
     """
     batch_size = params.batch_sizes.get(backbone, params.batch_size)
     device = best_device()
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
-    task = [[one.md5 for one in pictures], [own.tolist() for own in (targets, *rows.values())]]
+    task = [[file.md5 for file in pictures], [ints.tolist() for ints in (targets, *rows.values())]]
     with starting_loaders(device):
         network, inputs = build_backbone(backbone, classes, params.pretrained, params.image_size)
         check_size(
@@ -84,18 +86,18 @@ def fine_tune(
     if saved := checkpoint.load():
         tensors, (rest, past) = saved
         trainer.restore((tensors, rest))
-        history = [Epoch(*one) for one in past]
+        history = [Epoch(*values) for values in past]
         note(f"Going on after epoch {len(history)}, where an earlier run stopped.")
 
     # One loader serves the whole run, so that workers start once and never wait between epochs.
-    left = epochs[len(history) :]
-    everything = [batch for epoch in left for batch in (*epoch, *val)] + test
+    remaining = epochs[len(history) :]
+    everything = [batch for epoch in remaining for batch in (*epoch, *val)] + test
     batches = load_batches(pictures, everything, inputs, device, params.min_crop_area)
     batches = track(batches, len(everything), f"Fine-tuning {backbone} on {device.where.type}")
     try:
-        for number, epoch in enumerate(left, start=len(history) + 1):
-            answers = (torch.as_tensor(targets[[row for row, _ in batch]]) for batch in epoch)
-            loss = trainer.train(zip(answers, islice(batches, len(epoch)), strict=True))
+        for number, epoch in enumerate(remaining, start=len(history) + 1):
+            labels = (torch.as_tensor(targets[[row for row, _ in batch]]) for batch in epoch)
+            loss = trainer.train(zip(labels, islice(batches, len(epoch)), strict=True))
             val_probs = trainer.predict(islice(batches, len(val)))
             if not (math.isfinite(loss) and np.isfinite(val_probs).all()):
                 checkpoint.discard()
@@ -123,7 +125,7 @@ def fine_tune(
 
 
 def run_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[str, object]:
-    """All that decides a fine-tuning, for the cache. `task` stands for its data, by its `repr`."""
+    """A cache key of everything that affects a fine-tuning. `repr(task)` identifies its data."""
     return READER | {
         "task": hashlib.sha256(repr(task).encode()).hexdigest(),
         "training": [backbone, seed, params.recipe()],
@@ -133,7 +135,10 @@ def run_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[st
 
 
 def class_weights(targets: Ints, classes: int) -> Floats:
-    """N / (K·n) for a class with n of the N images, where K classes have any. The others get 0."""
+    """Loss weights that balance the classes.
+
+    A class with n of the N images gets N / (K·n), where K classes have images. An empty one gets 0.
+    """
     counts = np.bincount(targets, minlength=classes)
     weights = len(targets) / (np.count_nonzero(counts) * np.maximum(counts, 1))
     return np.where(counts > 0, weights, 0).astype(np.float32)
@@ -142,7 +147,7 @@ def class_weights(targets: Ints, classes: int) -> Floats:
 def _shuffled(
     rows: Ints, shown: int, batch_size: int, rng: np.random.Generator
 ) -> list[list[View]]:
-    """Batches of nearly one size: a last batch of one image would break batch normalisation."""
+    """One epoch's batches, of nearly equal size: a batch of one would break batch normalisation."""
     count = max(1, min(math.ceil(shown / batch_size), shown // 2))
     return [
         list(zip(batch.tolist(), rng.integers(2**63, size=len(batch)).tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""A stored cell's probabilities for any images."""
+"""Running a stored cell on new images."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,36 +28,39 @@ from rennet.training.cells import DESCRIPTION, read_description, read_weights
 
 
 def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None = None) -> Floats:
-    """A row for each of `images`, which are keyed by MD5, prepared as the test set was.
+    """Class probabilities for `images`, which are keyed by MD5, preprocessed as the test set was.
 
-    The file `moved_to` is used for the encoder if it holds the weights of the cell's checksum.
+    `moved_to` is where the encoder's weights file may be now. It is used if its checksum matches.
     """
-    about, weights = read_description(folder), read_weights(folder)
-    if "encoder" in about:
-        params, stored = _encoder_of(folder, about)
+    description, weights = read_description(folder), read_weights(folder)
+    if "encoder" in description:
+        params, stored = _encoder_of(folder, description)
         if moved_to and moved_to.is_file() and file_digest(moved_to) == stored.sha256:
             params = Embed(model=params.model, pretrained=str(moved_to))
         features = embed_images(images, params, stored).astype(np.float32)
-        if about["model"] == "probe":
-            return Linear(about["c"], **weights).probs(features)
+        if description["model"] == "probe":
+            return Linear(description["c"], **weights).probs(features)
         return np.asarray(softmax(likeness(features, weights["weight"]), axis=1))
 
-    inputs, device = Inputs(**about["inputs"]), best_device()
-    network, _ = build_backbone(about["model"], len(about["classes"]), False, inputs.size)
+    inputs, device = Inputs(**description["inputs"]), best_device()
+    with torch.random.fork_rng(devices=[]):  # Building draws initial weights.
+        network, _ = build_backbone(
+            description["model"], len(description["classes"]), False, inputs.size
+        )
     if hasattr(network, "transform_input"):  # torchvision's pretrained Inceptions rescale inputs.
-        network.transform_input = about["recipe"]["pretrained"]
+        network.transform_input = description["recipe"]["pretrained"]
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     device.place(network.eval())
     rows = in_order(np.arange(len(images)), device.batch)
     batches = load_batches(list(images.values()), rows, inputs, device)
     with torch.inference_mode():
-        probs = [network(one).softmax(dim=1) for one in track(batches, len(rows), "Predicting")]
+        probs = [network(x).softmax(dim=1) for x in track(batches, len(rows), "Predicting")]
     return torch.cat(probs).cpu().numpy()
 
 
-def _encoder_of(folder: Path, about: dict[str, Any]) -> tuple[Embed, EncoderWeights]:
+def _encoder_of(folder: Path, description: dict[str, Any]) -> tuple[Embed, EncoderWeights]:
     try:
-        stored = EncoderWeights.model_validate(about.get(WEIGHTS_KEY, {}))
-        return Embed.model_validate(about["encoder"]), stored
+        stored = EncoderWeights.model_validate(description.get(WEIGHTS_KEY, {}))
+        return Embed.model_validate(description["encoder"]), stored
     except ValidationError:
-        raise damaged(folder / DESCRIPTION, "its encoder is not described rightly") from None
+        raise damaged(folder / DESCRIPTION, "its encoder entries are invalid") from None

@@ -18,37 +18,41 @@ from rennet.project.formats import require
 from rennet.project.paths import MERGE_MAP, RUNS, Project
 from rennet.training.cells import DESCRIPTION, cell_name, named_cells, read_description
 
+# A file's MD5, if it can be opened, and what is wrong with it, if anything.
+Status = tuple[str | None, str | None]
+
 
 def predict_files(
     project: Project, paths: Iterable[Path], cell: str | None, labels: str | None, top: int
 ) -> pl.DataFrame:
+    """A row for each of an image's `top` labels, or one row with a file's `problem`."""
     if labels not in (None, "raw", "canonical") or top < 1:
         raise RennetError(
             f"labels is {labels!r} and top is {top}.", "Give raw or canonical, and 1 or more."
         )
     folder = _cell_folder(project, cell)
-    about = read_description(folder)
-    is_raw = about.get("arm", "raw") == "raw"
+    description = read_description(folder)
+    is_raw = description.get("arm", "raw") == "raw"
     if labels == "raw" and not is_raw:
         raise RennetError(
             f"{folder.name} was trained on canonical labels, so it can't give raw ones.",
             "Name a cell of the raw arm, or leave --labels out.",
         )
     files = list(_files(paths))
-    readable, looked = _look_at(files)
+    readable, statuses = _check_files(files)
     if not readable:
-        why = f"{files[0]}: {looked[0][1]}" if files else "there are no files"
+        why = f"{files[0]}: {statuses[0][1]}" if files else "there are no files"
         raise RennetError(f"No image can be read ({why}).", "Give image files, or folders of them.")
 
     from rennet.training.inference import cell_probs  # torch takes seconds to import.
 
     probs = cell_probs(folder, readable, moved_to=project / project.params.embed.pretrained)
-    classes = about["classes"]
+    classes = description["classes"]
     if labels == "canonical" and is_raw:
         merges = read_merge_map(project / MERGE_MAP)
-        if gone := set(classes) - set(merges["raw"]):
+        if missing := set(classes) - set(merges["raw"]):
             raise RennetError(
-                f"{folder.name} knows labels that the archive now lacks: {some(sorted(gone))}.",
+                f"{folder.name} knows labels that the archive now lacks: {some(sorted(missing))}.",
                 "Train it again with `dvc repro`, or ask for raw labels.",
             )
         class_map = ClassMap.of(classes, merges)
@@ -62,17 +66,17 @@ def predict_files(
             "probability": np.take_along_axis(probs, best, axis=1).ravel().astype(np.float64),
         }
     )
-    rows = [(_text(file), *found) for file, found in zip(files, looked, strict=True)]
+    rows = [(_text(file), *status) for file, status in zip(files, statuses, strict=True)]
     asked = pl.DataFrame(rows, dict.fromkeys(["path", "md5", "problem"], pl.String), orient="row")
     joined = asked.join(guesses, on="md5", how="left", maintain_order="left_right")
     return joined.select("path", "rank", "label", "probability", "problem")
 
 
 def _cell_folder(project: Project, cell: str | None) -> Path:
-    """By default the first model's raw arm, or its first arm if it has no raw one."""
+    """The folder of `cell`. The default is the first model's raw arm, or else its first arm."""
     if cell is None:
-        model, own = next(iter(named_cells(project.params).items()))
-        first = min(own, key=lambda one: one[0] != "raw")
+        model, cells = next(iter(named_cells(project.params).items()))
+        first = min(cells, key=lambda arm_and_seed: arm_and_seed[0] != "raw")
         return require(project / RUNS / cell_name(model, *first))
     trained = sorted(path.parent.name for path in require(project / RUNS).glob(f"*/{DESCRIPTION}"))
     if Path(cell).name not in trained:
@@ -91,16 +95,17 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
                 yield file
 
 
-def _look_at(files: list[Path]) -> tuple[dict[str, LocalFile], list[tuple[str | None, str | None]]]:
-    """The pictures by MD5, and for each file its MD5 and what is wrong with it."""
+def _check_files(files: list[Path]) -> tuple[dict[str, LocalFile], list[Status]]:
+    """The readable images by MD5, and each file's status."""
     opened = list(thread_map(_open, files, at_once=32))
-    held = {one.md5: one for one in opened if isinstance(one, LocalFile)}
-    refused = fingerprint_files(list(held.values()), reduced=True).drop_nulls("reason")
+    by_md5 = {file.md5: file for file in opened if isinstance(file, LocalFile)}
+    refused = fingerprint_files(list(by_md5.values()), reduced=True).drop_nulls("reason")
     problems = dict(refused.select("md5", pl.format("{}: {}", "reason", "detail")).iter_rows())
-    looked: list[tuple[str | None, str | None]] = [
-        (None, one) if isinstance(one, str) else (one.md5, problems.get(one.md5)) for one in opened
+    statuses: list[Status] = [
+        (None, file) if isinstance(file, str) else (file.md5, problems.get(file.md5))
+        for file in opened
     ]
-    return {md5: one for md5, one in held.items() if md5 not in problems}, looked
+    return {md5: file for md5, file in by_md5.items() if md5 not in problems}, statuses
 
 
 def _open(file: Path) -> LocalFile | str:

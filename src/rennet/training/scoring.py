@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rennet.base.arrays import Floats
 from rennet.gain.class_map import ClassMap
 from rennet.gain.decomposition import Decomposition, decompose
 from rennet.gain.evaluation import Probs, Scored, score_run, score_zero_shot
@@ -14,14 +15,14 @@ from rennet.gain.results import Findings
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
-from rennet.training.cells import cell_name, named_cells, read_description, read_probs
+from rennet.training.cells import cell_name, named_cells, read_description, read_probs, was_skipped
 
 # One model's cells, each as its arm and its seed. The probe has no seed.
 Named = list[tuple[str, int | None]]
 
 
 def score_cells(project: Project) -> Findings:
-    """One model's probabilities are in memory at a time."""
+    """Score every cell on the test set, with only one model's probabilities in memory at once."""
     arm_table = cache(lambda arm: project.read(arm_file(arm)))
     raw, params = Task.of(arm_table("raw")), project.params.evaluate
     class_map = ClassMap.of(raw.classes, read_merge_map(project / MERGE_MAP))
@@ -37,10 +38,14 @@ def score_cells(project: Project) -> Findings:
         cells: dict[int | None, dict[str, Probs]] = defaultdict(dict)
         for arm, seed in named:
             cells[seed][arm] = read(cell_name(model, arm, seed), arm)
-        runs = {seed: score_run(own, raw, merged) for seed, own in cells.items()}
-        pairs = [_on_test(own) for own in cells.values() if "raw" in own]
+        runs = {seed: score_run(by_arm, raw, merged) for seed, by_arm in cells.items()}
+        pairs = [_on_test(by_arm) for by_arm in cells.values() if "raw" in by_arm]
         return runs, decompose(pairs, labels, class_map, scenes, params) if pairs else None
 
+    def read_zero_shot(protocol: str) -> Floats:
+        return read(cell_name("zero_shot", protocol), "raw")["test"]
+
+    skipped = was_skipped(project / RUNS / cell_name("zero_shot", "single"))
     models = named_cells(project.params)
     scored = {model: score(model, named) for model, named in models.items()}
     sizes, curves = _describe_backbones(project, models)
@@ -50,16 +55,15 @@ def score_cells(project: Project) -> Findings:
         labels=merged[labels],
         scenes=scenes,
         params=params,
-        zero_shot=score_zero_shot(
-            lambda protocol: read(cell_name("zero_shot", protocol), "raw")["test"], raw, merged
-        ),
-        decompositions={model: found for model, (_, found) in scored.items() if found},
+        zero_shot=score_zero_shot(None if skipped else read_zero_shot, raw, merged),
+        decompositions={model: parts for model, (_, parts) in scored.items() if parts},
         curves=curves,
         training=np.bincount(merged[raw.labels("train")], minlength=len(class_map.names)).tolist(),
     )
 
 
 def _on_test(cells: dict[str, Probs]) -> tuple[Outputs, Outputs | None]:
+    """The test outputs of the raw arm's model, and of the canonical arm's if there is one."""
     retrained = Outputs(cells["canonical"]["test"]) if "canonical" in cells else None
     return Outputs(cells["raw"]["test"]), retrained
 
@@ -74,7 +78,7 @@ def _describe_backbones(
         for arm, seed in named:
             if seed is not None and seed == named[0][1]:
                 cell = cell_name(model, arm, seed)
-                about = read_description(project / RUNS / cell)
-                sizes.setdefault(model, about["parameters"])
-                curves += [{"cell": cell, **epoch} for epoch in about["history"]]
+                description = read_description(project / RUNS / cell)
+                sizes.setdefault(model, description["parameters"])
+                curves += [{"cell": cell, **epoch} for epoch in description["history"]]
     return sizes, curves

@@ -14,12 +14,12 @@ from rennet.encoders.device import Device, is_out_of_memory
 from rennet.training.checkpoints import State
 from rennet.training.depthwise import speed_up_depthwise
 
-# A CPU is fastest on about this much input at once, whose activations stay near its cache.
+# A CPU is fastest on about this many input values at once, as the activations then fit its cache.
 CACHED_VALUES = 8 * 3 * 224 * 224
 
 
 class Trainer:
-    """A batch that doesn't fit in memory is taken in parts, whose gradients add up to its own."""
+    """Trains and evaluates a network. A batch too large for memory uses gradient accumulation."""
 
     def __init__(
         self, network: nn.Module, params: Train, weights: Floats | None, steps: int, device: Device
@@ -29,9 +29,9 @@ class Trainer:
         self.parts = {"train": 1, "predict": 1}
         if device.x86:
             speed_up_depthwise(network)
-        # Batch normalisation sees each part alone, so there only a lack of memory splits a batch.
-        mixes = any(isinstance(one, nn.modules.batchnorm._BatchNorm) for one in network.modules())
-        self.splits_freely = device.where.type == "cpu" and not mixes
+        # Splitting a batch changes batch normalisation's statistics, so it is a last resort there.
+        batch_norm = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in network.modules())
+        self.splits_freely = device.where.type == "cpu" and not batch_norm
         weight = None if weights is None else torch.from_numpy(weights).to(device.where)
         smoothing = params.label_smoothing
         self.loss = nn.CrossEntropyLoss(weight, reduction="sum", label_smoothing=smoothing)
@@ -45,9 +45,9 @@ class Trainer:
         """One step per batch. Returns the mean loss."""
         self.network.train()
         losses = []
-        for answers, images in batches:
-            answers = self.device.send(answers)
-            losses.append(self._in_parts("train", partial(self._backward, answers), images))
+        for labels, images in batches:
+            labels = self.device.send(labels)
+            losses.append(self._in_parts("train", partial(self._backward, labels), images))
             self.scaler.step(self.optimizer)
             self.scaler.update()
             self.schedule.step()
@@ -55,7 +55,7 @@ class Trainer:
 
     @torch.no_grad()
     def predict(self, batches: Iterator[Tensor]) -> Floats:
-        """In float32: 16-bit logits tie so often that they would blur top-1 and rescoring."""
+        """Probabilities, in float32: 16-bit logits tie often enough to blur top-1 and rescoring."""
         self.network.eval()
         return (
             torch.cat([self._in_parts("predict", self._probs, images) for images in batches])
@@ -64,11 +64,11 @@ class Trainer:
         )
 
     def state(self) -> State:
-        """All that the next step depends on."""
+        """Everything that the next step depends on, for a checkpoint."""
         adam = self.optimizer.state_dict()
-        tensors = {f"network {name}": one for name, one in self.network.state_dict().items()}
-        for number, own in adam["state"].items():
-            tensors |= {f"adam {number} {name}": one for name, one in own.items()}
+        tensors = {f"network {name}": value for name, value in self.network.state_dict().items()}
+        for number, moments in adam["state"].items():
+            tensors |= {f"adam {number} {name}": value for name, value in moments.items()}
         tensors["random"] = self._random().get_rng_state()
         rest = adam["param_groups"], self.schedule.state_dict(), self.scaler.state_dict()
         return tensors, [*rest, self.parts]
@@ -82,9 +82,9 @@ class Trainer:
         self.network.load_state_dict(under("network "))
         moments: dict[int, dict[str, Tensor]] = {}
         for number, weight in enumerate(self.network.parameters()):
-            # The fused step walks memory, so each moment must be laid out as its weight is.
-            for name, one in under(f"adam {number} ").items():
-                laid_out = one if name == "step" else torch.empty_like(weight).copy_(one)
+            # Fused AdamW ignores strides, so each moment needs its weight's memory layout.
+            for name, value in under(f"adam {number} ").items():
+                laid_out = value if name == "step" else torch.empty_like(weight).copy_(value)
                 moments.setdefault(number, {})[name] = laid_out
         self.optimizer.load_state_dict({"state": moments, "param_groups": groups})
         self.schedule.load_state_dict(schedule)
@@ -97,6 +97,7 @@ class Trainer:
         return torch if kind == "cpu" else getattr(torch, kind)
 
     def _in_parts(self, job: str, work: Callable[[list[Tensor]], Tensor], images: Tensor) -> Tensor:
+        """Run `work` on the batch in parts, and double their number whenever memory runs out."""
         most = max(1, len(images) // 2)  # Batch normalisation needs two images.
         least = images.numel() // CACHED_VALUES if self.splits_freely else 1
         while True:
@@ -107,16 +108,16 @@ class Trainer:
                 if parts == most or not is_out_of_memory(error):
                     raise
             self.parts[job] = 2 * parts
-            note(f"A batch doesn't fit on {self.device.name}, so it goes in {2 * parts} parts.")
+            note(f"A batch doesn't fit on {self.device.name}, so it is split in {2 * parts}.")
 
-    def _backward(self, answers: Tensor, parts: list[Tensor]) -> Tensor:
+    def _backward(self, labels: Tensor, parts: list[Tensor]) -> Tensor:
         self.optimizer.zero_grad()
-        whole = len(answers) if self.loss.weight is None else self.loss.weight[answers].sum()
+        whole = len(labels) if self.loss.weight is None else self.loss.weight[labels].sum()
         losses = []
-        for own, images in zip(answers.tensor_split(len(parts)), parts, strict=True):
+        for part_labels, images in zip(labels.tensor_split(len(parts)), parts, strict=True):
             with self.device.autocast():
                 logits = self.network(images)
-            loss = self.loss(logits.float(), own) / whole
+            loss = self.loss(logits.float(), part_labels) / whole
             self.scaler.scale(loss).backward()
             losses.append(loss.detach())
         return torch.stack(losses).sum()

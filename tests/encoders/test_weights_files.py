@@ -15,7 +15,7 @@ import rennet
 from helpers import picture, set_params, tinted_files, write_files
 from rennet import RennetError
 from rennet.config import Embed
-from rennet.encoders import towers
+from rennet.encoders import running
 from rennet.encoders.device import Device, best_device
 from rennet.encoders.encoder import embed_texts
 from rennet.encoders.preparation import find_preparation
@@ -74,7 +74,7 @@ def image(tmp_path):
 
 def in_float32(monkeypatch, fused=False):
     exact = Device(torch.device("cpu"), torch.float32, "CPU", x86=fused and best_device().x86)
-    monkeypatch.setattr(towers, "best_device", lambda: exact)
+    monkeypatch.setattr(running, "best_device", lambda: exact)
 
 
 def test_features_of_a_models_old_weights_are_not_mixed_in(tmp_path):
@@ -102,7 +102,7 @@ def test_a_file_is_run_as_the_config_beside_it_says(tmp_path, image, monkeypatch
         expected.append(seen.numpy())
         found = rennet.embed([image], model=model, pretrained=weights)
         assert found == pytest.approx(seen.numpy(), abs=0.003)
-        text = embed_texts(["brie"], Embed(model=model, pretrained=weights))
+        text, _ = embed_texts(["brie"], Embed(model=model, pretrained=weights))
         assert text == pytest.approx(read.numpy(), abs=0.003)
     assert np.abs(np.diff(expected, axis=0)).max(axis=(1, 2)).min() > 0.03
 
@@ -172,7 +172,7 @@ def test_a_config_that_cannot_be_followed_is_named(tmp_path, image, config, mess
 
 
 def train_cells(root, weights, monkeypatch):
-    rennet.init(root, write_files(root / "images", tinted_files()))
+    rennet.init(root, write_files(root.parent / "images", tinted_files()))
     set_params(root, embed__model="Tiny", embed__pretrained=weights, group__method="hash")
     monkeypatch.chdir(root)
     stages = "survey ingest fingerprint embed filter group canonicalize split zero_shot"
@@ -185,7 +185,7 @@ def assert_predicts_as_trained(root, cell):
     saved = pl.read_parquet(root / "data/runs" / cell / "predictions.parquet")
     ledger = pl.read_parquet(root / "data/ledger.parquet")
     paths = saved["md5"].replace_strict(ledger["md5"], ledger["path"])
-    found = rennet.predict([root / "images" / path for path in paths], cell=cell, top=1)
+    found = rennet.predict([root.parent / "images" / path for path in paths], cell=cell, top=1)
     assert found["probability"].to_numpy() == pytest.approx(saved["probs"].arr.max(), abs=1e-4)
 
 
@@ -205,7 +205,7 @@ def test_predict_takes_only_the_weights_that_a_cell_was_trained_on(tmp_path, mon
     run_stage("probe", "raw")  # Its features are still those of the first weights.
     for cell in CELLS:
         with pytest.raises(RennetError, match="other weights of Tiny than the cell was trained on"):
-            rennet.predict(root / "images/red", cell=cell)
+            rennet.predict(root.parent / "images/red", cell=cell)
     set_params(root, embed__pretrained=str(copy))
     for cell in CELLS:
         assert_predicts_as_trained(root, cell)
@@ -221,7 +221,7 @@ def test_a_cell_with_no_checksum_predicts_with_open_clips_defaults_as_it_was_tra
         about = json.loads((path := root / "data/runs" / cell / "model.json").read_bytes())
         path.write_text(json.dumps(about | {"encoder_weights": {"sha256": 7}}))
         with pytest.raises(RennetError, match=r"model\.json is damaged"):
-            rennet.predict(root / "images/red", cell=cell)
+            rennet.predict(root.parent / "images/red", cell=cell)
         del about["encoder_weights"]
         path.write_text(json.dumps(about))
         assert_predicts_as_trained(root, cell)

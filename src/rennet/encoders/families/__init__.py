@@ -1,0 +1,110 @@
+"""The `Encoder` interface. Each module in this folder implements it for one family of models.
+
+To add a family, add a module with a frozen dataclass that subclasses `Encoder`. It is found without
+being listed anywhere, and `running` does its decoding, batching and work on a cluster.
+"""
+
+import difflib
+import pkgutil
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from torch import Tensor
+
+from rennet.base.errors import RennetError, some
+from rennet.encoders.device import Device
+from rennet.encoders.stored_weights import EncoderName, EncoderWeights
+
+
+@dataclass(frozen=True)
+class ImageSide:
+    """A loaded image encoder.
+
+    `decode(file's bytes, *arguments)` runs in a helper process. It returns `side` × `side` RGB
+    pixels, or no bytes if the file is not an image. `encode` takes a uint8 batch of those pixels,
+    (images, side, side, 3), and returns (images, width) features.
+    """
+
+    side: int
+    decode: Callable[..., bytes]
+    arguments: tuple[object, ...]
+    encode: Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class TextSide:
+    """A loaded text encoder. `logit_scale` turns a cosine to an image's features into a logit.
+
+    `tokenize` gives each text's token ids. `encode` takes a batch of ids of one length.
+    """
+
+    tokenize: Callable[[list[str]], list[Tensor]]
+    encode: Callable[[Tensor], Tensor]
+    logit_scale: float
+
+
+@dataclass(frozen=True)
+class Encoder(ABC):
+    """A model and its weights, not yet loaded, so that it is cheap to send to a cluster's nodes.
+
+    `file` holds the weights, or is None if their library keeps them. `width` is the number of
+    features.
+    """
+
+    name: EncoderName
+    weights: EncoderWeights
+    file: Path | None
+    width: int
+
+    has_text: ClassVar[bool] = False
+
+    @staticmethod
+    @abstractmethod
+    def models(name: EncoderName) -> list[str]:
+        """The names of this family's models that `name.model` could stand for."""
+
+    @classmethod
+    @abstractmethod
+    def find(cls, name: EncoderName, stored: EncoderWeights | None) -> Self:
+        """Download or locate the weights. Use the `stored` preprocessing of a cell, if given."""
+
+    @abstractmethod
+    def load_images(self, device: Device) -> ImageSide: ...
+
+    def load_text(self, device: Device) -> TextSide:
+        """Only a family that `has_text` implements it."""
+        raise NotImplementedError
+
+    def check_text(self) -> None:  # noqa: B027
+        """Raise if the text side lacks a package or a file, without loading its weights."""
+
+    def settings(self) -> dict[str, Any]:
+        """Whatever affects the features besides the name and the weights, for the cache's key."""
+        return {}
+
+    def require_same_weights(self, sha256: str) -> None:
+        """Raise unless the weights about to be loaded, perhaps on another node, are those found."""
+        if sha256 != self.weights.sha256:
+            raise RennetError(
+                f"This machine holds other weights of {self.name.model} than this run began with.",
+                "Give every node the same file, and run again.",
+            )
+
+
+def family_of(name: EncoderName) -> type[Encoder]:
+    """The family that has this model. If two do, as for `convnext_base`, the one with text wins."""
+    for module in pkgutil.iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
+    known: list[str] = []
+    for family in sorted(Encoder.__subclasses__(), key=lambda family: not family.has_text):
+        known += family.models(name)
+        if name.model in known:
+            return family
+    raise RennetError(
+        f"There is no encoder named {name.model!r}.",
+        f"The nearest names are {some(difflib.get_close_matches(name.model, known, cutoff=0))}.",
+    )

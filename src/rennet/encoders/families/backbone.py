@@ -1,0 +1,65 @@
+"""A pretrained timm or torchvision backbone without its head, as an encoder with no text side."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from rennet.base.errors import RennetError
+from rennet.config import Embed
+from rennet.encoders.backbones import (
+    backbone_libraries,
+    backbone_names,
+    build_backbone,
+    check_size,
+    normaliser,
+    weights_digest,
+)
+from rennet.encoders.device import Device
+from rennet.encoders.families import Encoder, ImageSide
+from rennet.encoders.stored_weights import EncoderName, EncoderWeights
+from rennet.encoders.views import Inputs, plain_pixels
+
+
+@dataclass(frozen=True)
+class BackboneEncoder(Encoder):
+    inputs: Inputs
+
+    @staticmethod
+    def models(name: EncoderName) -> list[str]:
+        return backbone_names()
+
+    @classmethod
+    def find(cls, name: EncoderName, stored: EncoderWeights | None) -> Self:
+        if name.pretrained not in (None, default := Embed().pretrained):
+            raise RennetError(
+                f"{name.model} is a backbone, whose name chooses its weights, so it can't take "
+                f"the weights {name.pretrained!r}.",
+                f"Leave embed.pretrained at its default, {default}, which a backbone ignores.",
+            )
+        network, inputs = _build(name)
+        fix = "Set cleanse.image_size to the size that it takes."
+        width = check_size(network, inputs, name.model, fix)
+        return cls(name, EncoderWeights(sha256=weights_digest(network)), None, width, inputs)
+
+    def settings(self) -> dict[str, Any]:
+        return {"inputs": asdict(self.inputs), "libraries": backbone_libraries()}
+
+    def load_images(self, device: Device) -> ImageSide:
+        network, _ = _build(self.name)
+        self.require_same_weights(weights_digest(network))
+        device.place(network.eval())
+        normalise = normaliser(self.inputs, device)
+
+        def encode(pixels: Tensor) -> Tensor:
+            with device.autocast():
+                features: Tensor = network(normalise(pixels))
+            return features
+
+        return ImageSide(self.inputs.size, plain_pixels, (asdict(self.inputs),), encode)
+
+
+def _build(name: EncoderName) -> tuple[nn.Module, Inputs]:
+    with torch.random.fork_rng(devices=[]):  # Building draws initial weights.
+        return build_backbone(name.model, 0, pretrained=True, size=name.size)
