@@ -35,7 +35,7 @@ def make_project(root, count, method="verified"):
 
 def cache_features():
     """Run `embed` with made-up features, which the real stage then finds in the cache."""
-    from rennet.encoders import towers
+    from rennet.encoders.running import Runner
 
     centres = np.random.default_rng(0).standard_normal((FOLDERS, WIDTH), np.float32) / 2
 
@@ -44,5 +44,5 @@ def cache_features():
         vector = (centres[int(data.partition(b"<")[2].partition(b">")[0])] + noise) * SPECTRUM
         return (vector / np.linalg.norm(vector)).astype(STORED).tobytes()
 
-    towers.Towers.images = lambda _, files: (feature(one.read_bytes()) for one in files)
+    Runner.images = lambda _, files: (feature(one.read_bytes()) for one in files)
     run_stage("embed")

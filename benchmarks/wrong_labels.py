@@ -18,7 +18,7 @@ from sklearn.metrics import roc_auc_score
 from flips import flipped
 from rennet.cleansing.least_squares import compact
 from rennet.cleansing.selection import assess
-from rennet.encoders.frozen import frozen_features
+from rennet.encoders.encoder import frozen_features
 from rennet.numerics.logistic import merit
 from rennet.project.paths import Project
 from timing import clocked

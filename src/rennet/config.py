@@ -88,7 +88,7 @@ class Fingerprint(Section):
 
 
 class Embed(Section):
-    model: str = Field(default="ViT-B-32-quickgelu", description="the name of an open_clip model")
+    model: str = Field(default="ViT-B-32-quickgelu", description="an open_clip model or a backbone")
     pretrained: str = Field(
         default="openai",
         min_length=1,

@@ -19,7 +19,7 @@ from helpers import (
     run,
     set_params,
 )
-from rennet.encoders import frozen
+from rennet.encoders import running
 from rennet.stages import run_stage
 from scenery import frame_of, photograph, with_text
 
@@ -110,7 +110,7 @@ def test_no_image_is_so_near_the_line_that_another_cpu_would_move_it(project):
 def test_a_second_run_takes_the_encoders_features_from_the_cache(project, monkeypatch):
     root, _ = project
     before = outputs(root)
-    monkeypatch.delattr(frozen, "encode_batch")
+    monkeypatch.delattr(running, "_encode_batch")
     monkeypatch.chdir(root)
     run_stage("cleanse")
     assert outputs(root) == before

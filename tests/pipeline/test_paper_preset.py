@@ -18,7 +18,8 @@ SMALL, LARGE = "mobilenetv3_small_050", "resnet18"
 def model_labelled(archive):
     """Filter labels from CLIP's likeness to two prompts: the fifty surest images of each kind."""
     paths = sorted(archive.glob("*/*"))
-    plain, packaged = embed_texts(["a piece of cheese", "a package with a printed label"], Embed())
+    texts = ["a piece of cheese", "a package with a printed label"]
+    (plain, packaged), _ = embed_texts(texts, Embed())
     order = np.argsort(rennet.embed(paths) @ (plain - packaged))
     ends = [(i, "no") for i in order[:50]] + [(i, "yes") for i in order[-50:]]
     rows = [(paths[i].relative_to(archive).as_posix(), keep) for i, keep in ends]

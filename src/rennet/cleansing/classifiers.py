@@ -12,9 +12,8 @@ from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.cleansing.selection import Assessed, Choice, Training, assess, choose, cleanse_table
 from rennet.cleansing.tables import Outcome
 from rennet.config import Params
-from rennet.encoders.frozen import frozen_features
-from rennet.encoders.prompts import prompts
-from rennet.encoders.zero_shot import class_vectors, likeness
+from rennet.encoders.encoder import frozen_features
+from rennet.encoders.zero_shot import likeness_to_names
 from rennet.images.reading import File
 from rennet.split.arms import Task
 
@@ -62,9 +61,7 @@ def cleanse(
         )
         for name in own.fine_tuned
     }
-    names = training.raw.classes
-    texts = {"ensemble": prompts(names, names, "{name}")["ensemble"]}
-    by_name = likeness(clip, class_vectors(texts, params.embed)["ensemble"])
+    by_name = likeness_to_names(clip, training.raw.classes, params.embed)
     assessed = assess(training, encoded, by_name, fine_tuned)
 
     val_scenes = np.unique(images.filter(fate="val")["scene"].to_numpy(), return_inverse=True)[1]
