@@ -1,4 +1,4 @@
-"""What the comparisons with peers share."""
+"""Helpers for the benchmarks that compare Rennet with other tools."""
 
 import random
 import subprocess
@@ -18,16 +18,16 @@ def report(work, ours, peers, check):
 def some_images(folder, count=None):
     paths = sorted(path for path in folder.glob("*/*") if path.is_file())
     random.Random(0).shuffle(paths)
-    found = []
+    readable = []
     for path in paths:
         try:
             read_image(path.read_bytes(), at_least=8)
         except UnreadableImageError:
             continue
-        found.append(path)
-        if len(found) == count:
+        readable.append(path)
+        if len(readable) == count:
             break
-    return found
+    return readable
 
 
 def set_params(root, **sections):

@@ -1,6 +1,7 @@
-"""Who finds planted copies? `python benchmarks/copies.py FOLDER PHOTOGRAPHS COPIES`
+"""Compare tools at finding planted copies: `python benchmarks/copies.py FOLDER PHOTOGRAPHS COPIES`
 
-Rennet runs as it ships. Each peer gets whichever threshold does best on these very images.
+Rennet runs with its defaults. Each other tool gets whichever threshold does best on these very
+images.
 """
 
 import itertools
@@ -31,9 +32,10 @@ SHARES = {"val": 0.15, "test": 0.15}
 
 @cache
 def one_photograph(first, second):
-    """A slow referee for two source files, since real collections hold copies of their own.
+    """Whether two source files are copies, by a slow check of their own.
 
-    It is the same for every contender, and shares no code with Rennet's verdicts.
+    Real collections already hold copies, which must not count as false pairs. The check is the same
+    for every tool, and shares no code with Rennet's comparison.
     """
     greys = [open_image(Path(path)).convert("L") for path in (first, second)]
     for grey in greys:
@@ -53,14 +55,14 @@ def one_photograph(first, second):
     affine, inliers = cv2.estimateAffine2D(*np.float32(good).transpose(1, 0, 2).copy())
     if affine is None or inliers.sum() < 20:
         return False
-    warped, inside = (cv2.warpAffine(one, affine, b.shape[::-1]) for one in (a, np.ones_like(a)))
+    warped, inside = (cv2.warpAffine(grey, affine, b.shape[::-1]) for grey in (a, np.ones_like(a)))
     return np.corrcoef(warped[inside > 0], b[inside > 0])[0, 1] > 0.95
 
 
 def score(pairs, source_of, wanted):
-    """The planted pairs found and the false ones, at the lowest threshold that is precise enough.
+    """Return the planted pairs found and the count of false pairs, at the best threshold.
 
-    Where none is, they are those of the highest.
+    That is the lowest threshold that reaches PRECISION or, if none does, the highest.
     """
     found, false, best = set(), 0, None
     ranked = sorted(pairs, key=pairs.get, reverse=True)
@@ -105,7 +107,7 @@ def contest(folder, truth, edit_of):
 
 
 def splits(folder, edit_of):
-    """Twins that cross a split, over ten seeds, and the search's cost given the features."""
+    """Print how many planted copies cross a split, over ten seeds, and the search's time."""
 
     def crossing(units, seed):
         split_of = draw_scenes(units.select("scene", "label").iter_rows(), SHARES, seed)

@@ -32,13 +32,13 @@ def add_doubts(project):
     (project / CLEANSE).unlink()
     train = project.read(LEDGER).filter(fate="train").select("path", "md5", "label")
     doubt = pl.Series(rng.random(len(train)))
-    verdicts = {
+    doubts = {
         "canonical": "label",
         "preferred": pl.lit("kind0"),
         "doubt": doubt,
         "keep": doubt < 0.9,
     }
-    project.write(CLEANSE, train.with_columns(**verdicts))
+    project.write(CLEANSE, train.with_columns(**doubts))
 
 
 def time_page(root):

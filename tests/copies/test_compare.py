@@ -8,13 +8,13 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from helpers import encode, picture
 from rennet.copies.alignment import RATIO, _match
 from rennet.copies.compare import compare
-from rennet.copies.sketch import Sketch, draw_sketch
+from rennet.copies.sketch import Sketch, make_sketch
 from scenery import EDITS, collage, frame_of, framed, on_white, photograph, watermarked, with_text
 
 
 def sketch(image, quality=88):
     saved = Image.open(io.BytesIO(encode(image, quality=quality)))
-    return Sketch.from_bytes(draw_sketch(saved).to_bytes())
+    return Sketch.from_bytes(make_sketch(saved).to_bytes())
 
 
 def kind(a, b, scenes=True):

@@ -12,12 +12,10 @@ from helpers import encode, write_files
 from rennet import RennetError
 from rennet.archive.in_place import open_folder
 from rennet.config import Group
-from rennet.copies import comparison_cache as comparisons
-from rennet.copies import sketch_cache as sketches
-from rennet.copies import verified_search as linking
+from rennet.copies import comparison_cache, sketch_cache, verified_search
 from rennet.copies.groups import name_groups
 from rennet.copies.search import link_images, search_leaks
-from rennet.images import reading as images_module
+from rennet.images import reading
 from rennet.images.reading import open_image
 from scenery import EDITS, collage, frame_of, framed, photograph
 
@@ -56,7 +54,7 @@ def test_bursts_that_fill_their_own_lists_of_neighbours_still_find_each_other(
     tmp_path, monkeypatch
 ):
     frames = {f"{label}/{i}": frame_of(0, f"{label}{i}") for label in "abc" for i in range(6)}
-    monkeypatch.setattr(linking, "NEIGHBOURS", 1)
+    monkeypatch.setattr(verified_search, "NEIGHBOURS", 1)
     images, _ = search(tmp_path, frames | {f"{label}/other": photograph(label) for label in "ab"})
     assert sets(images, "scene") == {frozenset(frames)}
 
@@ -85,8 +83,10 @@ def test_a_placeholder_does_not_fuse_the_products_that_are_laid_on_it(tmp_path):
 
 
 def test_a_crowd_of_twins_hides_no_other_copy_and_takes_few_comparisons(tmp_path, monkeypatch):
-    compared, compare = [], comparisons.compare
-    monkeypatch.setattr(comparisons, "compare", lambda *pair: compared.append(1) or compare(*pair))
+    compared, compare = [], comparison_cache.compare
+    monkeypatch.setattr(
+        comparison_cache, "compare", lambda *pair: compared.append(1) or compare(*pair)
+    )
     original = photograph(0)
     views = [original, ImageOps.mirror(original), EDITS["cropped"](original)]
     crowd = {f"a/{v} {i}": views[v].resize((200 + i, 150 + i)) for v in range(3) for i in range(70)}
@@ -114,8 +114,8 @@ def test_batches_names_and_the_cache_change_nothing(tmp_path, monkeypatch, empty
 
     expected = outcome("first", MIXED)
     assert len(expected[1]) == 6 and outcome("first", MIXED) == expected
-    monkeypatch.setattr(comparisons, "AT_ONCE", 2)
-    monkeypatch.setattr(comparisons, "PAIRS_PER_TASK", 3)
+    monkeypatch.setattr(comparison_cache, "AT_ONCE", 2)
+    monkeypatch.setattr(comparison_cache, "PAIRS_PER_TASK", 3)
     shutil.rmtree(empty_cache)
     renamed = {f"{n[0]}/{random.Random(n).random()}": image for n, image in MIXED.items()}
     assert outcome("second", renamed) == expected
@@ -123,8 +123,8 @@ def test_batches_names_and_the_cache_change_nothing(tmp_path, monkeypatch, empty
 
 @pytest.fixture
 def decoded(monkeypatch, empty_cache):
-    seen, decode = [], images_module._decode
-    monkeypatch.setattr(images_module, "_decode", lambda d, *a: seen.append(d) or decode(d, *a))
+    seen, decode = [], reading._decode
+    monkeypatch.setattr(reading, "_decode", lambda d, *a: seen.append(d) or decode(d, *a))
     monkeypatch.setattr(
         "rennet.images.fingerprints.in_helper",
         lambda work, each, *rest: (work(d, *rest) for d in each),
@@ -133,14 +133,14 @@ def decoded(monkeypatch, empty_cache):
 
 
 def test_only_new_files_are_sketched_unless_a_library_changed(tmp_path, monkeypatch, empty_cache):
-    drawn, draw = [], sketches.draw_sketch
-    monkeypatch.setattr(sketches, "draw_sketch", lambda image: drawn.append(1) or draw(image))
+    drawn, draw = [], sketch_cache.make_sketch
+    monkeypatch.setattr(sketch_cache, "make_sketch", lambda image: drawn.append(1) or draw(image))
     search(tmp_path, MIXED)
     images, _ = search(tmp_path, {"a/new": ImageOps.mirror(photograph(7))})
     assert len(drawn) == len(MIXED) + 1 and frozenset(["a/7", "a/new"]) in sets(images, "group")
     for library in ("opencv", "pillow"):
         drawn.clear()
-        monkeypatch.setitem(sketches.RECIPE, library, "another version")
+        monkeypatch.setitem(sketch_cache.RECIPE, library, "another version")
         search(tmp_path)
         assert len(drawn) == len(MIXED) + 1
 
@@ -154,8 +154,10 @@ def test_only_new_pairs_are_compared_and_scenes_are_not_mixed_up(
         unlabelled = archive.images.with_columns(label=pl.lit(None, pl.String))
         assert link_images(unlabelled, archive.sources, thumbnails, Group()).is_empty()
     assert frozenset(frames) in sets(search(tmp_path, MIXED)[0], "scene")
-    compared, compare = [], comparisons.compare
-    monkeypatch.setattr(comparisons, "compare", lambda *pair: compared.append(1) or compare(*pair))
+    compared, compare = [], comparison_cache.compare
+    monkeypatch.setattr(
+        comparison_cache, "compare", lambda *pair: compared.append(1) or compare(*pair)
+    )
     _, links = search(tmp_path, {"b/new": frame_of(0, 2)})
     assert 0 < len(compared) <= len(MIXED) + len(frames)
     shutil.rmtree(empty_cache)

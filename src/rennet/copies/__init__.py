@@ -1,4 +1,13 @@
-"""Finding the copies of each photograph, the frames of one scene, and leaks between two sets.
+"""Find the copies of each photograph, the frames of one scene, and leaks between two sets.
 
-Start with `search`. `compare` judges one pair, and `groups` turns links into groups and scenes.
+A *picture* is the content of one or more byte-identical files, named by its MD5. A *link* says how
+two pictures are related. A *group* is a photograph with all of its copies, and a *scene* is a set
+of groups that show the same thing, such as the frames of a burst.
+
+There are two methods. `hash` is the paper's rule on perceptual hashes (`hash_search`). `verified`,
+the default, takes nearest neighbours as candidates (`candidates`, `verified_search`), and checks
+each pair by aligning keypoints and comparing pixels (`sketch`, `alignment`, `agreement`,
+`compare`). `groups` turns the links into groups and scenes, after the user's `copy_fixes`.
+
+Start with `search`.
 """

@@ -1,4 +1,4 @@
-"""Laying one sketch on another by their keypoints."""
+"""Estimate the affine map between two sketches, by matching SIFT keypoints and running RANSAC."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -11,63 +11,77 @@ from rennet.base.arrays import Floats, Hashes, Ints
 from rennet.copies.sketch import Sketch
 from rennet.numerics.bits import popcount
 
-# Lowe's test: a match counts if it is this much nearer than the next best.
+# Lowe's ratio test: a match counts if its distance is below this share of the second best's.
 RATIO = 0.85
 # Three matches fit any affine map, and chance rarely adds two more.
 LEAST_INLIERS = 5
-PIXELS_OFF = 2.0
-# No sketch has the detail to be found in less than this part of another.
+PIXELS_OFF = 2.0  # RANSAC's tolerance.
+# Refuse a map that scales area by more than this: a sketch has too little detail to be recognised
+# in so small a part of another.
 MOST_AREA = 30
 FLIP = np.diag([-1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """`affine` is the 3 × 3 map from the first sketch's pixels to the second's. It fits `inliers`.
+    """An affine fit between two sketches, and the keypoint matches behind it.
 
-    `here` and `there` are the places of all the matches that turn, grow and move together. That is
-    looser than one map, so it also holds for two views of a scene.
+    `affine` is the 3 × 3 map from the first sketch's pixels to the second's, and `inliers` counts
+    the matches that fit it. `points_a` and `points_b` are the positions, in each sketch, of all
+    matches that agree roughly in rotation, scale and shift. That test is weaker than fitting one
+    map, so two views of a scene pass it too.
     """
 
     affine: Floats
     inliers: int
-    here: Floats
-    there: Floats
+    points_a: Floats
+    points_b: Floats
     mirrored: bool
 
 
 def align(a: Sketch, b: Sketch) -> Alignment | None:
-    """The better of the direct and the mirrored fit. A symmetric thing may match either way."""
+    """Fit `a` to `b` as it is and mirrored, and return the fit with more inliers, if any.
+
+    Both are always tried, since a symmetric subject may match either way.
+    """
     fits = (_fit(a.places, a.codes, b, False), _fit(*a.mirrored, b, True))
     return max(filter(None, fits), key=lambda fit: fit.inliers, default=None)
 
 
 def _fit(places: Floats, codes: Hashes, b: Sketch, mirrored: bool) -> Alignment | None:
-    here, there = _coherent(places, b.places, _match(codes, b.codes))
-    if len(here) < LEAST_INLIERS:
+    points_a, points_b = _coherent(places, b.places, _match(codes, b.codes))
+    if len(points_a) < LEAST_INLIERS:
         return None
-    found, fits = cv2.estimateAffine2D(here, there, ransacReprojThreshold=PIXELS_OFF, maxIters=200)
-    if found is None or fits.sum() < LEAST_INLIERS:
+    matrix, is_inlier = cv2.estimateAffine2D(
+        points_a, points_b, ransacReprojThreshold=PIXELS_OFF, maxIters=200
+    )
+    if matrix is None or is_inlier.sum() < LEAST_INLIERS:
         return None
-    affine = np.vstack([found, [0, 0, 1]])
+    affine = np.vstack([matrix, [0, 0, 1]])
     if not 1 / MOST_AREA < np.linalg.det(affine) < MOST_AREA:
         return None
-    return Alignment(affine @ FLIP if mirrored else affine, int(fits.sum()), here, there, mirrored)
+    return Alignment(
+        affine @ FLIP if mirrored else affine, int(is_inlier.sum()), points_a, points_b, mirrored
+    )
 
 
 def square_maps(a: Sketch, b: Sketch) -> list[Floats]:
-    """Maps for pictures with too few keypoints: edge to edge, with the margins and without.
+    """Guess two maps from `a` to `b` without keypoints, for pictures that have too few.
 
-    Of the eight mirrors and quarter-turns, it takes the one under which they look most alike.
+    Both stretch `a` over `b` edge to edge: the first without their margins, and the second with
+    them. Of the eight mirrors and quarter-turns, they use the one under which thumbnails correlate
+    best.
     """
     first, second = (
         cv2.resize(sketch.grey, (16, 16), interpolation=cv2.INTER_AREA).astype(np.float32)
         for sketch in (a, b)
     )
     first -= first.mean()
-    ways = list(product((False, True), (1, -1), (1, -1)))
-    fits = [np.vdot((first.T if swap else first)[::y, ::x], second) for swap, x, y in ways]
-    swap, x, y = ways[int(np.argmax(fits))]
+    orientations = list(product((False, True), (1, -1), (1, -1)))
+    correlations = [
+        np.vdot((first.T if swap else first)[::y, ::x], second) for swap, x, y in orientations
+    ]
+    swap, x, y = orientations[int(np.argmax(correlations))]
     turn = np.array([[x, 0, x < 0], [0, y, y < 0], [0, 0, 1]], float)
     turn = turn[:, [1, 0, 2]] if swap else turn
     return [
@@ -77,7 +91,11 @@ def square_maps(a: Sketch, b: Sketch) -> list[Floats]:
 
 @numba.njit(cache=True, nogil=True)
 def _match(first: Hashes, second: Hashes) -> Ints:
-    """Rows (i, j) of codes that pass the ratio test, with the best i for each j."""
+    """Match descriptors by Hamming distance, and return the (i, j) that pass the ratio test.
+
+    Each j keeps only its nearest i. A distance and an index are packed into one integer, as
+    `distance << 16 | index`, so that `min` finds both.
+    """
     words = np.ascontiguousarray(second.T)  # So that the inner loop runs on vector registers.
     taken = np.full(len(second), 1 << 30, np.int32)
     keys = np.empty(len(second), np.int32)
@@ -101,14 +119,18 @@ def _match(first: Hashes, second: Hashes) -> Ints:
 
 @numba.njit(cache=True, nogil=True)
 def _coherent(first: Floats, second: Floats, pairs: Ints) -> tuple[Floats, Floats]:
-    """The places of the largest set of matches that turn, grow and move as one of them does."""
+    """Keep the largest set of matches that agree in rotation, scale and shift.
+
+    Each match implies such a transform, from its keypoints' positions, sizes and angles. Up to 40
+    matches are tried as the model. Returns the positions of the kept matches in each sketch.
+    """
     count = len(pairs)
-    here, there = np.empty(count, np.complex64), np.empty(count, np.complex64)
-    change = np.empty(count, np.complex64)
+    points_a, points_b = np.empty(count, np.complex64), np.empty(count, np.complex64)
+    rotation_and_scale = np.empty(count, np.complex64)
     for k in range(count):
         p, q = first[pairs[k, 0]], second[pairs[k, 1]]
-        here[k], there[k] = complex(p[0], p[1]), complex(q[0], q[1])
-        change[k] = q[2] / p[2] * np.exp(1j * (q[3] - p[3]))
+        points_a[k], points_b[k] = complex(p[0], p[1]), complex(q[0], q[1])
+        rotation_and_scale[k] = q[2] / p[2] * np.exp(1j * (q[3] - p[3]))
 
     def square(z: complex) -> float:
         return z.real * z.real + z.imag * z.imag
@@ -117,15 +139,15 @@ def _coherent(first: Floats, second: Floats, pairs: Ints) -> tuple[Floats, Float
     follows = np.empty(count, np.bool_)
     for k in range(0, count, 1 + count // 40):
         for m in range(count):
-            step = change[k] * (here[m] - here[k])
-            follows[m] = square(change[m] - change[k]) < 0.25 * square(change[k]) and (
-                square(there[m] - there[k] - step) < 16 + 0.1 * square(step)
-            )
+            step = rotation_and_scale[k] * (points_a[m] - points_a[k])
+            follows[m] = square(rotation_and_scale[m] - rotation_and_scale[k]) < 0.25 * square(
+                rotation_and_scale[k]
+            ) and (square(points_b[m] - points_b[k] - step) < 16 + 0.1 * square(step))
         if follows.sum() > best.sum():
             best[:] = follows
 
-    # SIFT gives a point with two strong directions twice, which is no second piece of evidence.
+    # SIFT reports a point twice if it has two strong directions. Count it once.
     for k in range(count):
         for m in range(k):
-            best[k] &= not (best[m] and square(there[m] - there[k]) < 1)
+            best[k] &= not (best[m] and square(points_b[m] - points_b[k]) < 1)
     return first[pairs[best, 0], :2].copy(), second[pairs[best, 1], :2].copy()

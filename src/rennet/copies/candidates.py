@@ -1,4 +1,4 @@
-"""A set of distinct pictures to search: which pairs are worth comparing, and comparing them."""
+"""Choose the candidate pairs: the pictures that are alike enough to be worth comparing."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -12,16 +12,17 @@ from rennet.copies.hash_search import hash_pairs
 from rennet.copies.sketch import Sketch
 from rennet.numerics.neighbours import nearest
 
-# Pairs are rows (a, b) with a < b, and evidence is always from a to b.
+# The evidence for each linked pair of rows (a, b), with a < b. Its map runs from a to b.
 Links = dict[tuple[int, int], Evidence]
 
 
 @dataclass(frozen=True)
-class PictureSet:
-    """Each picture's whitened CLIP `features`, its sketch's layout, its hashes and its `labels`.
+class SearchIndex:
+    """What the search knows about the distinct pictures, with one row for each.
 
-    `sketches` loads any rows, and `compare` finds the links among pairs from `new_pairs`. Labels
-    only add candidates: two pictures are judged alike whether or not they share one.
+    `features` are whitened embeddings, and `layouts` come from the sketches. `sketches` loads the
+    sketches of any rows. `compare` takes pairs from `new_pairs`, and returns those that are linked.
+    `labels` only add candidates: a pair is compared in the same way whether or not it shares one.
     """
 
     features: Floats
@@ -36,26 +37,30 @@ class PictureSet:
         return len(self.features)
 
     def hash_pairs(self, rows: Ints, radius: int) -> Ints:
+        """The pairs among `rows` that the hash rule joins."""
         return rows[hash_pairs(self.dhash[rows], self.ahash[rows], radius)]
 
-    def near_pairs(self, asking: Ints, among: Ints, count: int) -> Ints:
-        """Each of `asking` with its neighbours: by features, also within each label, and by layout.
+    def near_pairs(self, queries: Ints, among: Ints, count: int) -> Ints:
+        """Pair each of `queries` with its nearest neighbours in `among`.
 
-        Layouts find the turned and recoloured copies that features rank low.
+        It takes `count` neighbours by features, `count` more within each of its labels, and a third
+        as many by layout. Layouts find the rotated and recoloured copies that features rank low.
         """
         searches = [
-            (self.features, asking, among, count),
-            (self.layouts, asking, among, 1 + count // 3),
+            (self.features, queries, among, count),
+            (self.layouts, queries, among, 1 + count // 3),
         ]
-        within = self._by_label(among)
-        for label, rows in self._by_label(asking).items():
-            if label in within:
-                searches.append((self.features, rows, within[label], count))
+        among_by_label = self._by_label(among)
+        for label, rows in self._by_label(queries).items():
+            if label in among_by_label:
+                searches.append((self.features, rows, among_by_label[label], count))
         pairs = []
         for vectors, rows, others, wanted in searches:
-            found = nearest(vectors[rows], vectors[others], wanted + 1)  # One may be itself.
-            query, place = np.nonzero(found >= 0)
-            pairs.append(np.stack([rows[query], others[found[query, place]]], axis=1))
+            neighbours = nearest(
+                vectors[rows], vectors[others], wanted + 1
+            )  # One may be the query.
+            query, rank = np.nonzero(neighbours >= 0)
+            pairs.append(np.stack([rows[query], others[neighbours[query, rank]]], axis=1))
         return np.concatenate(pairs)
 
     def _by_label(self, rows: Ints) -> dict[str, Ints]:
@@ -63,14 +68,14 @@ class PictureSet:
         for row in rows.tolist():
             for label in self.labels[row]:
                 members[label].append(row)
-        return {label: np.array(own) for label, own in members.items()}
+        return {label: np.array(label_rows) for label, label_rows in members.items()}
 
 
 def new_pairs(pairs: Ints, old: Ints | None = None) -> Ints:
-    """The distinct pairs of different rows, each as (lower, higher), that are not among `old`."""
+    """Sort and deduplicate `pairs` as (lower, higher), without self-pairs or those in `old`."""
 
-    def keys(some: Ints) -> Ints:
-        a, b = some.reshape(-1, 2).astype(np.int64).T
+    def keys(rows: Ints) -> Ints:
+        a, b = rows.reshape(-1, 2).astype(np.int64).T
         return np.sort((np.minimum(a, b) << 32 | np.maximum(a, b))[a != b])
 
     # On three million keys, sorting took 0.2 s and NumPy 2.4's `unique` 3.6 s.
@@ -83,5 +88,5 @@ def new_pairs(pairs: Ints, old: Ints | None = None) -> Ints:
 
 def is_in(values: Ints, ordered: Ints) -> Bools:
     """`np.isin`, for a second array that is sorted."""
-    found: Bools = ordered.searchsorted(values, "right") > ordered.searchsorted(values)
-    return found
+    present: Bools = ordered.searchsorted(values, "right") > ordered.searchsorted(values)
+    return present

@@ -1,4 +1,4 @@
-"""Comparing pairs of pictures, and remembering what was found, so that none is compared twice."""
+"""Compare pairs of pictures in parallel, and cache the results so that none is compared twice."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ LINK = np.dtype(
 # Sketches are loaded for this many tasks at once, which bounds them in memory.
 AT_ONCE, PAIRS_PER_TASK = 64, 128
 
-# A picture, its partners, and whether to look for scenes.
+# A sketch, the sketches to compare it with, and whether to look for scenes.
 Task = tuple[Sketch, list[Sketch], bool]
 
 
@@ -40,7 +40,8 @@ Task = tuple[Sketch, list[Sketch], bool]
 class Record:
     """One picture's cache entry: the `others` that it was compared with, and the `links` found.
 
-    Another picture is named by 64 bits of its MD5, the last flipped if scenes were looked for.
+    Another picture's id is the first 64 bits of its MD5. The last bit is flipped if scenes were
+    looked for, so that the results of the two kinds of comparison are never mixed up.
     """
 
     others: Hashes
@@ -54,11 +55,11 @@ class Record:
     def to_bytes(self) -> bytes:
         return len(self.others).to_bytes(8) + self.others.tobytes() + self.links.tobytes()
 
-    def adding(self, others: Hashes, found: Sequence[Evidence | None]) -> "Record":
+    def adding(self, others: Hashes, results: Sequence[Evidence | None]) -> "Record":
         rows = [
-            (other, KINDS.index(one.kind), one.inliers, one.agreement, one.cover, one.affine)
-            for other, one in zip(others.tolist(), found, strict=True)
-            if one
+            (other, KINDS.index(link.kind), link.inliers, link.agreement, link.cover, link.affine)
+            for other, link in zip(others.tolist(), results, strict=True)
+            if link
         ]
         links = np.concatenate([self.links, np.array(rows, LINK)]) if rows else self.links
         return Record(np.concatenate([self.others, others]), links)
@@ -76,42 +77,54 @@ def compare_pairs(
     scenes: bool,
     pairs: Ints,
 ) -> Links:
-    """The links among sorted `pairs` of rows: copies and, with `scenes`, frames of one scene."""
-    names = np.array([int(md5[:16], 16) for md5 in md5s], np.uint64)[pairs[:, 1]] ^ scenes
+    """Return the links among `pairs` of rows, comparing only the pairs that are not cached.
+
+    `pairs` must be sorted. `load` gives the sketches of any rows. Frames of one scene are linked
+    only if `scenes` is set.
+    """
+    partner_ids = np.array([int(md5[:16], 16) for md5 in md5s], np.uint64)[pairs[:, 1]] ^ scenes
     firsts, starts = np.unique(pairs[:, 0], return_index=True)
-    places = dict(zip(firsts.tolist(), np.split(np.arange(len(pairs)), starts)[1:], strict=True))
-    # Any change to the code may be one to a threshold.
+    # For each first picture, the positions of its pairs in `pairs`.
+    pairs_of = dict(zip(firsts.tolist(), np.split(np.arange(len(pairs)), starts)[1:], strict=True))
+    # The cache is keyed by the code too, since any edit to it may change a threshold.
     with open_cache("comparisons", READER | SKETCHER | {"code": code_digest(__name__)}) as cache:
-        stored, blank = cache.get(md5s[a] for a in places), Record.from_bytes()
+        stored, blank = cache.get(md5s[a] for a in pairs_of), Record.from_bytes()
         records = {
-            a: Record.from_bytes(stored[md5s[a]]) if md5s[a] in stored else blank for a in places
+            a: Record.from_bytes(stored[md5s[a]]) if md5s[a] in stored else blank for a in pairs_of
         }
-        new = {a: own[~is_in(names[own], np.sort(records[a].others))] for a, own in places.items()}
+        uncached = {
+            a: positions[~is_in(partner_ids[positions], np.sort(records[a].others))]
+            for a, positions in pairs_of.items()
+        }
         jobs = [
-            (a, own[at : at + PAIRS_PER_TASK])
-            for a, own in new.items()
-            for at in range(0, len(own), PAIRS_PER_TASK)
+            (a, positions[at : at + PAIRS_PER_TASK])
+            for a, positions in uncached.items()
+            for at in range(0, len(positions), PAIRS_PER_TASK)
         ]
 
         def tasks() -> Iterator[Task]:
             for batch in batched(jobs, AT_ONCE):
-                rows = np.unique(pairs[np.concatenate([own for _, own in batch])]).tolist()
-                held = dict(zip(rows, load(rows), strict=True))
-                for a, own in batch:
-                    yield held[a], [held[b] for b in pairs[own, 1].tolist()], scenes
+                rows = np.unique(
+                    pairs[np.concatenate([positions for _, positions in batch])]
+                ).tolist()
+                sketches = dict(zip(rows, load(rows), strict=True))
+                for a, positions in batch:
+                    yield sketches[a], [sketches[b] for b in pairs[positions, 1].tolist()], scenes
 
         done = workers.map(_compare_all, tasks(), per_task=16) if jobs else []
         results = zip(jobs, track(done, len(jobs), "Comparing"), strict=True)
-        for a, own_results in groupby(results, key=lambda result: result[0][0]):
-            found = [one for _, some in own_results for one in some]
-            records[a] = records[a].adding(names[new[a]], found)
+        for a, job_results in groupby(results, key=lambda result: result[0][0]):
+            outcomes = [outcome for _, job_outcomes in job_results for outcome in job_outcomes]
+            records[a] = records[a].adding(partner_ids[uncached[a]], outcomes)
             cache.put(md5s[a], records[a].to_bytes())
 
     links: Links = {}
-    for a, own in places.items():
+    for a, positions in pairs_of.items():
         if known := dict(records[a].evidence()):
-            asked = zip(pairs[own, 1].tolist(), names[own].tolist(), strict=True)
-            links.update({(a, b): known[name] for b, name in asked if name in known})
+            asked = zip(pairs[positions, 1].tolist(), partner_ids[positions].tolist(), strict=True)
+            links.update(
+                {(a, b): known[partner_id] for b, partner_id in asked if partner_id in known}
+            )
     return links
 
 

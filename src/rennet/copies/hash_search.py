@@ -1,4 +1,8 @@
-"""The paper's copy rule: an exact banded search over hashes, joined by union-find."""
+"""The paper's copy rule: join pictures whose perceptual hashes differ by only a few bits.
+
+The search is exact multi-index hashing. The dHash is cut into bands, only rows that agree on a
+whole band are compared, and near rows are joined by union-find as they are found.
+"""
 
 import numba
 import numpy as np
@@ -7,10 +11,12 @@ from rennet.base.arrays import Hashes, Ints
 from rennet.base.errors import RennetError
 from rennet.base.workers import thread_map
 from rennet.numerics.bits import popcount
+from rennet.numerics.components import union
 
 # Multiplying by this odd number mixes all of a key's bits into its highest ones.
 MIX = np.uint64(0x9E3779B97F4A7C15)
-PILE_BITS = 8
+# Rows are first sorted into 2^8 partitions, so that each fits a core's cache.
+PARTITION_BITS = 8
 
 
 def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
@@ -32,7 +38,7 @@ def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
     if not 0 <= radius < 64:
         raise RennetError(f"radius is {radius}.", "Give a number of bits from 0 to 63.")
 
-    # Equal pairs are collapsed first, or a crowd of identical files would be quadratic.
+    # Rows with equal hashes are collapsed first, or many identical files would take quadratic time.
     bits = len(dhash).bit_length() + 1
     parent = _first_equal(dhash, ahash, bits)
     rows = np.flatnonzero(parent == np.arange(len(parent), dtype=parent.dtype)).astype(np.int32)
@@ -42,19 +48,22 @@ def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
     # A band takes every n-th bit, because a plain background empties whole rows of a hash.
     def near_in(band: int) -> Ints:
         mask = np.uint64(sum(1 << bit for bit in range(band, 64, radius + 1)))
-        return _join_near(rows, distinct, ahash, mask, radius, max(1, bits - PILE_BITS))
+        return _join_near(rows, distinct, ahash, mask, radius, max(1, bits - PARTITION_BITS))
 
     for joined in thread_map(near_in, range(radius + 1)):
-        _join_all(parent, joined)
-    return _number(parent)
+        _merge_forest(parent, joined)
+    return _component_ids(parent)
 
 
 def hash_pairs(dhash: Hashes, ahash: Hashes, radius: int) -> Ints:
-    """(first, row) for each later row of each group. Unlike all pairs, they are few in a crowd."""
+    """Pair the first row of each hash group with each of its other rows.
+
+    That connects the same groups as all near pairs would, with at most one pair per row.
+    """
     ids = group_hashes(dhash, ahash, radius)
     pairs = np.stack([np.unique(ids, return_index=True)[1][ids], np.arange(len(ids))], axis=1)
-    later: Ints = pairs[pairs[:, 0] != pairs[:, 1]]
-    return later
+    without_self_pairs: Ints = pairs[pairs[:, 0] != pairs[:, 1]]
+    return without_self_pairs
 
 
 def _checked(hashes: Hashes, name: str) -> Hashes:
@@ -68,30 +77,19 @@ def _checked(hashes: Hashes, name: str) -> Hashes:
 
 
 @numba.njit(cache=True)
-def _root(parent: Ints, row: int) -> int:
-    while parent[row] != row:
-        parent[row] = parent[parent[row]]
-        row = parent[row]
-    return row
-
-
-@numba.njit(cache=True)
-def _join(parent: Ints, one: int, other: int) -> None:
-    """The lower root always wins, which `_number` relies on."""
-    a, b = _root(parent, one), _root(parent, other)
-    parent[max(a, b)] = min(a, b)
-
-
-@numba.njit(cache=True)
-def _join_all(parent: Ints, joined: Ints) -> None:
+def _merge_forest(parent: Ints, joined: Ints) -> None:
+    """Add to the union-find forest `parent` every connection in the forest `joined`."""
     for row in range(len(parent)):
         if joined[row] != row:
-            _join(parent, row, joined[row])
+            union(parent, row, joined[row])
 
 
 @numba.njit(cache=True)
 def _first_equal(dhash: Hashes, ahash: Hashes, bits: int) -> Ints:
-    """For each row the first with the same two hashes, from a table of 2^bits places."""
+    """For each row, the first row with the same two hashes.
+
+    It uses a hash table of 2^bits slots, with linear probing.
+    """
     table, first = np.full(1 << bits, -1, np.int32), np.empty(len(dhash), np.int32)
     for row in range(len(dhash)):
         at = np.int64((dhash[row] * MIX ^ ahash[row]) * MIX >> np.uint64(64 - bits))
@@ -109,50 +107,54 @@ def _first_equal(dhash: Hashes, ahash: Hashes, bits: int) -> Ints:
 def _join_near(
     rows: Ints, hashes: Hashes, ahash: Hashes, mask: np.uint64, radius: int, bits: int
 ) -> Ints:
-    """Join the near ones among `rows`, whose dHashes are `hashes`, and return the parents.
+    """Join the `rows` that agree on one band and are within `radius`, and return the forest.
 
-    They are dealt by one band into piles that fit a core's cache, and each pile into small bins.
+    `hashes` are their dHashes, and `mask` selects the band. Rows are sorted by the band into
+    partitions, and each partition into 2^bits small bins. Only rows in one bin are compared.
     """
     parent = np.arange(len(ahash), dtype=np.int32)
-    rows, hashes, piles = _deal(rows, hashes, mask, 0, PILE_BITS)
-    for pile in range(len(piles) - 1):
-        own = slice(piles[pile], piles[pile + 1])
-        order, dealt, starts = _deal(rows[own], hashes[own], mask, PILE_BITS, bits)
+    rows, hashes, bounds = _sort_into_bins(rows, hashes, mask, 0, PARTITION_BITS)
+    for partition in range(len(bounds) - 1):
+        span = slice(bounds[partition], bounds[partition + 1])
+        order, binned, starts = _sort_into_bins(
+            rows[span], hashes[span], mask, PARTITION_BITS, bits
+        )
         for i in range(len(order)):
-            for j in range(starts[_bin(dealt[i], mask, PILE_BITS, bits)], i):
-                if popcount(dealt[i] ^ dealt[j]) > radius:
+            for j in range(starts[_bin(binned[i], mask, PARTITION_BITS, bits)], i):
+                if popcount(binned[i] ^ binned[j]) > radius:
                     continue
                 if popcount(ahash[order[i]] ^ ahash[order[j]]) <= radius:
-                    _join(parent, order[i], order[j])
+                    union(parent, order[i], order[j])
     return parent
 
 
 @numba.njit(cache=True)
 def _bin(value: np.uint64, mask: np.uint64, skipped: int, bits: int) -> int:
-    """The `bits` highest bits of the mixed band that follow the `skipped` ones."""
+    """Hash the band of `value` to a bin: skip the top `skipped` bits, and take the next `bits`."""
     return int(np.int64((value & mask) * MIX << np.uint64(skipped) >> np.uint64(64 - bits)))
 
 
 @numba.njit(cache=True)
-def _deal(
+def _sort_into_bins(
     rows: Ints, hashes: Hashes, mask: np.uint64, skipped: int, bits: int
 ) -> tuple[Ints, Hashes, Ints]:
-    """A counting sort of `rows` and `hashes` by `_bin`, and where each bin starts."""
+    """Counting sort by `_bin`. Returns the sorted rows and hashes, and each bin's start."""
     starts = np.zeros((1 << bits) + 1, np.int32)
     for value in hashes:
         starts[_bin(value, mask, skipped, bits) + 1] += 1
     for at in range(1, len(starts)):
         starts[at] += starts[at - 1]
-    order, dealt, free = np.empty_like(rows), np.empty_like(hashes), starts.copy()
+    order, binned, free = np.empty_like(rows), np.empty_like(hashes), starts.copy()
     for i in range(len(rows)):
         at = _bin(hashes[i], mask, skipped, bits)
-        order[free[at]], dealt[free[at]] = rows[i], hashes[i]
+        order[free[at]], binned[free[at]] = rows[i], hashes[i]
         free[at] += 1
-    return order, dealt, starts
+    return order, binned, starts
 
 
 @numba.njit(cache=True)
-def _number(parent: Ints) -> Ints:
+def _component_ids(parent: Ints) -> Ints:
+    """Number the components from 0, by their first rows. No parent is above its row."""
     ids = np.empty(len(parent), dtype=np.int64)
     count = 0
     for row in range(len(parent)):

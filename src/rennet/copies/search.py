@@ -1,4 +1,7 @@
-"""The searches that the stages and the commands share: for copies, and for leaks."""
+"""Search for copies within one set of images, or for leaks between two sets.
+
+The stages and the commands both call these functions, which choose between the two methods.
+"""
 
 from collections.abc import Mapping
 
@@ -28,15 +31,15 @@ def link_images(
     params: Group,
     workers: Workers = LOCAL,
 ) -> pl.DataFrame:
-    """The links between `images`, with their evidence. `sources` has their bytes, by MD5."""
+    """Find the links between `images`, with their evidence. `sources` has the files by MD5."""
     pictures = distinct_pictures(images)
     if params.method == "hash" or len(pictures) < 2:
         return with_paths(hash_links(pictures, params.radius), pictures)
 
-    from rennet.copies.sketch_cache import open_pictures
+    from rennet.copies.sketch_cache import build_index
     from rennet.copies.verified_search import find_links, links_table  # OpenCV is slow to import.
 
-    links = find_links(open_pictures(pictures, sources, embed, workers), params.radius)
+    links = find_links(build_index(pictures, sources, embed, workers), params.radius)
     return with_paths(links_table(links, pictures["md5"]), pictures)
 
 
@@ -48,18 +51,20 @@ def search_leaks(
     params: Group,
     workers: Workers = LOCAL,
 ) -> pl.DataFrame:
-    """The images of `test` that are in `train`, are copies of one there, or share a scene."""
+    """Find the images of `test` that are in `train`, have a copy there, or share a scene."""
     pictures = distinct_pictures(pl.concat([train, test]))
     if params.method == "hash":
         groups = name_groups(pictures, hash_links(pictures, params.radius))
-        firsts = groups.join(train, on="md5", how="semi").unique("group", keep="first")
-        ends = groups.select("group", a="md5").join(firsts.select("group", b="md5"), on="group")
+        first_in_train = groups.join(train, on="md5", how="semi").unique("group", keep="first")
+        ends = groups.select("group", a="md5").join(
+            first_in_train.select("group", b="md5"), on="group"
+        )
         return leaks_table(test, train, with_paths(as_copies(ends), pictures))
 
-    from rennet.copies.sketch_cache import open_pictures
-    from rennet.copies.verified_search import find_crossings, links_table
+    from rennet.copies.sketch_cache import build_index
+    from rennet.copies.verified_search import find_links_between, links_table
 
     sides = (pictures["md5"].is_in(side["md5"].implode()) for side in (test, train))
-    gallery = open_pictures(pictures, sources, embed, workers)
-    links = find_crossings(gallery, *map(np.flatnonzero, sides))
+    index = build_index(pictures, sources, embed, workers)
+    links = find_links_between(index, *map(np.flatnonzero, sides))
     return leaks_table(test, train, with_paths(links_table(links, pictures["md5"]), pictures))

@@ -1,4 +1,7 @@
-"""A sketch is all that comparing needs of a picture: a small copy, keypoints and a layout."""
+"""Reduce a picture to a sketch, which holds all that is needed to compare it with another.
+
+A sketch is a thumbnail, its SIFT keypoints, and a short vector of its broad shapes (its layout).
+"""
 
 import struct
 from dataclasses import dataclass
@@ -13,27 +16,31 @@ from PIL import Image
 
 from rennet.base.arrays import Floats, Hashes
 
-# All that decides a sketch, bar the picture. Raise the number with any change here.
+# The cache key of sketches. Raise the number with any change that alters what a sketch holds.
 SKETCHER = {"sketch": 3, "opencv": cv2.__version__}
 
-# The small copy has about SIDE² pixels. SIFT doubles that, and its time grows with the area.
+# The thumbnail has about SIDE² pixels. SIFT doubles its sides, and takes time in proportion to
+# area.
 SIDE = 144
 KEYPOINTS = 300
 # A third of SIFT's usual threshold, since food and products are often smooth.
 LEAST_CONTRAST = 0.012
-# The range of greys that noise leaves in a row of plain margin.
+# A row or column is plain margin if its greys span no more than this, which allows for noise.
 PLAIN_RANGE = 20
-# Cosine waves along each side. More of them would only describe captions and noise.
-WAVES = 8
-UPPER, ABOVE = np.triu_indices(WAVES), np.triu_indices(WAVES, 1)
-# In a photograph a wave's strength falls with its frequency, so this evens them out.
-FREQUENCY = np.hypot(*np.indices((WAVES, WAVES)))
+# A layout uses this many DCT frequencies along each side. More would only describe captions and
+# noise.
+DCT_SIDE = 8
+UPPER, ABOVE = np.triu_indices(DCT_SIDE), np.triu_indices(DCT_SIDE, 1)
+# A photograph's DCT coefficients fall with frequency, so they are multiplied by it to even them
+# out.
+FREQUENCY = np.hypot(*np.indices((DCT_SIDE, DCT_SIDE)))
+# A constant last entry of every layout, so that a flat picture still has a unit vector.
 FLAT = 100.0
 
-HEADER = struct.Struct(f"<4f3BfH{4 * WAVES**2}s")
+HEADER = struct.Struct(f"<4f3BfH{4 * DCT_SIDE**2}s")
 POINT = np.dtype([("place", "<f2", 4), ("code", "<u8", 4)])
 
-# Where each of SIFT's 4 × 4 cells of 8 directions goes in a mirror.
+# How mirroring permutes a SIFT descriptor, which has 4 × 4 cells of 8 directions.
 MIRROR = np.arange(128).reshape(4, 4, 8)[::-1, :, -np.arange(8)].ravel()
 
 Pixels = NDArray[np.uint8]
@@ -41,11 +48,15 @@ Pixels = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Sketch:
-    """The part of a picture inside its plain margins.
+    """A picture with its plain margins trimmed off, as a thumbnail and keypoints.
 
-    `box` is that part's left, top, width and height as shares of the picture, and `margin` the
-    colour around it. `zoom` is above 1 if the part was smaller than its small copy, the `jpeg`.
-    `places` has each keypoint's x, y, size and angle there, and `codes` its descriptor in 256 bits.
+    - `box`: the left, top, width and height of the part that is kept, as shares of the picture.
+    - `margin`: the colour of the margins.
+    - `zoom`: the factor by which that part was enlarged to make the thumbnail, or 1.
+    - `layout`: a unit vector of the broad shapes, for finding candidates.
+    - `places`: each keypoint's x, y, size and angle in the thumbnail.
+    - `codes`: each keypoint's descriptor, in 256 bits.
+    - `jpeg`: the thumbnail.
     """
 
     box: tuple[float, float, float, float]
@@ -78,7 +89,7 @@ class Sketch:
         return self.box[2] * self.box[3]
 
     def to_unit(self, margins: bool) -> Floats:
-        """The 3 × 3 map from the small copy's pixels to a unit square, with or without margins."""
+        """The 3 × 3 map from the thumbnail's pixels to a unit square, with or without margins."""
         left, top, width, height = self.box if margins else (0, 0, 1, 1)
         across, down = width / self.grey.shape[1], height / self.grey.shape[0]
         return np.array([[across, 0, left + across / 2], [0, down, top + down / 2], [0, 0, 1]])
@@ -99,26 +110,31 @@ class Sketch:
         return Sketch(box, margin, zoom, np.frombuffer(layout, np.float32), places, codes, jpeg)
 
 
-def draw_sketch(image: Image.Image) -> Sketch:
+def make_sketch(image: Image.Image) -> Sketch:
+    """Trim the image's plain margins, shrink it, and find its keypoints."""
     pixels = np.asarray(image.reduce(max(1, min(image.size) // (3 * SIDE))))
     rows, columns = _inside_margins(_grey(pixels))
     inner = pixels[rows, columns]
     height, width = inner.shape[:2]
     scale = SIDE / np.sqrt(width * height)
     size = [int(np.clip(side * scale, 32, 3 * SIDE)) for side in (width, height)]
-    small = cv2.resize(inner, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
-    grey = _grey(small)
+    thumbnail = cv2.resize(
+        inner, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    )
+    grey = _grey(thumbnail)
 
     sift = cv2.SIFT.create(KEYPOINTS, contrastThreshold=LEAST_CONTRAST, enable_precise_upscale=True)
-    found, histograms = sift.detectAndCompute(grey, None)
-    places = np.array([(*k.pt, k.size, radians(k.angle)) for k in found], np.float32).reshape(-1, 4)
-    _, jpeg = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])
+    keypoints, descriptors = sift.detectAndCompute(grey, None)
+    places = np.array([(*k.pt, k.size, radians(k.angle)) for k in keypoints], np.float32).reshape(
+        -1, 4
+    )
+    _, jpeg = cv2.imencode(".jpg", thumbnail[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])
 
     down, across = pixels.shape[:2]
     box = (columns.start / across, rows.start / down, width / across, height / down)
     corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
     margin = tuple(np.median(corners, axis=0).astype(int).tolist())
-    codes = _as_bits(histograms) if found else np.empty((0, 4), np.uint64)
+    codes = _as_bits(descriptors) if keypoints else np.empty((0, 4), np.uint64)
     return Sketch(box, margin, max(1.0, scale), _layout(grey), places, codes, jpeg.tobytes())
 
 
@@ -127,20 +143,23 @@ def _grey(colours: NDArray[Any]) -> Pixels:
 
 
 def _layout(grey: Pixels) -> Floats:
-    """A unit vector of the broad shapes, which mirrors and quarter-turns don't change.
+    """A unit vector of low DCT frequencies, which mirrors and quarter-turns don't change.
 
-    A mirror only changes the signs of cosine waves, and a quarter-turn swaps their directions.
+    A mirror only changes the signs of the coefficients, so their magnitudes are used. A
+    quarter-turn transposes them, so they are combined with their transpose.
     """
     square = cv2.resize(grey, (32, 32), interpolation=cv2.INTER_AREA)
-    waves = np.abs(cv2.dct(square.astype(np.float32))[:WAVES, :WAVES]) * FREQUENCY
-    both, apart = (waves + waves.T)[UPPER][1:], np.abs(waves - waves.T)[ABOVE]
-    # The last entry is all that a flat picture has.
-    layout = np.concatenate([both - both.mean(), apart - apart.mean(), [FLAT]])
+    spectrum = np.abs(cv2.dct(square.astype(np.float32))[:DCT_SIDE, :DCT_SIDE]) * FREQUENCY
+    sums, differences = (spectrum + spectrum.T)[UPPER][1:], np.abs(spectrum - spectrum.T)[ABOVE]
+    layout = np.concatenate([sums - sums.mean(), differences - differences.mean(), [FLAT]])
     return np.asarray(layout / np.linalg.norm(layout), np.float32)
 
 
 def _inside_margins(grey: Pixels) -> tuple[slice, slice]:
-    """Peeled three times, since bars may lie around a picture that has a white margin itself."""
+    """The rows and columns that remain when plain margins are trimmed off.
+
+    It trims three times, since bars may lie around a picture that has a white margin itself.
+    """
     grey = np.asarray(cv2.medianBlur(grey, 3), np.uint8)  # Against JPEG's ringing.
     box = [slice(0, side) for side in grey.shape]
     for axis in (0, 1) * 3:
@@ -150,8 +169,8 @@ def _inside_margins(grey: Pixels) -> tuple[slice, slice]:
     return box[0], box[1]
 
 
-def _as_bits(histograms: NDArray[Any]) -> Hashes:
-    """Two bits for each of 128 bins: is it above the descriptor's median, and its top quartile?"""
-    levels = np.sort(histograms, axis=1)[:, [64, 96], None]
-    bits = histograms[:, None, :] > levels
+def _as_bits(descriptors: NDArray[Any]) -> Hashes:
+    """Binarise SIFT descriptors: is each of the 128 bins above the median, and the top quartile?"""
+    levels = np.sort(descriptors, axis=1)[:, [64, 96], None]
+    bits = descriptors[:, None, :] > levels
     return np.packbits(bits.reshape(-1, 256), axis=1).view(np.uint64)

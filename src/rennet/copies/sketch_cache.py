@@ -1,4 +1,4 @@
-"""Sketches, cached by content and loaded a batch at a time."""
+"""Build the search index. Sketches are cached by content, and loaded a batch at a time."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from rennet.base.workers import Workers
-from rennet.copies.candidates import PictureSet
+from rennet.copies.candidates import SearchIndex
 from rennet.copies.comparison_cache import compare_pairs
-from rennet.copies.sketch import SIDE, SKETCHER, Sketch, draw_sketch
+from rennet.copies.sketch import SIDE, SKETCHER, Sketch, make_sketch
 from rennet.encoders.feature_table import Embedder
 from rennet.images.reading import READER, Source, open_image
 from rennet.numerics.neighbours import whiten
@@ -18,28 +18,29 @@ from rennet.project.cache import cached, fill_cache
 KIND, RECIPE, DOING = "sketches", READER | SKETCHER, "Finding keypoints"
 
 
-def open_pictures(
+def build_index(
     pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder, workers: Workers
-) -> PictureSet:
-    """`pictures` is a table from `distinct_pictures`, and `sources` has their bytes, by MD5.
+) -> SearchIndex:
+    """Embed and sketch every row of `pictures`, a table from `distinct_pictures`.
 
-    Scenes matter only to a split, so they are not looked for among pictures that have no labels.
+    `sources` has the files by MD5. Scenes matter only to a split, so the index looks for them only
+    if some picture has a label.
     """
     md5s = pictures["md5"].to_list()
     labels = [frozenset(labels) for labels in pictures["labels"].to_list()]
     files = {md5: sources[md5] for md5 in md5s}
     features = whiten(embed(files))
 
-    def draw_all(missing: list[Source]) -> Iterator[bytes]:
-        return workers.map(_draw, workers.reach(missing), per_task=128)
+    def sketch_all(missing: list[Source]) -> Iterator[bytes]:
+        return workers.map(_sketch_bytes, workers.reach(missing), per_task=128)
 
     def load(rows: list[int]) -> list[Sketch]:
         wanted = {md5s[row]: sources[md5s[row]] for row in rows}
-        return list(map(Sketch.from_bytes, cached(KIND, RECIPE, wanted, draw_all, DOING)))
+        return list(map(Sketch.from_bytes, cached(KIND, RECIPE, wanted, sketch_all, DOING)))
 
-    fill_cache(KIND, RECIPE, files, draw_all, DOING)
+    fill_cache(KIND, RECIPE, files, sketch_all, DOING)
     batches = np.array_split(np.arange(len(md5s)), 1 + len(md5s) // 1024)
-    return PictureSet(
+    return SearchIndex(
         features=features,
         layouts=np.array([sketch.layout for rows in batches for sketch in load(rows.tolist())]),
         dhash=pictures["dhash"].to_numpy(),
@@ -50,6 +51,6 @@ def open_pictures(
     )
 
 
-def _draw(source: Source) -> bytes:
-    # Twice the side, so that a subject inside wide margins still has its detail.
-    return draw_sketch(open_image(source, 2 * SIDE)).to_bytes()
+def _sketch_bytes(source: Source) -> bytes:
+    # Decode at twice the thumbnail's side, so that a subject inside wide margins keeps its detail.
+    return make_sketch(open_image(source, 2 * SIDE)).to_bytes()

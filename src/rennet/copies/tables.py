@@ -8,14 +8,15 @@ from rennet.archive.inventory import UNREADABLE, best_first
 from rennet.copies.groups import name_groups
 
 IDENTICAL = "identical bytes"
-# From the worst leak to the least.
+# The kind of leak that each kind of link counts as, from the worst to the mildest.
 LEAK_KINDS = {"exact": "exact", "copy": "copy", "part": "copy", "scene": "scene"}
 
 
 def duplicates_table(files: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
-    """A row per file, by path. Following `copy_of` from any image leads to the one that is kept.
+    """One row per file, by path. Following `copy_of` always leads to the copy that is kept.
 
-    `files` is from `judge_files`, and `links` from `with_paths`.
+    `files` lists every file, with a `reason` if it is not a readable image. `links` is from
+    `with_paths`.
     """
     images = best_first(name_groups(files.filter(pl.col("reason").is_null()), links))
     images = images.with_columns(keep=pl.col("group").is_first_distinct())
@@ -50,14 +51,17 @@ def duplicates_table(files: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
 
 
 def _steps_towards(kept: list[str], links: pl.DataFrame) -> pl.DataFrame:
-    """For each other `md5`, the first link of a shortest path to a kept picture."""
-    around = defaultdict(list)
+    """Give each picture that is not `kept` a `copy_of`, one link nearer to a kept one.
+
+    This is a breadth-first search over the copy links, from all kept pictures at once.
+    """
+    steps_from = defaultdict(list)
     for row in links.filter(kind="copy").iter_rows(named=True):
-        around[row["a"]].append((row["b"], row["path_a"], row["evidence"]))
-        around[row["b"]].append((row["a"], row["path_b"], row["evidence"]))
+        steps_from[row["a"]].append((row["b"], row["path_a"], row["evidence"]))
+        steps_from[row["b"]].append((row["a"], row["path_b"], row["evidence"]))
     steps, reached, waiting = [], set(kept), deque(kept)
     while waiting:
-        for step in around.get(waiting.popleft(), []):
+        for step in steps_from.get(waiting.popleft(), []):
             if step[0] not in reached:
                 steps.append(step)
                 reached.add(step[0])
@@ -71,14 +75,21 @@ def leaks_table(test: pl.DataFrame, train: pl.DataFrame, links: pl.DataFrame) ->
 
     `test` and `train` have a `path` and an `md5`, and `links` is from `with_paths`.
     """
-    about = "kind", "evidence", "inliers"
-    same = test.select(md5="md5", other="md5", kind=pl.lit("exact"), evidence=pl.lit(IDENTICAL))
-    both_ways = [links.select(*about, md5=one, other=two) for one, two in ("ab", "ba")]
-    firsts = train.sort("path").unique("md5", keep="first").select(other="md5", train_path="path")
+    link_columns = "kind", "evidence", "inliers"
+    identical = test.select(
+        md5="md5", other="md5", kind=pl.lit("exact"), evidence=pl.lit(IDENTICAL)
+    )
+    both_ways = [
+        links.select(*link_columns, md5=this_end, other=other_end)
+        for this_end, other_end in ("ab", "ba")
+    ]
+    train_paths = (
+        train.sort("path").unique("md5", keep="first").select(other="md5", train_path="path")
+    )
     return (
-        pl.concat([same.unique(), *both_ways], how="diagonal")
+        pl.concat([identical.unique(), *both_ways], how="diagonal")
         .filter(pl.col("kind").is_in(list(LEAK_KINDS)))
-        .join(firsts, on="other")
+        .join(train_paths, on="other")
         .sort(pl.col("kind").cast(pl.Enum(list(LEAK_KINDS))), -pl.col("inliers"), "train_path")
         .unique("md5", keep="first")
         .join(test.select("md5", test_path="path"), on="md5")

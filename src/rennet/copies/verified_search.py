@@ -1,4 +1,4 @@
-"""The `verified` search: every link within a pictures, or those that cross between two sides."""
+"""The `verified` method: choose candidate pairs in rounds, and compare each pair's pixels."""
 
 from dataclasses import replace
 
@@ -6,109 +6,157 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Ints
-from rennet.copies.candidates import Links, PictureSet, new_pairs
+from rennet.copies.candidates import Links, SearchIndex, new_pairs
 from rennet.copies.chains import cut_chains, open_triangles
 from rennet.copies.compare import Evidence
-from rennet.copies.groups import LINKS
-from rennet.numerics.components import first_of
+from rennet.copies.groups import LINKS_SCHEMA
+from rennet.numerics.components import component_roots
 
 NEIGHBOURS = 30
-# The search for leaks asks for more, and only from the other side, so it reaches much further.
+# The search for leaks takes more neighbours, and all from the other set, so it reaches much
+# further.
 LEAK_NEIGHBOURS = 80
-# As far as that search reaches where train is half of the pictures.
+# Frames of a scene look as far as the search for leaks does when train is half of the pictures.
 FRAME_NEIGHBOURS = 2 * LEAK_NEIGHBOURS
 LEAK_RADII = (0, 2, 6)
-# Copies that overlap and agree this much are twins, and one of them can stand in for the rest.
+# Copies that overlap and agree at least this much are twins: one can represent the rest.
 TWIN = 0.95
 MOST_ROUNDS = 6
 
 
-def find_links(pictures: PictureSet, radius: int) -> Links:
-    """Rows should be in order of merit, since the first of a set of twins stands in for it.
+def find_links(index: SearchIndex, radius: int) -> Links:
+    """Find the links among all pictures. `radius` is that of the hash rule, which adds candidates.
 
-    Twins would fill each other's lists of neighbours, and hide a crop or a mirror image. So they
-    are folded into one, first by their hashes, and the search runs again while it finds crowds.
+    Twins, which are nearly identical copies, would fill each other's lists of nearest neighbours,
+    and hide a crop or a mirror image. So each set of twins is searched as one representative. That
+    is its first row, so the rows of `index` should be ordered best first.
     """
-    links: Links = {}
-    compared = np.empty((0, 2), np.int64)
-    leader: Ints = np.arange(len(pictures))
-    searched = pictures
+    search = _Search(index)
+    search.examine(index.hash_pairs(np.arange(len(index)), radius))
+    _search_neighbours(search, radius)
+    _complete_links(search)
+    _extend_scenes(search)
+    return _without_chains(search)
 
-    def examine(pairs: Ints) -> int:
-        """Compare the pairs that are new, and return the most twins that any leader took in."""
-        nonlocal compared, leader, searched
-        fresh = new_pairs(pairs, compared)
-        compared = np.concatenate([compared, fresh])
-        links.update(searched.compare(fresh))
-        before = np.unique(leader)
-        twins = [pair for pair in links if _are_twins(links[pair])]
-        leader = first_of(len(pictures), np.array(twins, np.int64))
-        labels = list(pictures.labels)
-        for row in np.flatnonzero(leader != np.arange(len(pictures))).tolist():
-            labels[leader[row]] |= pictures.labels[row]
-        searched = replace(pictures, labels=labels)
-        return int(np.bincount(leader[before]).max(initial=0))
 
-    def among_leaders() -> Links:
-        return {(a, b): e for (a, b), e in links.items() if leader[a] == a and leader[b] == b}
+class _Search:
+    """The state of `find_links`: the `links` so far, and each row's `representative`."""
 
-    examine(pictures.hash_pairs(leader, radius))
+    def __init__(self, index: SearchIndex) -> None:
+        self.index = index
+        self.links: Links = {}
+        self.representative: Ints = np.arange(len(index))
+        self._own_labels = index.labels
+        self._compared = np.empty((0, 2), np.int64)
+
+    def examine(self, pairs: Ints) -> int:
+        """Compare the pairs that are new, and give each set of twins one representative.
+
+        Returns the largest number of earlier representatives that now share one.
+        """
+        fresh = new_pairs(pairs, self._compared)
+        self._compared = np.concatenate([self._compared, fresh])
+        self.links.update(self.index.compare(fresh))
+        before = self.representatives()
+        twins = [pair for pair, evidence in self.links.items() if _are_twins(evidence)]
+        self.representative = component_roots(len(self.index), np.array(twins, np.int64))
+        # A representative is searched under the labels of all of its twins.
+        labels = list(self._own_labels)
+        for row in np.flatnonzero(self.representative != np.arange(len(labels))).tolist():
+            labels[self.representative[row]] |= self._own_labels[row]
+        self.index = replace(self.index, labels=labels)
+        return int(np.bincount(self.representative[before]).max(initial=0))
+
+    def representatives(self) -> Ints:
+        return np.unique(self.representative)
+
+    def links_of_representatives(self) -> Links:
+        return {
+            (a, b): evidence
+            for (a, b), evidence in self.links.items()
+            if self.representative[a] == a and self.representative[b] == b
+        }
+
+
+def _search_neighbours(search: _Search, radius: int) -> None:
+    """Compare each representative with its neighbours, again while large sets of twins turn up."""
     for _ in range(MOST_ROUNDS):
-        rows = np.unique(leader)
-        near = searched.near_pairs(rows, rows, NEIGHBOURS)
-        if examine(np.concatenate([near, pictures.hash_pairs(rows, radius)])) < NEIGHBOURS // 3:
+        rows = search.representatives()
+        near = search.index.near_pairs(rows, rows, NEIGHBOURS)
+        most_twins = search.examine(np.concatenate([near, search.index.hash_pairs(rows, radius)]))
+        if most_twins < NEIGHBOURS // 3:
             break
-    # Leaders take over their twins' links, and the copies of a picture meet each other.
+
+
+def _complete_links(search: _Search) -> None:
+    """Compare the representatives of linked pictures, and any two copies of the same third one."""
     for _ in range(MOST_ROUNDS):
-        count = len(links)
-        copies = [pair for pair in links if links[pair].kind != "scene"]
-        ends = [(a, b) for _, a, b in open_triangles(among_leaders())]
-        examine(leader[np.array(copies + ends, np.int64)])
-        if len(links) == count:
+        count = len(search.links)
+        copies = [pair for pair, evidence in search.links.items() if evidence.kind != "scene"]
+        ends = [(a, b) for _, a, b in open_triangles(search.links_of_representatives())]
+        search.examine(search.representative[np.array(copies + ends, np.int64)])
+        if len(search.links) == count:
             break
 
-    # The frames of a burst fill each other's lists too, so they look further, outside their scene.
-    if frames := [pair for pair in among_leaders() if links[pair].kind == "scene"]:
-        scene = first_of(len(pictures), np.array(frames, np.int64))
-        near = searched.near_pairs(np.unique(frames), np.unique(leader), FRAME_NEIGHBOURS)
-        examine(near[scene[near[:, 0]] != scene[near[:, 1]]])
 
-    checked = cut_chains(pictures, among_leaders())
-    # A twin's own links stand too, unless they could rejoin what was cut from its leader.
-    cut = {row for pair in checked if checked[pair].kind in ("part", "refused") for row in pair}
-    for (a, b), found in links.items():
-        if leader[a] == leader[b] or cut.isdisjoint((leader[a], leader[b])):
-            checked.setdefault((a, b), found)
-    return checked
+def _extend_scenes(search: _Search) -> None:
+    """Compare each frame of a scene with more distant neighbours, outside that scene.
+
+    Like twins, the frames of a burst fill each other's lists of nearest neighbours.
+    """
+    links = search.links_of_representatives()
+    if frames := [pair for pair, evidence in links.items() if evidence.kind == "scene"]:
+        scene = component_roots(len(search.index), np.array(frames, np.int64))
+        near = search.index.near_pairs(
+            np.unique(frames), search.representatives(), FRAME_NEIGHBOURS
+        )
+        search.examine(near[scene[near[:, 0]] != scene[near[:, 1]]])
 
 
-def find_crossings(pictures: PictureSet, held_out: Ints, train: Ints) -> Links:
-    """The links between two sets of rows, found with no regard to any groups."""
-    is_held_out, is_train = (np.isin(np.arange(len(pictures)), rows) for rows in (held_out, train))
+def _without_chains(search: _Search) -> Links:
+    """Cut the chains among representatives, and add the links of their twins.
+
+    A twin's link is left out if it could rejoin what was cut from its representative.
+    """
+    links = cut_chains(search.index, search.links_of_representatives())
+    cut = {row for pair in links if links[pair].kind in ("part", "refused") for row in pair}
+    for (a, b), evidence in search.links.items():
+        ends = search.representative[a], search.representative[b]
+        if ends[0] == ends[1] or cut.isdisjoint(ends):
+            links.setdefault((a, b), evidence)
+    return links
+
+
+def find_links_between(index: SearchIndex, held_out: Ints, train: Ints) -> Links:
+    """Find the links between `held_out` and `train` rows, ignoring any known groups."""
+    is_held_out, is_train = (np.isin(np.arange(len(index)), rows) for rows in (held_out, train))
     pairs = new_pairs(
         np.concatenate(
             [
-                pictures.near_pairs(held_out, train, LEAK_NEIGHBOURS),
-                pictures.near_pairs(train, held_out, LEAK_NEIGHBOURS // 8),
-                # A wide radius chains, and pairs each picture only with the first of its chain.
-                *(pictures.hash_pairs(np.concatenate([train, held_out]), r) for r in LEAK_RADII),
+                index.near_pairs(held_out, train, LEAK_NEIGHBOURS),
+                index.near_pairs(train, held_out, LEAK_NEIGHBOURS // 8),
+                # A wide radius chains many pictures into one hash group, and each is paired only
+                # with the group's first. So the narrow radii are searched too.
+                *(index.hash_pairs(np.concatenate([train, held_out]), r) for r in LEAK_RADII),
             ]
         )
     )
     crosses = (is_held_out[pairs] & is_train[pairs[:, ::-1]]).any(axis=1)
-    return cut_chains(pictures, pictures.compare(pairs[crosses]))
+    return cut_chains(index, index.compare(pairs[crosses]))
 
 
 def links_table(links: Links, md5s: pl.Series) -> pl.DataFrame:
-    """`degrees` is the turn from a to b, clockwise and after any mirror."""
+    """Turn `links` into a table. `degrees` is the clockwise turn from a to b, after any mirror."""
     rows = []
-    for (a, b), found in links.items():
-        mirrored = bool(np.linalg.det(found.affine) < 0)
-        x, y = found.affine[:2, 0] * (-1 if mirrored else 1)
-        evidence = found.kind, found.inliers, found.agreement, *found.cover, mirrored
+    for (a, b), link in links.items():
+        mirrored = bool(np.linalg.det(link.affine) < 0)
+        x, y = link.affine[:2, 0] * (-1 if mirrored else 1)
+        evidence = link.kind, link.inliers, link.agreement, *link.cover, mirrored
         rows.append((md5s[a], md5s[b], *evidence, round(np.degrees(np.arctan2(y, x)))))
-    return pl.DataFrame(rows, schema=LINKS, orient="row").with_columns(pl.col(pl.Float64).round(3))
+    return pl.DataFrame(rows, schema=LINKS_SCHEMA, orient="row").with_columns(
+        pl.col(pl.Float64).round(3)
+    )
 
 
-def _are_twins(found: Evidence) -> bool:
-    return found.kind == "copy" and min(found.agreement or 0, *found.cover) >= TWIN
+def _are_twins(evidence: Evidence) -> bool:
+    return evidence.kind == "copy" and min(evidence.agreement or 0, *evidence.cover) >= TWIN
