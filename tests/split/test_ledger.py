@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from rennet import RennetError
 from rennet.config import Split
-from rennet.merges.merge_map import MERGE_MAP
+from rennet.merges.merge_map import MERGE_MAP_SCHEMA
 from rennet.split.label_fixes import LabelFix, correct_labels, with_label_fixes
 from rennet.split.ledger import decide_fates
 from rennet.split.pins import extend_split
@@ -29,7 +29,7 @@ def folder(label, count, given=None):
 
 def fates(files, merges=(), fixes=(), **params):
     merge_map = pl.DataFrame(
-        [(*m[:2], "", None, m[2], "", m[1]) for m in merges], MERGE_MAP, orient="row"
+        [(*m[:2], "", None, m[2], "", m[1]) for m in merges], MERGE_MAP_SCHEMA, orient="row"
     )
     rows = [{"pin": None, "overlaps": None} | one for one in files]
     schema = TEXT | {"pin": pl.String, "overlaps": pl.List(pl.String)}

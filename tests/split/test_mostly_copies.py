@@ -2,7 +2,7 @@ import polars as pl
 
 from rennet.cleansing.selection import Training
 from rennet.config import Cleanse, Split
-from rennet.merges.merge_map import MERGE_MAP
+from rennet.merges.merge_map import MERGE_MAP_SCHEMA
 from rennet.split.ledger import decide_fates
 
 
@@ -24,7 +24,7 @@ def kept(copies_of):
         width="size",
         height="size",
     )
-    ledger = decide_fates(files, pl.DataFrame(schema=MERGE_MAP), Split())
+    ledger = decide_fates(files, pl.DataFrame(schema=MERGE_MAP_SCHEMA), Split())
     return ledger.filter(pl.col("fate") != "dropped").sort("path")
 
 

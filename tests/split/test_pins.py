@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from rennet import RennetError
-from rennet.split.pins import parse_pins, pin_files, yield_to_decisions
+from rennet.split.pins import parse_pins, pin_files, unpin_overruled
 
 FILES = pl.DataFrame(
     [
@@ -35,8 +35,8 @@ def test_a_typed_list_or_a_ledger_will_do():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("a/9.jpg,m9,test", "line 2 pins 'a/9.jpg', which is no labelled image"),
-        ("b/broken.jpg,,test", "no labelled image"),
+        ("a/9.jpg,m9,test", "line 2 pins 'a/9.jpg', which is not a labelled image"),
+        ("b/broken.jpg,,test", "not a labelled image"),
         ("a/9.jpg,,test", "the archive has no file 'a/9.jpg'"),
         ("b/2.jpg,,holdout", "Write train, val or test"),
         ("b/2.jpg,,test\n,m2,train", "line 2 and split.csv, line 3 put 'b/2.jpg' in different"),
@@ -56,4 +56,4 @@ def test_a_later_drop_or_join_unpins_an_image_in_any_split():
         ("joined in val", "val", "d", "e", None),
     ]
     files = pl.DataFrame(rows, ["path", "pin", "group", "group_unaided", "verdict"], orient="row")
-    assert yield_to_decisions(files)["pin"].to_list() == ["train", None, None, None, "val"]
+    assert unpin_overruled(files)["pin"].to_list() == ["train", None, None, None, "val"]

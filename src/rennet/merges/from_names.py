@@ -27,7 +27,11 @@ def canonicalize_names(
     words: Canonicalize,
     min_images: int,
 ) -> pl.DataFrame:
-    """Every name of a list is eligible. A folder is if it holds `min_images` images."""
+    """Build the merge map for a list of names, a file of names, or an archive's folders.
+
+    The rule counts common endings over the eligible names. Those are all the names of a list, or
+    the folders that hold at least `min_images` images.
+    """
     if not isinstance(names, str | os.PathLike):
         labels = eligible = list(dict.fromkeys(names))
     elif (path := Path(names)).is_dir() or path.suffix.lower() == ".zip":
@@ -44,12 +48,12 @@ def canonicalize_names(
             "Give a text file with a name on each line, or one subfolder of images per label.",
         )
     entries = parse_catalog(table_bytes(catalog), catalog.name, words) if catalog else []
-    users = parse_merges(table_bytes(merges), merges.name) if merges else []
-    return build_merges(labels, eligible, entries, users, words).table
+    user_merges = parse_merges(table_bytes(merges), merges.name) if merges else []
+    return build_merges(labels, eligible, entries, user_merges, words).table
 
 
 def _count_images(location: Path) -> Counter[str]:
-    """By each file's first bytes: names are all that is wanted here, so nothing is decoded."""
+    """Count each label's images. Only their first bytes are read, so nothing is decoded."""
     with open_archive(location) as archive:
         problems = {entry.path: _why_no_image(archive, entry) for entry in archive.entries()}
     paths = [printable_path(path) for path, problem in problems.items() if problem is None]

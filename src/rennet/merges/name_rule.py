@@ -1,4 +1,11 @@
-"""The paper's name rule: from a raw label to its base type, by name alone."""
+"""The paper's name rule, which shortens a raw label to its base type.
+
+With "cheese" as a query word, "Mature Cheddar cheese" becomes "cheddar" in two steps:
+
+1. Normalise the name, and strip the *query words* that the scrape added to its end.
+2. Keep only its ending, if that is an *anchor* (a name in the catalog or, without one, another
+   label) or a *common ending* (a last word that many labels have).
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -8,14 +15,20 @@ from itertools import pairwise
 from rennet.config import Canonicalize
 from rennet.merges.name_words import Tokens, negations_among, tokenize
 
-LONGEST_SUFFIX = 3
-SHORTEST_ANCHOR = 3
+LONGEST_SUFFIX = 3  # In words.
+SHORTEST_ANCHOR = 3  # In characters.
+# A word that ends this share of all names is taken for a query word.
 QUERY_WORD_SHARE = 0.9
 
 
 @dataclass(frozen=True)
 class NameRule:
-    """A name never loses one of the `negations`, nor the word that it negates."""
+    """The word lists that `learn_rule` made for one archive, and the rule that uses them.
+
+    A name is never shortened to a single word of the `stop_list`. Nor does it lose one of the
+    `negations`, or the word that is negated. `equivalents` are pairs of another spelling and the
+    usual one.
+    """
 
     query_words: frozenset[str]
     negations: frozenset[str]
@@ -31,15 +44,15 @@ class NameRule:
         return replace(self, anchors=anchors, common_endings=frozenset())
 
     def plain(self, name: str) -> Tokens:
-        """The name once normalised: two labels with one plain name are aliases."""
+        """Normalise a name and strip its query words. Labels with equal results are aliases."""
         return self._respell(self._strip(tokenize(name)))
 
     def key(self, name: str) -> Tokens:
-        """The plain name, or else the name as it is: `???` and `!!!` have nothing in common."""
+        """Like `plain`, but a name with no words stays as it is, so `???` and `!!!` differ."""
         return self.plain(name) or (name,)
 
     def apply(self, name: str) -> tuple[str, str]:
-        """The canonical name, and the first step that shortened it, or else `whole_name`."""
+        """Return the canonical name, and the first step that shortened it, or else `whole_name`."""
         tokens = self._strip(tokenize(name))
         if not tokens:  # All punctuation: such names have nothing in common.
             return name, "whole_name"
@@ -82,9 +95,10 @@ def learn_rule(
     params: Canonicalize,
     unseen: Iterable[str] = (),
 ) -> NameRule:
-    """Endings are counted over the `eligible` labels. With no `catalog` names, labels anchor.
+    """Learn the query words, anchors and common endings from an archive's labels.
 
-    Of the `unseen` labels, the rule learns only their negations.
+    Endings are counted over the `eligible` labels. The anchors are the names in `catalog` or, if it
+    is empty, the labels themselves. From the `unseen` labels, the rule learns only negations.
     """
     names = [tokenize(label) for label in labels]
     known = [tokenize(name) for name in catalog]
@@ -121,9 +135,10 @@ def _strip(tokens: Tokens, query_words: frozenset[str], negations: frozenset[str
 def _with_shared_endings(
     names: Sequence[Tokens], query_words: frozenset[str], negations: frozenset[str]
 ) -> frozenset[str]:
-    """Add each word that nearly every name has after its own: first "dish", and then "indian".
+    """Add to `query_words` each word that ends nearly every name.
 
-    A word that some name negates, as in "no tumor", is what the labels are about, so it stays.
+    It repeats, so that names that all end in "indian dish" lose "dish" and then "indian". A word
+    that some name negates, as in "no tumor", is what the labels are about, so it is not added.
     """
     while True:
         stripped = [_strip(name, query_words, negations) for name in names]

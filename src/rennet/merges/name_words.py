@@ -1,4 +1,4 @@
-"""A label as words: which characters count, and which words turn a name into its opposite."""
+"""Split a label into normalised words, and find the words that negate others."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ PLAIN_SIGNS = str.maketrans(
     | dict.fromkeys("‐‑‒–—−", "-")
     | {"≠": "¬="}
 )
-# Punctuation that is a space, as in blue+cheese and T-shirt, except where WORD keeps it.
+# Punctuation that separates words, as in blue+cheese and T-shirt, except where WORD keeps it.
 SIGNS = "-+!#*%.,:/'\""
 WORD = re.compile(
     rf"""
@@ -49,9 +49,10 @@ NEGATING_PREFIXES = "no", "non", "not", "un", "in", "im", "ir", "il", "ab", "ant
 
 
 def tokenize(name: str) -> Tokens:
-    """Words without case, punctuation or the accents of Latin letters.
+    """Split a name into words, without case, punctuation or the accents of Latin letters.
 
-    Other scripts keep their marks. A sign that changes a meaning stays, and a symbol is a word.
+    Other scripts keep their marks. A sign that changes the meaning stays, and a symbol counts as a
+    word.
 
     >>> tokenize("Goat's_CHÈVRE (frais)"), tokenize("パン"), tokenize("A- <-1.5")
     (('goats', 'chevre', 'frais'), ('パン',), ('a-', '<', '-1.5'))
@@ -76,7 +77,11 @@ def tokenize(name: str) -> Tokens:
 
 
 def negations_among(names: Iterable[Tokens]) -> frozenset[str]:
-    """`NEGATIONS`, words with a minus, and words that negate another, as "unripe" does "ripe"."""
+    """The negating words: `NEGATIONS`, and those found in `names`.
+
+    A word is found if it has a minus or "!", or is another word with a negating prefix, as "unripe"
+    is beside "ripe".
+    """
     words = {word for name in names for word in name}
     signed = {word for word in words if word.startswith(("-", "!")) or word.endswith("-")}
     prefixed = {prefix + word for word in words if len(word) > 2 for prefix in NEGATING_PREFIXES}
@@ -84,21 +89,25 @@ def negations_among(names: Iterable[Tokens]) -> frozenset[str]:
 
 
 def signs_differ(names: Iterable[str]) -> bool:
-    """Whether names that are equal as words have a plus for a minus, as gram+cocci, gram-cocci."""
+    """Whether one name has a plus where another has a minus, as gram+cocci and gram-cocci.
+
+    The names must be equal once tokenised.
+    """
     signs = {"".join(re.findall("[-+]", name.translate(PLAIN_SIGNS))) for name in names}
-    return len(signs) > len({len(own) for own in signs})
+    return len(signs) > len({len(sequence) for sequence in signs})
 
 
 def accents_differ(names: Iterable[str]) -> bool:
-    """Whether names that are equal without their accents are different words all the same.
+    """Whether names that are equal without their accents are still different words.
 
-    Leaving accents out is a way of spelling. Using other accents is not, nor is a bare letter.
+    A name that only leaves out another's accents is the same word. Names with different accents are
+    not, and nor are single letters.
 
     >>> [accents_differ(n) for n in (["gruyere", "Gruyère"], ["bánh bò", "bánh bơ"], ["n", "ñ"])]
     [False, True, True]
     """
     folded = [unicodedata.normalize("NFKC", name).casefold() for name in names]
     letters = ({char for char in name if char.isalpha() and not char.isascii()} for name in folded)
-    accents = sorted((own - {"ʼ"} for own in letters), key=len)
+    accents = sorted((accented - {"ʼ"} for accented in letters), key=len)
     is_letter = any(len(name.strip()) == 1 for name in folded)
     return any(not (a == b if is_letter else a <= b) for a, b in pairwise(accents))

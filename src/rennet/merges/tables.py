@@ -9,14 +9,13 @@ from rennet.base.errors import RennetError
 from rennet.config import Canonicalize
 from rennet.curation.files import COLUMNS
 from rennet.curation.tables import Row, column_key, read_table
-from rennet.merges.merge_map import MERGE_MAP, UserMerge
+from rennet.merges.merge_map import MERGE_MAP_SCHEMA, UserMerge
 from rennet.project.formats import require
-from rennet.project.paths import (
-    MERGES,
-)
+from rennet.project.paths import MERGES
 
 KINDS = ("alias", "coarsening")
-# How R and pandas write a missing value. In a catalog, unlike in a list of labels, it is no name.
+# How R and pandas write a missing value. In a catalog these count as blank, though a label may have
+# such a name.
 MISSING = ("", "NA", "NaN")
 
 
@@ -41,16 +40,21 @@ def parse_merges(data: bytes, name: str) -> list[UserMerge]:
 
 
 def read_merge_map(path: Path) -> pl.DataFrame:
-    """The `canonicalize` stage's output: the user's merges, and the rule's."""
-    required = [[column] for column in MERGE_MAP if column != "proposed"]
+    """Read the `canonicalize` stage's output: the user's merges, and the rule's."""
+    required = [[column] for column in MERGE_MAP_SCHEMA if column != "proposed"]
     rows = read_table(require(path).read_bytes(), str(path), required)
-    table = pl.DataFrame([{c: row[c] or None for c in MERGE_MAP} for row in rows], schema=MERGE_MAP)
+    table = pl.DataFrame(
+        [{c: row[c] or None for c in MERGE_MAP_SCHEMA} for row in rows], schema=MERGE_MAP_SCHEMA
+    )
     # A stored map with no `proposed` applied every proposal.
     return table.with_columns(pl.col("proposed").fill_null(pl.col("canonical")))
 
 
 def parse_catalog(data: bytes, name: str, params: Canonicalize) -> list[list[str]]:
-    """The names of each entry. Where the catalog has type columns, an entry needs one filled."""
+    """Return the names of each entry: its main name, and then its synonyms.
+
+    If any entry has a type, the entries without one are skipped.
+    """
 
     def filled(row: Row, columns: list[str]) -> list[str]:
         return [row[column_key(c)] for c in columns if row[column_key(c)] not in MISSING]

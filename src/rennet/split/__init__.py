@@ -1,4 +1,9 @@
-"""Every file's fate: which images are kept, and the draw into train, val and test.
+"""Decide which images are kept, and split them into train, val and test without leaks.
 
-Start with `ledger`, which drops images step by step and then calls `draw`.
+The result is the *ledger*: one row per file, with its *fate* (a split, or `dropped`) and the
+reason. Whole scenes are drawn (`draw`), so copies never straddle two splits. The user can hold
+images in a split (`pins`) and correct their labels (`label_fixes`). `arms` turns the ledger into
+the tables that models are trained on.
+
+Start with `splitting`, and then `ledger`, which drops images step by step.
 """

@@ -1,4 +1,8 @@
-"""Arms: the training conditions. Each is a table of the same images, with its own targets."""
+"""Build the arms, which are the training conditions that Rennet compares.
+
+Every arm is a table of the same images. Arms differ in each image's `target` class, and in which
+training images are left `unused`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,9 +16,9 @@ from rennet.project.fates import KEPT, SPLITS
 
 
 def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict[str, pl.DataFrame]:
-    """`md5`, `label`, `fate` and `target` for each kept image, in one order for all arms.
+    """Each arm's table by name: `md5`, `label`, `fate` and `target`, in one order for all.
 
-    There are no paths and no dropped files, so a renamed or stray file retrains nothing.
+    The tables hold no paths and no dropped files, so that a renamed or stray file retrains nothing.
     """
     kept = ledger.filter(KEPT).select("md5", "label", "fate")
     kept = kept.sort("label", "md5", "fate")
@@ -29,17 +33,21 @@ def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict
 
 
 def _capped(arm: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Leave `unused` the training images that make a class larger than the largest raw class."""
+    """Mark random training images `unused`, until no class is larger than the largest raw class."""
     training = pl.col("fate") == "train"
-    lots = pl.Series([stable_random(seed, "capped", md5) for md5 in arm["md5"]])
-    arm = arm.with_columns(lot=pl.when(training).then(lots))
-    place = pl.col("lot").rank("ordinal").over("target")
-    over = place > training.sum().over("label").max()
-    return arm.with_columns(fate=pl.when(over).then(pl.lit("unused")).otherwise("fate")).drop("lot")
+    random_keys = pl.Series([stable_random(seed, "capped", md5) for md5 in arm["md5"]])
+    arm = arm.with_columns(random_key=pl.when(training).then(random_keys))
+    rank = pl.col("random_key").rank("ordinal").over("target")
+    over_cap = rank > training.sum().over("label").max()
+    fate = pl.when(over_cap).then(pl.lit("unused")).otherwise("fate")
+    return arm.with_columns(fate=fate).drop("random_key")
 
 
 def removal_arms(canonical: pl.DataFrame, keep: Bools, seed: int) -> dict[str, pl.DataFrame]:
-    """`keep` has a flag for each training image of the canonical arm."""
+    """Build the `cleansed` arm, and its control, which removes as many images at random.
+
+    `keep` says for each training image of the `canonical` arm whether cleansing keeps it.
+    """
     training = np.flatnonzero(canonical["fate"] == "train")
     flags = {"cleansed": keep, "random_removal": as_many_at_random(canonical[training], keep, seed)}
     return {
@@ -49,22 +57,23 @@ def removal_arms(canonical: pl.DataFrame, keep: Bools, seed: int) -> dict[str, p
 
 
 def as_many_at_random(training: pl.DataFrame, keep: Bools, seed: int) -> Bools:
-    """Keep as many images of each `target` as `keep` does, chosen by lot."""
+    """Choose a random sample with as many images of each `target` as `keep` has."""
     if keep.all():
         return keep
-    lots = pl.Series(
+    random_keys = pl.Series(
         [stable_random(seed, "removal", *row) for row in training["md5", "label"].iter_rows()]
     )
-    table = training.with_columns(lot=lots, keep=keep)
-    drawn = pl.col("lot").rank("ordinal").over("target") <= pl.sum("keep").over("target")
+    table = training.with_columns(random_key=random_keys, keep=keep)
+    drawn = pl.col("random_key").rank("ordinal").over("target") <= pl.sum("keep").over("target")
     return table.select(drawn).to_series().to_numpy()
 
 
 @dataclass(frozen=True)
 class Task:
-    """An arm as arrays: each row's class in `targets`, and the `rows` of train, val and test.
+    """An arm as arrays: each row's class number in `targets`, and the `rows` of each split.
 
-    Classes are in order of their first label, so a map that merges nothing trains the same model.
+    Classes are numbered in the order of their first raw label, so that a merge map that merges
+    nothing trains the same model as the raw arm.
     """
 
     classes: list[str]

@@ -1,4 +1,4 @@
-"""The ledger in a few counts."""
+"""Summarise the ledger as the `split` stage's metrics."""
 
 import hashlib
 import json
@@ -10,7 +10,10 @@ from rennet.project.fates import KEPT, SPLITS
 
 
 def take_census(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> dict[str, Any]:
-    """`test_digest` is equal for two runs exactly when they test the same images and raw labels."""
+    """Count the files by fate and by reason, and the classes.
+
+    `test_digest` is equal for two runs exactly when they test the same images and raw labels.
+    """
     dropped = ledger.filter(fate="dropped").group_by("reason").len().sort("reason")
     kept = ledger.filter(KEPT)
     test = kept.filter(fate="test").select("md5", "label").sort("md5", "label")

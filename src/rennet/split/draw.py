@@ -1,16 +1,22 @@
-"""Drawing scenes into train, val and test: stratified, steady, and blind to the order of files."""
+"""Draw whole scenes into train, val and test at random, stratified by label.
+
+The draw is stable: it does not depend on the order of the files, and adding images moves few of the
+old ones. For that, each scene's random number comes from a hash of its name and the seed.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from rennet.numerics.stable_random import stable_random
 
-# The order in which a class with few scenes fills the splits.
+# A class with one scene has only train, one with two has test too, and val needs a third.
 FILL_ORDER = ("train", "test", "val")
-# A scene of more than this many times a held-out split's size stays in train, or its class could
-# be left with little to train on. The other scenes are drawn more often to make up for it.
+# A scene stays in train if it has more than this many times the images that its class should have
+# in a held-out split. Otherwise the class could be left with little to train on. Its other scenes
+# are held out more often to make up for it.
 OVERFILL = 2
-# Scenes go back to train until it has this much of its share of the class.
+# Scenes are moved back to train until a class has this fraction of the training images that it
+# should have.
 LEAST_TRAIN = 0.5
 
 
@@ -19,9 +25,10 @@ def draw_scenes(
 ) -> dict[str, str]:
     """Give each scene a split. `images` holds (scene, label) pairs, one per image.
 
-    `shares` holds the share of `val`, of `test`, or of both. Each class lines its scenes up by
-    lot, with test at one end and val at the other. A new scene therefore moves only a scene that
-    stood at a boundary, and train lies between the two so that their boundaries move apart.
+    `shares` holds the share of `val`, of `test`, or of both. Each class sorts its scenes by their
+    random numbers, and gives the first to test, the last to val, and those between to train. So a
+    new scene can only move one that was next to a boundary. Train is in the middle so that the two
+    boundaries move independently.
     """
     labels_of: dict[str, Counter[str]] = defaultdict(Counter)
     for scene, label in images:
@@ -33,26 +40,27 @@ def draw_scenes(
         for label, size in labels_of[scene].items():
             sizes_of[label][scene] = size
     too_large_for = _too_large(sizes_of, shares)
-    # A scene under several labels stands in the line of the one that has most of it.
-    line_of = {
-        scene: min(own, key=lambda label: (-own[label], stable_random(seed, scene, label)))
-        for scene, own in labels_of.items()
+    # A scene with several labels is drawn with the label that most of its images have.
+    main_label = {
+        scene: min(counts, key=lambda label: (-counts[label], stable_random(seed, scene, label)))
+        for scene, counts in labels_of.items()
     }
 
     split_of = dict.fromkeys(order, "train")
     for label, sizes in sizes_of.items():
-        drawn = {scene: size for scene, size in sizes.items() if scene not in too_large_for}
-        stretch = min(
-            sum(sizes.values()) / max(sum(drawn.values()), 1), 1 / (sum(shares.values()) or 1)
+        eligible = {scene: size for scene, size in sizes.items() if scene not in too_large_for}
+        boost = min(
+            sum(sizes.values()) / max(sum(eligible.values()), 1), 1 / (sum(shares.values()) or 1)
         )
-        line = [
-            (one, size, stable_random(seed, one))
-            for one, size in drawn.items()
-            if line_of[one] == label
+        ranked = [
+            (scene, size, stable_random(seed, scene))
+            for scene, size in eligible.items()
+            if main_label[scene] == label
         ]
-        stretched = {split: stretch * share for split, share in shares.items()}
-        # Rounding at a point of the class's own keeps the shares right over many small classes.
-        split_of |= _cut_line(line, stretched, stable_random(seed, "rounding", label))
+        boosted = {split: boost * share for split, share in shares.items()}
+        # Each class rounds at a random offset, so the shares come out right over many small
+        # classes.
+        split_of |= _hold_out(ranked, boosted, stable_random(seed, "rounding", label))
     for _, sizes in sorted(sizes_of.items()):
         _keep_enough_in_train(split_of, sizes, 1 - sum(shares.values()), seed)
 
@@ -65,7 +73,7 @@ def draw_scenes(
 def _too_large(
     sizes_of: Mapping[str, Mapping[str, int]], shares: Mapping[str, float]
 ) -> dict[str, set[str]]:
-    """The scenes that would overfill a held-out split, each with the classes whose split it is."""
+    """Find the scenes that are too large to hold out, each with the classes for which it is."""
     too_large_for = defaultdict(set)
     for label, sizes in sizes_of.items():
         largest = max(1, OVERFILL * sum(sizes.values()) * max(shares.values(), default=1))
@@ -75,19 +83,21 @@ def _too_large(
     return dict(too_large_for)
 
 
-def _cut_line(
-    line: list[tuple[str, int, float]], shares: Mapping[str, float], rounding: float
+def _hold_out(
+    ranked: list[tuple[str, int, float]], shares: Mapping[str, float], rounding: float
 ) -> dict[str, str]:
-    """One class's held-out scenes, given each scene's name, size and lot, in the order of the lots.
+    """Choose one class's test and val scenes.
 
-    Lone photographs are spaced evenly, which makes their shares exact. A scene of several goes by
-    its lot alone, or any change to it would push others across a boundary.
+    `ranked` holds each scene's name, size and random number, sorted by that number. Each scene gets
+    a position from 0 to 1. Scenes of one image are spaced evenly, which makes their shares exact. A
+    larger scene's position is its random number, so that a change in its size pushes no other scene
+    across a boundary.
     """
-    lone = sum(size == 1 for _, size, _ in line)
-    split_of, before = {}, 0
-    for scene, size, own_lot in line:
-        position = (before + rounding) / lone if size == 1 else own_lot
-        before += size == 1
+    singles = sum(size == 1 for _, size, _ in ranked)
+    split_of, singles_before = {}, 0
+    for scene, size, random_number in ranked:
+        position = (singles_before + rounding) / singles if size == 1 else random_number
+        singles_before += size == 1
         if position < shares.get("test", 0):
             split_of[scene] = "test"
         elif position >= 1 - shares.get("val", 0):
@@ -98,7 +108,10 @@ def _cut_line(
 def _keep_enough_in_train(
     split_of: dict[str, str], sizes: Mapping[str, int], share: float, seed: int
 ) -> None:
-    """Move one class's scenes of several images back, those nearest to train in the line first."""
+    """Move held-out scenes back to train, if one class has too few images there.
+
+    Only scenes of several images move, and first those whose random numbers are nearest the middle.
+    """
     missing = LEAST_TRAIN * sum(sizes.values()) * share
     missing -= sum(size for scene, size in sizes.items() if split_of[scene] == "train")
     held_out = [scene for scene, size in sizes.items() if size > 1 and split_of[scene] != "train"]
@@ -114,11 +127,11 @@ def _fill_gaps(
     splits: list[str],
     too_large_for: Mapping[str, set[str]],
 ) -> None:
-    """Move scenes until a class with n scenes is in the first n of `splits`.
+    """Move scenes, in place, until a class with n scenes is in the first n of `splits`.
 
-    A move may empty a split for another class only if that class can be mended in turn, and may
-    not overfill another's. Classes that share nearly all of their few scenes can make this
-    impossible, and then keep their gap.
+    This is a backtracking search. A move may empty a split for another class only if a further move
+    can refill it. A scene that is too large for another class never moves. Classes that share
+    nearly all of their few scenes can make this impossible, and then keep their gap.
     """
     scenes_of, in_train_only = defaultdict(list), set()
     for scene, labels in labels_of.items():
@@ -127,25 +140,31 @@ def _fill_gaps(
                 in_train_only.add(label)
             else:
                 scenes_of[label].append(scene)
-    held = Counter((label, split_of[scene]) for scene in labels_of for label in labels_of[scene])
+    scene_counts = Counter(
+        (label, split_of[scene]) for scene in labels_of for label in labels_of[scene]
+    )
 
     def gaps(label: str) -> list[str]:
         fillable = len(scenes_of[label]) + (label in in_train_only)
-        return [split for split in splits[:fillable] if not held[label, split]]
+        return [split for split in splits[:fillable] if not scene_counts[label, split]]
 
     def move(scene: str, split: str) -> None:
         for label in labels_of[scene]:
-            held[label, split_of[scene]] -= 1
-            held[label, split] += 1
+            scene_counts[label, split_of[scene]] -= 1
+            scene_counts[label, split] += 1
         split_of[scene] = split
 
     def fill(label: str, split: str, moves: list[tuple[str, str]], depth: int) -> bool:
-        """Try each scene, those of train and of this class alone first. `moves` is the undo log."""
+        """Move one of the label's scenes to `split`, and return whether that worked.
+
+        Scenes with fewer labels are tried first, and then those in train. `moves` is the undo log,
+        and `depth` limits the chain of further moves.
+        """
         candidates = scenes_of[label][:: 1 if split == "test" else -1]
         for scene in sorted(candidates, key=lambda s: (len(labels_of[s]), split_of[s] != "train")):
             if any(scene == moved for moved, _ in moves):
                 continue
-            mark, source = len(moves), split_of[scene]
+            undo_to, source = len(moves), split_of[scene]
             moves.append((scene, source))
             move(scene, split)
             if all(
@@ -153,12 +172,12 @@ def _fill_gaps(
                 for other in labels_of[scene]
             ):
                 return True
-            while len(moves) > mark:
+            while len(moves) > undo_to:
                 move(*moves.pop())
         return False
 
     for depth in range(3):
         for label in sorted(scenes_of):
             for split in gaps(label):
-                if not held[label, split]:
+                if not scene_counts[label, split]:
                     fill(label, split, [], depth)

@@ -1,4 +1,4 @@
-"""The ledger of the run before this one, which DVC has wiped from the workspace but still holds."""
+"""Read the previous run's ledger from DVC's cache, after DVC has replaced it in the workspace."""
 
 from pathlib import Path
 
@@ -12,10 +12,14 @@ from rennet.project.paths import LEDGER, Project
 
 
 def last_ledger(project: Project) -> pl.DataFrame | None:
-    """None if no run has finished, if its ledger is this one, or if DVC's cache lacks it.
+    """The ledger of the last run that finished.
 
-    Call it from `headline`. Until that last stage ends, its entry in `dvc.lock` names the inputs of
-    the last run that finished, on this branch, whatever has failed or been restored since.
+    Returns None if no run has finished, if its ledger equals the present one, or if DVC's cache
+    lacks it.
+
+    Call it only from `headline`, the last stage. Until that stage ends, its entry in `dvc.lock`
+    names the inputs of the last run that finished on this branch, whatever has failed or been
+    restored since.
     """
     lock = read_yaml(project / "dvc.lock") if (project / "dvc.lock").exists() else None
     last = (lock or {}).get("stages", {}).get("headline")

@@ -1,4 +1,7 @@
-"""Every file's fate: train, val, test, or dropped, and why."""
+"""Build the ledger, which gives every file its fate (train, val, test or dropped) and a reason.
+
+Each step drops files by giving them a `reason`. No row is ever removed.
+"""
 
 import polars as pl
 
@@ -8,56 +11,66 @@ from rennet.config import Split
 from rennet.numerics.stable_random import stable_random
 from rennet.split.draw import FILL_ORDER, draw_scenes
 
-LEDGER = pl.Schema(
+LEDGER_SCHEMA = pl.Schema(
     dict.fromkeys(["path", "label", "md5", "group", "scene", "fate", "reason", "detail"], pl.String)
 )
 
+# No step has dropped the file so far.
 ALIVE = pl.col("reason").is_null()
 PINNED = pl.col("pin").is_not_null()
-# The split that the user has settled for a file. The archive's `train` is open to a draw.
-HOME = pl.coalesce("pin", pl.when(pl.col("given") != "train").then("given"))
-FIXED = HOME.is_not_null()
-# Pinned images, and the archive's own test set, are kept whole.
-UNTOUCHABLE = PINNED | HOME.eq_missing("test")
+# The split to which a pin or the archive's own folders assign a file. The archive's `train` does
+# not count, since val and test may be drawn from it.
+ASSIGNED_SPLIT = pl.coalesce("pin", pl.when(pl.col("given") != "train").then("given"))
+IS_ASSIGNED = ASSIGNED_SPLIT.is_not_null()
+# Pinned images and the archive's own test set are not dropped as duplicates, conflicts or the like.
+PROTECTED = PINNED | ASSIGNED_SPLIT.eq_missing("test")
 # The user has confirmed the label, or given another.
-VOUCHED = pl.col("true_label").is_not_null()
-# A picture in this many classes, or in all of three, stands in for missing ones. A real photograph
-# is seldom found by more than two or three queries.
+HAS_USERS_LABEL = pl.col("true_label").is_not_null()
+# A picture that is in this many classes, or in all of three, is a placeholder such as "no image
+# available". A real photograph is seldom found by more than two or three queries.
 PLACEHOLDER_CLASSES = 4
 
 
 def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -> pl.DataFrame:
-    """Return the ledger, by path.
+    """Drop leaks, duplicates, conflicts and small classes, and draw the rest into splits.
 
-    `files` has a row per file, with `path`, `label`, `given`, `pin`, `md5`, `size`, `width`,
-    `height`, `group`, `scene`, `overlaps`, the columns of `with_label_fixes`, and a `reason` and
-    `detail` where an earlier stage dropped it.
+    Returns the ledger, sorted by path. `files` has a row per file, with `path`, `label`, `given`
+    (the archive's own split), `pin`, `md5`, `size`, `width`, `height`, `group`, `scene`,
+    `overlaps`, the columns of `with_label_fixes`, and a `reason` and `detail` where an earlier
+    stage dropped it.
     """
+    # Of several copies the first is kept, so pinned files come first, and then the best. A pin also
+    # overrides an earlier stage's reason to drop the file.
     files = best_first(files).sort(~PINNED, maintain_order=True)
     files = files.with_columns(pl.when(~PINNED).then(pl.col("reason", "detail")))
     for split in FILL_ORDER:
         files = _drop_leaks_across_pins(files, split)
     for split in ("test", "val"):
         files = _drop_copies_of(files, split)
-    files = _drop_repeats(files)
+    files = _drop_duplicates(files)
     if params.conflicts == "drop":
         files = _with_classes(files, merge_map)
         many = min(PLACEHOLDER_CLASSES, max(3, files.filter(ALIVE)["class"].n_unique()))
         files = _drop_under_several_classes(files, many, "placeholder")
-        # A folder that is too small to be a class takes no photograph away from one that is.
+        # Drop small classes first, so that a photograph is not lost to a conflict with one of them.
         files = _drop_small_classes(files, merge_map, params.min_images)
         files = _drop_under_several_classes(files, 2, "label_conflict")
     files = _drop_small_classes(files, merge_map, params.min_images)
     if params.cap:
         files = _drop_over_cap(files, params.cap, params.seed)
-    ledger = _close(_drop_overlaps(_draw(files, params))).select(LEDGER.names()).sort("path")
+    ledger = (
+        _finish_ledger(_drop_overlaps(_draw(files, params)))
+        .select(LEDGER_SCHEMA.names())
+        .sort("path")
+    )
     require_every_split(ledger)
     return ledger
 
 
 def _drop(
-    files: pl.DataFrame, where: pl.Expr, reason: str, detail: pl.Expr, spared: pl.Expr = UNTOUCHABLE
+    files: pl.DataFrame, where: pl.Expr, reason: str, detail: pl.Expr, spared: pl.Expr = PROTECTED
 ) -> pl.DataFrame:
+    """Give `reason` and `detail` to the files that match `where`, unless dropped or `spared`."""
     dropped = ALIVE & ~spared & where
     return files.with_columns(
         reason=pl.when(dropped).then(pl.lit(reason)).otherwise("reason"),
@@ -66,31 +79,40 @@ def _drop(
 
 
 def _first_path(among: pl.Expr, *within: str) -> pl.Expr:
+    """The path of the first file that is alive and matches `among`, for each value of `within`."""
     return pl.col("path").filter(ALIVE & among).first().over(*within)
 
 
 def _drop_leaks_across_pins(files: pl.DataFrame, split: str) -> pl.DataFrame:
-    """A pinned split takes no new images unless it is train, so theirs would be another split."""
-    elsewhere = HOME.fill_null("train") != split
+    """Drop unpinned files that share a group or a scene with one pinned in `split`.
+
+    Only those that would end up in another split are dropped. A pinned val or test set takes no new
+    images, so an unassigned file counts as train.
+    """
+    elsewhere = ASSIGNED_SPLIT.fill_null("train") != split
     for unit, reason in (("group", f"copy_of_{split}"), ("scene", f"scene_of_{split}")):
-        twin = _first_path(pl.col("pin").eq_missing(split), unit)
-        files = _drop(files, elsewhere & twin.is_not_null(), reason, twin, spared=PINNED)
+        pinned_path = _first_path(pl.col("pin").eq_missing(split), unit)
+        files = _drop(
+            files, elsewhere & pinned_path.is_not_null(), reason, pinned_path, spared=PINNED
+        )
     return files
 
 
 def _drop_copies_of(files: pl.DataFrame, split: str) -> pl.DataFrame:
-    inside = HOME.eq_missing(split)
-    twin = _first_path(inside, "group")
-    return _drop(files, ~inside & twin.is_not_null(), f"copy_of_{split}", twin)
+    """Drop the copies, outside `split`, of the images that are assigned to it."""
+    inside = ASSIGNED_SPLIT.eq_missing(split)
+    original = _first_path(inside, "group")
+    return _drop(files, ~inside & original.is_not_null(), f"copy_of_{split}", original)
 
 
-def _drop_repeats(files: pl.DataFrame) -> pl.DataFrame:
-    best = _first_path(PINNED | ~UNTOUCHABLE, "group", "label")
+def _drop_duplicates(files: pl.DataFrame) -> pl.DataFrame:
+    """Keep only the best copy of each photograph under each label."""
+    best = _first_path(PINNED | ~PROTECTED, "group", "label")
     return _drop(files, pl.col("path") != best, "duplicate", best)
 
 
 def _with_classes(files: pl.DataFrame, merge_map: pl.DataFrame) -> pl.DataFrame:
-    """Add the canonical `class` that each file would count for, which is null if it is to go."""
+    """Add each file's canonical `class`, after any label fix. It is null if a fix drops it."""
     label = pl.when("fixed").then("true_label").otherwise("label")
     return files.with_columns(
         label.replace(merge_map["raw"], merge_map["canonical"]).alias("class")
@@ -98,10 +120,12 @@ def _with_classes(files: pl.DataFrame, merge_map: pl.DataFrame) -> pl.DataFrame:
 
 
 def _drop_under_several_classes(files: pl.DataFrame, least: int, reason: str) -> pl.DataFrame:
-    """Drop a photograph from every class but those that the user has settled for it.
+    """Drop the photographs that are in `least` or more classes.
 
-    Nothing here can tell which label is right. A model could, but would then be tested on labels
-    that agree with it, and a coin would put wrong labels into train and test.
+    A photograph stays in a class where it is protected, or where the user gave it its label.
+
+    Nothing here can tell which label is right. A model could choose, but would then be tested on
+    labels that agree with it. A random choice would put wrong labels into train and test.
     """
     counted = ALIVE & pl.col("class").is_not_null()
     spanning = (
@@ -115,24 +139,26 @@ def _drop_under_several_classes(files: pl.DataFrame, least: int, reason: str) ->
     listed = pl.when(more > 0).then(pl.format("{} and {} more", shown, more)).otherwise(shown)
     spanning = spanning.select("group", classes=listed)
     files = files.join(spanning, on="group", how="left", maintain_order="left")
-    settled = (counted & (VOUCHED | UNTOUCHABLE)).any().over("group", "class")
+    settled = (counted & (HAS_USERS_LABEL | PROTECTED)).any().over("group", "class")
     where = counted & pl.col("classes").is_not_null() & ~settled
     return _drop(files, where, reason, pl.col("classes")).drop("classes")
 
 
 def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int) -> pl.DataFrame:
-    """Labels that the user merged are counted together. A class that is settled in part stays.
+    """Drop the classes with fewer than `least` distinct photographs.
 
-    So does an image that the user has moved from a small class to one that stays.
+    Labels that the user merged are counted together. A class with a protected image stays, and so
+    does an image that the user has relabelled into a class that stays. Raises if fewer than two
+    classes are left.
     """
-    users = merge_map.filter(pl.col("origin") != "rule")
+    user_merges = merge_map.filter(pl.col("origin") != "rule")
     merged = pl.col("label").replace_strict(
-        users["raw"], users["canonical"], default=None, return_dtype=pl.String
+        user_merges["raw"], user_merges["canonical"], default=None, return_dtype=pl.String
     )
     files = files.with_columns(merged=merged, alone=pl.when(merged.is_null()).then("label"))
     files = files.with_columns(
         photographs=pl.col("group").filter(ALIVE).n_unique().over("merged", "alone"),
-        settled=(ALIVE & UNTOUCHABLE).any().over("merged", "alone"),
+        settled=(ALIVE & PROTECTED).any().over("merged", "alone"),
     )
     sizes = files.filter(ALIVE).group_by("label").agg(pl.max("photographs")).sort("label")
     small = (pl.col("photographs") < least) & ~pl.col("settled")
@@ -148,7 +174,7 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
         listed = ", ".join(f"{label!r} has {count}" for label, count in largest.iter_rows())
         cause = "If the filter dropped too many, lower filter.threshold."
         if shared := len(files.filter(pl.col("reason").is_in(["label_conflict", "placeholder"]))):
-            cause = f"{shared:,} images were dropped for lying under several classes."
+            cause = f"{shared:,} images were dropped because they are in several classes."
         raise RennetError(
             f"{'Only one class' if left else 'No class'} has {least} distinct images after the "
             f"filter, and recognition needs two. {listed or 'No image is left'}.",
@@ -158,46 +184,60 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
 
 
 def _drop_over_cap(files: pl.DataFrame, cap: int, seed: int) -> pl.DataFrame:
-    lots = pl.Series([stable_random(seed, "cap", group or "") for group in files["group"]])
+    """Keep a random sample of `cap` images per label, with pinned images taken first.
+
+    The archive's own val and test images are not counted.
+    """
+    random_keys = pl.Series([stable_random(seed, "cap", group or "") for group in files["group"]])
     counted = ALIVE & pl.col("given").fill_null("train").eq("train")
-    files = files.with_columns(lot=pl.when(counted).then(pl.lit(lots) - PINNED.cast(pl.Float64)))
-    over = pl.col("lot").rank("ordinal").over("label") > cap
+    files = files.with_columns(
+        random_key=pl.when(counted).then(pl.lit(random_keys) - PINNED.cast(pl.Float64))
+    )
+    over = pl.col("random_key").rank("ordinal").over("label") > cap
     return _drop(files, over, "over_cap", pl.lit(f"split.cap is {cap}"))
 
 
 def _draw(files: pl.DataFrame, params: Split) -> pl.DataFrame:
-    """Keep what the user has settled, and draw from the other images any split that this lacks."""
-    settled = set(files.filter(ALIVE & FIXED).select(HOME).to_series())
+    """Add each file's `fate`: its assigned split if it has one, or else a drawn one.
+
+    Val or test is drawn only if no file is assigned to it. A scene with an image that is pinned in
+    train stays in train.
+    """
+    assigned_splits = set(files.filter(ALIVE & IS_ASSIGNED).select(ASSIGNED_SPLIT).to_series())
     shares = {"val": params.val, "test": params.test}
-    beside_pin = pl.col("pin").eq_missing("train").any().over("scene")
+    scene_pinned_in_train = pl.col("pin").eq_missing("train").any().over("scene")
     split_of = draw_scenes(
-        files.filter(ALIVE & ~FIXED & ~beside_pin).select("scene", "label").iter_rows(),
-        {split: share for split, share in shares.items() if split not in settled},
+        files.filter(ALIVE & ~IS_ASSIGNED & ~scene_pinned_in_train)
+        .select("scene", "label")
+        .iter_rows(),
+        {split: share for split, share in shares.items() if split not in assigned_splits},
         params.seed,
     )
     drawn = pl.col("scene").replace_strict(split_of, default="train", return_dtype=pl.String)
-    return files.with_columns(fate=pl.when(ALIVE).then(pl.coalesce(HOME, drawn)))
+    return files.with_columns(fate=pl.when(ALIVE).then(pl.coalesce(ASSIGNED_SPLIT, drawn)))
 
 
 def _drop_overlaps(files: pl.DataFrame) -> pl.DataFrame:
-    """Where a collage and one of its parts are in two splits, drop the one that overlaps more.
+    """Where a collage and one of its parts are in different splits, drop one of them.
 
-    Between equals, training yields.
+    The one that overlaps more groups is dropped, which is usually the collage. On a tie, train is
+    dropped before val, and val before test.
     """
-    held_out = pl.col("fate").replace_strict({"train": 2, "val": 1, "test": 0})
-    claim = pl.when(UNTOUCHABLE).then(0).otherwise(3 * pl.col("overlaps").list.len() + held_out)
+    split_rank = pl.col("fate").replace_strict({"train": 2, "val": 1, "test": 0})
+    drop_rank = pl.when(PROTECTED).then(0).otherwise(3 * pl.col("overlaps").list.len() + split_rank)
     ends = files.filter(ALIVE).drop_nulls("overlaps")
-    ends = ends.select("path", "group", "fate", "overlaps", claim=claim)
+    ends = ends.select("path", "group", "fate", "overlaps", drop_rank=drop_rank)
     pairs = ends.explode("overlaps").join(ends, left_on="overlaps", right_on="group")
     losers = pairs.filter(
-        pl.col("fate") != pl.col("fate_right"), pl.col("claim") > pl.col("claim_right")
+        pl.col("fate") != pl.col("fate_right"), pl.col("drop_rank") > pl.col("drop_rank_right")
     )
     others = losers.group_by("path").agg(other=pl.min("path_right"))
     files = files.join(others, on="path", how="left")
     return _drop(files, pl.col("other").is_not_null(), "overlaps_other_split", pl.col("other"))
 
 
-def _close(files: pl.DataFrame) -> pl.DataFrame:
+def _finish_ledger(files: pl.DataFrame) -> pl.DataFrame:
+    """Set the fate of dropped files, and give each kept file the reason for its split."""
     how = (
         pl.when(PINNED)
         .then(pl.lit("pinned"))

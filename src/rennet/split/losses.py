@@ -1,18 +1,18 @@
-"""What a data set lacks: dropped and untested classes, and images that have left it."""
+"""List what a data set lacks: dropped and untested classes, and images lost since the last run."""
 
 import polars as pl
 
 from rennet.archive.inventory import UNREADABLE
 from rennet.project.fates import KEPT
 
-# The reasons for an image that the last run kept, and that no row of this ledger accounts for.
+# The reasons given for a lost image when the present ledger has none for it.
 GONE, CHANGED = "not_in_archive", "file_changed"
 
 
 def departed_images(before: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:
-    """The images that the ledger `before` kept, of whose photograph `now` keeps no copy.
+    """The images that the ledger `before` kept, and of which `now` keeps no copy.
 
-    The columns are its `path`, `label` and `md5`, the split that it `was` in, and the `reason`.
+    The columns are `path`, `label`, `md5`, the split that it `was` in, and the `reason`.
     """
     stays = now.drop_nulls("group").filter(KEPT.any().over("group"))
     left = before.filter(KEPT).join(stays, on="md5", how="anti")
@@ -29,9 +29,10 @@ def departed_images(before: pl.DataFrame, now: pl.DataFrame) -> pl.DataFrame:
 
 
 def dropped_classes(ledger: pl.DataFrame) -> pl.DataFrame:
-    """Each `label` of which no image is kept, with the `reason` that dropped its last ones.
+    """Each `label` of which no image is kept, with a `reason`.
 
-    A folder whose images are all unreadable has no label, and goes by its path.
+    That is `small_class` if any of its images has it, and otherwise their commonest reason. A
+    folder whose images are all unreadable has no label, so it is listed by its path.
     """
     folder = pl.col("path").str.extract(r"(?s)^(.+)/")
     named = ledger.with_columns(label=pl.coalesce("label", folder)).drop_nulls("label")

@@ -16,6 +16,10 @@ from rennet.split.pins import extend_split, parse_pins, pin_files, pins_of
 
 
 def pin_split(project: Project, extend: bool = False) -> int:
+    """Pin the last run's split, and return the number of pins.
+
+    With `extend`, the present pins stay, and classes that lack val or test images get some.
+    """
     with changing_curation(project):
         data = read_optional(project, PINS) if extend else b""
         if not parse_pins(data, PINS):
@@ -30,28 +34,30 @@ def pin_split(project: Project, extend: bool = False) -> int:
 
 
 def _extended(project: Project, data: bytes) -> bytes:
-    """The table with rows for the classes that lack a pinned split. Its other rows stay."""
+    """Return the pins' table `data`, with val and test images drawn for classes that lack them."""
     pins = parse_pins(data, PINS)
     pinned = pin_files(project.read(FILES), pins).select("path", fate="pin")
-    # The table may have changed since the run, and it comes first.
+    # The user may have edited the pins since the run, so they override the ledger.
     before = project.read(LEDGER).filter(KEPT).update(pinned, on="path")
     splits = {pin.split for pin in pins}
     after = extend_split(before, project.read(GROUPS), project.params.split, splits)
     moved = after.filter(pl.col("fate") != before["fate"])
-    _say_what_moved(moved)
-    own = after.filter(
+    _report_moves(moved)
+    new_pins = after.filter(
         pl.col("label").is_in(moved["label"].implode()), pl.col("fate").is_in(splits)
     )
     md5s = set(moved["md5"])
-    renamed = [{"path": pin.path, "md5": pin.md5} for pin in pins if pin.md5 in md5s]
-    return with_rows(data, TABLES[PINS], pins_of(own).to_dicts(), renamed)
+    replaced = [{"path": pin.path, "md5": pin.md5} for pin in pins if pin.md5 in md5s]
+    return with_rows(data, TABLES[PINS], pins_of(new_pins).to_dicts(), replaced)
 
 
-def _say_what_moved(moved: pl.DataFrame) -> None:
+def _report_moves(moved: pl.DataFrame) -> None:
     if moved.is_empty():
         note(
             "In the last run, no class that lacks test or val images has a scene to spare. "
             "If you have added a class since, run `dvc repro` first."
         )
-    for (split,), own in moved.sort("fate", "label").group_by("fate", maintain_order=True):
-        note(f"Drew {len(own):,} {split} images for {some(own['label'].unique().sort(), 20)}.")
+    for (split,), images in moved.sort("fate", "label").group_by("fate", maintain_order=True):
+        note(
+            f"Drew {len(images):,} {split} images for {some(images['label'].unique().sort(), 20)}."
+        )

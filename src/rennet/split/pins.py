@@ -1,4 +1,4 @@
-"""The split that the user has pinned, matched to the archive's images."""
+"""Pins hold images in a split: parse `curation/split.csv`, and match its rows to the files."""
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
@@ -12,9 +12,7 @@ from rennet.curation.files import COLUMNS, image_named
 from rennet.curation.path_finder import PathFinder
 from rennet.curation.tables import read_table
 from rennet.project.fates import KEPT, SPLITS
-from rennet.project.paths import (
-    PINS,
-)
+from rennet.project.paths import PINS
 from rennet.split.draw import draw_scenes
 
 SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
@@ -22,12 +20,91 @@ SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "va
 
 @dataclass(frozen=True)
 class Pin:
-    """An image's `split`. The image is named by its `md5`, or else by its `path`."""
+    """One row: an image's `split`. The image is named by its `md5`, or else by its `path`.
+
+    `where` names the row's file and line.
+    """
 
     path: str
     md5: str
     split: str
     where: str
+
+
+def parse_pins(data: bytes, name: str) -> list[Pin]:
+    """Parse the table's bytes.
+
+    A ledger is accepted too: its column `fate` stands for `split`, and dropped files are skipped.
+    """
+    pins = []
+    for row in read_table(data, name, COLUMNS[PINS]):
+        word = row["split"] or row["fate"]
+        if word.casefold() in ("", "dropped"):
+            continue
+        if (split := SPLIT_NAMES.get(word.casefold())) is None:
+            raise RennetError(f"{row.where}: split is {word!r}.", "Write train, val or test.")
+        pins.append(Pin(*image_named(row), split, row.where))
+    return pins
+
+
+def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
+    """Add the column `pin`: the split in which each file is pinned, or null.
+
+    `files` is the inventory, where a `reason` marks the files that are not labelled images. A pin
+    is matched by MD5, so it survives a rename.
+    """
+    pin_of: dict[str, Pin] = {}
+    if pins:
+        finder, paths_of = PathFinder(files), defaultdict(list)
+        for path, md5 in files.filter(pl.col("reason").is_null()).select("path", "md5").iter_rows():
+            paths_of[md5].append(path)
+        named = [
+            (pin, *((pin.path, pin.md5) if pin.md5 else finder.find(pin.path, pin.where)))
+            for pin in pins
+        ]
+        # Pins whose path still exists choose first, so that a renamed one can't take their file.
+        for pin, path, md5 in sorted(named, key=lambda row: row[1] not in paths_of[row[2]]):
+            chosen = _choose_file(pin, path, paths_of[md5], pin_of)
+            if pin_of.setdefault(chosen, pin).split != pin.split:
+                raise RennetError(
+                    f"{pin_of[chosen].where} and {pin.where} put {chosen!r} in different splits.",
+                    "Delete one of the rows.",
+                )
+    splits = {path: pin.split for path, pin in pin_of.items()}
+    return files.with_columns(
+        pin=pl.col("path").replace_strict(splits, default=None, return_dtype=pl.String)
+    )
+
+
+def _choose_file(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin]) -> str:
+    """Choose which of the `identical` files a pin means.
+
+    It prefers the file at the pin's `path`, then one that has no pin yet, then one in the same
+    folder.
+    """
+    if not identical:
+        raise RennetError(
+            f"{pin.where} pins {path or pin.md5!r}, which is not a labelled image in the archive.",
+            "Put the file back as it was, or delete the row to change the pinned split.",
+        )
+    folder = path.rpartition("/")[0]
+    return min(identical, key=lambda p: (p != path, p in taken, p.rpartition("/")[0] != folder))
+
+
+def unpin_overruled(files: pl.DataFrame) -> pl.DataFrame:
+    """Remove the pins that the user's other decisions overrule.
+
+    An image is unpinned if the user's filter label, in `verdict`, drops it. Where the user has
+    joined several groups, only one of them keeps its pins: test before val, and val before train.
+    The others are then dropped as its copies.
+    """
+    order = pl.col("pin").replace_strict({"test": 0, "val": 1, "train": 2}, default=3)
+    joined = pl.col("group_unaided").n_unique().over("group") > 1
+    keeps_pins = pl.col("group_unaided").sort_by(order, "path").first().over("group")
+    overruled = pl.col("verdict").eq_missing(False) | (
+        joined & (pl.col("group_unaided") != keeps_pins)
+    )
+    return files.with_columns(pl.when(~overruled).then("pin"))
 
 
 def pins_of(ledger: pl.DataFrame) -> pl.DataFrame:
@@ -38,9 +115,9 @@ def pins_of(ledger: pl.DataFrame) -> pl.DataFrame:
 def extend_split(
     ledger: pl.DataFrame, groups: pl.DataFrame, params: Split, splits: Container[str] = SPLITS
 ) -> pl.DataFrame:
-    """The ledger, with images drawn from train for each class that has none in one of `splits`.
+    """Return the ledger, with images moved from train to each of `splits` that a class lacks.
 
-    Only scenes that lie wholly in such classes move, and none that shows a part of another picture.
+    A scene can move only if all of its images are in such classes, and none has a `part` link.
     """
     parts = groups.drop_nulls("overlaps")["group"].implode()
     for split, share in (("test", params.test), ("val", params.val / (1 - params.test))):
@@ -53,68 +130,3 @@ def extend_split(
         moved = movable.select("path", fate=pl.col("scene").replace(drawn))
         ledger = ledger.update(moved, on="path")
     return ledger
-
-
-def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
-    """Add each file's `pin`. `files` is the inventory, in which `reason` marks what is no image.
-
-    A pin follows its MD5 through a rename. Of identical files it takes the one at its path, or else
-    one in its folder.
-    """
-    split_of: dict[str, Pin] = {}
-    if pins:
-        finder, paths_of = PathFinder(files), defaultdict(list)
-        for path, md5 in files.filter(pl.col("reason").is_null()).select("path", "md5").iter_rows():
-            paths_of[md5].append(path)
-        named = [
-            (pin, *((pin.path, pin.md5) if pin.md5 else finder.find(pin.path, pin.where)))
-            for pin in pins
-        ]
-        for pin, path, md5 in sorted(named, key=lambda row: row[1] not in paths_of[row[2]]):
-            found = _choose(pin, path, paths_of[md5], split_of)
-            if split_of.setdefault(found, pin).split != pin.split:
-                raise RennetError(
-                    f"{split_of[found].where} and {pin.where} put {found!r} in different splits.",
-                    "Delete one of the rows.",
-                )
-    splits = {path: pin.split for path, pin in split_of.items()}
-    return files.with_columns(
-        pin=pl.col("path").replace_strict(splits, default=None, return_dtype=pl.String)
-    )
-
-
-def yield_to_decisions(files: pl.DataFrame) -> pl.DataFrame:
-    """Unpin what the user has since dropped by its `verdict`, or joined to another image.
-
-    Of joined images the most held-out keeps its pin, so the others go as its copies.
-    """
-    order = pl.col("pin").replace_strict({"test": 0, "val": 1, "train": 2}, default=3)
-    joined = pl.col("group_unaided").n_unique().over("group") > 1
-    other = pl.col("group_unaided") != pl.col("group_unaided").sort_by(order, "path").first().over(
-        "group"
-    )
-    decided = pl.col("verdict").eq_missing(False) | (joined & other)
-    return files.with_columns(pl.when(~decided).then("pin"))
-
-
-def _choose(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin]) -> str:
-    if not identical:
-        raise RennetError(
-            f"{pin.where} pins {path or pin.md5!r}, which is no labelled image of the archive now.",
-            "Put the file back as it was, or delete the row to change the pinned split.",
-        )
-    folder = path.rpartition("/")[0]
-    return min(identical, key=lambda p: (p != path, p in taken, p.rpartition("/")[0] != folder))
-
-
-def parse_pins(data: bytes, name: str) -> list[Pin]:
-    """The ledger will do as well, so `fate` may stand for `split`, and `dropped` pins nothing."""
-    pins = []
-    for row in read_table(data, name, COLUMNS[PINS]):
-        word = row["split"] or row["fate"]
-        if word.casefold() in ("", "dropped"):
-            continue
-        if (split := SPLIT_NAMES.get(word.casefold())) is None:
-            raise RennetError(f"{row.where}: split is {word!r}.", "Write train, val or test.")
-        pins.append(Pin(*image_named(row), split, row.where))
-    return pins

@@ -1,4 +1,4 @@
-"""Map raw labels to canonical ones, by name and by the user's word."""
+"""Map raw labels to canonical classes, by the name rule and the user's own merges."""
 
 import polars as pl
 
@@ -18,16 +18,15 @@ def run(project: Project) -> None:
     catalog = sample_catalog(project) + parse_catalog(
         read_curation(project, CATALOG), CATALOG, params
     )
-    users = parse_merges(read_curation(project, MERGES), MERGES)
+    user_merges = parse_merges(read_curation(project, MERGES), MERGES)
 
     # The rule learns nothing from the archive's own test set.
     images, tested = project.read(FILTERED), project.read(FILES).filter(given="test")
     folders = retention(images.join(tested, on="path", how="anti"))
     eligible = folders.filter(pl.col("kept") >= project.params.split.min_images)["label"].to_list()
     labels = images["label"].unique().to_list()
-    merges = build_merges(
-        labels, eligible, catalog, users, params, set(labels) - set(folders["label"])
-    )
+    only_in_test = set(labels) - set(folders["label"])
+    merges = build_merges(labels, eligible, catalog, user_merges, params, only_in_test)
     if merges.unused:
         note(f"{MERGES} also names labels that the archive lacks: {some(merges.unused)}.")
     write_table(project / MERGE_MAP, merges.table)
