@@ -76,7 +76,7 @@ def test_written_text_is_never_a_formula_and_reads_back_whole(tmp_path):
     assert pairs((tmp_path / "map.csv").read_bytes()) == [(name, name) for name in names]
 
 
-def test_verdicts_may_be_spelled_many_ways_or_left_for_later():
+def test_filter_labels_may_be_spelled_many_ways_or_left_for_later():
     data = b"path,keep\na,yes\nb,TRUE\nc,1\nd,No\ne,false\nf,0\ng,\n"
     assert [label.keep for label in parse_filter_labels(data, "labels")] == [True] * 3 + [False] * 3
     with pytest.raises(RennetError, match="line 2: keep is 'maybe'"):
@@ -117,7 +117,7 @@ def test_a_row_with_another_separator_is_never_taken_for_an_undecided_one(parse,
         parse(f"{header}\n{row.replace(',', separator)}\n".encode(), "table")
 
 
-def test_a_path_alone_is_undecided_and_a_verdict_after_a_space_is_refused():
+def test_a_path_alone_is_undecided_and_an_answer_after_a_space_is_refused():
     assert parse_filter_labels(b"path,keep\nbrie/a | b; c.jpg\nSt. Felicien/1.jpg\n", "t") == []
     with pytest.raises(RennetError, match="Separate its values with ','"):
         parse_filter_labels(b"path,keep\nbrie/1.jpg yes\n", "t")

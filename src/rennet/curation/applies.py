@@ -1,8 +1,8 @@
-"""Finding each `dvc exp apply` in git's own records, and what `curation/` held around it.
+"""Find each `dvc exp apply` in git's records, and what `curation/` held before and after it.
 
-An apply stashes the workspace, if it has changes, checks the experiment out, and moves HEAD back.
-HEAD's reflog therefore lists every apply, and the stash, or else HEAD, holds what stood before it.
-DVC keeps a ref to the last stash only, but git keeps the earlier ones for two weeks or more.
+An apply stashes the workspace if it has changes, checks the experiment out, and moves HEAD back. So
+HEAD's reflog lists every apply. The files from before it are in the stash, or else in HEAD. DVC
+keeps a ref to the last stash only, but git keeps the earlier ones for two weeks or more.
 """
 
 import math
@@ -24,11 +24,12 @@ LAST_STASH = "refs/exps/apply/stash"
 STASH_SUBJECT = re.compile(r"On (?P<branch>.+?): dvc-exp-apply:(?P<head>\w+):(?P<experiment>\w+):")
 # The reflog's message for the last step of an apply. Other commands of DVC write "dvc: Restore".
 APPLY_MESSAGE = "scm: Restore HEAD"
-# In the copy in which a temporary or queued experiment runs: the workspace that it was made from.
+# A temporary or queued experiment runs in a copy. There, this ref is the workspace that was copied.
 QUEUED_WORKSPACE = "refs/exps/exec/EXEC_MERGE"
-# DVC sets this ref at each apply and never reads it. Every Rennet deletes it when it has seen one.
+# DVC sets this ref at each apply and never reads it. Every version of Rennet deletes it after
+# handling an apply, so its presence means that one is still unhandled.
 UNSEEN = "refs/exps/apply/ORIG_HEAD"
-# A Rennet that kept no record of applies rewrote this file at each run, if it was there.
+# Versions of Rennet that kept no record of applies rewrote this file, if it existed, at each run.
 OLD_JOURNAL = f"{HISTORY}/decisions.json"
 
 
@@ -43,9 +44,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Apply:
-    """`experiment` was applied on the commit `head`. It is None if the apply failed halfway.
+    """One `dvc exp apply`, of the commit `experiment` onto the commit `head`.
 
-    `stash` holds the changes that were not committed, and `later` is HEAD's reflog since.
+    `experiment` is None if the apply failed halfway. `stash` is the commit that holds the changes
+    that were uncommitted, if there were any. `later` is HEAD's reflog since the apply.
     """
 
     id: str
@@ -61,13 +63,13 @@ class Applies:
 
     def __init__(self, project: Project) -> None:
         self.project, self.folder = project, project.checkout
-        found = self._git("rev-parse", "--git-common-dir", "--show-prefix")
-        git_folder, _, subfolder = found.partition("\n")
+        locations = self._git("rev-parse", "--git-common-dir", "--show-prefix")
+        git_folder, _, subfolder = locations.partition("\n")
         # Inside .git, where neither an apply nor `git clean` reaches.
         self.record = self.folder / git_folder / "rennet" / subfolder / "applies.json"
 
     def pending(self) -> list[Apply]:
-        """The applies whose files are still in `project.root`, newest first."""
+        """The applies that are not undone yet and affect `project.root`, newest first."""
         reflog = self._log("--walk-reflogs", "HEAD")[::-1]
         if not self.record.exists():
             self._write(dict.fromkeys(_ids(self._from_earlier_rennet(reflog)), 0))
@@ -80,6 +82,7 @@ class Applies:
         return [apply for apply in applies if apply.time <= until and self._is_here(apply)]
 
     def settle(self, applies: Sequence[Apply]) -> None:
+        """Record that these applies are undone. A run in a temporary copy records nothing."""
         if applies and self.project.root == self.folder:
             self._write(self._read() | dict.fromkeys(_ids(applies), int(time.time())))
             self._git("update-ref", "-d", UNSEEN)
@@ -90,7 +93,7 @@ class Applies:
         if apply.stash is None:
             return self._files(apply.head), applied
         before = self._stashed(apply.stash)
-        # A whole apply ends by copying from the stash the files that the experiment lacks.
+        # An apply that finishes copies back from the stash the files that the experiment lacks.
         return before, before | applied if apply.experiment else applied
 
     def is_stashed(self, apply: Apply, now: Files) -> bool:
@@ -105,41 +108,48 @@ class Applies:
         )
 
     def _unsettled(self, reflog: Sequence[Entry], settled: set[str]) -> list[Apply]:
-        """Pair each apply with its stash. A stash that is left over is of one that failed."""
+        """The applies that are not in `settled`, each with its stash, newest first.
+
+        A stash that matches no apply in the reflog comes from an apply that failed halfway.
+        """
         logged = [(a, since) for a, since in _logged_applies(reflog) if a.id not in settled]
         last = [entry.commit for entry in self._log("--no-walk", LAST_STASH)]
         if not logged and all(commit in settled for commit in last):
             return []
-        stashes = {s: found for s, found in self._stashes().items() if s.commit not in settled}
+        stashes = {s: subject for s, subject in self._stashes().items() if s.commit not in settled}
         applies = []
         for apply, since in reversed(logged):
             fitting = [
                 stash
-                for stash, found in stashes.items()
+                for stash, subject in stashes.items()
                 if since <= stash.time <= apply.time
-                and (found["head"], found["experiment"]) == (apply.head, apply.experiment)
+                and (subject["head"], subject["experiment"]) == (apply.head, apply.experiment)
             ]
             if fitting:
-                stash = max(fitting, key=lambda one: (one.time, one.commit in last))
+                stash = max(
+                    fitting, key=lambda candidate: (candidate.time, candidate.commit in last)
+                )
                 apply = replace(apply, stash=stash.commit)
                 del stashes[stash]
             applies.append(apply)
         # Worktrees share their stashes, so one of another branch is not ours.
         branch = self._git("branch", "--show-current")
-        for stash, found in stashes.items():
-            if branch in ("", found["branch"]):
-                applies += _failed_apply(reflog, stash, found["head"])
+        for stash, subject in stashes.items():
+            if branch in ("", subject["branch"]):
+                applies += _failed_apply(reflog, stash, subject["head"])
         return sorted(applies, key=lambda apply: -apply.time)
 
     def _stashes(self) -> dict[Entry, re.Match[str]]:
-        """Every stash that an apply made, also those that no ref names any more."""
+        """Every stash that an apply made, even if no ref names it now, with its parsed subject."""
         objects = self._git("cat-file", "--batch-all-objects", "--unordered", "--batch-check")
         commits = "\n".join(re.findall(r"^(\w+) commit ", objects, re.MULTILINE))
         entries = self._log("--no-walk", "--stdin", given=commits.encode())
-        return {entry: found for entry in entries if (found := STASH_SUBJECT.match(entry.message))}
+        return {
+            entry: subject for entry in entries if (subject := STASH_SUBJECT.match(entry.message))
+        }
 
     def _is_here(self, apply: Apply) -> bool:
-        """Whether the workspace goes on from the apply's, and was not left for another branch."""
+        """Whether the workspace still follows from the apply, with no switch to another branch."""
         head, left_at = apply.head, None
         for entry in apply.later:
             if entry.commit == left_at:
@@ -152,9 +162,9 @@ class Applies:
         return left_at is None
 
     def _from_earlier_rennet(self, reflog: Sequence[Entry]) -> list[Apply]:
-        """The applies to leave alone, because a Rennet that kept no record has run since.
+        """The applies not to undo, because a version of Rennet with no record ran after them.
 
-        With no journal to date its last run, that is all but the newest.
+        If there is no journal to date that version's last run, these are all but the newest.
         """
         applies, journal = self._unsettled(reflog, set()), self.folder / OLD_JOURNAL
         if not self._log("--no-walk", UNSEEN):
@@ -165,10 +175,12 @@ class Applies:
         return [apply for apply in applies[1:] if apply.time + 1 <= last_run]
 
     def _stashed(self, stash: str) -> Files:
-        """A stash's third parent, if it has one, holds the untracked files."""
+        """The files of `curation/` in a stash. A third parent holds any untracked ones."""
         untracked = self._git("rev-parse", f"{stash}^@").split()[2:]
         return {
-            name: data for one in (stash, *untracked) for name, data in self._files(one).items()
+            name: data
+            for commit in (stash, *untracked)
+            for name, data in self._files(commit).items()
         }
 
     def _files(self, commit: str) -> Files:
@@ -184,7 +196,7 @@ class Applies:
         return self._git("ls-tree", "-r", "-z", commit, "--", CURATION)
 
     def _read(self) -> dict[str, int]:
-        """When each apply and each stash was dealt with."""
+        """Read the record: the time at which each apply and each stash was dealt with."""
         fix = "Delete it. The tables in curation/ hold your decisions."
         settled = read_json(self.record, fix)
         if not all(isinstance(when, int) for when in settled.values()):
@@ -211,7 +223,10 @@ def _log(folder: Path, *arguments: str, given: bytes = b"") -> list[Entry]:
 
 
 def _logged_applies(reflog: Sequence[Entry]) -> Iterator[tuple[Apply, int]]:
-    """Each apply, oldest first and with no stash yet, and the time of the entry before it."""
+    """Yield each apply in the reflog, oldest first, with the time of the entry before it.
+
+    Their stashes are not filled in yet.
+    """
     seen = Counter[str]()
     for at, entry in enumerate(reflog):
         if at and entry.message.startswith(APPLY_MESSAGE):
@@ -236,9 +251,9 @@ def _ids(applies: Sequence[Apply]) -> list[str]:
     return [id for apply in applies for id in (apply.id, apply.stash) if id]
 
 
-def _distance(one: Files, other: Files) -> int:
-    """How many lines differ."""
+def _distance(first: Files, second: Files) -> int:
+    """The number of lines that only one of two versions of the folder has."""
     return sum(
-        len(set(one.get(name, b"").splitlines()) ^ set(other.get(name, b"").splitlines()))
-        for name in one.keys() | other.keys()
+        len(set(first.get(name, b"").splitlines()) ^ set(second.get(name, b"").splitlines()))
+        for name in first.keys() | second.keys()
     )

@@ -1,7 +1,7 @@
-"""Changing `curation/`: saving a decision, undoing it, and undoing what `dvc exp apply` did.
+"""Change `curation/` safely: save a decision, undo it, or undo what `dvc exp apply` did.
 
-An apply puts an experiment's tables in place of the user's. Before anything reads or changes
-them, the user's are put back, together with whatever was edited since the apply.
+An apply replaces the user's tables with an experiment's. Before anything reads or changes them, the
+user's are put back, merged with whatever was edited since the apply.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -45,7 +45,7 @@ from rennet.project.paths import (
 Decision = Cells
 
 LOCK = ".dvc/tmp/curation.lock"
-# The columns that say what a row is about.
+# The columns that identify a row: two rows with equal keys decide the same thing.
 KEYS = {
     FILTER_LABELS: ("md5",),
     LABEL_FIXES: ("md5", "label"),
@@ -67,13 +67,15 @@ class Edit:
 
 @contextmanager
 def changing_curation(project: Project) -> Iterator[None]:
-    """Hold `curation/` against other threads and processes, with any `dvc exp apply` undone.
+    """Lock `curation/` against other threads and processes, and undo any `dvc exp apply`.
 
     Read and write a table inside one such block. Blocks can't be nested.
     """
     check_curation_format(project)
     with FileLock(project.checkout / LOCK):
-        if any((one / ".git").exists() for one in (project.checkout, *project.checkout.parents)):
+        if any(
+            (folder / ".git").exists() for folder in (project.checkout, *project.checkout.parents)
+        ):
             _undo_applies(project)
         yield
 
@@ -87,9 +89,10 @@ def restore_decisions(project: Project) -> None:
 def record(
     project: Project, name: str, rows: Sequence[Decision], check: Callable[[bytes], object]
 ) -> Edit:
-    """Write `rows` to the table `name`, unless `check` raises at what the table would become.
+    """Write `rows` to the table `name`, and return the edit so that it can be undone.
 
-    Call this and `undo` inside `changing_curation`.
+    `check` is first called with the new bytes, and may raise to refuse them. Call this and `undo`
+    inside `changing_curation`.
     """
     before = read_optional(project, name)
     check(after := with_rows(before, TABLES[name], rows))
@@ -98,7 +101,7 @@ def record(
 
 
 def undo(project: Project, edit: Edit) -> None:
-    """Take back a decision's own rows, and keep what has been written to other rows since."""
+    """Revert the rows that `edit` changed, and keep later changes to other rows."""
     kind, now, undone = TABLES[edit.name], read_optional(project, edit.name), edit.before
     if now != edit.after:
         if any(changed_rows(kind, now, merge_rows(kind, edit.before, edit.after, now))):
@@ -111,7 +114,11 @@ def undo(project: Project, edit: Edit) -> None:
 
 
 def _undo_applies(project: Project) -> None:
-    """An experiment in a temporary copy mends its own files, and leaves the user's for later."""
+    """Restore the user's tables after each pending apply, and keep the edits made since.
+
+    An experiment in a temporary copy restores only that copy. The workspace is restored when Rennet
+    next runs there.
+    """
     applies = Applies(project)
     if not (pending := applies.pending()):
         return
@@ -147,23 +154,26 @@ def _undo_applies(project: Project) -> None:
 
 
 def _merge_folders(project: Project, base: Files, edited: Files, other: Files) -> Files:
-    """Make in `other` the changes that turned `base` into `edited`."""
+    """A three-way merge: make in `other` the changes that turned `base` into `edited`."""
     merged = {}
     for name in edited.keys() | other.keys():
-        old, new, own = (files.get(name) for files in (base, edited, other))
+        old, new, target = (files.get(name) for files in (base, edited, other))
         if new == old:
-            data = own
-        elif new is None or own in (old, new):
+            data = target
+        elif new is None or target in (old, new):
             data = new
         else:
-            data = _merge_file(project, name, old or b"", new, own or b"")
+            data = _merge_file(project, name, old or b"", new, target or b"")
         if data is not None:
             merged[name] = data
     return merged
 
 
 def _merge_file(project: Project, name: str, base: bytes, edited: bytes, other: bytes) -> bytes:
-    """By rows if all three are readable tables. The stage that reads the result names a fault."""
+    """Merge by rows if all three versions are readable tables, and otherwise by lines.
+
+    Any fault in the result is reported by the stage that reads it.
+    """
     catalog = TableKind(CATALOG, [project.params.canonicalize.name_columns])
     if kind := catalog if name == CATALOG else TABLES.get(name):
         with suppress(RennetError):

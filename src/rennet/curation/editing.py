@@ -17,9 +17,9 @@ Cells = Mapping[str, str]
 
 @dataclass(frozen=True)
 class TableKind:
-    """A table's `name`, its `required` columns, and the `key` columns that say what a row is about.
+    """A table's `name`, its `required` columns, and the `key` columns that identify a row.
 
-    With no `key`, only equal rows are about the same thing.
+    Two rows match if their keys are equal. With no `key`, all their cells must be equal.
     """
 
     name: str
@@ -33,14 +33,14 @@ class TableKind:
 def with_rows(
     data: bytes, kind: TableKind, changes: Sequence[Cells], deleted: Sequence[Cells] = ()
 ) -> bytes:
-    """Write each of `changes` into the rows that are about the same thing, or else at the end.
+    """Return the table `data` with each of `changes` written into the rows that match it.
 
-    A row's other cells stay, and a column that the table lacks is added to its header. Any other
-    row that is about the same thing as one of `deleted` is removed.
+    A change that matches no row is appended. A row's other cells stay, and a missing column is
+    added to the header. Rows that match one of `deleted`, and none of `changes`, are removed.
     """
-    find, text = _finder(kind, kind.rows(data)), data.decode("utf-8-sig")
+    find, text = _row_matcher(kind, kind.rows(data)), data.decode("utf-8-sig")
     lines = io.StringIO(text, newline="").readlines() if text.strip() else [""]
-    top, header, separator = find_header(text, kind.name, kind.required) or (1, [], ",")
+    header_line, header, separator = find_header(text, kind.name, kind.required) or (1, [], ",")
     ending = "\r\n" if "\r\n" in text else "\n"
     while header and not header[-1]:
         header.pop()
@@ -50,7 +50,7 @@ def with_rows(
         csv.writer(written, delimiter=separator, lineterminator=ending).writerow(cells)
         return written.getvalue()
 
-    def take(line: int) -> list[str]:
+    def remove_row(line: int) -> list[str]:
         """Blank the lines of the row that starts at `line`, and return its cells."""
         rest = (lines[at] for at in range(line - 1, len(lines)))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
@@ -59,13 +59,13 @@ def with_rows(
         return cells
 
     def rewrite(line: int, values: Mapping[int, str]) -> None:
-        cells = take(line)
+        cells = remove_row(line)
         cells += [""] * (max(values) + 1 - len(cells))
         lines[line - 1] = record([values.get(place, cell) for place, cell in enumerate(cells)])
 
     columns = [column_key(cell) for cell in header]
-    if lacking := [*dict.fromkeys(c for one in changes for c in one if c not in columns)]:
-        rewrite(top, dict(enumerate(lacking, start=len(columns))))
+    if lacking := [*dict.fromkeys(c for change in changes for c in change if c not in columns)]:
+        rewrite(header_line, dict(enumerate(lacking, start=len(columns))))
         columns += lacking
     if not lines[-1].endswith(("\n", "\r")) and lines[-1]:
         lines[-1] += ending
@@ -79,13 +79,13 @@ def with_rows(
         if not matches:
             lines.append(record([values.get(place, "") for place in range(len(columns))]))
     for line in unwanted:
-        take(line)
+        remove_row(line)
     edited = "".join(lines).encode()
     return codecs.BOM_UTF8 + edited if data.startswith(codecs.BOM_UTF8) else edited
 
 
-def _finder(kind: TableKind, rows: Sequence[Row]) -> Callable[[Cells], set[int]]:
-    """Index the rows, and return a function that gives the lines of those about the same thing.
+def _row_matcher(kind: TableKind, rows: Sequence[Row]) -> Callable[[Cells], set[int]]:
+    """Index the rows, and return a function that gives the line numbers of a row's matches.
 
     Images are compared by MD5 if both rows have one, and otherwise by path.
     """
@@ -134,7 +134,7 @@ def merge_rows(kind: TableKind, base: bytes, edited: bytes, other: bytes) -> byt
     Where both changed a row, `edited` wins.
     """
     added, deleted = changed_rows(kind, base, edited)
-    # A row that replaces another must not inherit a part of its answer.
+    # Blank the required columns first, so that a new row inherits no part of the old row's answer.
     _, header, _ = find_header(other.decode("utf-8-sig"), kind.name, kind.required) or (1, [], "")
     answers = {column for choices in kind.required for column in choices}
     blank = {column: "" for column in map(column_key, header) if column in answers}
@@ -143,7 +143,7 @@ def merge_rows(kind: TableKind, base: bytes, edited: bytes, other: bytes) -> byt
 
 
 def merge_lines(base: bytes, edited: bytes, other: bytes) -> bytes:
-    r"""`merge_rows` for a file that is no known table. New lines go to the end.
+    r"""Like `merge_rows`, but by lines, for any other file. New lines go to the end.
 
     >>> merge_lines(b"a\nb\n", b"a\nc\n", b"a\nb\nd")
     b'a\nd\nc\n'

@@ -1,4 +1,4 @@
-"""Reading what the user decided: filter labels, fixes, merges, a catalog and pins."""
+"""Read the files in `curation/`, parse the cells that they share, and keep their old versions."""
 
 import hashlib
 import time
@@ -25,7 +25,7 @@ from rennet.project.paths import (
 KEEP_WORDS = dict.fromkeys(["yes", "y", "true", "1", "1.0", "keep", "good"], True) | dict.fromkeys(
     ["no", "n", "false", "0", "0.0", "drop", "bad"], False
 )
-# The columns that each table must have.
+# The columns that each table must have: at least one from each inner list.
 COLUMNS = {
     FILTER_LABELS: [["path", "md5"], ["keep"]],
     LABEL_FIXES: [["path", "md5"], ["right", "new_label"]],
@@ -38,12 +38,13 @@ STAGE_INPUTS = (*COLUMNS, CATALOG)
 
 
 def check_curation_format(project: Project) -> None:
-    """Curation files with no `format.json` beside them are in the first format."""
+    """Raise if `curation/` is in an unknown format. With no `format.json`, it is format 1."""
     if (project / CURATION_FORMAT).exists():
         read_json(project / CURATION_FORMAT, f"Restore it with `git checkout {CURATION_FORMAT}`.")
 
 
 def read_curation(project: Project, name: str) -> bytes:
+    """The bytes of a table that must exist."""
     path = project / name
     if not path.is_file():
         raise RennetError(f"{path} does not exist.", "Restore it, or make it: it may be empty.")
@@ -51,7 +52,7 @@ def read_curation(project: Project, name: str) -> bytes:
 
 
 def read_optional(project: Project, name: str) -> bytes:
-    """A table that a project may lack, which is then blank."""
+    """The bytes of a table, or no bytes if the project lacks it."""
     check_curation_format(project)
     return table_bytes(project / name) if (project / name).exists() else b""
 
@@ -63,6 +64,7 @@ def yes_or_no(row: Row, column: str) -> bool:
 
 
 def image_named(row: Row, prefix: str = "") -> tuple[str, str]:
+    """The (path, md5) by which a row names an image. One of them may be blank."""
     path, md5 = row[f"{prefix}path"], row[f"{prefix}md5"]
     if not path and not md5:
         raise RennetError(f"{row.where} names no image.", "Give its path in the archive.")
@@ -70,10 +72,10 @@ def image_named(row: Row, prefix: str = "") -> tuple[str, str]:
 
 
 def keep_history(project: Project) -> None:
-    """Copy each new version of the curation files to where git and `dvc exp apply` leave it be."""
+    """Copy each curation file into the history, which git and `dvc exp apply` don't touch."""
     for file in sorted((project.checkout / CURATION).glob("*.csv")):
         name = f"{CURATION}/{file.name}"
-        # A file that no stage reads may have any size.
+        # A file that no stage reads is skipped if it is too large, instead of being an error.
         if name in STAGE_INPUTS or file.stat().st_size <= MOST_TABLE_BYTES:
             keep_version(project, name, table_bytes(file))
 

@@ -9,7 +9,10 @@ from rennet.base.spelling import label_key
 
 
 class PathFinder:
-    """A path may leave out leading folders, or have more of them, while it names one image."""
+    """Looks up a typed path among the archive's files.
+
+    The path may lack leading folders, or have extra ones, as long as it matches only one image.
+    """
 
     def __init__(self, files: pl.DataFrame) -> None:
         self._by_name: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
@@ -17,29 +20,29 @@ class PathFinder:
             self._by_name[label_key(path.rpartition("/")[2])].append((path, md5))
 
     def find(self, named: str, where: str) -> tuple[str, str | None]:
-        """The file's path in the archive, and its MD5. `where` is the row, for an error."""
+        """Return the file's path in the archive, and its MD5. `where` names the row in errors."""
         typed = _parts(named) or [""]
-        near = [
+        same_ending = [
             (path, md5)
             for path, md5 in self._by_name.get(typed[-1], [])
             if all(a == b for a, b in zip(typed[::-1], _parts(path)[::-1], strict=False))
         ]
-        found = (
-            [file for file in near if file[0] == named]
-            or [file for file in near if _parts(file[0]) == typed]
-            or near
+        matches = (
+            [file for file in same_ending if file[0] == named]
+            or [file for file in same_ending if _parts(file[0]) == typed]
+            or same_ending
         )
-        if not found:
+        if not matches:
             raise RennetError(
                 f"{where}: the archive has no file {named!r}.",
                 "Give the path below the archive's root, such as brie/001.jpg, or delete the row.",
             )
-        if len({md5 for _, md5 in found}) > 1:
+        if len({md5 for _, md5 in matches}) > 1:
             raise RennetError(
-                f"{where}: {named!r} could mean any of {some(path for path, _ in found)}.",
+                f"{where}: {named!r} could mean any of {some(path for path, _ in matches)}.",
                 "Give the whole path below the archive's root.",
             )
-        return found[0]
+        return matches[0]
 
 
 def _parts(path: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Tables that people type, save and open: one reader and one writer for all of them."""
+"""Read the CSV files that people type, or save from a spreadsheet."""
 
 import codecs
 import csv
@@ -17,13 +17,14 @@ SEPARATORS = ",;\t|"
 HEADER_WITHIN_ROWS = 50
 
 ESCAPED = re.compile(f"'{FORMULA}")
-# The lines that a chat or a README puts around a table.
+# Markdown's code fences, which a table has if it was pasted from a chat or a README.
 FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
-# A row in one cell, as "1.jpg;yes" is under "path,keep". A path alone ends in its extension.
+# Matches a cell that holds a whole row, written with the wrong separator: "1.jpg;yes" under the
+# header "path,keep". A path by itself does not match, since it ends in its extension.
 UNSPLIT = re.compile(r"[,;\t|][^.]*$|\.\w+ \w+$")
-# The lines that git writes around each side of a conflict, also once a spreadsheet has saved them.
+# git's conflict markers, also after a spreadsheet has saved them.
 CONFLICT = re.compile(rb'[\r\n]"?(?:(?:<{7,}|>{7,})(?![^\s",;|])|\|{7,} \w)')
-# This one is git's only below the header. Above it, it may underline a title.
+# This counts as a conflict marker only below the header. Above it, it may underline a title.
 CONFLICT_DIVIDER = "======="
 
 
@@ -65,8 +66,8 @@ def _require_at_most(most: int, size: int, unit: str, name: str) -> None:
 def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> list[Row]:
     """Read a CSV whose header has, for each entry of `required`, one of the columns listed there.
 
-    Those columns tell the header row and the separator, so a title above is passed over. Every
-    value stays text. Blank rows are skipped, and a blank file has no rows.
+    The header row and the separator are found by those columns, so a title above it is skipped.
+    Every value stays text. Blank rows are skipped, and a blank file has no rows.
     """
     require_readable_size(data, name)
     text = _decode(data, name)
@@ -81,15 +82,20 @@ def read_table(data: bytes, name: str, required: Sequence[Sequence[str]]) -> lis
 
 
 def read_list(data: bytes, name: str, headers: Sequence[str]) -> list[Row]:
-    """A table that has one of the `headers`, or a value per line, as if under the first of them."""
+    """Read a table that has one of the `headers`, or a plain list with one value per line.
+
+    A plain list's values are returned under the first of the `headers`.
+    """
     require_readable_size(data, name)
-    # The header of a Series with no name, as pandas saves it.
+    # pandas saves a Series that has no name under the header ",0".
     text = re.sub(r"\A\s*,0(?=\s*?[\r\n])", lambda _: f",{headers[0]}", _decode(data, name))
     if (rows := _under_header(text, name, [headers], or_list=True)) is not None:
         return rows
     stripped = enumerate(map(str.strip, text.splitlines()), start=1)
     lines = {number: line for number, line in stripped if line not in ("", '""')}
-    if len(lines) > 1 and any(all(one in line for line in lines.values()) for one in SEPARATORS):
+    if len(lines) > 1 and any(
+        all(separator in line for line in lines.values()) for separator in SEPARATORS
+    ):
         raise RennetError(
             f"{name} has several columns, and none is named `{headers[0]}`.",
             "Name it in the first row, or give one value per line.",
@@ -106,17 +112,17 @@ def column_of(rows: Sequence[Row], headers: Sequence[str]) -> list[str]:
 
 
 def _unquote(line: str) -> str:
-    return re.sub(r'^"(.*)"$', lambda found: found[1].replace('""', '"'), line)
+    return re.sub(r'^"(.*)"$', lambda match: match[1].replace('""', '"'), line)
 
 
 def read_grid(data: bytes, name: str) -> list[tuple[int, list[str]]]:
-    """The line and cells of each row of a table of numbers, whose columns have no known names.
+    """Read a table of numbers with unknown column names, as each row's line number and cells.
 
-    Its last line tells the separator, and a title above it is passed over.
+    The separator is taken from the last line, and a title above the table is skipped.
     """
     text = _decode(data, name).removeprefix("# ")  # np.savetxt puts that before a header.
     last = text.rstrip().rpartition("\n")[2].rpartition("\r")[2]
-    separator = next((one for one in "\t;|," if one in last), " ")
+    separator = next((candidate for candidate in "\t;|," if candidate in last), " ")
     records = _records(text, name, separator, strict=True)
     rows = list(dropwhile(lambda row: sum(map(bool, row[1])) < 2, records))
     if not rows:
@@ -150,9 +156,10 @@ def _conflict(name: str, line: int) -> RennetError:
 def _under_header(
     text: str, name: str, required: Sequence[Sequence[str]], or_list: bool = False
 ) -> list[Row] | None:
-    if (found := find_header(text, name, required, or_list)) is None:
+    """The rows below the header, or None if no header is found."""
+    if (header := find_header(text, name, required, or_list)) is None:
         return None
-    line, cells, separator = found
+    line, cells, separator = header
     body = (record for record in _records(text, name, separator, strict=True) if record[0] > line)
     rows = _rows(body, [column_key(cell) for cell in cells], name, separator)
     for row in rows if len(required) > 1 else []:
@@ -168,9 +175,10 @@ def _under_header(
 def find_header(
     text: str, name: str, required: Sequence[Sequence[str]], or_list: bool = False
 ) -> tuple[int, list[str], str] | None:
-    """The header's line, its cells and the separator.
+    """Return the header's line number, its cells and the separator, or None if there is none.
 
-    Where the text may be a plain list, a lone word is a value unless it is on top or under a title.
+    With `or_list`, the text may be a plain list. A row of one cell then counts as the header only
+    if it is the first row, or the first below a title.
     """
     needed = [{column_key(column) for column in choices} for choices in required]
     for separator in SEPARATORS:
@@ -184,7 +192,10 @@ def find_header(
 
 
 def _title_rows(records: Sequence[tuple[int, list[str]]]) -> int:
-    """How many rows are comments, or else one row with the only blank line below it."""
+    """The number of rows above the data that are a title.
+
+    A title is a first row with the file's only blank line below it, or else any leading comments.
+    """
     gaps = [b - a > 1 for (a, _), (b, _) in pairwise(records)]
     if len(gaps) > 1 and gaps[0] and not any(gaps[1:]):
         return 1
@@ -226,7 +237,7 @@ def _rows(
                 f"{where} has more values than the header has columns.",
                 f"Put a value that contains {separator!r} in quotation marks.",
             )
-        # Two files that were joined repeat the header.
+        # Skip a repeat of the header, as in two files that were concatenated.
         if column_key(cells[0]) != header[0] or [*map(column_key, cells[: len(header)])] != header:
             values = (cell[1:] if ESCAPED.match(cell) else cell for cell in cells)
             rows.append(Row(dict(zip(header, values, strict=False)), where, line))

@@ -1,4 +1,4 @@
-"""Joining and separating copies."""
+"""The gallery in which the user joins and separates copies."""
 
 from collections.abc import Sequence
 
@@ -29,7 +29,8 @@ class CopyGallery:
         self.files = project.read(LEDGER)
         shown = images["md5"].implode()
         links = project.read(LINKS).filter(pl.col("a").is_in(shown), pl.col("b").is_in(shown))
-        # The weakest copies take turns with the strongest of the other links.
+        # Show the closest calls first: alternate the weakest copy links with the strongest other
+        # links.
         is_copy = pl.col("kind") == "copy"
         weakness = pl.coalesce("agreement", pl.sum_horizontal("dhash_bits", "ahash_bits") / -128)
         closeness = pl.when(is_copy).then(weakness).otherwise(-pl.col("inliers"))
@@ -54,7 +55,7 @@ class CopyGallery:
         ]
 
     def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
-        row = {one["id"]: one for one in self.links.filter(id=item).iter_rows(named=True)}[item]
+        row = {link["id"]: link for link in self.links.filter(id=item).iter_rows(named=True)}[item]
         same, said = ("yes", "Same photograph") if key == "y" else ("no", "Different")
         ends = {"path": row["path_a"], "other_path": row["path_b"]}
         return [ends | {"same": same, "md5": row["a"], "other_md5": row["b"]}], said

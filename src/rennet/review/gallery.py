@@ -1,4 +1,4 @@
-"""What every gallery shows and does, and the images that may be shown at all."""
+"""The interface of a gallery, and the rule for which images may be shown."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ from rennet.project.paths import AUDIT_TABLES, GROUPS, LEDGER, Project
 
 @dataclass(frozen=True)
 class Action:
-    """A `key` on the keyboard, and what it `says`. If it `asks`, the user types a name too."""
+    """A `key` on the keyboard, and the text that its button `says`.
+
+    If `asks` is set, the page shows it as a prompt, and the user types a name.
+    """
 
     key: str
     says: str
@@ -29,9 +32,9 @@ class Strip:
 
 @dataclass(frozen=True)
 class Item:
-    """One thing to decide. `decided` describes a decision that already stands.
+    """One card to decide on. `decided` describes the decision, if one was already made.
 
-    The `id` is made of what the card asks about, so it means the same in every run.
+    The `id` is built from what the card asks about, so it means the same in every run.
     """
 
     id: str
@@ -46,7 +49,11 @@ def item_id(*about: str) -> str:
 
 
 class Gallery(Protocol):
-    """`table` is the curation file that it writes. `names` are offered where an action asks."""
+    """One tab of the page.
+
+    `table` is the curation file that it writes. `names` are the suggestions for an action that asks
+    for a name.
+    """
 
     title: str
     question: str
@@ -56,19 +63,19 @@ class Gallery(Protocol):
     names: list[str]
 
     def items(self, shown: set[str], count: int) -> list[Item]:
-        """The next ones that are most worth deciding."""
+        """The next `count` cards, the most useful first, leaving out the ids in `shown`."""
 
     def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
-        """The rows to write, and the decision in words."""
+        """Turn a key press on a card into the rows to write, and the decision in words."""
 
     def check(self, data: bytes) -> object:
         """Raise if the next run could not use the table with these bytes."""
 
 
 def reviewable(project: Project) -> pl.DataFrame:
-    """The ledger's images, less every scene that gives away a test image.
+    """The ledger's images that may be shown, without any that could reveal a test image.
 
-    That is the test set's own scenes, those that overlap one, and those that the audit found.
+    A whole scene is left out if it has a test image, overlaps one, or leaks one by the audit.
     """
     images = project.read(LEDGER).drop_nulls("scene")
     tested = images.filter((pl.col("fate") == "test").any().over("scene"))
@@ -76,15 +83,15 @@ def reviewable(project: Project) -> pl.DataFrame:
         project.read(GROUPS).join(tested, on="path", how="semi")["overlaps"].explode().drop_nulls()
     )
     leaks = read_output(project / AUDIT_TABLES / "leaks.csv", ["train_path", "fate"])
-    telling = (
+    reveals_test = (
         (pl.col("fate") == "test")
         | pl.col("group").is_in(parts.implode())
         | pl.col("path").is_in(leaks.filter(fate="test")["train_path"].implode())
     )
-    return images.filter(~telling.any().over("scene"))
+    return images.filter(~reveals_test.any().over("scene"))
 
 
 def examples(images: pl.DataFrame, by: str, count: int) -> dict[str, list[str]]:
-    """A few training images for each value of the column `by`, each of another scene."""
+    """Up to `count` training MD5s for each value of the column `by`, all of different scenes."""
     distinct = images.filter(fate="train").sort("md5").unique([by, "scene"], keep="first")
     return dict(distinct.group_by(by).agg(pl.col("md5").sort().head(count)).iter_rows())

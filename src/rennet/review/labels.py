@@ -1,4 +1,4 @@
-"""Accepting or overruling the classifiers' doubts about labels."""
+"""The gallery in which the user accepts or overrules the classifiers' doubts about labels."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from rennet.review.gallery import Action, Item, Strip, examples, item_id
 from rennet.split.label_fixes import parse_label_fixes
 
 EXAMPLES = 4
-# A merged class's members are told apart by the mean features of this many images each.
+# To suggest one raw label of a merged class, an image is compared with this many images of each.
 TYPICAL = 20
 
 
@@ -63,7 +63,7 @@ class LabelGallery:
             if len(items) == count:
                 break
             if item not in shown and done.isdisjoint(
-                (row["md5"], one) for one in (row["label"], "")
+                (row["md5"], label) for label in (row["label"], "")
             ):
                 items.append(self._item(item, row))
         return items
@@ -82,14 +82,16 @@ class LabelGallery:
         return Item(item, f"{row['label']}, or {other}?", note, strips)
 
     def _suggestion(self, row: dict[str, str]) -> str:
-        """The raw label, of the preferred class, whose images are most like this one."""
+        """Of the raw labels in the classifiers' preferred class, the one most like this image."""
         members: list[str] = self.members.get(row["preferred"], [row["label"]])
         if len(members) == 1:
             return members[0]
         md5s = [row["md5"], *(md5 for name in members for md5 in self.examples[name])]
-        own, *others = features_of(self.features, pl.Series(md5s)).astype(np.float32)
+        features, *others = features_of(self.features, pl.Series(md5s)).astype(np.float32)
         ends = np.cumsum([len(self.examples[name]) for name in members])[:-1]
-        return members[np.argmax([part.mean() for part in np.split(np.array(others) @ own, ends)])]
+        return members[
+            np.argmax([part.mean() for part in np.split(np.array(others) @ features, ends)])
+        ]
 
     def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
         row = self.doubted[item]
@@ -99,8 +101,8 @@ class LabelGallery:
             raise RennetError(f"There is no class {typed!r}.", "Choose one from the list.")
         right = key == "y" or new == row["label"]
         about = {column: row[column] for column in ("path", "md5", "label")}
-        verdict = {"right": "yes" if right else "no", "new_label": "" if right else new}
-        return [about | verdict], "Label is right" if right else f"Move to {new}" if new else "Drop"
+        answer = {"right": "yes" if right else "no", "new_label": "" if right else new}
+        return [about | answer], "Label is right" if right else f"Move to {new}" if new else "Drop"
 
     def check(self, data: bytes) -> None:
-        """One verdict can't spoil the table."""
+        """Nothing to check: one decision on a label can't make the table invalid."""

@@ -1,4 +1,7 @@
-"""Accepting, rejecting and editing merges, by their pictures and never by their gain."""
+"""The gallery in which the user accepts, rejects and edits merges.
+
+It shows a merge's pictures, and never its gain, which is measured on the test set.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -50,44 +53,49 @@ class MergeGallery:
         self.proposals: dict[str, tuple[str, str, str, str]] = {}
         for raw, name, rule in pending["raw", "proposed", "rule"].iter_rows():
             self._propose(raw, name, f"{WHY[rule]} It is not merged until you accept.", "rule")
-        # A class's first member is the one that it is named after, if there is such.
-        based = self.map.sort("proposed", pl.col("cleaned") != pl.col("proposed"), "raw")
-        for row in based.iter_rows(named=True):
+        # Sort so that a class's first member is the label that it is named after, if there is one.
+        base_first = self.map.sort("proposed", pl.col("cleaned") != pl.col("proposed"), "raw")
+        for row in base_first.iter_rows(named=True):
             raw, name = row["raw"], row["canonical"]
             is_base = not self.members[name] and label_key(name) in (row["cleaned"], label_key(raw))
             self.members[name].append(raw)
             if row["kind"] and not is_base:
                 why = f"{WHY[row['rule']]} The class counts as {row['kind']}."
                 self._propose(raw, name, why, row["origin"])
-        for raw, name in based["raw", "proposed"].iter_rows():
+        for raw, name in base_first["raw", "proposed"].iter_rows():
             if raw not in self.members[name]:
                 self.members[name].append(raw)
         path = project / AUDIT_TABLES / "merge_suggestions.csv"
-        for one in read_table(path.read_bytes(), path.name, [["raw"], ["canonical"]]):
-            why = f"They share {one['shared']} training photographs. " * bool(one["shared"])
-            why += "The classifiers can't tell them apart." * bool(one["origin"])
-            self._propose(one["raw"], one["canonical"], why, one["origin"])
+        for suggestion in read_table(path.read_bytes(), path.name, [["raw"], ["canonical"]]):
+            why = ""
+            if suggestion["shared"]:
+                why += f"They share {suggestion['shared']} training photographs. "
+            if suggestion["origin"]:
+                why += "The classifiers can't tell them apart."
+            self._propose(suggestion["raw"], suggestion["canonical"], why, suggestion["origin"])
 
     def _propose(self, raw: str, name: str, why: str, origin: str) -> None:
         if raw in self.examples:
             origin = origin if origin == "confusions" else ""
             self.proposals.setdefault(item_id(raw, name), (raw, name, why, origin))
 
-    def _users(self) -> dict[str, UserMerge]:
+    def _user_merges(self) -> dict[str, UserMerge]:
         rows = parse_merges(read_optional(self.project, self.table), self.table)
         return {label_key(row.raw): row for row in rows}
 
     def items(self, shown: set[str], count: int) -> list[Item]:
-        users = self._users()
+        user_merges = self._user_merges()
         waiting = [item for item in self.proposals if item not in shown]
-        waiting.sort(key=lambda item: label_key(self.proposals[item][0]) in users)
+        waiting.sort(key=lambda item: label_key(self.proposals[item][0]) in user_merges)
         items = []
         for item in waiting[:count]:
             raw, name, why, _ = self.proposals[item]
-            others = [one for one in self.members[name] if one != raw and one in self.examples]
-            strips = [Strip(one, self.examples[one]) for one in [raw, *others[:2]]]
-            own = users.get(label_key(raw))
-            decided = _in_words(raw, own.canonical, own.kind or "") if own else ""
+            others = [
+                label for label in self.members[name] if label != raw and label in self.examples
+            ]
+            strips = [Strip(label, self.examples[label]) for label in [raw, *others[:2]]]
+            merge = user_merges.get(label_key(raw))
+            decided = _in_words(raw, merge.canonical, merge.kind or "") if merge else ""
             items.append(Item(item, f"{raw} → {name}", why, strips, decided))
         return items
 
@@ -96,26 +104,30 @@ class MergeGallery:
         name = {"n": raw, "e": text.strip()}.get(key, proposed)
         if not name:
             raise RennetError("The name is blank.", "Type the name of the merged class.")
-        kind, users = KIND_OF.get(key, ""), self._users()
-        if key == "y" and (old := users.get(label_key(raw))) and old.canonical == name:
+        kind, user_merges = KIND_OF.get(key, ""), self._user_merges()
+        if key == "y" and (old := user_merges.get(label_key(raw))) and old.canonical == name:
             kind = old.kind or ""
-        own = {"raw": raw, "canonical": name, "kind": kind}
-        rows: list[Decision] = [own | {"origin": origin * (key != "n")} if origin else own]
-        # The rule would give other spellings of the name to this row's class. So a rejection sets
-        # them apart, and accepting after all brings them back.
+        decision = {"raw": raw, "canonical": name, "kind": kind}
+        if origin:
+            decision["origin"] = "" if key == "n" else origin
+        rows: list[Decision] = [decision]
+        # The rule would put other spellings of this label into the same class. So a rejection gives
+        # each of them a row that keeps it separate, and a later acceptance merges them again.
         cleaned = self.map.filter(raw=raw)["cleaned"].item()
-        twins = self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]
-        for twin in [] if (raw, proposed) in self.pending else twins:
-            row = users.get(label_key(twin))
+        spellings = self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]
+        for spelling in [] if (raw, proposed) in self.pending else spellings:
+            row = user_merges.get(label_key(spelling))
             if key == "n" and row is None:
-                rows.append({"raw": twin, "canonical": twin})
-            elif key != "n" and row and row.canonical == twin and twin in self.members[name]:
-                rows.append({"raw": twin, "canonical": name})
+                rows.append({"raw": spelling, "canonical": spelling})
+            elif (
+                key != "n" and row and row.canonical == spelling and spelling in self.members[name]
+            ):
+                rows.append({"raw": spelling, "canonical": name})
         rows += [  # A merged class has one kind.
-            {"raw": one.raw, "canonical": one.canonical, "kind": kind}
-            for known, one in users.items()
-            if kind and one.kind and known != label_key(raw)
-            if label_key(one.canonical) == label_key(name)
+            {"raw": merge.raw, "canonical": merge.canonical, "kind": kind}
+            for raw_key, merge in user_merges.items()
+            if kind and merge.kind and raw_key != label_key(raw)
+            if label_key(merge.canonical) == label_key(name)
         ]
         return rows, _in_words(raw, name, kind)
 
@@ -126,4 +138,4 @@ class MergeGallery:
 def _in_words(raw: str, name: str, kind: str) -> str:
     if label_key(raw) == label_key(name):
         return "Keep apart"
-    return f"Merge into {name}" + f", as {kind}" * bool(kind)
+    return f"Merge into {name}, as {kind}" if kind else f"Merge into {name}"

@@ -21,7 +21,8 @@ from rennet.report.thumbnails import thumbnail
 from rennet.review.session import NewRunError, Session
 
 HOST, SIDE = "127.0.0.1", 448
-# Each address's file and type. On Windows, Python's guess at a type comes from the registry.
+# Each address's file and media type. The types are given, since on Windows Python's guess comes
+# from the registry.
 PAGE = {
     "/": ("index.html", "text/html"),
     "/review.js": ("review.js", "text/javascript"),
@@ -55,7 +56,8 @@ def make_app(session: Session) -> Starlette:
             *(Route(address, _page_file) for address in PAGE),
         ],
         middleware=[
-            # A site that points its own name at this machine still sends that name.
+            # Against DNS rebinding: a site that points its name at this machine still sends that
+            # name.
             Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost", "[::1]"]),
             Middleware(BaseHTTPMiddleware, dispatch=_own_page_only),
         ],
@@ -72,7 +74,8 @@ def _endpoint(call: Callable[..., Any]) -> Callable[[Request], Awaitable[Respons
     checked = validate_call(call)
 
     async def answer(request: Request) -> Response:
-        # No form can send this type, and a script elsewhere must ask first, which is never granted.
+        # Against cross-site requests: a form can't send this type, and another site's script needs
+        # a CORS preflight, which this server never grants.
         if request.headers.get("content-type") != "application/json":
             return PlainTextResponse("Send application/json.", 415)
         try:
@@ -85,15 +88,18 @@ def _endpoint(call: Callable[..., Any]) -> Callable[[Request], Awaitable[Respons
 
 
 def _refusal(request: Request, error: Exception) -> Response:
-    """A refused decision is an ordinary answer, for the page to show."""
+    """Send an error as JSON for the page to show. A refused decision is a normal 200 reply."""
     answer = {"error": str(error), "new_run": isinstance(error, NewRunError)}
     return JSONResponse(answer, 200 if request.method == "POST" else 409)
 
 
 async def _own_page_only(request: Request, answer: RequestResponseEndpoint) -> Response:
-    own = f"http://{request.headers['host']}"
+    own_origin = f"http://{request.headers['host']}"
     site = request.headers.get("sec-fetch-site", "none")
-    if request.headers.get("origin", own) != own or site not in ("none", "same-origin"):
+    if request.headers.get("origin", own_origin) != own_origin or site not in (
+        "none",
+        "same-origin",
+    ):
         return PlainTextResponse("Requests from other sites are refused. Type the address.", 403)
     response = await answer(request)
     response.headers.update(HEADERS)
@@ -109,7 +115,7 @@ def serve(session: Session, port: int, ready: Callable[[str], object]) -> None:
         raise RennetError(
             f"Port {port} can't be used: {error.strerror}.", "Give another with --port, or none."
         ) from None
-    # Otherwise each answer on a kept connection waits 40 ms for an acknowledgement.
+    # Without this, Nagle's algorithm delays each reply on a kept-alive connection by 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(uvicorn.Config(make_app(session), log_level="warning"))
     server.config.load()

@@ -1,4 +1,4 @@
-"""One sitting: the galleries of the last run, and the decisions that can be undone."""
+"""A review session: the galleries of the last run, and the decisions that can be undone."""
 
 import hashlib
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ SHOWN = (
 
 
 class NewRunError(RennetError):
-    """The page that asks shows another run than the project's last."""
+    """The request comes from a page that shows an earlier run."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ class ShownRun:
 
 
 class Session:
-    """It shows the last run, also one that ends while it is open.
+    """The state behind the page. It shows the last run, and reloads when a new one ends.
 
-    Requests arrive on several threads, and other servers may be open, so each write takes a lock.
-    A request may name the `run` that its page shows, and is refused if that is not the last.
+    Requests arrive on several threads, and other servers may be open, so each write takes a lock. A
+    request may name the `run` that its page shows, and is refused if that is not the last.
     """
 
     def __init__(self, project: Project, given_labels: Sequence[FilterLabel] = ()) -> None:
@@ -79,26 +79,26 @@ class Session:
             run = self._last_run()
         about = "title", "question", "when_empty", "table", "names"
         return [
-            {"name": name, "run": run.id, "actions": list(map(asdict, one.actions))}
-            | {key: getattr(one, key) for key in about}
-            for name, one in run.galleries.items()
+            {"name": name, "run": run.id, "actions": list(map(asdict, gallery.actions))}
+            | {key: getattr(gallery, key) for key in about}
+            for name, gallery in run.galleries.items()
         ]
 
     def items(self, gallery: str, shown: list[str], run: str = "") -> list[dict[str, Any]]:
         with decisions.changing_curation(self.project):
-            own = self._gallery(gallery, run, "There is a new run.")
-        return list(map(asdict, own.items(set(shown), BATCH)))
+            current = self._gallery(gallery, run, "There is a new run.")
+        return list(map(asdict, current.items(set(shown), BATCH)))
 
     def decide(
         self, gallery: str, item: str, key: str, text: str = "", run: str = ""
     ) -> dict[str, str]:
         with decisions.changing_curation(self.project):
-            own = self._gallery(gallery, run, "Not saved: that card was of an earlier run.")
-            if key not in [action.key for action in own.actions]:
+            current = self._gallery(gallery, run, "Not saved: that card was of an earlier run.")
+            if key not in [action.key for action in current.actions]:
                 raise KeyError(key)
-            rows, said = own.decide(item, key, text)
+            rows, said = current.decide(item, key, text)
             self._edits.append(
-                (gallery, item, decisions.record(self.project, own.table, rows, own.check))
+                (gallery, item, decisions.record(self.project, current.table, rows, current.check))
             )
         return {"decided": said}
 
@@ -131,8 +131,8 @@ class Session:
 
 def _stamps(project: Project) -> dict[str, tuple[int, int]]:
     """Each output's size and time of change, which are cheap enough to compare at each request."""
-    found = {name: (project / name).stat() for name in SHOWN if (project / name).exists()}
-    return {name: (stat.st_size, stat.st_mtime_ns) for name, stat in found.items()}
+    stats = {name: (project / name).stat() for name in SHOWN if (project / name).exists()}
+    return {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
 
 
 def _run_id(project: Project) -> str:

@@ -1,8 +1,8 @@
-"""The sample's filter labels, catalog and word lists.
+"""Read the filter labels, catalog and word lists that come with the sample.
 
-They lie inside the sample's own archive, so they are versioned with it, and can reach no other.
-Only stages and commands call this module, and pass on plain values. For any other archive those
-are empty.
+They are stored inside the sample's archive, so they are versioned with it, and never affect another
+archive, for which they are empty. Only stages and commands call this module. They pass plain values
+on to the topics.
 """
 
 from pathlib import Path

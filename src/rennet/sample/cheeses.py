@@ -1,4 +1,4 @@
-"""The sample's invented dairy: its folders, what each looks like, and its catalog."""
+"""The sample's invented cheeses: its folders, what each looks like, and its catalog."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,10 @@ Colour = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Look:
-    """The usual look of one cheese. `marks` are holes, veins, specks or cracks, `amount` many."""
+    """The usual look of one cheese.
+
+    `marks` are holes, veins, specks or cracks, and `amount` scales their number.
+    """
 
     paste: Colour
     rind: Colour
@@ -19,7 +22,7 @@ class Look:
 
 @dataclass(frozen=True)
 class Folder:
-    """One search query: the `base` type that it should merge into, and its photographs."""
+    """One search query: the `base` type that it should merge into, and how many photographs."""
 
     name: str
     base: str
@@ -65,7 +68,7 @@ FOLDERS = (
     Folder("emmental cheese", "emmental", EMMENTAL, 32),
     Folder("valley gold cheese", "valley gold", replace(GOUDA, rind=(226, 180, 50), amount=0), 16),
     Folder("harbour gold cheese", "harbour gold", replace(CHEDDAR, marks="specks", amount=14), 15),
-    # The tail, below the class minimum.
+    # Rare classes, with fewer images than split.min_images.
     Folder("nettle tomme cheese", "tomme", replace(GRUYERE, rind=(96, 120, 70)), 6),
     Folder("ash pyramid cheese", "ash pyramid", replace(GOAT, rind=(90, 90, 96)), 4),
     Folder("quarry reserve cheese", "quarry reserve", replace(EMMENTAL, amount=6), 2),

@@ -1,4 +1,4 @@
-"""Writing the synthetic sample: a scrape in small, with its usual defects and its truth."""
+"""Write the synthetic sample: a small scrape with the usual defects, and a table of the truth."""
 
 import io
 import json
@@ -26,7 +26,10 @@ FILTER_LABELS_OF_EACH_KIND = 40
 
 @dataclass(frozen=True)
 class File:
-    """`content` is cheese, packaging or broken. All copies of a photograph share its number."""
+    """One file of the sample. It lies in `folder`, and `shows` another if its label is wrong.
+
+    `content` is cheese, packaging or broken. All copies share one `photograph` number.
+    """
 
     folder: Folder
     shows: Folder
@@ -97,7 +100,7 @@ def _paint(file: File, seed: int) -> File:
 
 
 def _copies(originals: list[File], rng: Random) -> list[File]:
-    """Half are resized, and half land under a kindred query, as in a real scrape."""
+    """Copy random originals. Half are resized, and some go to another folder of the same type."""
     copies = []
     for original in rng.choices(originals, k=COPIES):
         kin = [folder for folder in FOLDERS if folder.base == original.folder.base]

@@ -31,7 +31,7 @@ WRAPPERS = (
 
 
 def paint_cheese(look: Look, rng: Random) -> Image.Image:
-    """Some stand behind a market's price card, which a filter may take for a label."""
+    """Paint a cheese on a table. Some get a price card, which a filter may take for packaging."""
     layer = _cheese(look, rng)
     if rng.random() < 0.15:
         _tag(layer, f"{rng.randint(2, 9)}.{rng.randint(10, 99)}", rng)
@@ -39,7 +39,7 @@ def paint_cheese(look: Look, rng: Random) -> Image.Image:
 
 
 def paint_packaging(look: Look, name: str, rng: Random) -> Image.Image:
-    """A printed wrapper or, to give the filter doubtful cases, clear film with a sticker."""
+    """Paint a printed wrapper or, to give the filter hard cases, clear film with a sticker."""
     layer = _cheese(look, rng)
     pen = ImageDraw.Draw(layer)
     if rng.random() < 0.3:
@@ -71,7 +71,10 @@ def _tag(layer: Image.Image, text: str, rng: Random) -> None:
 
 
 def _cheese(look: Look, rng: Random) -> Image.Image:
-    """A prism seen from above and in front, on a clear layer. Its `cut` faces show the paste."""
+    """Paint a cheese on a transparent layer, seen from above and in front.
+
+    Its cut faces show the paste, and the others the rind.
+    """
     paste, rind = _vary(look.paste, 13, rng), _vary(look.rind, 20, rng)
     shape = rng.choice(look.shapes)
     layer = Image.new("RGBA", (SIDE, SIDE))
@@ -148,7 +151,7 @@ def _paste(look: Look, colour: Colour, rng: Random) -> Image.Image:
 
 
 def _photograph(layer: Image.Image, rng: Random) -> Image.Image:
-    """Put the subject on a table with some garnish, and take it with an unsteady camera."""
+    """Put the subject on a table with some garnish, and add a camera's tilt, noise and blur."""
     noise = np.random.default_rng(rng.getrandbits(32))
     table = np.array(_vary(rng.choice(TABLES), 18, rng), dtype=np.float32)
     # Uneven light, which also gives each picture hashes of its own.
