@@ -14,10 +14,10 @@ LABEL_AND_FATE = pl.format("{}: {}", "fate", "label")
 
 
 def copies(run: Run) -> Iterator[Block]:
-    found, images = run.project.read_metrics("group"), run.files.drop_nulls("group")
+    metrics, images = run.project.read_metrics("group"), run.files.drop_nulls("group")
     yield Text(
-        f"The images show {found['groups']:,} photographs in {found['scenes']:,} scenes. "
-        f"Photographs with copies: {found['groups_with_copies']:,}."
+        f"The images show {metrics['groups']:,} photographs in {metrics['scenes']:,} scenes. "
+        f"Photographs with copies: {metrics['groups_with_copies']:,}."
     )
     groups = images.filter(pl.len().over("group") > 1)
     yield from strips_of(groups, "group", pl.format("{} copies", pl.len()), STRIPS, LABEL_AND_FATE)
@@ -31,23 +31,23 @@ def conflicts(run: Run) -> Iterator[Block]:
     yield Text(f"Photographs that sit under several labels: {files['group'].n_unique():,}.")
     title = pl.format("Under {} labels", pl.n_unique("label"))
     yield from strips_of(files, "group", title, STRIPS, pl.col("label"))
-    for title_, name in (
+    for heading, name in (
         ("Labels that share photographs", "label_pairs"),
         ("Suggested merges, from no held-out image", "merge_suggestions"),
     ):
-        yield from table(title_, run.audit_table(name), f"data/audit_tables/{name}.csv")
+        yield from table(heading, run.audit_table(name), f"data/audit_tables/{name}.csv")
 
 
 def leaks(run: Run) -> Iterator[Block]:
-    audit, found = run.project.read_metrics("audit"), run.audit_table("leaks")
+    audit, leaked = run.project.read_metrics("audit"), run.audit_table("leaks")
     yield Text(
         "A second, wider search compares val and test with train, and ignores groups and labels."
     )
     counts = pl.DataFrame([{"images of": fate, **kinds} for fate, kinds in audit["leaks"].items()])
     yield from table("Images that are also in train, by kind of leak", counts)
-    worst = found.sort(pl.col("kind") == "scene", "fate", "test_path").head(STRIPS)
+    worst = leaked.sort(pl.col("kind") == "scene", "fate", "test_path").head(STRIPS)
     if note := sampled(
-        len(worst), len(found), "copies first. All are in data/audit_tables/leaks.csv"
+        len(worst), len(leaked), "copies first. All are in data/audit_tables/leaks.csv"
     ):
         yield Text(note, "note")
     for row in worst.iter_rows(named=True):
@@ -60,17 +60,18 @@ def leaks(run: Run) -> Iterator[Block]:
 
 
 def cleansing(run: Run) -> Iterator[Block]:
-    found = run.project.read_metrics("cleanse")
-    if not found["ran"]:
+    metrics = run.project.read_metrics("cleanse")
+    if not metrics["ran"]:
         yield Text("Cleansing is off. To run it, add cleansed and random_removal to probe.arms.")
         return
-    rule = found["rule"]
+    rule = metrics["rule"]
+    expected_wrong = metrics["expected_wrong"]
     yield Text(
-        f"The classifiers expect {found['expected_wrong']:.1%} of the training labels to be wrong. "
+        f"The classifiers expect {expected_wrong:.1%} of the training labels to be wrong. "
         + (
-            f"val chose a margin of {rule['threshold']:g} and the vote `{rule['vote']}`. "
-            f"At a doubt of {rule['least_doubt']:g} or more, they "
-            f"remove {found['removed']:,} of {found['images']:,} images."
+            f"The rule chosen on val has a margin of {rule['threshold']:g}, the vote "
+            f"`{rule['vote']}`, and a doubt of {rule['least_doubt']:g} or more. It "
+            f"removes {metrics['removed']:,} of {metrics['images']:,} images."
             if rule
             else "No rule helped on val, so no image is removed."
         )
@@ -88,12 +89,14 @@ def cleansing(run: Run) -> Iterator[Block]:
     ]
     title = "Removed" if len(removed) else "Doubted, but kept"
     if shown:
-        note = sampled(len(shown), len(doubted), "the most doubted")
-        yield Strip(f"{title}: the label, and the one that is preferred", shown, note)
+        caption = "each image's label → the label that the classifiers prefer"
+        note = sampled(len(shown), len(doubted), "the most doubted first")
+        yield Strip(f"{title}: {caption}", shown, note)
     yield from table("Classes that can't be told apart", run.project.read(LOOK_ALIKES), LOOK_ALIKES)
     yield Text(
-        "Two quick recognisers judge the alternatives: a probe, which shrugs off many wrong "
-        "labels, and the nearest neighbour, which repeats them all. Choose on val, never on test."
+        "Other ways to cleanse are scored below with two fast classifiers. A linear probe "
+        "tolerates many wrong labels, while a nearest-neighbour classifier repeats every one. "
+        "Choose a way by its score on val, never on test."
     )
     curve = run.result_table("share_kept").unpivot(
         ["probe_test", "neighbour_test"], index=["removed", "share_kept"]

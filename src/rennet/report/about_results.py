@@ -39,19 +39,22 @@ def verdict(run: Run) -> Iterator[Block]:
 
 
 def decisions(run: Run) -> Iterator[Block]:
-    found = run.project.read_metrics("split")["decisions"]
-    if not any(found["made"].values()):
+    influence = run.project.read_metrics("split")["decisions"]
+    if not any(influence["made"].values()):
         yield Text("There are none yet. `rennet review` is the quickest way to make some.")
         return
     yield Text(
-        f"Decisions that change the test set: {sum(found['changing_test'].values()):,}. Against a "
-        f"run with no decisions, it gains {found['test_images_added']:,} images and loses "
-        f"{found['test_images_removed']:,}. That includes what the filter learned, and images that "
-        "moved because their class changed in size, so every decision on the filter or on copies "
-        "counts if its class's test images changed. Pins hold in both runs. Accuracies on two test "
-        "sets are not comparable."
+        f"Decisions that change the test set: {sum(influence['changing_test'].values()):,}. "
+        "Against a run with no decisions, it gains "
+        f"{influence['test_images_added']:,} images and loses "
+        f"{influence['test_images_removed']:,}. A decision on the filter or on copies is counted "
+        "if any test image of its class changed, since it can change what the filter learns and "
+        "how the rest of its class is drawn. Pins hold in both runs. Accuracies on two different "
+        "test sets are not comparable."
     )
-    rows = [(kind, count, found["changing_test"][kind]) for kind, count in found["made"].items()]
+    rows = [
+        (kind, count, influence["changing_test"][kind]) for kind, count in influence["made"].items()
+    ]
     yield from table(
         "By kind", pl.DataFrame(rows, ["about", "made", "changing_the_test_set"], orient="row")
     )
@@ -66,18 +69,18 @@ def merges(run: Run) -> Iterator[Block]:
         "class's share is what leaving it unmerged would cost, so the shares need not add up."
     )
     shown = merged[:MERGED]
-    names, gains = [one["canonical"] for one in shown], [100 * one["gain"] for one in shown]
+    names, gains = [merge["canonical"] for merge in shown], [100 * merge["gain"] for merge in shown]
     yield from charts.bars("Each merged class's share of the gain", names, gains, "points")
-    if note := sampled(len(shown), len(merged), "those with the largest share"):
+    if note := sampled(len(shown), len(merged), "the largest shares first"):
         yield Text(note, "note")
     images = run.kept.join(run.merge_map, left_on="label", right_on="raw")
     images = images.sort("label", "md5", "path")
     images = images.with_columns(turn=pl.int_range(pl.len()).over("label"))
-    for one in shown:
-        own = images.filter(canonical=one["canonical"]).sort("turn", "label").head(MEMBERS)
-        unconfirmed = ", not confirmed" * (one["origin"] == "rule")
-        note = f"{one['entries']:,} labels: {one['kind']}{unconfirmed}. They take turns below."
-        yield Strip(f"{one['canonical']}: {points(one['gain'])} points", tiles(own), note)
+    for merge in shown:
+        members = images.filter(canonical=merge["canonical"]).sort("turn", "label").head(MEMBERS)
+        unconfirmed = ", not confirmed" if merge["origin"] == "rule" else ""
+        note = f"{merge['entries']:,} labels: {merge['kind']}{unconfirmed}. Each is shown in turn."
+        yield Strip(f"{merge['canonical']}: {points(merge['gain'])} points", tiles(members), note)
     nulls = run.result_table("nulls").select(
         "merges", points=100 * pl.col("gain"), share="share_of_draws"
     )
@@ -112,7 +115,7 @@ def paper(run: Run) -> Iterator[Block]:
 def provenance(run: Run) -> Iterator[Block]:
     versions = {"rennet": installed_version()} | {name: version(name) for name in LIBRARIES}
     versions["test set"] = run.project.read_metrics("split")["test_digest"]
-    yield Text(", ".join(f"{name} {one}" for name, one in versions.items()))
+    yield Text(", ".join(f"{name} {number}" for name, number in versions.items()))
     yield Text(
         dump_yaml(
             run.project.params.model_dump(exclude={"label_space", "cluster"}), flow=None

@@ -1,4 +1,7 @@
-"""What a section of the report is made of. Each block that shows a sample says so."""
+"""The blocks that a section of the report is made of: text, tables, charts and picture strips.
+
+A block that shows only some of its rows or pictures says so.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,7 +39,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Tile:
-    """A picture by its MD5, or a file that has none. `more` shows when it is pointed at."""
+    """A picture by its MD5, or a blank for a file that is not one. `more` is its tooltip."""
 
     md5: str | None
     caption: str
@@ -45,6 +48,8 @@ class Tile:
 
 @dataclass(frozen=True)
 class Strip:
+    """A titled row of pictures. `share`, from 0 to 1, is drawn as a bar above them."""
+
     title: str
     tiles: list[Tile]
     note: str = ""
@@ -63,18 +68,19 @@ Block = Text | Table | Strip | Chart
 
 
 def sampled(shown: int, total: int, which: str) -> str:
+    """A note that says how many items are shown and `which`, or nothing if all are.
+
+    >>> sampled(8, 1200, "chosen at random"), sampled(3, 3, "chosen at random")
+    ('Showing 8 of 1,200, chosen at random.', '')
     """
-    >>> sampled(8, 1200, "by lot"), sampled(3, 3, "by lot")
-    ('Showing 8 of 1,200: by lot.', '')
-    """
-    return f"Showing {shown:,} of {total:,}: {which}." if shown < total else ""
+    return f"Showing {shown:,} of {total:,}, {which}." if shown < total else ""
 
 
 def table(title: str, rows: pl.DataFrame, source: str = "", most: int = MOST_ROWS) -> list[Block]:
-    """No block if there are no rows. `source` is the file that holds them all."""
+    """A table of the first `most` rows, or no block if there are none. `source` has them all."""
     rows = rows.select(column for column in rows if column.null_count() < len(rows))
     cells = [[_cell(*item) for item in row.items()] for row in rows.head(most).to_dicts()]
-    note = sampled(len(cells), len(rows), f"the first. All are in {source}")
+    note = sampled(len(cells), len(rows), f"from the top. All are listed in {source}")
     columns = [name.replace("_", " ") for name in rows.columns]
     numeric = [dtype.is_numeric() for dtype in rows.dtypes]
     return [Table(title, columns, numeric, cells, note)] if cells else []
@@ -84,28 +90,30 @@ def tiles(images: pl.DataFrame, caption: str | pl.Expr = "label") -> list[Tile]:
     return [Tile(*row) for row in images.select("md5", caption=caption, more="path").iter_rows()]
 
 
-def by_lot(title: str, images: pl.DataFrame, count: int, caption: str | pl.Expr = "label") -> Strip:
-    """An MD5 is as good as a random number, and gives the same sample every time."""
-    some = images.sort("md5", "path", nulls_last=True).head(count)
-    return Strip(title, tiles(some, caption), sampled(len(some), len(images), "by lot"))
+def random_strip(
+    title: str, images: pl.DataFrame, count: int, caption: str | pl.Expr = "label"
+) -> Strip:
+    """A strip of a random sample of `images`. It sorts by MD5, so every run shows the same."""
+    shown = images.sort("md5", "path", nulls_last=True).head(count)
+    return Strip(title, tiles(shown, caption), sampled(len(shown), len(images), "chosen at random"))
 
 
 def strips_of(
     files: pl.DataFrame, unit: str, title: pl.Expr, most: int, caption: pl.Expr
 ) -> Iterator[Block]:
-    """A strip for each of the largest values of `unit`."""
+    """A strip for each of the `most` largest groups or scenes, as the column `unit` says."""
     units = (
         files.group_by(unit)
         .agg(size=pl.len(), title=title)
         .sort("size", unit, descending=[True, False])
     )
-    if note := sampled(min(most, len(units)), len(units), "the largest"):
+    if note := sampled(min(most, len(units)), len(units), "the largest first"):
         yield Text(note, "note")
     for name, _, heading in units.head(most).iter_rows():
-        own = files.filter(pl.col(unit) == name).sort(~KEPT, "path")
-        shown = own.head(PICTURES)
+        members = files.filter(pl.col(unit) == name).sort(~KEPT, "path")
+        shown = members.head(PICTURES)
         yield Strip(
-            heading, tiles(shown, caption), sampled(len(shown), len(own), "kept ones first")
+            heading, tiles(shown, caption), sampled(len(shown), len(members), "kept ones first")
         )
 
 

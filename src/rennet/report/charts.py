@@ -1,4 +1,4 @@
-"""The report's charts, as SVG whose words stay text, so that any script shows."""
+"""Draw the report's charts as SVG. Text stays text, so the browser can show any alphabet."""
 
 import io
 import warnings
@@ -31,22 +31,23 @@ MOST_LINES, LONGEST_NAME = 10, 28
 def lines(title: str, rows: pl.DataFrame, x: str, y: str, by: str | None = None) -> list[Block]:
     """A line for each value of `by`. The columns' names label the axes."""
     made: list[Block] = []
-    parts = rows.partition_by(by) if by else [rows] * bool(len(rows))
+    if rows.is_empty():
+        return made
+    parts = rows.partition_by(by) if by else [rows]
     if len(parts) > MOST_LINES:
         title += f" (the first {MOST_LINES} of {len(parts)})"
-    if parts:
-        with _chart(title, made, 3.2 + 0.1 * min(len(parts), MOST_LINES)) as axes:
-            for part in parts[:MOST_LINES]:
-                marker = "." if len(part) <= 40 else ""
-                axes.plot(part[x], part[y], marker=marker, label=part[by][0] if by else None)
-            _finish(axes, rows, x, y, bool(by))
+    with _chart(title, made, 3.2 + 0.1 * min(len(parts), MOST_LINES)) as axes:
+        for part in parts[:MOST_LINES]:
+            marker = "." if len(part) <= 40 else ""
+            axes.plot(part[x], part[y], marker=marker, label=part[by][0] if by else None)
+        _finish(axes, rows, x, y, bool(by))
     return made
 
 
 def histogram(
     title: str, rows: pl.DataFrame, x: str, y: str, marks: dict[str, float], by: str | None = None
 ) -> list[Block]:
-    """`rows` are counted already, by the middle of each bin. `marks` are upright lines."""
+    """Draw counts `y` at the bin centres `x`. Each of `marks` is a named vertical line."""
     made: list[Block] = []
     with _chart(title, made, 3.2) as axes:
         for part in rows.partition_by(by) if by else [rows]:
@@ -82,6 +83,7 @@ def _finish(axes: Axes, rows: pl.DataFrame, x: str, y: str, legend: bool) -> Non
 
 @contextmanager
 def _chart(title: str, made: list[Block], height: float) -> Iterator[Axes]:
+    """Yield the axes to draw on, and then append the finished chart to `made`."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The browser draws them, in its own fonts.
         figure, buffer = Figure((5.4, height), layout="constrained"), io.BytesIO()

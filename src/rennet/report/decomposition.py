@@ -1,4 +1,4 @@
-"""The gain analysis as text."""
+"""Print the gain analysis in a terminal, for `rennet decompose`."""
 
 from rich.console import Console
 
@@ -10,35 +10,34 @@ from rennet.report.text import plain_console, plain_table
 MOST_CLASSES = 10
 
 
-def print_decomposition(found: Decomposition) -> None:
+def print_decomposition(decomposition: Decomposition) -> None:
     console = plain_console()
-    console.print(found.verdict)
-    console.print(
-        f"\n{found.images:,} images in {found.scenes:,} groups. "
-        f"{found.raw_classes:,} raw classes, {found.canonical_classes:,} canonical."
-        + (
-            f" Means of {found.seeds} seeds; tests on single images use the first."
-            * (found.seeds > 1)
-        )
+    console.print(decomposition.verdict)
+    sizes = (
+        f"\n{decomposition.images:,} images in {decomposition.scenes:,} groups. "
+        f"{decomposition.raw_classes:,} raw classes, {decomposition.canonical_classes:,} canonical."
     )
-    _print_accuracies(console, found)
-    _print_gains(console, found)
-    if found.merged_classes:
-        _print_comparisons(console, found)
+    if decomposition.seeds > 1:
+        sizes += f" Means of {decomposition.seeds} seeds; tests on single images use the first."
+    console.print(sizes)
+    _print_accuracies(console, decomposition)
+    _print_gains(console, decomposition)
+    if decomposition.merged_classes:
+        _print_comparisons(console, decomposition)
 
 
-def _print_accuracies(console: Console, found: Decomposition) -> None:
+def _print_accuracies(console: Console, decomposition: Decomposition) -> None:
     table = plain_table("Label space", "top-1", "95% Wilson", "top-5")
-    for space, (low, high) in found.wilson.items():
-        top1, top5 = getattr(found, space), found.top5[space]
+    for space, (low, high) in decomposition.wilson.items():
+        top1, top5 = getattr(decomposition, space), decomposition.top5[space]
         table.add_row(space, f"{top1:.2%}", f"[{100 * low:.1f}, {100 * high:.1f}]", f"{top5:.2%}")
     console.print(table)
 
 
-def _print_gains(console: Console, found: Decomposition) -> None:
-    gains = dict(found.gains)
-    if found.conflict_free.images < found.images:
-        agreed = found.conflict_free.gains
+def _print_gains(console: Console, decomposition: Decomposition) -> None:
+    gains = dict(decomposition.gains)
+    if decomposition.conflict_free.images < decomposition.images:
+        agreed = decomposition.conflict_free.gains
         gains |= {
             f"{k}, no conflicts": agreed[k] for k in ("definitional", "residual") if k in agreed
         }
@@ -50,8 +49,8 @@ def _print_gains(console: Console, found: Decomposition) -> None:
     console.print(table)
 
 
-def _print_comparisons(console: Console, found: Decomposition) -> None:
-    others = found.comparisons
+def _print_comparisons(console: Console, decomposition: Decomposition) -> None:
+    others = decomposition.comparisons
     table = plain_table(f"{others.draws:,} random merges", "points", "sd", "p")
     for name, nulls in (("matched", others.matched), ("permute-all", others.permute_all)):
         for rule, null in nulls.items():
@@ -67,8 +66,10 @@ def _print_comparisons(console: Console, found: Decomposition) -> None:
     console.print(table)
 
     table = plain_table("Merged class", "entries", "kind", "points lost without it")
-    for one in found.merged_classes[:MOST_CLASSES]:
-        table.add_row(printable(one.canonical), str(one.entries), one.kind, points(one.gain, 2))
-    if (rest := len(found.merged_classes) - MOST_CLASSES) > 0:
+    for merged in decomposition.merged_classes[:MOST_CLASSES]:
+        table.add_row(
+            printable(merged.canonical), str(merged.entries), merged.kind, points(merged.gain, 2)
+        )
+    if (rest := len(decomposition.merged_classes) - MOST_CLASSES) > 0:
         table.add_row(f"and {rest:,} more (see --json)")
     console.print(table)

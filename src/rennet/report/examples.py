@@ -11,7 +11,11 @@ TILE, CAPTION, PER_ROW = 200, 24, 6
 
 
 def draw_examples(images: pl.DataFrame, open_image: Callable[[str], Image.Image]) -> Image.Image:
-    """Top: the lowest and highest filter scores. Bottom: the labels of the largest merged class."""
+    """Draw a sheet of two rows of thumbnails.
+
+    The top row has the lowest and highest filter scores. The bottom row has one image for each
+    label of the largest merged class.
+    """
     scored = images.drop_nulls("score").unique("md5", keep="first").sort("score", "md5")
     ends = pl.concat([scored.head(PER_ROW // 2), scored.tail(PER_ROW // 2)])
     top = [(md5, f"filter score {score:.2f}") for md5, score in ends.select("md5", "score").rows()]

@@ -37,9 +37,11 @@ def render_report(project: Project, synthetic: bool) -> str:
         title: [b for b in blocks(run) if not isinstance(b, Strip) or b.tiles]
         for title, blocks in SECTIONS.items()
     }
-    strips = (one for blocks in sections.values() for one in blocks if isinstance(one, Strip))
+    strips = (block for blocks in sections.values() for block in blocks if isinstance(block, Strip))
     md5s = sorted({tile.md5 for strip in strips for tile in strip.tiles if tile.md5})
-    pictures = thread_map(lambda one: thumbnail(one, SIDE, QUALITY), snapshot.by_content(md5s))
+    pictures = thread_map(
+        lambda source: thumbnail(source, SIDE, QUALITY), snapshot.by_content(md5s)
+    )
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

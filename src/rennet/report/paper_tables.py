@@ -17,7 +17,7 @@ TESTS = "gain low high seeds seed_sd seed_low seed_high seed_p clear"
 
 
 def paper_tables(results: Findings) -> dict[str, pl.DataFrame]:
-    """By file name. A table with nothing to hold still has its columns."""
+    """Each table by its file name. An empty table still has its columns."""
     tables = {
         "table2": (_recognisers, "model top1 top1_low top1_high top5"),
         "table3": (
@@ -39,10 +39,10 @@ def paper_tables(results: Findings) -> dict[str, pl.DataFrame]:
 
 def breakdown_table(steps: Mapping[str, list[Step]]) -> pl.DataFrame:
     rows = (
-        _compared(one.before, one.after, one.gain)
-        | {"model": model, "source": one.source, "top1": one.top1}
-        for model, own in steps.items()
-        for one in own
+        _compared(step.before, step.after, step.gain)
+        | {"model": model, "source": step.source, "top1": step.top1}
+        for model, model_steps in steps.items()
+        for step in model_steps
     )
     return _table(rows, f"model source before after top1 {TESTS}")
 
@@ -64,23 +64,27 @@ def _compared(before: Setting, after: Setting, gain: Gain) -> Row:
 
 
 def _recognisers(results: Findings) -> Iterator[Row]:
-    """As in the paper, each fine-tuned row is the first seed's."""
-    scores = {f"zero_shot {name}": one for name, one in results.zero_shot.items()}
+    """Table 2. As in the paper, a fine-tuned model's row is that of its first seed."""
+    scores = {f"zero_shot {name}": accuracy for name, accuracy in results.zero_shot.items()}
     yield {"model": "uniform random", **scores.pop("zero_shot uniform_random")}
     for model in sorted(results.runs, key=lambda name: results.sizes.get(name, 0)):
         if first := next(iter(results.runs[model].values())).accuracies.get("raw"):
             scores[model] = first
     images = len(results.labels)
-    for model, one in scores.items():
-        low, high = wilson(round(one["top1"] * images), images)
-        yield {"model": model, "top1_low": low, "top1_high": high, **one}
+    for model, accuracy in scores.items():
+        low, high = wilson(round(accuracy["top1"] * images), images)
+        yield {"model": model, "top1_low": low, "top1_high": high, **accuracy}
 
 
 def _decompositions(results: Findings) -> Iterator[Row]:
-    for model, found in results.decompositions.items():
-        row: Row = {"model": model, "parameters": results.sizes.get(model), "seeds": found.seeds}
-        row |= {space: getattr(found, space) for space in SPACES}
-        for name, gain in found.gains.items():
+    for model, decomposition in results.decompositions.items():
+        row: Row = {
+            "model": model,
+            "parameters": results.sizes.get(model),
+            "seeds": decomposition.seeds,
+        }
+        row |= {space: getattr(decomposition, space) for space in SPACES}
+        for name, gain in decomposition.gains.items():
             row |= {name: gain.value, f"{name}_sd": gain.across_seeds and gain.across_seeds.sd}
         yield row
 
@@ -97,7 +101,7 @@ def _comparisons(results: Findings) -> Iterator[Row]:
 
 
 def _interactions(results: Findings) -> Iterator[Row]:
-    """Within each seed: what the larger backbone gains on canonical labels, less that on raw."""
+    """Test, across seeds, whether a larger backbone gains more on canonical labels than on raw."""
     for pair in results.capacity_steps():
         top1 = [
             np.array([right.mean() for right in results.right(model, space).values()])
@@ -117,12 +121,12 @@ def _controls(results: Findings) -> Iterator[Row]:
         for control in CONTROLS:
             seeds = [seed for seed, run in runs.items() if control in run.right]
             for space, arm in (("retrained", f"canonical, beside {control}"), (control, control)):
-                if not (own := [runs[seed] for seed in seeds if space in runs[seed].right]):
+                if not (arm_runs := [runs[seed] for seed in seeds if space in runs[seed].right]):
                     continue
-                row: Row = {"model": model, "arm": arm, "seeds": len(own)}
+                row: Row = {"model": model, "arm": arm, "seeds": len(arm_runs)}
                 for key in ("top1", "macro_recall"):
-                    row[key] = float(np.mean([run.accuracies[space][key] for run in own]))
-                right = np.mean([run.right[space] for run in own], axis=0)
+                    row[key] = float(np.mean([run.accuracies[space][key] for run in arm_runs]))
+                right = np.mean([run.right[space] for run in arm_runs], axis=0)
                 thirds = recall_by_tertile(right, results.labels, results.training)
                 yield row | dict(zip(("rarest", "middle", "commonest"), thirds, strict=True))
 
@@ -135,9 +139,9 @@ def _seeds(results: Findings) -> Iterator[Row]:
 
 
 def _accuracies(results: Findings) -> Iterator[Row]:
-    for model, found in results.decompositions.items():
-        for space in found.top5:
-            yield {"model": model, "label_space": space, "top1": getattr(found, space)}
+    for model, decomposition in results.decompositions.items():
+        for space in decomposition.top5:
+            yield {"model": model, "label_space": space, "top1": getattr(decomposition, space)}
 
 
 def _left_out(results: Findings) -> Iterator[Row]:

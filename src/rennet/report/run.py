@@ -30,7 +30,7 @@ class Run:
 
     @cached_property
     def files(self) -> pl.DataFrame:
-        """The ledger, with what the filter found. `md5` is null for what is no picture."""
+        """The ledger, with the filter's scores and flags. `md5` is null for a non-image."""
         pictures = self.project.read(FILES).select("path", "width")
         filtered = self.project.read(FILTERED).select("path", "score", "flags")
         files = (
@@ -53,7 +53,8 @@ class Run:
         """The first model's verdict and decomposition, with its name as `model`."""
         model = next(iter(self.project.read_metrics("evaluation")))
         account: dict[str, Any] = read_json(self.project / DECOMPOSITION).get(model, {})
-        account["model"] = model  # A copy would not name the file if a key is missing.
+        # Changed in place: what `read_json` returns names its file if a key is missing.
+        account["model"] = model
         return account
 
     def audit_table(self, name: str) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Tables for a terminal, in which the user's names are never taken for markup."""
+"""Print plain tables in a terminal. The user's names are never read as Rich's markup."""
 
 from functools import partial
 from typing import TextIO
@@ -16,7 +16,7 @@ HEADER_RULE = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
 def plain_console(file: TextIO | None = None) -> Console:
-    """For standard output, or else for `file`, which takes nothing from the terminal."""
+    """A console for standard output, or for `file`, with a fixed width and no colour."""
     plain = partial(Console, markup=False, highlight=False, emoji=False)
     if file is None:
         return plain()

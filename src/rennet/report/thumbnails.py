@@ -6,7 +6,10 @@ from rennet.images.reading import Source, open_image
 
 
 def thumbnail(source: Source, side: int, quality: int) -> bytes:
-    """The whole picture as the models' reader sees it, within `side` pixels, with no metadata."""
+    """A JPEG of the whole picture, at most `side` pixels a side, with no metadata.
+
+    It is decoded just as it is for the models.
+    """
     image, buffer = open_image(source, side), io.BytesIO()
     image.thumbnail((side, side))
     image.info.clear()

@@ -1,4 +1,4 @@
-"""Report the first recogniser in the chosen label space, and close the run with a table."""
+"""Write the headline metrics (the first model, in the chosen label space), and print a summary."""
 
 from rennet.project.atomic_files import replace_file
 from rennet.project.csv_outputs import write_table
@@ -27,6 +27,7 @@ def run(project: Project) -> None:
     project.write_metrics("summary", summary)
     ledger, before = project.read(LEDGER), last_ledger(project)
     write_table(project / DEPARTED, departed_images(ledger if before is None else before, ledger))
-    # git holds the metrics. This output it does not, so the stage also runs in a fresh clone.
+    # git tracks the metrics, but not this output. So the stage also runs, and prints, in a fresh
+    # clone.
     replace_file(project / SUMMARY, (text := closing_text(project)).encode())
     print(text, end="")
