@@ -1,5 +1,7 @@
 """One project's life through real DVC: grouped by hashes, then by keypoints, and pinned."""
 
+import shutil
+
 import polars as pl
 import pytest
 from PIL import ImageOps
@@ -9,7 +11,7 @@ from helpers import encode, ledger_of, linked_archive, metrics, run, set_params,
 from scenery import frame_of, photograph
 
 IMAGES = (
-    {f"{label}/{i}.jpg": photograph(f"{label}{i}") for label in "ab" for i in range(12)}
+    {f"{label}/{i}.jpg": photograph(f"{label}{i}") for label in "ab" for i in range(17)}
     | {f"a/{i} mirrored.jpg": ImageOps.mirror(photograph(f"a{i}")) for i in range(12)}
     | {f"b/also a{i}.jpg": photograph(f"a{i}").reduce(2) for i in range(6)}
     | {f"burst/{i}.jpg": frame_of(0, i) for i in range(10)}
@@ -54,8 +56,8 @@ def test_verified_groups_leak_nothing_and_a_single_scene_is_reported(verified):
     assert not any(
         n for kinds in metrics(project, "audit")["leaks"].values() for n in kinds.values()
     )
-    assert metrics(project, "split")["dropped"] == {"duplicate": 12}
-    assert "Classes that show one scene, and so can't be tested honestly: 1." in output
+    assert metrics(project, "split")["dropped"] == {"duplicate": 12, "label_conflict": 12}
+    assert "Never tested, since each shows a single scene: 'burst'." in output
     assert table(project, "scenes").row(0) == ("burst", 10, 1, 10, 10, 0, 0)
 
 
@@ -65,14 +67,13 @@ def test_shared_photographs_are_listed_and_suggested_but_never_merged(verified):
     assert table(project, "label_pairs").select("label", "other", "shared").rows() == [
         ("a", "b", 6)
     ]
-    in_train = ledger_of(project).filter(pl.col("path").str.contains("also"), fate="train")
     suggested = table(project, "merge_suggestions").select("raw", "canonical", "shared")
-    assert suggested.rows() == [("a", "b", len(in_train))]
+    assert suggested.rows() == [("a", "b", 6)]
     assert metrics(project, "split")["classes"] == {"raw": 3, "canonical": 3}
 
 
-def test_a_pinned_split_survives_new_images_and_a_new_seed(verified):
-    project, _ = verified
+def test_a_pinned_split_survives_new_images_and_a_new_seed(verified, tmp_path):
+    project = shutil.copytree(verified[0], tmp_path / "copy")
     before = ledger_of(project).filter(pl.col("fate") != "dropped")
     assert f"Pinned {len(before)} images" in run(project, "rennet", "pin")
     tested = before.filter(fate="test")["path"][0]
