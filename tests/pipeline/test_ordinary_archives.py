@@ -84,7 +84,7 @@ def test_the_audit_finds_a_scene_that_a_pin_splits_across_labels(project):
 def test_shared_photographs_and_placeholders_go_until_the_user_settles_them(project, first_run):
     dropped = {"label_conflict": 12, "placeholder": 4, "small_class": 1}
     assert metrics(project, "split")["dropped"] == dropped
-    assert "Photographs dropped for lying under several classes: 6." in first_run[1]
+    assert "Photographs dropped for being in several classes: 6." in first_run[1]
     assert re.search(r"Classes dropped.*'brie/feta'", first_run[1])
     assert "misfiled inside another's: 'brie/feta'" in first_run[1]
     suggested = pl.read_csv(project / "data/audit_tables/merge_suggestions.csv")

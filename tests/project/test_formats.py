@@ -33,7 +33,7 @@ from rennet.project.paths import (
     SNAPSHOT,
     Project,
 )
-from rennet.report import closing, remarks
+from rennet.report import closing
 from rennet.sample.bundle import WORD_LISTS, with_sample_words
 from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.training.cells import read_weights
@@ -192,7 +192,7 @@ def places_in(value):
     + [DECOMPOSITION],
 )
 def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, monkeypatch, name):
-    monkeypatch.setattr(remarks, "read_yaml", cache(remarks.read_yaml))  # It is most of the time.
+    monkeypatch.setattr(closing, "read_yaml", cache(closing.read_yaml))  # It is most of the time.
     add_what_todays_stages_write(stored)
     whole, refused = json.loads((stored / name).read_bytes()), 0
     dataset = gather(stored, canonical=True, cleansed=False)

@@ -9,7 +9,7 @@ import polars as pl
 from rennet.images.checks import describe_flag
 from rennet.project.fates import SPLITS
 from rennet.report import charts
-from rennet.report.blocks import PICTURES, Block, Strip, Text, by_lot, table, tiles
+from rennet.report.blocks import PICTURES, Block, Strip, Text, random_strip, table, tiles
 from rennet.report.reasons import REASONS
 from rennet.report.run import Run
 
@@ -29,7 +29,7 @@ def funnel(run: Run) -> Iterator[Block]:
             .then(FILE_NAME)
             .otherwise(pl.coalesce("label", FILE_NAME))
         )
-        strip = by_lot(f"{len(files):,} {name}", files, PICTURES, caption)
+        strip = random_strip(f"{len(files):,} {name}", files, PICTURES, caption)
         why = f"Because {REASONS[files['reason'][0]]}. " if name.startswith("dropped") else ""
         yield replace(strip, note=why + strip.note, share=len(files) / total)
 
@@ -56,12 +56,12 @@ def the_filter(run: Run) -> Iterator[Block]:
         score = pl.format("{}%: {}", (100 * pl.col("score")).round().cast(pl.Int64), "label")
         yield Strip("Lowest scores", tiles(scored.head(PICTURES), score))
         band = scored.filter((pl.col("score") - threshold).abs() <= 0.1)
-        yield by_lot(f"{len(band):,} within 0.1 of the threshold", band, 2 * PICTURES, score)
+        yield random_strip(f"{len(band):,} within 0.1 of the threshold", band, 2 * PICTURES, score)
         yield Strip("Highest scores", tiles(scored.tail(PICTURES).reverse(), score))
     flagged = run.files.explode("flags").drop_nulls("flags").sort("flags")
     for files in flagged.partition_by("flags"):
         flag = files["flags"][0]
-        strip = by_lot(f"{len(files):,} flagged {flag}", files, PICTURES)
+        strip = random_strip(f"{len(files):,} flagged {flag}", files, PICTURES)
         yield replace(strip, note=f"Flagged because {describe_flag(flag)}. {strip.note}")
 
 
