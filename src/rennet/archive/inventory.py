@@ -41,12 +41,14 @@ def take_inventory(
     files = files.with_columns(
         pl.Series("label", [place.label for place in places], dtype=pl.String),
         pl.Series("given", [place.given for place in places], dtype=pl.String),
+        user_group=pl.lit(None, pl.String),
     ).with_columns(
         reason=pl.coalesce("reason", pl.when(pl.col("label").is_null()).then(pl.lit("no_label")))
     )
     _require_usable_labels(files)
     return files.select(
-        "path", "label", "given", "size", "md5", pl.col(fingerprints.columns).exclude("md5")
+        *("path", "label", "given", "user_group", "size", "md5"),
+        pl.col(fingerprints.columns).exclude("md5"),
     )
 
 

@@ -27,6 +27,7 @@ LISTING = "data/listing.parquet"
 # before any stage could object.
 SNAPSHOT = "data/raw/snapshot"
 FILES = "data/files.parquet"
+OTHER_COLUMNS = "data/other_columns.parquet"
 FEATURES = "data/features.parquet"
 FILTERED = "data/filtered.parquet"
 RETENTION = "data/retention.csv"

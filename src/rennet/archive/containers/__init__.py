@@ -1,0 +1,1 @@
+"""Files that hold many images: tars, WebDataset shards and Parquet."""
