@@ -1,56 +1,100 @@
-"""Opening the user's folder or zip behind one interface. It is only ever read."""
+"""Opening the user's folder, zip or URL behind one interface. It is only ever read."""
 
 import os
+import re
 import stat
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from rennet.archive.entries import LOOP, TOO_DEEP, Entry, file_entry, problem_of
+from rennet.archive.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
+from rennet.archive.remote import Remote
 from rennet.archive.unzipping import Member
-from rennet.archive.zips import list_zip, open_zip
+from rennet.archive.zips import list_zip
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_DEPTH
+from rennet.project.locations import Location, Url
+
+# A single file with any other name is taken for a zip.
+CONTAINER = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz|parquet)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Archive:
-    """`entries` lists the files, by paths with forward slashes, and `open` opens one of them."""
+    """`entries` lists the files, by paths with forward slashes, and `open` opens one of them.
 
-    location: Path
+    With `is_one_file`, `location` is itself a file, and the only entry has its name.
+    """
+
+    location: Location
     entries: Callable[[], Iterator[Entry]]
     open: Callable[[str], IO[bytes]]
+    is_one_file: bool = False
 
 
 @contextmanager
-def open_archive(location: Path) -> Iterator[Archive]:
-    if location.exists() and not os.access(location, os.R_OK):
-        raise RennetError(
-            f"You have no permission to read the archive {location}.",
-            "Ask its owner for that, or give a copy that you can read.",
-        )
-    if location.is_dir():
-        yield Archive(
-            location,
-            entries=lambda: _walk(str(location), "", {os.path.realpath(location)}),
-            open=lambda path: (location / path).open("rb"),
-        )
-    elif location.exists():
-        with open_zip(location) as zipped:
-            entries, members = list_zip(zipped, location)
-            yield Archive(
-                location,
-                entries=lambda: iter(entries),
-                open=lambda path: cast(IO[bytes], Member(zipped, members[path])),
-            )
+def open_archive(location: Location) -> Iterator[Archive]:
+    archive = _at_url(location) if isinstance(location, Url) else _on_disk(location)
+    if archive.is_one_file and not CONTAINER.search(location.name):
+        with archive.open(location.name) as file:
+            yield _unzipped(file, location)
     else:
+        yield archive
+
+
+def _at_url(location: Url) -> Archive:
+    remote = Remote(location)
+    return Archive(location, remote.entries, remote.open, remote.is_file)
+
+
+def _on_disk(location: Path) -> Archive:
+    if not location.exists():
         raise RennetError(
             f"The archive {location} does not exist.",
             "Set `archive` in params.yaml to a folder or a zip with one subfolder per label.\n"
             "To work from the snapshot instead, run `dvc pull`, then `dvc freeze survey ingest`.",
         )
+    if not os.access(location, os.R_OK):
+        raise RennetError(
+            f"You have no permission to read the archive {location}.",
+            "Ask its owner for that, or give a copy that you can read.",
+        )
+    if location.is_dir():
+        return Archive(
+            location,
+            entries=lambda: _walk(str(location), "", {os.path.realpath(location)}),
+            open=lambda path: (location / path).open("rb"),
+        )
+    return Archive(
+        location,
+        entries=lambda: iter([_entry(location.name, location.stat())]),
+        open=lambda _: location.open("rb"),
+        is_one_file=True,
+    )
+
+
+def _unzipped(file: IO[bytes], location: Location) -> Archive:
+    try:
+        zipped = zipfile.ZipFile(file)
+    except READ_ERRORS as error:
+        raise RennetError(
+            f"The archive {location} is neither a folder nor a whole zip: {problem_of(error)}.",
+            "Download it again if it was cut off, or unpack it and give the folder.",
+        ) from None
+    entries, members = list_zip(zipped, location)
+    return Archive(
+        location,
+        entries=lambda: iter(entries),
+        open=lambda path: cast(IO[bytes], Member(zipped, members[path])),
+    )
+
+
+def _entry(path: str, status: os.stat_result) -> Entry:
+    # ctime also catches a replacement that keeps the size and the mtime.
+    return file_entry(path, status.st_size, f"{status.st_mtime_ns}/{status.st_ctime_ns}")
 
 
 def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[Entry]:
@@ -66,8 +110,7 @@ def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[Entry]:
         try:
             status = os.stat(child.path)  # noqa: PTH116 - a Path per file would double the time
             if stat.S_ISREG(status.st_mode):
-                # ctime also catches a replacement that keeps the size and the mtime.
-                yield file_entry(path, status.st_size, f"{status.st_mtime_ns}/{status.st_ctime_ns}")
+                yield _entry(path, status)
             elif not stat.S_ISDIR(status.st_mode):
                 yield Entry(path, problem="not a regular file")
             elif (real := os.path.realpath(child.path)) in above:
