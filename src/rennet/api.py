@@ -71,7 +71,7 @@ def export(
     cleansed: bool = False,
     project: StrPath = ".",
 ) -> dict[str, int]:
-    """Write the data set as `imagefolder`, `parquet` or `webdataset`, and count each split.
+    """Write the data set as `imagefolder`, `parquet`, `webdataset` or `manifest`, and count splits.
 
     `labels` is `raw` or `canonical`. `directory` must be new, empty, or an untouched export.
     """
@@ -133,23 +133,37 @@ def embed(
     return features[[row_of[file.md5] for file in files]].astype("float32")
 
 
-def find_duplicates(path: StrPath, *, method: str = "verified") -> "pl.DataFrame":
-    """Group the copies of each photograph in a folder or zip, which is only read.
+def find_duplicates(
+    path: StrPath, *, method: str = "verified", keep_to: StrPath | None = None, link: bool = False
+) -> "pl.DataFrame":
+    """Group the copies of each photograph in an archive, which is only read.
 
     There is a row per file, with its `path`, its `status` (`ok`, `unreadable` or `not_image`), the
     `reason` if it is not ok, and its `group`. One image of each group has `keep`, and the others
     name what they are a `copy_of`, with the `evidence`. `method` is `verified` or `hash`.
+
+    `keep_to` is a new or empty folder, which gets a copy of each kept file, or with `link` a
+    symbolic link to it.
     """
     import polars as pl
 
     from rennet.archive.in_place import open_folder
+    from rennet.base.errors import RennetError
     from rennet.copies.search import link_images, search_params
     from rennet.copies.tables import duplicates_table
+    from rennet.exporting.kept import checked_target, write_kept
+    from rennet.project.locations import locate
 
-    params = search_params(method)
-    with open_folder(Path(path)) as folder:
+    params, source = search_params(method), locate(path)
+    if link and keep_to is None:
+        raise RennetError("There is no folder to put the links in.", "Name one with --keep-to.")
+    target = None if keep_to is None else checked_target(source, os.fspath(keep_to))
+    with open_folder(source) as folder:
         images = folder.images.with_columns(label=pl.lit(None, pl.String))  # So, no scenes.
-        return duplicates_table(folder.files, link_images(images, folder.sources, _clip, params))
+        table = duplicates_table(folder.files, link_images(images, folder.sources, _clip, params))
+        if target and table["keep"].any():
+            write_kept(source, folder, table.filter("keep")["path"], target, link)
+    return table
 
 
 def find_leaks(train: StrPath, test: StrPath, *, method: str = "verified") -> "pl.DataFrame":
@@ -160,9 +174,10 @@ def find_leaks(train: StrPath, test: StrPath, *, method: str = "verified") -> "p
     """
     from rennet.archive.in_place import open_split
     from rennet.copies.search import search_leaks, search_params
+    from rennet.project.locations import locate
 
     params = search_params(method)
-    with open_split(Path(train), Path(test)) as (trained, tested):
+    with open_split(locate(train), locate(test)) as (trained, tested):
         sources = trained.sources | tested.sources
         return search_leaks(tested.images, trained.images, sources, _clip, params)
 

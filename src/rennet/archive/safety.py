@@ -1,4 +1,7 @@
-"""Keeping the archive out of reach of DVC and git, which both delete files that they manage."""
+"""Keeping the archive out of reach of DVC and git, which both delete files that they manage.
+
+An archive at a URL is out of their reach already.
+"""
 
 import os
 import re
@@ -9,6 +12,7 @@ from pathlib import Path
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.project.git import add_lines, run_tool
+from rennet.project.locations import Location, Url, lies_in
 from rennet.project.paths import (
     ARMS,
     AUDIT_TABLES,
@@ -23,8 +27,10 @@ from rennet.project.paths import (
 MANAGED = (SNAPSHOT, ARMS, RUNS, AUDIT_TABLES, RESULT_TABLES, METRICS, CURATION, ".dvc", ".git")
 
 
-def require_apart(root: Path, archive: Path) -> None:
+def require_apart(root: Path, archive: Location) -> None:
     """Refuse an archive that Rennet would write into, or that DVC would wipe with an output."""
+    if isinstance(archive, Url):
+        return
     root, archive = root.resolve(), archive.resolve()
     if root.is_relative_to(archive):
         raise RennetError(
@@ -51,9 +57,9 @@ def require_outside(root: Path, archive: Path) -> None:
         )
 
 
-def warn_if_inside(root: Path, archive: Path) -> None:
+def warn_if_inside(root: Path, archive: Location) -> None:
     """If the archive is inside the project, say how to move it out without rerunning a stage."""
-    if archive.exists() and archive.resolve().is_relative_to(root.resolve()):
+    if isinstance(archive, Path) and archive.exists() and lies_in(archive, root):
         source, target = _way_out(root, archive)
         note(
             "The archive lies inside the project, where `git clean -fdx` would delete it along "
@@ -70,7 +76,7 @@ def _way_out(root: Path, archive: Path) -> tuple[str, str]:
     return shlex.quote(str(archive)), shlex.quote(str(target))
 
 
-def require_untracked(root: Path, archive: Path) -> None:
+def require_untracked(root: Path, archive: Location) -> None:
     """Refuse an archive that git or DVC tracks, since `dvc exp apply` would roll it back."""
     if not (name := _inside(root, archive)):
         return
@@ -89,19 +95,21 @@ def require_untracked(root: Path, archive: Path) -> None:
     )
 
 
-def _inside(folder: Path, archive: Path) -> str | None:
+def _inside(folder: Path, archive: Location) -> str | None:
     """The path of `archive` below `folder`. A link counts where it lies, not where it points."""
+    if isinstance(archive, Url):
+        return None
     path, folder = archive.parent.resolve() / archive.name, folder.resolve()
     return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else None
 
 
-def ignore_pattern(folder: Path, archive: Path) -> str | None:
+def ignore_pattern(folder: Path, archive: Location) -> str | None:
     """The line that makes git ignore `archive`, or None if it does not lie under `folder`."""
     name = _inside(folder, archive)
     return name and "/" + re.sub(r"([][*?\\ ])", r"\\\1", name)
 
 
-def hide_from_git(checkout: Path, archive: Path) -> None:
+def hide_from_git(checkout: Path, archive: Location) -> None:
     """Add the archive to .git/info/exclude, since `dvc exp apply` cleans untracked files.
 
     `.gitignore` would not do, as an experiment may bring an older one.

@@ -17,24 +17,33 @@ Method = Annotated[
 
 @app.command(epilog="Example: rennet dupes scrape/ --out copies.csv")
 def dupes(
-    path: Annotated[Path, typer.Argument(metavar="PATH", help="A folder or zip of images.")],
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A folder, file or URL of images.")],
     out: Out,
     method: Method = "verified",
+    keep_to: Annotated[
+        str | None, typer.Option(metavar="DIR", help="A new folder for copies of the kept files.")
+    ] = None,
+    link: Annotated[
+        bool, typer.Option("--link", help="Fill that folder with symbolic links instead.")
+    ] = False,
 ) -> None:
     """Group the copies of each photograph, and say which one to keep."""
     from rennet.archive.entries import no_readable_image
     from rennet.project.csv_outputs import require_writable, write_users_table
+    from rennet.project.locations import locate
 
     require_writable(out)
-    table = api.find_duplicates(path, method=method)
+    table = api.find_duplicates(path, method=method, keep_to=keep_to, link=link)
     if not table["keep"].any():
-        raise no_readable_image(path, table["reason"])
+        raise no_readable_image(locate(path), table["reason"])
     write_users_table(out, table)
     images, photographs = len(table.filter(status="ok")), int(table["keep"].sum())
     print(
         f"Images: {images:,}. Photographs: {photographs:,}. Copies: {images - photographs:,}. "
         f"Other files: {len(table) - images:,}.\nEach file has a row in {out}."
     )
+    if keep_to is not None:
+        print(f"The kept files are in {keep_to}.")
 
 
 @app.command(epilog="Example: rennet leaks data/train data/test --out leaks.csv")

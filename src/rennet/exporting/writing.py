@@ -14,6 +14,7 @@ from rennet.project.atomic_folders import left_inside, whole_or_absent
 from rennet.project.csv_outputs import write_table
 from rennet.project.fates import SPLITS
 from rennet.project.formats import FORMAT, FORMAT_KEY, read_json, write_json
+from rennet.project.locations import lies_in
 from rennet.project.paths import Project
 
 # It lists each exported file with its digest, which shows whether the user has changed any.
@@ -50,7 +51,7 @@ def export_dataset(
 def _require_replaceable(project: Project, target: Path) -> None:
     """Refuse a target in the archive or a managed folder, or one with files of the user's."""
     for place in (project.archive, *(project / name for name in MANAGED)):
-        if target.is_relative_to(place.resolve()):
+        if lies_in(target, place):
             raise RennetError(f"{target} lies in {place}.", "Name a new folder somewhere else.")
     if not target.exists():
         return

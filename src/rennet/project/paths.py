@@ -12,6 +12,7 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.config import Params, parse_params, read_yaml
 from rennet.project.formats import read_json, read_parquet, write_json, write_parquet
+from rennet.project.locations import Location, Url, locate
 
 # dvc.yaml states this number. Raise both when a stage's command, inputs or outputs change.
 PIPELINE_KEY, PIPELINE = "rennet_pipeline", 1
@@ -91,8 +92,10 @@ class Project:
         return named if is_copy else self.root
 
     @property
-    def archive(self) -> Path:
-        return self.checkout / os.path.expanduser(self.params.archive)  # noqa: PTH111
+    def archive(self) -> Location:
+        if isinstance(location := locate(self.params.archive), Url):
+            return location
+        return self.checkout / os.path.expanduser(location)  # noqa: PTH111
 
     def require_upgraded(self) -> None:
         """Refuse to run a stage of a `dvc.yaml` that another release of Rennet wrote."""
