@@ -8,8 +8,9 @@ stages:
     desc: List the archive, which is a param and never a dep or an out, so DVC leaves it alone.
     cmd: python src/stage.py survey
     always_changed: true
-    params: [archive, embed.pretrained, quality]
-    outs: [data/listing.parquet, data/version.txt, data/weights.txt, data/code]
+    params: [archive, manifest.file, embed.pretrained, quality]
+    outs: [data/listing.parquet, data/manifest_copy.parquet, data/version.txt, data/weights.txt,
+      data/code]
     deps: [src/stage.py]
 
   decisions:
@@ -27,11 +28,11 @@ stages:
     deps: [data/listing.parquet, data/code/ingest.txt, src/stage.py]
 
   fingerprint:
-    desc: Decode and hash each distinct file, and label it by its folder.
+    desc: Decode and hash each distinct file, and label it by its folder or its row.
     cmd: python src/stage.py fingerprint
-    params: [fingerprint]
-    outs: [data/files.parquet]
-    deps: [data/raw/snapshot, data/code/fingerprint.txt, src/stage.py]
+    params: [fingerprint, manifest]
+    outs: [data/files.parquet, data/other_columns.parquet, data/unmatched_rows.csv]
+    deps: [data/raw/snapshot, data/manifest_copy.parquet, data/code/fingerprint.txt, src/stage.py]
 
   embed:
     desc: CLIP features of each distinct image.
@@ -164,8 +165,8 @@ stages:
   report:
     desc: One HTML file that shows the run, with its pictures.
     cmd: python src/stage.py report
-    params: [archive, ingest, fingerprint, embed, quality, filter, group, canonicalize, split,
-      cleanse, zero_shot, probe, train, audit, evaluate]
+    params: [archive, manifest, ingest, fingerprint, embed, quality, filter, group, canonicalize,
+      split, cleanse, zero_shot, probe, train, audit, evaluate]
     outs: [data/report.html]
     deps: [data/raw/snapshot, data/files.parquet, data/filtered.parquet, data/merge_map.csv,
       data/ledger.parquet, data/cleanse.parquet, data/look_alikes.parquet, data/audit_tables,
@@ -182,7 +183,7 @@ stages:
       - metrics/summary.json: {cache: false}
     deps: [data/raw/snapshot, data/ledger.parquet, data/merge_map.csv, metrics/filter.json,
       metrics/split.json, metrics/audit.json, metrics/evaluation.json, data/decomposition.json,
-      data/report.html, data/code/headline.txt, src/stage.py]
+      data/unmatched_rows.csv, data/report.html, data/code/headline.txt, src/stage.py]
 
 plots:
   - data/audit_tables/filter_scores.csv:

@@ -6,6 +6,24 @@ archive: synthetic-sample
 # What metrics/summary.json reports: raw, rescored or retrained. Changing it trains nothing.
 label_space: raw
 
+# Labels, splits and groups from a table, in place of class folders.
+manifest:
+  # A CSV, TSV, JSON Lines, Parquet or xlsx file: its path in the archive, or on disk. It is only read.
+  file: null
+  # With no file, use the archive's metadata.csv, metadata.jsonl or records, if it has any.
+  automatic: true
+  # null finds each of these three by its usual names.
+  path_column: null
+  label_column: null
+  split_column: null
+  # Images of one group stay in one split. A pattern is searched in the path: 'patient(\d+)'.
+  group_column: null
+  group_pattern: null
+  # The names of the labels 0, 1, 2 and so on.
+  class_names: []
+  # Labels whose images are dropped, such as [Not sure].
+  leave_out: []
+
 # Per-image work can run on a Ray cluster. Changing these reruns nothing.
 cluster:
   address: null

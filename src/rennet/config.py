@@ -1,5 +1,6 @@
 """`params.yaml` as typed, validated objects. The defaults are those of a new project."""
 
+import re
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
@@ -47,6 +48,11 @@ Backbone = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 Flag = Annotated[bool, Field(strict=False, description="true or false")]
 Template = Annotated[str, Field(pattern=r"\{name\}", description="text with {name} in it")]
 Words = Annotated[list[str], Field(description="a list of words, such as [gold, reserve]")]
+Column = Annotated[str | None, Field(pattern=r"\S", description="null, or a column's name")]
+Names = Annotated[
+    list[Annotated[str, Field(pattern=r"\S")]],
+    Field(description="a list of labels, such as [cat, Not sure]"),
+]
 Arms = Annotated[
     list[Arm], Unique, Field(description=f"a list of different arms: {', '.join(get_args(Arm))}")
 ]
@@ -73,6 +79,30 @@ class Cluster(Section):
     storage: str | None = Field(
         default=None, min_length=1, description="null, or a folder or a URL that every node reaches"
     )
+
+
+class Manifest(Section):
+    file: str | None = Field(default=None, min_length=1, description="null, or a table's path")
+    automatic: Flag = True
+    path_column: Column = None
+    label_column: Column = None
+    split_column: Column = None
+    group_column: Column = None
+    group_pattern: str | None = Field(
+        default=None, min_length=1, description="null, or a regular expression"
+    )
+    class_names: Names = []
+    leave_out: Names = []
+
+    @model_validator(mode="after")
+    def _has_one_source_of_groups(self) -> Self:
+        if self.group_column and self.group_pattern:
+            raise ValueError("manifest.group_column and manifest.group_pattern can't both be set")
+        try:
+            re.compile(self.group_pattern or "")
+        except re.error as error:
+            raise ValueError(f"manifest.group_pattern is no regular expression: {error}") from None
+        return self
 
 
 class Ingest(Section):
@@ -250,6 +280,7 @@ class Evaluate(Section):
 class Params(Section):
     archive: str = Field(min_length=1, description="the path of a folder or a zip, as text")
     label_space: Annotated[LabelSpace, AnyCase] = "raw"
+    manifest: Manifest = Manifest()
     cluster: Cluster = Cluster()
     ingest: Ingest = Ingest()
     fingerprint: Fingerprint = Fingerprint()

@@ -78,7 +78,7 @@ def outcome(location):
     """The label of each picture, by content, and the reason of every other file, by path."""
     snapshot = ingested(location)
     stored = snapshot.by_content(snapshot.index["md5"].drop_nulls())
-    files = take_inventory(snapshot.index, fingerprint_files(stored, reduced=True))
+    files = take_inventory(snapshot.index, fingerprint_files(stored, reduced=True)).files
     kept = files.filter(files["reason"].is_null())
     others = files.drop_nulls("reason")
     return sorted(kept["label", "md5"].rows()), dict(others["path", "reason"].rows())

@@ -29,7 +29,9 @@ def inventory(tmp_path_factory):
             pack(archive, list_archive(archive), folder / "raw", 2**20)
         snapshot = Snapshot(folder / "raw")
         stored = snapshot.by_content(snapshot.index["md5"])
-        table = take_inventory(snapshot.index, fingerprints.fingerprint_files(stored, reduced))
+        table = take_inventory(
+            snapshot.index, fingerprints.fingerprint_files(stored, reduced)
+        ).files
         return {row["path"]: row for row in table.iter_rows(named=True)}
 
     return take

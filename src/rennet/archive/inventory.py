@@ -1,11 +1,16 @@
 """Every file of the archive with its label, or the reason why it is no labelled image."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from rennet.archive.layout import NO_ROLES, Roles, place_files
+from rennet.archive.layout import NO_ROLES, Roles
+from rennet.archive.manifests.columns import Table
+from rennet.archive.manifests.labelling import NO_OPTIONS, Labelled, label_files
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError, some
 from rennet.base.limits import TOO_MANY_BYTES
+from rennet.config import Manifest
 
 # Selects the files that were meant to be images but can't be read, such as cut-off downloads.
 UNREADABLE = ~pl.col("reason").is_in(["system_file", "not_an_image"])
@@ -30,26 +35,33 @@ def judge_files(listing: pl.DataFrame, fingerprints: pl.DataFrame) -> pl.DataFra
 
 
 def take_inventory(
-    listing: pl.DataFrame, fingerprints: pl.DataFrame, roles: Roles = NO_ROLES
-) -> pl.DataFrame:
-    """`judge_files`, with each file's `label` and `given`, the archive's own split.
+    listing: pl.DataFrame,
+    fingerprints: pl.DataFrame,
+    roles: Roles = NO_ROLES,
+    table: Table | None = None,
+    options: Manifest = NO_OPTIONS,
+) -> Labelled:
+    """`judge_files`, with each file's `label`, `user_group` and `given`, the archive's own split.
 
-    `reason` is null exactly for the readable images that have a label.
+    In the result's `files`, `reason` is null exactly for the readable images that have a label.
     """
     files = judge_files(listing, fingerprints)
-    places = place_files(files["path"].to_list(), files["reason"].is_null().to_list(), roles)
-    files = files.with_columns(
-        pl.Series("label", [place.label for place in places], dtype=pl.String),
-        pl.Series("given", [place.given for place in places], dtype=pl.String),
-        user_group=pl.lit(None, pl.String),
-    ).with_columns(
-        reason=pl.coalesce("reason", pl.when(pl.col("label").is_null()).then(pl.lit("no_label")))
+    readable = pl.col("reason").is_null()
+    labelled = label_files(
+        files["path"].to_list(), files["reason"].is_null().to_list(), table, options, roles
     )
-    _require_usable_labels(files)
-    return files.select(
+    places = labelled.files
+    files = files.with_columns(
+        *places.select("label", "given", "user_group"),
+        reason=pl.coalesce("reason", places["reason"]),
+        detail=pl.when(readable).then(pl.coalesce(places["detail"], "detail")).otherwise("detail"),
+    )
+    require_usable_labels(files, table)
+    files = files.select(
         *("path", "label", "given", "user_group", "size", "md5"),
         pl.col(fingerprints.columns).exclude("md5"),
     )
+    return replace(labelled, files=files)
 
 
 def labelled_images(files: pl.DataFrame) -> pl.DataFrame:
@@ -62,7 +74,7 @@ def best_first(files: pl.DataFrame) -> pl.DataFrame:
     return files.sort(-pixels, -pl.col("size"), "md5", "path", nulls_last=True)
 
 
-def _require_usable_labels(files: pl.DataFrame) -> None:
+def require_usable_labels(files: pl.DataFrame, table: Table | None) -> None:
     labels = labelled_images(files)["label"].unique().to_list()
     if not labels:
         why = pl.concat_str("reason", pl.format("({})", "detail"), separator=" ", ignore_nulls=True)

@@ -81,15 +81,17 @@ def place_files(
     spellings: Counter[str] = Counter()
     for home, name in names.items():
         spellings[name] += counts[home]
-    usual: dict[str, str] = {}
-    for name in sorted(spellings, key=lambda name: (-spellings[name], name)):
-        usual.setdefault(label_key(name), name)
-
-    places = {
-        home: Place(usual[label_key(name)] or None, folders[home].given)
-        for home, name in names.items()
-    }
+    usual = usual_spellings(spellings)
+    places = {home: Place(usual[name] or None, folders[home].given) for home, name in names.items()}
     return [places.get(home, Place(None, None)) for home in homes]
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """Map each name to the commonest of those that differ from it only in case or spacing."""
+    usual: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        usual.setdefault(label_key(name), name)
+    return {name: usual[label_key(name)] for name in counts}
 
 
 def _require_named_folders(roles: Roles, folders: Folders) -> None:

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,18 +11,55 @@ from rennet import api
 app = typer.Typer()
 
 
+def _manifest(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Labels and groups")
+
+
 @app.command(epilog="Example: rennet init cheeses --archive ~/Downloads/scrape.zip")
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
-    archive: Annotated[Path, typer.Option(help="A folder or zip with one subfolder per label.")],
+    archive: Annotated[
+        Path, typer.Option(help="A folder or zip with one subfolder per label, or see --labels.")
+    ],
     preset: Annotated[str, typer.Option(help="default, cheese, paper or cleansing.")] = "default",
     merges: Annotated[
         Path | None, typer.Option("--map", help="Your own merges: a CSV of raw and canonical.")
     ] = None,
     catalog: Annotated[Path | None, typer.Option(help="Known names: a CSV with name.")] = None,
+    labels: Annotated[
+        str | None, _manifest("FILE", "A table of labels: CSV, TSV, JSON Lines, Parquet or xlsx.")
+    ] = None,
+    path_column: Annotated[str | None, _manifest("NAME", "Its column of paths or ids.")] = None,
+    label_column: Annotated[str | None, _manifest("NAME", "Its column of labels.")] = None,
+    split_column: Annotated[str | None, _manifest("NAME", "Its column of train/val/test.")] = None,
+    group_column: Annotated[
+        str | None, _manifest("NAME", "Its column of groups. Each group stays in one split.")
+    ] = None,
+    group_pattern: Annotated[
+        str | None, _manifest("REGEX", r"Groups from the path, such as 'patient(\d+)'.")
+    ] = None,
+    class_names: Annotated[
+        str | None, _manifest("NAMES", "Names of the labels 0, 1, ...: a file, or cat,dog.")
+    ] = None,
+    leave_out: Annotated[
+        list[str] | None, _manifest("LABEL", "A label to drop, such as 'Not sure'. Repeatable.")
+    ] = None,
 ) -> None:
     """Make a git and DVC project for your own images."""
-    api.init(directory, archive, preset=preset, merges=merges, catalog=catalog)
+    from rennet.scaffold.create import create_project
+    from rennet.scaffold.manifest_check import manifest_options
+
+    manifest = manifest_options(
+        labels,
+        class_names or [],
+        leave_out or [],
+        path_column=path_column,
+        label_column=label_column,
+        split_column=split_column,
+        group_column=group_column,
+        group_pattern=group_pattern,
+    )
+    create_project(directory, archive, preset, merges, catalog, manifest)
     print(f"Made a project. Run it with:\n\n  cd {shlex.quote(str(directory))}\n  dvc repro")
 
 

@@ -4,20 +4,27 @@ import os
 import shutil
 from pathlib import Path
 
+from rennet.archive.manifests.labelling import NO_OPTIONS
 from rennet.archive.opening import open_archive
 from rennet.archive.safety import ignore_pattern, require_apart, require_outside, require_untracked
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
-from rennet.config import Canonicalize
+from rennet.config import Canonicalize, Manifest
 from rennet.curation.tables import table_bytes
 from rennet.merges.tables import parse_catalog, parse_merges
 from rennet.project.git import add_lines, run_tool
 from rennet.project.paths import CATALOG, MERGES, SAMPLE_ARCHIVE
 from rennet.scaffold import template
+from rennet.scaffold.manifest_check import check_manifest
 
 
 def create_project(
-    root: Path, archive: Path, preset: str, merges: Path | None, catalog: Path | None
+    root: Path,
+    archive: Path,
+    preset: str,
+    merges: Path | None,
+    catalog: Path | None,
+    manifest: Manifest = NO_OPTIONS,
 ) -> None:
     """Check everything first, so that a refusal leaves nothing behind."""
     if not shutil.which("git"):
@@ -26,7 +33,10 @@ def create_project(
     archive = _checked_archive(root, archive)
     pattern = ignore_pattern(root, archive)
     location = archive.relative_to(root).as_posix() if pattern else str(archive)
-    files = template.project_files(location, preset) | _curation(merges, catalog)
+    if archive.exists():  # The sample is drawn by the first run.
+        with open_archive(archive) as opened:
+            manifest = check_manifest(root, opened, manifest)
+    files = template.project_files(location, preset, manifest) | _curation(merges, catalog)
 
     outputs = template.outputs()
     if taken := [name for name in [*files, *outputs] if os.path.lexists(root / name)]:

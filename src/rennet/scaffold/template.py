@@ -7,7 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from rennet.config import read_yaml
+from rennet.archive.manifests.labelling import NO_OPTIONS
+from rennet.config import Manifest, read_yaml
 from rennet.presets import preset_params
 from rennet.project.formats import FORMAT, FORMAT_KEY, dump_yaml
 from rennet.project.paths import (
@@ -61,11 +62,11 @@ rennet review      # correct what it found
 """
 
 
-def project_files(archive: str, preset: str) -> dict[str, bytes]:
+def project_files(archive: str, preset: str, manifest: Manifest = NO_OPTIONS) -> dict[str, bytes]:
     """The files that define the project, by path."""
     return {
         "dvc.yaml": (SOURCE / "dvc.yaml").read_bytes(),
-        "params.yaml": dump_yaml(_params(archive, preset)),
+        "params.yaml": dump_yaml(_params(archive, preset, manifest)),
         "src/stage.py": (SOURCE / "src/stage.py").read_bytes(),
         ".dvc/config": (SOURCE / ".dvc/config").read_bytes(),
         ".dvc/.gitignore": b"/config.local\n/tmp\n/cache\n",
@@ -101,9 +102,9 @@ def shared_files() -> dict[str, list[str]]:
     }
 
 
-def _params(archive: str, preset: str) -> Any:
+def _params(archive: str, preset: str, manifest: Manifest) -> Any:
     """The repository's comments and layout, with the values of the preset."""
-    values = preset_params(preset, archive).model_dump()
+    values = preset_params(preset, archive).model_dump() | {"manifest": manifest.model_dump()}
     yaml = YAML()
     layout = yaml.load(SOURCE / "params.yaml")
     layout["archive"], layout["label_space"] = values.pop("archive"), values.pop("label_space")

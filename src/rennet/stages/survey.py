@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from rennet.archive.listing import garbled_folders, list_archive
+from rennet.archive.manifests.storing import copy_manifest
 from rennet.archive.opening import open_archive
 from rennet.archive.safety import hide_from_git, require_apart, require_untracked, warn_if_inside
 from rennet.base.errors import some
@@ -28,6 +29,7 @@ def run(project: Project) -> None:
     with open_archive(project.archive) as archive:
         hide_from_git(project.checkout, project.archive)
         project.write(LISTING, listing := list_archive(archive))
+        copy_manifest(project, archive, listing["path"].to_list())
     if garbled := garbled_folders(listing):
         note(
             f"The names of these folders are not UTF-8: {some(garbled)}. Give each its real name "

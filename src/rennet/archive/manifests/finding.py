@@ -1,0 +1,87 @@
+"""Which table labels an archive: the user's, Hugging Face's metadata, or a container's records."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+import polars as pl
+
+from rennet.archive.containers.records import read_records
+from rennet.archive.manifests.columns import LABEL_NAMES, Table
+from rennet.archive.manifests.reading import read_manifest
+from rennet.archive.system_files import is_system_file
+from rennet.base.errors import RennetError
+from rennet.base.progress import note
+from rennet.config import Manifest
+from rennet.curation.tables import column_key
+
+METADATA = ("metadata.csv", "metadata.jsonl")
+
+
+@dataclass(frozen=True)
+class ManifestFile:
+    """The user's table. `name` is its path in the archive if it lies `inside`, or its file name."""
+
+    name: str
+    data: bytes
+    inside: bool = False
+
+
+def find_table(
+    listing: pl.DataFrame,
+    read: Callable[[str], bytes],
+    given: ManifestFile | None,
+    options: Manifest,
+) -> Table | None:
+    """The archive's manifest, or None if it has only folders. `read` returns a listed file."""
+    if given:
+        return read_manifest(given.data, given.name, options, given.name.rpartition("/")[0])
+    if not options.automatic:
+        return None
+    readable = listing.filter(pl.col("problem").is_null())["path"].to_list()
+    if table := read_metadata(readable, read, options):
+        return table
+    if (records := read_records(listing, read)) is None:
+        return None
+    where = [f"the record of {path}" for path in records["path"]]
+    cells = records.with_columns(pl.exclude("path").str.strip_chars().replace("", None))
+    return Table("The archive's metadata", cells, where, [""] * len(where), "records")
+
+
+def read_metadata(
+    paths: Sequence[str], read: Callable[[str], bytes], options: Manifest
+) -> Table | None:
+    """All of Hugging Face's metadata files as one table. Each names files from its own folder."""
+    tables = []
+    for path in paths:
+        if not path.endswith(METADATA) or PurePosixPath(path).name not in METADATA:
+            continue
+        if is_system_file(path):
+            continue
+        data = read(path)
+        words = {column_key(word) for word in re.findall(r"[\w -]+", _first_line(data))}
+        if column_key(options.path_column or "file_name") not in words:
+            continue
+        try:
+            tables.append(read_manifest(data, path, options, path.rpartition("/")[0]))
+        except RennetError as error:
+            needed = options.label_column or options.split_column or options.group_column
+            if needed or not words.isdisjoint([*LABEL_NAMES[0], *LABEL_NAMES[1], "split"]):
+                raise
+            note(f"{path} has no labels and can't be read, so it is ignored: {error.cause}")
+    if not tables:
+        return None
+    spelled = {column_key(name): name for table in tables[::-1] for name in table.cells.columns}
+    cells = [table.cells.rename(lambda name: spelled[column_key(name)]) for table in tables]
+    return replace(
+        tables[0],
+        cells=pl.concat(cells, how="diagonal"),
+        where=[where for table in tables for where in table.where],
+        folders=[folder for table in tables for folder in table.folders],
+        origin="metadata",
+    )
+
+
+def _first_line(data: bytes) -> str:
+    return data[:100_000].lstrip().partition(b"\n")[0].replace(b"\0", b"").decode(errors="replace")
