@@ -55,7 +55,7 @@ def explain(
 def export(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
     layout: Annotated[
-        str, typer.Option("--format", help="imagefolder, parquet or webdataset.")
+        str, typer.Option("--format", help="imagefolder, parquet, webdataset or manifest.")
     ] = "imagefolder",
     labels: Annotated[str, typer.Option(help="raw or canonical.")] = "raw",
     cleansed: Annotated[

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from rennet.exporting.dataset import Dataset
+from rennet.exporting.formats import MANIFEST
 from rennet.project.code_digests import installed_version
 from rennet.project.fates import SPLITS
 from rennet.project.paths import Project
@@ -31,7 +32,23 @@ from webdataset import WebDataset
 # With the check, a DataLoader fails if it has more workers than there are shards.
 shards = WebDataset(sorted(glob("train-*.tar")), shardshuffle=100, empty_check=False)
 train = shards.decode("pil").to_tuple("jpg", "cls")""",
+    MANIFEST: """\
+import csv
+
+with open("manifest.csv", encoding="utf-8", newline="") as file:
+    train = [row for row in csv.DictReader(file) if row["split"] == "train"]""",
 }
+ABOUT_FILES = """\
+`classes.csv` gives each index's label, and `images.csv` each image's source.
+Most images keep their bytes. Those that programs would open differently are encoded
+again: rotated by EXIF, transparent, or in another format. So is any that Pillow refuses
+by default, at half its width and height if it has over 179 megapixels."""
+ABOUT_MANIFEST = """\
+There are no images here. `manifest.csv` gives each one's `path` in the archive, its `label`,
+its `split`, and its `group`: keep the images of a group together in any fold or new split.
+Text that starts with `=`, `+`, `-` or `@` follows an apostrophe, so that no spreadsheet runs it.
+Rennet reads it back with
+`rennet init DIR --archive ARCHIVE --labels manifest.csv --group-column group`."""
 
 
 def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cleansed: bool) -> str:
@@ -62,10 +79,7 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         ),
         "",
         f"The test set's digest is `{split['test_digest']}`.",
-        "`classes.csv` gives each index's label, and `images.csv` each image's source.",
-        "Most images keep their bytes. Those that programs would open differently are encoded",
-        "again: rotated by EXIF, transparent, or in another format. So is any that Pillow refuses",
-        "by default, at half its width and height if it has over 179 megapixels.",
+        ABOUT_MANIFEST if layout == MANIFEST else ABOUT_FILES,
         "",
         f"```python\n{LOADING[layout]}\n```",
         "",
@@ -73,6 +87,7 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         "",
         "Every file was decoded, filtered and searched for copies. Each raw label kept at most one",
         "copy of a photograph, and the split was drawn by scene, unless it was given.",
+        *(["Each `user_group` lies in one split."] if _keeps_groups_apart(dataset) else []),
         "These were left out:",
         "",
         "| files | reason |",
@@ -86,17 +101,24 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
     return "\n".join(lines) + "\n"
 
 
+def _keeps_groups_apart(dataset: Dataset) -> bool:
+    if "user_group" not in dataset.carried.columns:
+        return False
+    pairs = dataset.with_carried(dataset.images["key", "split"])["user_group", "split"].unique()
+    return bool(pairs["user_group"].drop_nulls().is_unique().all())
+
+
 def _header(dataset: Dataset, layout: str) -> dict[str, Any]:
     """The card's metadata, from which Hugging Face's `datasets` finds the splits and classes."""
-    files = [{"split": split, "path": PATTERNS[layout].format(split)} for split in SPLITS]
-    header: dict[str, Any] = {
-        "task_categories": ["image-classification"],
-        "configs": [{"config_name": "default", "data_files": files}],
-    }
+    header: dict[str, Any] = {"task_categories": ["image-classification"]}
+    if layout in PATTERNS:
+        files = [{"split": split, "path": PATTERNS[layout].format(split)} for split in SPLITS]
+        header["configs"] = [{"config_name": "default", "data_files": files}]
     if layout == "parquet":
         label = {"class_label": {"names": dataset.classes["label"].to_list()}}
         kinds = {"image": "image", "label": label}
-        columns = "image", "label", "label_name", "path", "md5", "scene"
+        columns = ["image", "label", "label_name", "path", "md5", "scene"]
+        columns += dataset.carried.drop("key").columns
         features = [{"name": name, "dtype": kinds.get(name, "string")} for name in columns]
         header["dataset_info"] = {"features": features}
     return header

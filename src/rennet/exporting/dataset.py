@@ -3,8 +3,10 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
@@ -12,10 +14,12 @@ from rennet.archive.snapshot import Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
 from rennet.base.workers import thread_map
+from rennet.exporting.carried import carried_columns
 from rennet.exporting.portable import portable
 from rennet.merges.tables import read_merge_map
 from rennet.project.fates import KEPT
 from rennet.project.paths import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
+from rennet.split.units import UNIT, with_units
 
 # What can't be in a folder's name. Hugging Face also skips a folder that starts with `.` or `__`,
 # and cuts a path at `::`. A percent sign is escaped only where it would mislead.
@@ -30,12 +34,23 @@ class Dataset:
     """`classes` has `index`, `label` and `folder`, in the order in which the folders sort.
 
     `images` has a row per exported file: `split`, `key`, `index`, `label`, `path`, `md5`, `scene`.
-    For the card, it also has each file's `raw` label and whether the user `relabelled` it.
+    Its `unit` is what the split kept whole. For the card, it also has each file's `raw` label and
+    whether the user `relabelled` it. `carried` has the user's own columns, by `key`.
     """
 
     classes: pl.DataFrame
     images: pl.DataFrame
-    sources: dict[str, Stored]
+    carried: pl.DataFrame
+    snapshot: Path
+
+    @cached_property
+    def sources(self) -> dict[str, Stored]:
+        """Each image's file, by MD5. A manifest needs none, so it can do without the snapshot."""
+        return Snapshot(self.snapshot).by_md5(self.images["md5"])
+
+    def with_carried(self, table: pl.DataFrame) -> pl.DataFrame:
+        """`table`, which has each image's `key`, with the user's own columns after its own."""
+        return table.join(self.carried, on="key", how="left", maintain_order="left")
 
     def files(self, images: pl.DataFrame, jpeg_only: bool = False) -> Iterator[tuple[bytes, str]]:
         """The bytes and the extension of each of `images`."""
@@ -44,9 +59,12 @@ class Dataset:
         return track(made, len(stored), "Exporting")
 
 
-def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
-    """The last run's kept images, with raw or canonical labels, and optionally after cleansing."""
-    images = project.read(LEDGER).filter(KEPT)
+def gather(project: Project, canonical: bool, cleansed: bool, avoid: Collection[str]) -> Dataset:
+    """The last run's kept images, with raw or canonical labels, and optionally after cleansing.
+
+    The user's own columns are given no name in `avoid`.
+    """
+    images = with_units(project.read(LEDGER)).filter(KEPT)
     images = images.with_columns(raw="label", relabelled=pl.col("reason") == "relabelled")
     if cleansed:
         if project.read(CLEANSE)["doubt"].has_nulls():
@@ -66,8 +84,9 @@ def gather(project: Project, canonical: bool, cleansed: bool) -> Dataset:
     repeat = pl.int_range(pl.len()).over("md5")
     key = pl.when(repeat > 0).then(pl.format("{}-{}", "md5", repeat)).otherwise("md5")
     columns = "index", "label", "folder", "path", "md5", "scene", "raw", "relabelled"
-    images = images.select(*columns, split="fate", key=key)
-    return Dataset(classes, images, Snapshot(project / SNAPSHOT).by_md5(images["md5"]))
+    carried = carried_columns(project, images.with_columns(key=key), avoid)
+    images = images.select(*columns, split="fate", key=key, unit=UNIT)
+    return Dataset(classes, images, carried, project / SNAPSHOT)
 
 
 def folder_name(label: str) -> str:

@@ -1,4 +1,4 @@
-"""The three layouts. Each writer fills a folder, and returns every image's file within it."""
+"""The layouts. Each of `WRITERS` fills a folder, and returns every image's file within it."""
 
 import io
 import json
@@ -9,12 +9,15 @@ from pathlib import Path
 import polars as pl
 
 from rennet.exporting.dataset import Dataset
+from rennet.project.csv_outputs import write_table
 from rennet.project.fates import SPLITS
 from rennet.project.formats import encode_parquet
 
 SHARD_BYTES = 1 << 28
 # Readers load a whole group of rows at once.
 ROWS_PER_GROUP = 100
+# The layout that holds no images, and its one table.
+MANIFEST, MANIFEST_FILE = "manifest", "manifest.csv"
 
 
 def write_imagefolder(dataset: Dataset, folder: Path) -> dict[str, str]:
@@ -42,7 +45,9 @@ def write_parquet(dataset: Dataset, folder: Path) -> dict[str, str]:
             path="path",
             md5="md5",
             scene="scene",
+            key="key",
         )
+        table = dataset.with_carried(table).drop("key")
         encoded = encode_parquet(table, row_group_size=ROWS_PER_GROUP, statistics=False)
         (folder / name).write_bytes(encoded)
         places |= dict.fromkeys(images["key"], name)
@@ -55,15 +60,22 @@ def write_webdataset(dataset: Dataset, folder: Path) -> dict[str, str]:
     for name, images in _shards(dataset, "tar"):
         with tarfile.open(folder / name, "w") as tar:
             files = dataset.files(images, jpeg_only=True)
-            for row, (data, _) in zip(images.iter_rows(named=True), files, strict=True):
-                about = json.dumps({key: row[key] for key in ("label", "path", "md5", "scene")})
-                members = {"jpg": data, "cls": str(row["index"]).encode(), "json": about.encode()}
+            rows = dataset.with_carried(images["key", "index", "label", "path", "md5", "scene"])
+            for row, (data, _) in zip(rows.iter_rows(named=True), files, strict=True):
+                key, index = row.pop("key"), row.pop("index")
+                members = {"jpg": data, "cls": b"%d" % index, "json": json.dumps(row).encode()}
                 for kind, content in members.items():
-                    header = tarfile.TarInfo(f"{row['key']}.{kind}")
+                    header = tarfile.TarInfo(f"{key}.{kind}")
                     header.size = len(content)
                     tar.addfile(header, io.BytesIO(content))
         places |= dict.fromkeys(images["key"], name)
     return places
+
+
+def write_manifest(dataset: Dataset, folder: Path) -> None:
+    """Its `group` is the unit of the split, so a tool that keeps those whole can't make a leak."""
+    table = dataset.images.select("key", "path", "label", "split", group="unit")
+    write_table(folder / MANIFEST_FILE, dataset.with_carried(table).drop("key").sort("path"))
 
 
 def _shards(dataset: Dataset, extension: str) -> Iterator[tuple[str, pl.DataFrame]]:

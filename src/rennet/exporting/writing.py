@@ -5,11 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
+from rennet.archive.manifests.columns import LABEL_NAMES, PATH_NAMES
 from rennet.archive.safety import MANAGED
 from rennet.base.errors import RennetError, some
 from rennet.exporting.card import write_card
-from rennet.exporting.dataset import gather
-from rennet.exporting.formats import WRITERS
+from rennet.exporting.dataset import Dataset, gather
+from rennet.exporting.formats import MANIFEST, WRITERS, write_manifest
 from rennet.project.atomic_folders import left_inside, whole_or_absent
 from rennet.project.csv_outputs import write_table
 from rennet.project.fates import SPLITS
@@ -18,7 +19,7 @@ from rennet.project.locations import lies_in
 from rennet.project.paths import Project
 
 # It lists each exported file with its digest, which shows whether the user has changed any.
-MANIFEST = ".rennet-export.json"
+CONTENTS = ".rennet-export.json"
 
 
 def export_dataset(
@@ -26,26 +27,34 @@ def export_dataset(
 ) -> dict[str, int]:
     """Write the data set to `target`, and return the number of images in each split."""
     for name, value, choices in (
-        ("format", layout, WRITERS),
+        ("format", layout, (*WRITERS, MANIFEST)),
         ("labels", labels, ("raw", "canonical")),
     ):
         if value not in choices:
             raise RennetError(f"{name} is {value!r}.", f"Choose one of: {', '.join(choices)}.")
     target = target.resolve()
     _require_replaceable(project, target)
-    dataset = gather(project, labels == "canonical", cleansed)
+    # With a column such as `category` beside `label`, `rennet init` would ask which is the label.
+    avoid = [*PATH_NAMES[0], *LABEL_NAMES[0]] if layout == MANIFEST else []
+    dataset = gather(project, labels == "canonical", cleansed, avoid)
     card = write_card(project, dataset, layout, labels, cleansed)
 
-    with whole_or_absent(target, manifest=MANIFEST) as draft:
-        places = WRITERS[layout](dataset, draft)
+    with whole_or_absent(target, manifest=CONTENTS) as draft:
+        if layout == MANIFEST:
+            write_manifest(dataset, draft)
+        else:
+            _write_tables(dataset, WRITERS[layout](dataset, draft), draft)
         (draft / "README.md").write_text(card, encoding="utf-8", newline="\n")
-        write_table(draft / "classes.csv", dataset.classes)
-        listed = dataset.images.with_columns(file=pl.col("key").replace(places))
-        listed = listed.drop("folder", "raw", "relabelled").sort("split", "path")
-        write_table(draft / "images.csv", listed)
-        write_json(draft / MANIFEST, {FORMAT_KEY: FORMAT, "files": _contents(draft)})
+        write_json(draft / CONTENTS, {FORMAT_KEY: FORMAT, "files": _contents(draft)})
         _require_replaceable(project, target)  # Again, since an export can take a long time.
     return {split: len(dataset.images.filter(split=split)) for split in SPLITS}
+
+
+def _write_tables(dataset: Dataset, places: dict[str, str], folder: Path) -> None:
+    write_table(folder / "classes.csv", dataset.classes)
+    listed = dataset.images.with_columns(file=pl.col("key").replace(places))
+    listed = listed.drop("folder", "raw", "relabelled", "unit").sort("split", "path")
+    write_table(folder / "images.csv", dataset.with_carried(listed))
 
 
 def _require_replaceable(project: Project, target: Path) -> None:
@@ -57,8 +66,8 @@ def _require_replaceable(project: Project, target: Path) -> None:
         return
     if not target.is_dir():
         raise RennetError(f"{target} is a file.", "Name a new folder.")
-    manifest, fix = target / MANIFEST, "Export to a new folder."
-    exported = read_json(manifest, fix)["files"] if manifest.exists() else {}
+    contents, fix = target / CONTENTS, "Export to a new folder."
+    exported = read_json(contents, fix)["files"] if contents.exists() else {}
     present = _names(target)
     foreign = [name for name in present if name not in exported]
     if foreign := foreign or [name for name in present if exported[name] != _digest(target / name)]:
@@ -69,8 +78,8 @@ def _require_replaceable(project: Project, target: Path) -> None:
 
 
 def _names(folder: Path) -> list[str]:
-    """Every path below `folder`, except the manifest and the drafts of unfinished exports."""
-    skipped = {MANIFEST, *(scratch.name for scratch in left_inside(folder))}
+    """Every path below `folder`, except `CONTENTS` and the drafts of unfinished exports."""
+    skipped = {CONTENTS, *(scratch.name for scratch in left_inside(folder))}
     paths = (path.relative_to(folder) for path in folder.rglob("*"))
     return sorted(path.as_posix() for path in paths if path.parts[0] not in skipped)
 
