@@ -1,6 +1,6 @@
 import numpy as np
 
-from rennet.gain.evaluation import recall_by_tertile, score_zero_shot
+from rennet.gain.evaluation import rank_zero_shot, recall_by_tertile, score_zero_shot
 from rennet.split.arms import Task
 
 
@@ -8,7 +8,8 @@ def test_the_canonical_zero_shot_protocol_takes_the_greatest_likeness_and_not_th
     raw = Task(list("abc"), np.array([2]), {"test": np.array([0])})
     cells = dict.fromkeys(["single", "cleaned"], np.array([[1.0, 0, 0]]))
     cells["ensemble"] = np.array([[0.3, 0.3, 0.4]])
-    found = score_zero_shot(cells.get, raw, np.array([0, 0, 1]))
+    merged = np.array([0, 0, 1])
+    found = score_zero_shot(rank_zero_shot(cells.get, raw, merged), raw, merged)
     assert (found["canonical"]["top1"], found["uniform_random"]["top1"]) == (1, 1 / 3)
 
 

@@ -20,17 +20,13 @@ def audit_filename_split(
     `images` has the `path`, `label`, `md5` and `group` of each row of `features`. A test file has a
     twin if a training file is in its group.
     """
-    files = images.select("path", "label").iter_rows()
-    drawn = draw_scenes(files, {"val": split.val, "test": split.test}, params.seed)
-    images = images.with_columns(fate=pl.col("path").replace_strict(drawn), target="label")
-    task = Task.of(images)
-    train, test = task.rows["train"], task.rows["test"]
+    images = redrawn(images, "path", split, params.seed)
+    train, test = (images.filter(fate=fate) for fate in ("train", "test"))
 
     def in_train(column: str) -> Bools:
-        return images[column][test].is_in(images[column][train].to_list()).to_numpy()
+        return test[column].is_in(train[column].implode()).to_numpy()
 
-    [model] = fit_path(features[train], task.targets[train], len(task.classes), [params.c])
-    right = model.probs(features[test]).argmax(axis=1) == task.targets[test]
+    right = probe_hits(images, features, params.c)
     twin = in_train("group")
     return {
         "test_images": len(test),
@@ -40,6 +36,21 @@ def audit_filename_split(
         "top1_with_twin": _mean(right[twin]),
         "top1_without_twin": _mean(right[~twin]),
     }
+
+
+def redrawn(images: pl.DataFrame, by: str, split: Split, seed: int) -> pl.DataFrame:
+    """Draw each image's `fate` again, keeping together only those that share the column `by`."""
+    pairs = images.select(by, "label").iter_rows()
+    drawn = draw_scenes(pairs, {"val": split.val, "test": split.test}, seed)
+    return images.with_columns(fate=pl.col(by).replace_strict(drawn))
+
+
+def probe_hits(images: pl.DataFrame, features: Floats, c: float) -> Bools:
+    """Fit a probe to the raw labels of train, and say which test images it gets right."""
+    task = Task.of(images.with_columns(target="label"))
+    train, test = task.rows["train"], task.rows["test"]
+    [model] = fit_path(features[train], task.targets[train], len(task.classes), [c])
+    return np.asarray(model.probs(features[test]).argmax(axis=1) == task.targets[test])
 
 
 def _mean(outcomes: Bools) -> float | None:

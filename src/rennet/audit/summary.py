@@ -19,6 +19,7 @@ from rennet.audit.conflicts import (
 )
 from rennet.audit.filename_split import audit_filename_split
 from rennet.audit.hash_audit import Opener, audit_copies, radius_sweep
+from rennet.audit.user_groups import audit_user_groups, user_group_table
 from rennet.base.arrays import Floats
 from rennet.config import Group, Params
 from rennet.copies.search import search_leaks
@@ -27,6 +28,7 @@ from rennet.encoders.feature_table import Embedder
 from rennet.images.reading import File
 from rennet.project.cluster import workers_of
 from rennet.project.fates import KEPT
+from rennet.split.units import has_user_groups
 
 # The images that the filter kept, and those that are in a split all the same, such as pinned ones.
 PASSED_FILTER = pl.col("keep") | KEPT
@@ -39,7 +41,7 @@ def join_images(
     return (
         filtered.drop("label", "reason")
         .join(files.drop("label", "md5", "reason", "detail"), on="path")
-        .join(ledger.drop("md5", "detail"), on="path")
+        .join(ledger.drop("md5", "detail", "user_group"), on="path")
         .join(merge_map.select("canonical", label="raw"), on="label")
         .sort("path")
     )
@@ -69,13 +71,16 @@ def audit_metrics(
     filtered = images.filter(PASSED_FILTER)
     in_classes = filtered.filter(KEPT.any().over("label"))
     features = features_by_md5(in_classes["md5"])
-    return {
+    metrics = {
         "leaks": {fate: count_leaks(leaks.filter(fate=fate)) for fate in ("test", "val")},
         **audit_copies(filtered, params.group.radius, picture, params.audit.seed),
         "filename_split": audit_filename_split(in_classes, features, params.split, params.audit),
         "conflicts": count_conflicts(images),
         "retention": retention_spread(images),
     }
+    if has_user_groups(images):
+        metrics["user_groups"] = audit_user_groups(images, features_by_md5, params)
+    return metrics
 
 
 def audit_tables(
@@ -83,7 +88,7 @@ def audit_tables(
 ) -> dict[str, pl.DataFrame]:
     """Make the audit's tables, keyed by the name of each one's CSV file."""
     filtered = images.filter(PASSED_FILTER)
-    return {
+    tables = {
         "leaks": leaks,
         "scenes": scenes_by_label(images),
         "conflicts": conflicting_images(filtered),
@@ -93,3 +98,6 @@ def audit_tables(
         "radius": radius_sweep(filtered),
         "filter_scores": score_histogram(images),
     }
+    if has_user_groups(images):
+        tables["user_groups"] = user_group_table(images)
+    return tables

@@ -16,6 +16,7 @@ from rennet.encoders.encoder import frozen_features
 from rennet.encoders.zero_shot import likeness_to_names
 from rennet.images.reading import File
 from rennet.split.arms import Task
+from rennet.split.units import number_units
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def cleanse(
     by_name = likeness_to_names(clip, training.raw.classes, params.embed)
     assessed = assess(training, encoded, by_name, fine_tuned)
 
-    val_scenes = np.unique(images.filter(fate="val")["scene"].to_numpy(), return_inverse=True)[1]
+    val = images.filter(fate="val")
+    val_scenes = np.unique(val["scene"].to_numpy(), return_inverse=True)[1]
     recognisers = QuickRecognisers(features, task, ("val",))
-    return Cleansed(training, assessed, choose(assessed, training, recognisers, val_scenes, own))
+    choice = choose(assessed, training, recognisers, val_scenes, own, number_units(val))
+    return Cleansed(training, assessed, choice)

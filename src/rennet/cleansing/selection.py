@@ -17,7 +17,10 @@ from rennet.config import Cleanse
 from rennet.gain.rescoring import pool
 from rennet.numerics.slicing import on_one_core
 from rennet.numerics.stable_random import stable_random
+from rennet.numerics.statistics import clustered_error
 from rennet.split.arms import Task
+from rennet.split.balancing import fold_units
+from rennet.split.units import PREFIX, UNIT, number_units
 
 # A rule must beat removing nothing by 2 standard errors if 10% of the labels seem wrong, and by
 # 0.5 at 40%. Values in between are interpolated.
@@ -30,7 +33,7 @@ class Training:
 
     The table has `path`, `md5`, `label`, `target`, `scene` and `trusted`, which is true if the user
     has confirmed the label. The classes are those of train alone, so that nothing here depends on
-    another split.
+    another split. If the table has a `unit`, from the user's groups, each lies in one fold.
     """
 
     table: pl.DataFrame
@@ -51,8 +54,19 @@ class Training:
                 "Cleansing needs two scenes to cross-validate, but train has only one scene.",
                 "Add images, or take cleansed and random_removal out of the arms.",
             )
-        keys = np.array([stable_random(params.seed, "fold", name) for name in names])[scenes]
-        folds = draw_folds(scenes, raw.targets, params.folds, keys)
+        if (units := number_units(table)) is None:
+            keys = np.array([stable_random(params.seed, "fold", name) for name in names])[scenes]
+            folds = draw_folds(scenes, raw.targets, params.folds, keys)
+        elif units.any():
+            folds = fold_units(
+                table.select(pl.format("fold {}", UNIT), "label"), params.folds, params.seed
+            )
+        else:
+            raise RennetError(
+                "Cleansing needs two of your groups to cross-validate, but all of train is tied to "
+                f"the group {table['unit'][0].removeprefix(PREFIX)!r}.",
+                "Add groups, or take cleansed and random_removal out of the arms.",
+            )
         return Training(table, raw, canonical, canonical_of, scenes, folds)
 
 
@@ -131,12 +145,13 @@ def choose(
     recognisers: QuickRecognisers,
     val_scenes: Ints,
     params: Cleanse,
+    val_units: Ints | None = None,
 ) -> Choice:
     """Choose the rule with the highest lower confidence bound on its gain in val accuracy.
 
     Removing nothing scores 0. The fewer labels seem wrong, the less there is to gain, so the more
     standard errors are subtracted (see `CAUTION`). Each val scene counts once, or one long burst
-    with a wrong label could decide.
+    with a wrong label could decide. With the user's groups, the standard error is by `val_units`.
     """
 
     def right(keep: Bools) -> Floats:
@@ -157,6 +172,9 @@ def choose(
         )
         change = right(keep) - before
         error = float(change.std()) / len(change) ** 0.5
+        if val_units is not None:
+            unit_of_scene = val_units[np.unique(val_scenes, return_index=True)[1]]
+            error = clustered_error(change, unit_of_scene)
         choices.append(Choice(rule, least_doubt, keep, float(change.mean()), error))
     caution = np.interp(assessed.doubt.mean(), *CAUTION)
     return max(

@@ -7,17 +7,18 @@ import polars as pl
 
 from rennet.cleansing.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.split.label_fixes import FIXED_REASONS
+from rennet.split.units import with_units
 
 
 def train_and_val_images(arm: pl.DataFrame, ledger: pl.DataFrame) -> pl.DataFrame:
-    """Drop the arm's test rows, and add each image's `path`, `scene` and `trusted` from the ledger.
+    """Drop the arm's test rows, and add each image's `path`, `scene`, `unit` and `trusted`.
 
     Pinned identical files can share an MD5, a label and a fate. Those are matched up in order.
     """
     keys = ["md5", "label", "fate"]
     twin = pl.int_range(pl.len()).over(keys).alias("twin")
-    files = ledger.select(
-        *keys, "path", "scene", twin, trusted=pl.col("reason").is_in(FIXED_REASONS)
+    files = with_units(ledger).select(
+        *keys, "path", "scene", "unit", twin, trusted=pl.col("reason").is_in(FIXED_REASONS)
     )
     images = arm.filter(pl.col("fate") != "test").with_columns(twin)
     return images.join(files, on=[*keys, "twin"], maintain_order="left").drop("twin")

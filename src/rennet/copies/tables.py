@@ -98,5 +98,24 @@ def leaks_table(test: pl.DataFrame, train: pl.DataFrame, links: pl.DataFrame) ->
     )
 
 
+def shared_user_groups(test: pl.DataFrame, train: pl.DataFrame) -> pl.DataFrame:
+    """A row like those of `leaks_table` for each test image whose `user_group` is also in train."""
+    first = train.drop_nulls("user_group").group_by("user_group").agg(train_path=pl.min("path"))
+    shared = test.select("user_group", test_path="path").join(first, on="user_group")
+    evidence = pl.format("both are in your group {}", "user_group")
+    return shared.select("test_path", "train_path", kind=pl.lit("group"), evidence=evidence).sort(
+        "test_path"
+    )
+
+
+def with_shared_user_groups(
+    leaks: pl.DataFrame, test: pl.DataFrame, train: pl.DataFrame
+) -> pl.DataFrame:
+    """Add the shared user groups to `leaks`. One is a worse leak than a scene, but not a copy."""
+    scene = pl.col("kind") == "scene"
+    worst_first = [leaks.filter(~scene), shared_user_groups(test, train), leaks.filter(scene)]
+    return pl.concat(worst_first).unique("test_path", keep="first").sort("test_path")
+
+
 def count_leaks(leaks: pl.DataFrame) -> dict[str, int]:
     return {kind: len(leaks.filter(kind=kind)) for kind in dict.fromkeys(LEAK_KINDS.values())}

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from rennet.base.arrays import Bools
-from rennet.numerics.statistics import wilson
+from rennet.base.arrays import Bools, Ints
+from rennet.numerics.statistics import share_interval
 
 
 @dataclass(frozen=True)
@@ -15,9 +15,10 @@ class Rate:
     high: float
 
     @staticmethod
-    def of(outcomes: Bools) -> "Rate":
-        hits, trials = int(outcomes.sum()), len(outcomes)
-        return Rate(hits / trials if trials else None, *wilson(hits, trials))
+    def of(outcomes: Bools, among: Bools, groups: Ints | None) -> "Rate":
+        outcomes, groups = outcomes[among], None if groups is None else groups[among]
+        value = float(outcomes.mean()) if len(outcomes) else None
+        return Rate(value, *share_interval(outcomes, groups))
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,21 @@ class Estimate:
     precision_in_use: float | None
 
 
-def estimate(passed: Bools, wanted: Bools, kept_share: float | None) -> Estimate:
+def estimate(
+    passed: Bools, wanted: Bools, kept_share: float | None, groups: Ints | None = None
+) -> Estimate:
     """Estimate the filter's quality from its held-out decisions, `passed`, and the true `wanted`.
 
     `kept_share` is the share of the whole archive that passes. The figures for the archive assume
     that the error rates carry over to it, which holds only if a random sample of each kind was
     labelled: give no `kept_share` otherwise. They are also None where the rates contradict that
-    share, as for a filter that does no better than chance.
+    share, as for a filter that does no better than chance. With the user's `groups`, the intervals
+    are by group.
     """
     tpr, fpr = float(passed[wanted].mean()), float(passed[~wanted].mean())
     prevalence = in_use = None
     if kept_share is not None and fpr < kept_share < tpr:
         prevalence = (kept_share - fpr) / (tpr - fpr)
         in_use = prevalence * tpr / kept_share
-    return Estimate(Rate.of(wanted[passed]), Rate.of(passed[wanted]), prevalence, in_use)
+    precision, recall = Rate.of(wanted, passed, groups), Rate.of(passed, wanted, groups)
+    return Estimate(precision, recall, prevalence, in_use)

@@ -25,8 +25,9 @@ PER_ERROR, PER_DECADE = 0.5, 1.0
 
 # Gives a model for each C, in rising order, from features and targets.
 Fit = Callable[[Floats, Ints, Sequence[float]], Iterator[Linear]]
-# Gives a model and its out-of-fold scores, from features, labels, the values of C and a seed.
-Learn = Callable[[Floats, Bools, Sequence[float], int], tuple[Linear, Floats]]
+# Gives a model and its out-of-fold scores, from features, labels, the values of C, a seed, and
+# the user's groups if there are any.
+Learn = Callable[[Floats, Bools, Sequence[float], int, Ints | None], tuple[Linear, Floats]]
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,9 @@ def run_filter(
     elif not params.robust:
         model_inputs, learn = features[rows], fit_filter
     examples, held_out = model_inputs[known.to_numpy()], None
+    groups = _number_user_groups(distinct.filter(known))
     if _enough(wanted):
-        model, held_out = learn(examples, wanted, params.c, params.seed)
+        model, held_out = learn(examples, wanted, params.c, params.seed, groups)
         if params.robust and not report.prompted and _may_be_noise(held_out, wanted):
             held_out, report = None, replace(report, no_pattern=True)
     else:  # Labels of mostly one kind would teach that everything is of that kind.
@@ -96,13 +98,16 @@ def run_filter(
     if scored:
         ambiguous = float(np.mean(scores.is_between(*AMBIGUOUS).to_numpy()))
         report = replace(report, c=model.c, ambiguous_share=ambiguous)
-    if held_out is not None:
+    # Folds that divide a group would flatter the filter, so they give no estimate.
+    if held_out is not None and (groups is None or _folds_by_group(wanted, groups, params.seed)):
         passes = scores.to_numpy() >= params.threshold
         kept = float(passes.mean()) if params.random_labels else None
         folders = distinct["label"].filter(known).to_list()
-        nested = nested_scores(examples, wanted, folders, params.c, params.seed, learn)
+        nested = nested_scores(examples, wanted, folders, params.c, params.seed, learn, groups)
         first, second = (
-            None if estimated is None else estimate(estimated >= params.threshold, wanted, kept)
+            None
+            if estimated is None
+            else estimate(estimated >= params.threshold, wanted, kept, groups)
             for estimated in (held_out, nested)
         )
         report = replace(report, out_of_fold=first, nested=second)
@@ -110,6 +115,25 @@ def run_filter(
     asked = distinct[ask(inputs, answer_of_row, rows[:0], TO_LABEL)[0]]
     blank = pl.lit(None, pl.String).alias("keep")
     return Filtered(scores, report, asked.select("path", blank, "md5", pl.col("score").round(3)))
+
+
+def _number_user_groups(images: pl.DataFrame) -> Ints | None:
+    """Number each image's user group, where an image in none is its own. None if none has one."""
+    if "user_group" not in images.columns or images["user_group"].is_null().all():
+        return None
+    names = images["user_group"].fill_null(images["md5"])
+    return names.rank("dense").cast(pl.Int64).to_numpy()
+
+
+def _folds_by_group(wanted: Bools, groups: Ints, seed: int) -> list[tuple[Ints, Ints]]:
+    """Stratified folds of whole groups. There are none if one would train on a single kind."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    if (count := min(FOLDS, len(np.unique(groups)))) < 2:
+        return []
+    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    folds = [fold for fold in splitter.split(wanted, wanted, groups) if len(fold[1])]
+    return folds if all(0 < wanted[train].sum() < len(train) for train, _ in folds) else []
 
 
 def _enough(wanted: Bools) -> bool:
@@ -121,18 +145,23 @@ def fit_balanced(features: Floats, targets: Ints, cs: Sequence[float]) -> Iterat
 
 
 def fit_filter(
-    features: Floats, wanted: Bools, cs: Sequence[float], seed: int, fit: Fit = fit_balanced
+    features: Floats,
+    wanted: Bools,
+    cs: Sequence[float],
+    seed: int,
+    groups: Ints | None = None,
+    fit: Fit = fit_balanced,
 ) -> tuple[Linear, Floats]:
     """Choose C by stratified cross-validation. Returns the model and its out-of-fold scores."""
     cs, targets = sorted(set(cs)), wanted.astype(np.int64)
-    held_out = _out_of_fold(features, targets, cs, seed, fit)
+    held_out = _out_of_fold(features, targets, cs, seed, groups, fit)
     best = max(range(len(cs)), key=lambda i: merit(held_out[i], targets))
     [model] = fit(features, targets, [cs[best]])
     return model, held_out[best, :, 1]
 
 
 def fit_robust_filter(
-    inputs: Floats, wanted: Bools, cs: Sequence[float], seed: int
+    inputs: Floats, wanted: Bools, cs: Sequence[float], seed: int, groups: Ints | None = None
 ) -> tuple[Linear, Floats]:
     """`fit_filter` on inputs from `with_prompts`, made robust to a few noisy labels.
 
@@ -144,23 +173,27 @@ def fit_robust_filter(
         return fit_from_prompts(rows, targets, cs, label_weights(rows[:, :-1], targets == 1))
 
     cs, targets = sorted(set(cs)), wanted.astype(np.int64)
-    wrong = _out_of_fold(inputs, targets, cs, seed, fit).argmax(axis=2) != targets
+    wrong = _out_of_fold(inputs, targets, cs, seed, groups, fit).argmax(axis=2) != targets
     errors, decades = wrong @ label_weights(inputs[:, :-1], wanted), np.log10(cs)
     shares = scipy.special.softmax(
         -PER_ERROR * errors - PER_DECADE * abs(decades - np.log10(FIRST_C))
     )
-    return fit_filter(inputs, wanted, [float(f"{10 ** (shares @ decades):.3g}")], seed, fit)
+    return fit_filter(inputs, wanted, [float(f"{10 ** (shares @ decades):.3g}")], seed, groups, fit)
 
 
 def _out_of_fold(
-    features: Floats, targets: Ints, cs: Sequence[float], seed: int, fit: Fit
+    features: Floats, targets: Ints, cs: Sequence[float], seed: int, groups: Ints | None, fit: Fit
 ) -> Floats:
-    """Probabilities as (values of C, images, 2), each from a model that did not see the image."""
+    """Probabilities as (values of C, images, 2), each from a model that did not see the image.
+
+    Nor did it see the image's group, unless the labels lie in too few `groups` for that.
+    """
     from sklearn.model_selection import StratifiedKFold
 
     held_out = np.zeros((len(cs), len(targets), 2), dtype=np.float32)
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
-    for train, test in folds.split(features, targets):
+    by_group = [] if groups is None else _folds_by_group(targets == 1, groups, seed)
+    by_image = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
+    for train, test in by_group or by_image.split(features, targets):
         for i, model in enumerate(fit(features[train], targets[train], cs)):
             held_out[i, test] = model.probs(features[test])
     return held_out
@@ -183,21 +216,25 @@ def nested_scores(
     cs: Sequence[float],
     seed: int,
     learn: Learn = fit_filter,
+    groups: Ints | None = None,
 ) -> Floats | None:
     """Scores by nested cross-validation, with whole folders held out from fitting and choosing C.
 
-    None when the labels lie in too few folders to leave each fold enough of both kinds.
+    The user's `groups`, if there are any, take the place of folders. Returns None when the labels
+    lie in too few to leave each fold enough of both kinds.
     """
     from sklearn.model_selection import StratifiedGroupKFold
 
-    if len(set(folders)) < FOLDS:
+    whole = folders if groups is None else groups.tolist()
+    if len(set(whole)) < FOLDS:
         return None
     outer = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
-    folds: Iterable[tuple[Ints, Ints]] = outer.split(features, wanted, folders)
+    folds: Iterable[tuple[Ints, Ints]] = outer.split(features, wanted, whole)
     scores = np.zeros(len(wanted), dtype=np.float32)
     for train, test in folds:
         if not _enough(wanted[train]):
             return None
-        model, _ = learn(features[train], wanted[train], cs, seed)
+        inner_groups = None if groups is None else groups[train]
+        model, _ = learn(features[train], wanted[train], cs, seed, inner_groups)
         scores[test] = model.probs(features[test])[:, 1]
     return scores

@@ -19,7 +19,7 @@ from rennet.gain.nulls import Comparisons, compare_merges
 from rennet.gain.outputs import Outputs
 from rennet.gain.rescoring import rank_spaces
 from rennet.gain.verdict import write_verdict
-from rennet.numerics.statistics import Gain, paired_gain, wilson
+from rennet.numerics.statistics import Gain, paired_gain, share_interval
 
 # Each gain, and the label spaces that it leads from and to.
 GAINS = {
@@ -92,18 +92,20 @@ def decompose(
     class_map: ClassMap,
     scenes: Ints,
     params: Evaluate,
+    units: Ints | None = None,
 ) -> Decomposition:
     """Run the gain analysis on one test set.
 
     `runs` has a (raw model, retrained model) pair per seed. The retrained model is None in all of
     them or in none. `labels` are raw class indices. Images with the same number in `scenes` are not
-    independent, and are resampled together.
+    independent, and are resampled together. If the user has named groups, every interval and test
+    is by `units` instead.
     """
     by_seed = [rank_spaces(*run, labels, class_map.canonical_of) for run in runs]
     ranks = {space: np.stack([seed[space] for seed in by_seed]) for space in by_seed[0]}
     right = {space: rank == 0 for space, rank in ranks.items()}
     top1 = {space: float(hits.mean()) for space, hits in right.items()}
-    gains = _gains(right, scenes, params)
+    gains = _gains(right, scenes, units, params)
 
     merged = class_map.merged
     groups, kinds = [merge.members for merge in merged], [merge.kind for merge in merged]
@@ -129,28 +131,35 @@ def decompose(
         raw_classes=len(class_map.canonical_of),
         canonical_classes=len(class_map.names),
         top5={space: float(np.mean(rank < 5)) for space, rank in ranks.items()},
-        wilson={space: wilson(int(hits[0].sum()), len(labels)) for space, hits in right.items()},
+        wilson={space: share_interval(hits[0], units) for space, hits in right.items()},
         gains=gains,
-        conflict_free=_conflict_free(right, class_map.canonical_of[labels], scenes, params),
+        conflict_free=_conflict_free(right, class_map.canonical_of[labels], scenes, units, params),
         comparisons=comparisons,
         merged_classes=sorted(classes, key=lambda merge: -merge.gain),
     )
 
 
 def _conflict_free(
-    right: Mapping[str, Bools], canonical_labels: Ints, scenes: Ints, params: Evaluate
+    right: Mapping[str, Bools],
+    canonical_labels: Ints,
+    scenes: Ints,
+    units: Ints | None,
+    params: Evaluate,
 ) -> ConflictFree:
     scene_labels = np.unique(np.stack([scenes, canonical_labels]), axis=1)
     one_label = np.bincount(scene_labels[0])[scenes] == 1
     if not one_label.any():
         return ConflictFree(0, {})
     right = {space: hits[:, one_label] for space, hits in right.items()}
-    return ConflictFree(int(one_label.sum()), _gains(right, scenes[one_label], params))
+    units = None if units is None else units[one_label]
+    return ConflictFree(int(one_label.sum()), _gains(right, scenes[one_label], units, params))
 
 
-def _gains(right: Mapping[str, Bools], scenes: Ints, params: Evaluate) -> dict[str, Gain]:
+def _gains(
+    right: Mapping[str, Bools], scenes: Ints, units: Ints | None, params: Evaluate
+) -> dict[str, Gain]:
     return {
-        name: paired_gain(right[before], right[after], scenes, params.resamples, params.seed)
+        name: paired_gain(right[before], right[after], scenes, params.resamples, params.seed, units)
         for name, (before, after) in GAINS.items()
         if before in right and after in right
     }

@@ -70,19 +70,30 @@ def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
     return summary
 
 
+def rank_zero_shot(read: Callable[[str], Floats], raw: Task, canonical_of: Ints) -> dict[str, Ints]:
+    """Return the rank of each test image's true class under each zero-shot protocol.
+
+    `read` returns a protocol's test probabilities. The `canonical` protocol gives each canonical
+    class the highest score among its members.
+    """
+    labels = raw.labels("test")
+    ranks = {name: rank_of(read(name), labels) for name in PROTOCOLS}
+    best_member = pool(read("ensemble"), canonical_of, np.maximum)
+    return ranks | {"canonical": rank_of(best_member, canonical_of[labels])}
+
+
 def score_zero_shot(
-    read: Callable[[str], Floats] | None, raw: Task, canonical_of: Ints
+    ranks: Mapping[str, Ints], raw: Task, canonical_of: Ints
 ) -> dict[str, dict[str, float]]:
     """Return each zero-shot protocol's test accuracy, and that of random guessing.
 
-    `read` returns a protocol's test probabilities. It is None if the encoder has no text side.
-    The `canonical` protocol gives each canonical class the highest score among its members.
+    `ranks` is from `rank_zero_shot`, and is empty if the encoder has no text side.
     """
-    labels, scores = raw.labels("test"), {}
-    if read:
-        scores = {name: Accuracy.of(rank_of(read(name), labels), labels) for name in PROTOCOLS}
-        truth, best_member = canonical_of[labels], pool(read("ensemble"), canonical_of, np.maximum)
-        scores["canonical"] = Accuracy.of(rank_of(best_member, truth), truth)
+    labels = raw.labels("test")
+    scores = {
+        name: Accuracy.of(rank, canonical_of[labels] if name == "canonical" else labels)
+        for name, rank in ranks.items()
+    }
     chance = 1 / len(raw.classes)
     scores["uniform_random"] = Accuracy(chance, min(1.0, 5 * chance), chance)
     return {name: asdict(score) for name, score in scores.items()}

@@ -1,7 +1,7 @@
 """Every trained model's outcome on the one test set, for paired comparisons."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -22,7 +22,8 @@ class Results:
     """Every model's scores on the test set.
 
     `runs` is keyed by model and then by seed, which is None for the probe. `sizes` is each
-    backbone's number of parameters. `labels` and `scenes` are the test images'.
+    backbone's number of parameters. `labels` and `scenes` are the test images', and so are `units`,
+    which is None unless the user has named groups.
     """
 
     runs: Mapping[str, Mapping[int | None, Scored]]
@@ -30,6 +31,7 @@ class Results:
     labels: Ints
     scenes: Ints
     params: Evaluate
+    units: Ints | None = field(default=None, kw_only=True)
 
     def right(self, model: str, space: str) -> dict[int | None, Bools]:
         runs = self.runs.get(model, {})
@@ -48,9 +50,9 @@ class Results:
             first = dict.fromkeys(second, first[None])
         if not (seeds := [seed for seed in first if seed in second]):
             return None
-        stacked = (np.stack([side[seed] for seed in seeds]) for side in (first, second))
+        old, new = (np.stack([side[seed] for seed in seeds]) for side in (first, second))
         return paired_gain(
-            next(stacked), next(stacked), self.scenes, self.params.resamples, self.params.seed
+            old, new, self.scenes, self.params.resamples, self.params.seed, self.units
         )
 
     @property
@@ -71,6 +73,7 @@ class Findings(Results):
     """
 
     zero_shot: Mapping[str, Mapping[str, float]]
+    zero_shot_right: Mapping[str, Bools]
     decompositions: Mapping[str, Decomposition]
     curves: Sequence[dict[str, Any]]
     training: Sequence[int]

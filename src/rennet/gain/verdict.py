@@ -47,7 +47,8 @@ def describe_gain(gain: Gain) -> str:
     if gain.clear:
         return f"{text}, a clear {'gain' if gain.value > 0 else 'loss'}"
     if (gain.low > 0 or gain.high < 0) and gain.scene_p >= LEVEL:
-        text += f", but on too few photographs (p = {gain.scene_p:.2f})"
+        few = "of your groups" if gain.by_group else "photographs"
+        text += f", but on too few {few} (p = {gain.scene_p:.2f})"
     return f"{text}, which can't be told from zero"
 
 

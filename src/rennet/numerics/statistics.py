@@ -20,7 +20,7 @@ LEVEL = 0.05
 FLIPS = 10_000
 
 
-def wilson(successes: int, trials: int) -> tuple[float, float]:
+def wilson(successes: float, trials: float) -> tuple[float, float]:
     """The Wilson interval of a proportion. With no trials it is all of 0 to 1.
 
     >>> [round(bound, 3) for bound in wilson(94, 104)]
@@ -33,6 +33,41 @@ def wilson(successes: int, trials: int) -> tuple[float, float]:
     half = z * (successes * (trials - successes) / trials + z * z / 4) ** 0.5
     low, high = (float(end / (trials + z * z)) for end in (centre - half, centre + half))
     return low if successes else 0.0, high if successes < trials else 1.0
+
+
+def clustered_error(values: Floats, units: Ints) -> float:
+    """The standard error of the mean of `values`, by a jackknife over whole units.
+
+    Unlike the usual sandwich estimate, it is not too small when one unit holds many of the values.
+    With a single unit it is infinite.
+    """
+    sizes = np.bincount(units)
+    sums, sizes = np.bincount(units, weights=values)[sizes > 0], sizes[sizes > 0]
+    if len(sizes) < 2:
+        return float("inf")
+    shifts = (sums.sum() - sums) / (sizes.sum() - sizes) - sums.sum() / sizes.sum()
+    return float(np.sqrt(np.square(shifts).sum() * (len(sizes) - 1) / len(sizes)))
+
+
+def share_interval(outcomes: Bools, units: Ints | None) -> tuple[float, float]:
+    """The Wilson interval of the share of `outcomes` that are true.
+
+    With `units`, outcomes in one unit are not independent, so the interval is that of the effective
+    sample size, scaled for the number of units as by Korn and Graubard. If all outcomes are alike,
+    their spread says nothing, and each unit is taken to be right or wrong as a whole.
+    """
+    if units is None:
+        return wilson(int(outcomes.sum()), len(outcomes))
+    sizes = np.unique(units, return_counts=True)[1]
+    if len(sizes) < 2:
+        return 0.0, 1.0
+    share, variance = float(outcomes.mean()), clustered_error(outcomes.astype(float), units) ** 2
+    effective = len(outcomes) ** 2 / float(np.square(sizes).sum())
+    if 0 < share < 1:
+        effective = share * (1 - share) / max(variance, share * (1 - share) / len(outcomes))
+    quantile = 1 - LEVEL / 2
+    effective *= float(special.ndtri(quantile) / special.stdtrit(len(sizes) - 1, quantile)) ** 2
+    return wilson(share * effective, effective)
 
 
 def mcnemar(lost: int, won: int) -> float:
@@ -118,6 +153,9 @@ class Gain:
     `low` and `high` are from resampling scenes. `lost`, `won` and McNemar's `p` are the first
     seed's. The gain is `clear` of zero only if that interval, the sign-flip test over scenes
     (`scene_p`) and any test across seeds all say so: on a few scenes a bootstrap is overconfident.
+
+    If `by_group`, the user's groups take the place of scenes, and `p` is from a sign-flip test over
+    them, since McNemar's test needs independent images.
     """
 
     value: float
@@ -129,17 +167,23 @@ class Gain:
     scene_p: float
     across_seeds: AcrossSeeds | None
     clear: bool
+    by_group: bool = False
 
 
-def paired_gain(before: Bools, after: Bools, scenes: Ints, resamples: int, seed: int) -> Gain:
+def paired_gain(
+    before: Bools, after: Bools, scenes: Ints, resamples: int, seed: int, units: Ints | None = None
+) -> Gain:
     """Estimate and test the change in top-1 between two models on the same test images.
 
-    `before` and `after` are (seeds, images), and say whether each prediction is right.
+    `before` and `after` are (seeds, images), and say whether each prediction is right. `units`
+    is given if the user has named groups, and then takes the place of `scenes`.
     """
+    by_group, scenes = units is not None, scenes if units is None else units
     change = after.astype(np.float64) - before
     low, high = bootstrap(change.mean(axis=0), scenes, resamples, seed)
     lost, won = int((change[0] < 0).sum()), int((change[0] > 0).sum())
-    p, seeds = mcnemar(lost, won), across_seeds(change.mean(axis=1))
+    p = sign_flips(change[0], scenes, seed) if by_group else mcnemar(lost, won)
+    seeds = across_seeds(change.mean(axis=1))
     scene_p = sign_flips(change.mean(axis=0), scenes, seed)
     clear = (low > 0 or high < 0) and max(scene_p, seeds.p if seeds else 0) < LEVEL
-    return Gain(float(change.mean()), low, high, lost, won, p, scene_p, seeds, clear)
+    return Gain(float(change.mean()), low, high, lost, won, p, scene_p, seeds, clear, by_group)

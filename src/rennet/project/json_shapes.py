@@ -46,7 +46,16 @@ SHAPES: dict[str, Any] = {
             **dict.fromkeys(["test_images_added", "test_images_removed"], int),
         },
     },
-    "audit.json": {"leaks": {"val": COUNTS, "test": COUNTS}, "conflicts": COUNTS},
+    "audit.json": {
+        "leaks": {"val": COUNTS, "test": COUNTS},
+        "conflicts": COUNTS,
+        "user_groups": {
+            **dict.fromkeys(["groups", "sharing"], COUNTS),
+            "kept_apart": {str: NUMBER},
+            "ignored": {str: NUMBER},
+            "images_in_no_group": int,
+        },
+    },
     "summary.json": {"model": str, "synthetic": bool},
     "evaluation.json": Whole(
         {

@@ -12,6 +12,7 @@ from rennet.report import charts
 from rennet.report.blocks import PICTURES, Block, Strip, Text, random_strip, table, tiles
 from rennet.report.reasons import REASONS
 from rennet.report.run import Run
+from rennet.split.units import has_user_groups
 
 FILE_NAME = pl.col("path").str.extract(r"([^/]*)$")
 
@@ -50,7 +51,7 @@ def the_filter(run: Run) -> Iterator[Block]:
             sources.append(f"{metrics['labels']:,} labels")
         kept = f"{metrics['kept']:,} of {metrics['images']:,} images"
         yield Text(f"From {' and '.join(sources)}, it keeps {kept}.")
-        yield from table("How well it does on labels that it did not see", _estimates(metrics))
+        yield from table("How well it does on labels that it did not see", _estimates(metrics, run))
         counts = run.audit_table("filter_scores")
         yield from charts.histogram("Scores", counts, "score", "images", {"threshold": threshold})
         score = pl.format("{}%: {}", (100 * pl.col("score")).round().cast(pl.Int64), "label")
@@ -65,12 +66,13 @@ def the_filter(run: Run) -> Iterator[Block]:
         yield replace(strip, note=f"Flagged because {describe_flag(flag)}. {strip.note}")
 
 
-def _estimates(metrics: dict[str, Any]) -> pl.DataFrame:
+def _estimates(metrics: dict[str, Any], run: Run) -> pl.DataFrame:
     def shown(rate: dict[str, float | None]) -> str:
         known = rate["value"] is not None
         return f"{rate['value']:.1%} [{rate['low']:.1%}, {rate['high']:.1%}]" if known else ""
 
-    names = {"out_of_fold": "out of fold", "nested": "nested, by folder"}
+    whole = "your groups" if has_user_groups(run.files) else "folder"
+    names = {"out_of_fold": "out of fold", "nested": f"nested, by {whole}"}
     return pl.DataFrame(
         {"estimate": name} | {rate: shown(metrics[key][rate]) for rate in ("precision", "recall")}
         for key, name in names.items()

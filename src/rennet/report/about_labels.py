@@ -6,6 +6,7 @@ import polars as pl
 
 from rennet.project.paths import CLEANSE, LOOK_ALIKES
 from rennet.report import charts
+from rennet.report.about_groups import TABLE, describe_user_groups
 from rennet.report.blocks import Block, Strip, Text, Tile, sampled, strips_of, table, tiles
 from rennet.report.run import Run
 
@@ -41,7 +42,8 @@ def conflicts(run: Run) -> Iterator[Block]:
 def leaks(run: Run) -> Iterator[Block]:
     audit, leaked = run.project.read_metrics("audit"), run.audit_table("leaks")
     yield Text(
-        "A second, wider search compares val and test with train, and ignores groups and labels."
+        "A second, wider search compares val and test with train, and ignores the first search and "
+        "the labels."
     )
     counts = pl.DataFrame([{"images of": fate, **kinds} for fate, kinds in audit["leaks"].items()])
     yield from table("Images that are also in train, by kind of leak", counts)
@@ -57,6 +59,17 @@ def leaks(run: Run) -> Iterator[Block]:
             tiles(pair, LABEL_AND_FATE),
             row["evidence"],
         )
+
+
+def user_groups(run: Run) -> Iterator[Block]:
+    if audit := run.project.read_metrics("audit").get("user_groups"):
+        yield Text(
+            "You named groups of related images, such as those of one patient. Each lies in one "
+            "split, with the copies and scenes that it touches. Folds, intervals and tests take "
+            "each as a whole."
+        )
+        yield from map(Text, describe_user_groups(audit, run.files))
+        yield from table("Your groups, largest first", run.audit_table("user_groups"), TABLE)
 
 
 def cleansing(run: Run) -> Iterator[Block]:

@@ -30,9 +30,11 @@ from rennet.project.paths import (
     RESULT_TABLES,
     Project,
 )
+from rennet.report.about_groups import describe_user_groups
 from rennet.report.reasons import REASONS
 from rennet.report.text import plain_console, plain_table
 from rennet.split.losses import classes_without, dropped_classes
+from rennet.split.units import has_user_groups
 
 SPACES = ("raw", "rescored", "retrained")
 GAINS = ("definitional", "residual")
@@ -115,6 +117,8 @@ def _remarks(project: Project) -> Iterator[str]:
     yield from _merges(project, ledger)
     yield from _filter(project)
     yield from _leaks(project)
+    if groups := project.read_metrics("audit").get("user_groups"):
+        yield from describe_user_groups(groups, ledger)
     stages = read_yaml(project / "dvc.yaml")["stages"]
     if frozen := [name for name, stage in stages.items() if stage.get("frozen")]:
         yield (
@@ -165,8 +169,13 @@ def _gaps(ledger: pl.DataFrame) -> Iterator[str]:
     untested = classes_without(ledger, "test")
     if single := untested.filter(scenes=1)["label"].to_list():
         yield f"Never tested, since each shows a single scene: {some(single, MOST_CLASSES)}."
+    if single := untested.filter(pl.col("scenes") > 1, units=1)["label"].to_list():
+        yield (
+            "Never tested, since each lies in one of your groups, or in groups that are tied "
+            f"together: {some(single, MOST_CLASSES)}."
+        )
     for split, least in (("test", 2), ("val", 3), ("train", 1)):
-        labels = classes_without(ledger, split).filter(pl.col("scenes") >= least)["label"]
+        labels = classes_without(ledger, split).filter(pl.col("units") >= least)["label"]
         if labels.is_empty():
             continue
         how = set(ledger.filter(fate=split)["reason"])
@@ -174,6 +183,8 @@ def _gaps(ledger: pl.DataFrame) -> Iterator[str]:
             why = f", because the {split} set is pinned. To draw some, run `rennet pin --extend`"
         elif "archive_split" in how and split != "train":
             why = f", because the archive's own {split} set has none"
+        elif split != "train" and has_user_groups(ledger):
+            why = ", because each of your groups stays in one split"
         elif split != "train":
             why = f", because of the scenes that they share. See {AUDIT_TABLES}/scenes.csv"
         else:

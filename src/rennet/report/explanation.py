@@ -8,13 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from rennet.base.errors import RennetError, printable
+from rennet.base.errors import RennetError, printable, some
 from rennet.base.spelling import label_key
 from rennet.copies.copy_fixes import parse_copy_fixes
 from rennet.curation.files import read_optional
 from rennet.curation.path_finder import PathFinder
 from rennet.filtering.filter_labels import parse_filter_labels
 from rennet.merges.tables import parse_merges, read_merge_map
+from rennet.project.fates import KEPT
 from rennet.project.paths import (
     CLEANSE,
     COPY_FIXES,
@@ -32,6 +33,7 @@ from rennet.project.paths import (
 from rennet.report.reasons import REASONS
 from rennet.split.label_fixes import parse_label_fixes
 from rennet.split.pins import parse_pins
+from rennet.split.units import tying_files, with_units
 
 MOST_LINKS = 8
 CLEANSING = {
@@ -124,15 +126,20 @@ def _explain_row(
 
     fate = "was dropped" if row["fate"] == "dropped" else f"is in {row['fate']}"
     detail = f": {row['detail']}" if row["detail"] else ""
-    yield f"{row['path']} {fate} ({row['reason']}), because {REASONS[row['reason']]}{detail}."
+    why = REASONS[row["reason"]]
+    if row["reason"] == "drawn" and row.get("user_group") is not None:
+        why = "the group that you gave it was drawn for this split"
+    yield f"{row['path']} {fate} ({row['reason']}), because {why}{detail}."
     if row["group"] is None:
         return
-    if row["reason"] in ("label_conflict", "placeholder"):
+    if row["reason"] in ("label_conflict", "placeholder", "in_many_user_groups"):
         yield f"To keep it, give it a row in {LABEL_FIXES} with `right` as yes."
     yield from (f"Your decision in {decision}" for decision in decisions.about(row))
     merged = read_merge_map(project / MERGE_MAP).filter(raw=row["label"]).row(0, named=True)
     how = f", merged into {merged['canonical']} ({merged['kind']}, by {merged['origin']})"
     yield f"Label: {row['label']}{how if merged['kind'] else ''}."
+    if row.get("user_group") is not None:
+        yield from _describe_user_group(ledger, row["user_group"])
     file, filtered, cleansed = row_in(FILES), row_in(FILTERED), row_in(CLEANSE)
     flags = f", flagged {', '.join(filtered['flags'])}" if filtered["flags"] else ""
     yield f"Picture: {file['width']} × {file['height']}{flags}."
@@ -147,6 +154,16 @@ def _explain_row(
             f"{failed}; {CLEANSING[cleansed['reason']]}."
         )
     yield from _describe_links(project, ledger, row)
+
+
+def _describe_user_group(ledger: pl.DataFrame, name: str) -> Iterator[str]:
+    fates = ledger.filter(user_group=name).group_by("fate").len().sort("fate", descending=True)
+    counts = ", ".join(f"{count:,} {fate}" for fate, count in fates.iter_rows())
+    yield f"Your group: {name}. Its files: {counts}."
+    ties = tying_files(with_units(ledger), KEPT)
+    tied = ties.join(ties.filter(user_group=name), on="unit", how="semi")["user_group"]
+    if others := sorted(set(tied) - {name}):
+        yield f"Copies or scenes tie that group to {some(others)}."
 
 
 def _describe_links(project: Project, ledger: pl.DataFrame, row: Row) -> Iterator[str]:

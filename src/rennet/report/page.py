@@ -23,6 +23,7 @@ SECTIONS = {
     "Copies and scenes": about_labels.copies,
     "Label conflicts": about_labels.conflicts,
     "Leak audit": about_labels.leaks,
+    "Your groups": about_labels.user_groups,
     "Cleansing": about_labels.cleansing,
     "Merges": about_results.merges,
     "Your decisions": about_results.decisions,
@@ -51,7 +52,7 @@ def render_report(project: Project, synthetic: bool) -> str:
     )
     templates.filters["base64"] = lambda data: base64.b64encode(data).decode()
     return templates.get_template("page.html").render(
-        sections=sections,
+        sections={title: blocks for title, blocks in sections.items() if blocks},
         pictures=dict(zip(md5s, pictures, strict=True)),
         name=Path(project.params.archive).name,
         synthetic=synthetic,

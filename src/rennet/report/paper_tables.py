@@ -9,7 +9,7 @@ import polars as pl
 from rennet.gain.breakdown import Step
 from rennet.gain.evaluation import CONTROLS, recall_by_tertile
 from rennet.gain.results import Findings, Setting
-from rennet.numerics.statistics import Gain, across_seeds, wilson
+from rennet.numerics.statistics import Gain, across_seeds, share_interval
 
 Row = dict[str, Any]
 SPACES = ("raw", "argmax_mapped", "rescored", "retrained")
@@ -18,6 +18,7 @@ TESTS = "gain low high seeds seed_sd seed_low seed_high seed_p clear"
 
 def paper_tables(results: Findings) -> dict[str, pl.DataFrame]:
     """Each table by its file name. An empty table still has its columns."""
+    p = "mcnemar_p" if results.units is None else "group_p"
     tables = {
         "table2": (_recognisers, "model top1 top1_low top1_high top5"),
         "table3": (
@@ -25,7 +26,7 @@ def paper_tables(results: Findings) -> dict[str, pl.DataFrame]:
             "model parameters seeds raw argmax_mapped rescored retrained definitional "
             "definitional_sd residual residual_sd residual_argmax residual_argmax_sd",
         ),
-        "table4": (_comparisons, f"before after first_seed_gain lost won mcnemar_p {TESTS}"),
+        "table4": (_comparisons, f"before after first_seed_gain lost won {p} {TESTS}"),
         "interaction": (_interactions, "smaller larger mean sd low high p seeds"),
         "controls": (_controls, "model arm seeds top1 macro_recall rarest middle commonest"),
         "seeds": (_seeds, "model seed label_space top1 top5 macro_recall val_top1"),
@@ -58,7 +59,8 @@ def _compared(before: Setting, after: Setting, gain: Gain) -> Row:
     return (
         vars(gain)
         | {f"seed_{key}": value for key, value in seeds.items()}
-        | {"before": " ".join(before), "after": " ".join(after), "mcnemar_p": gain.p}
+        | {"before": " ".join(before), "after": " ".join(after)}
+        | {"group_p" if gain.by_group else "mcnemar_p": gain.p}
         | {"gain": gain.value, "seeds": seeds.get("seeds", 1)}
     )
 
@@ -67,12 +69,12 @@ def _recognisers(results: Findings) -> Iterator[Row]:
     """Table 2. As in the paper, a fine-tuned model's row is that of its first seed."""
     scores = {f"zero_shot {name}": accuracy for name, accuracy in results.zero_shot.items()}
     yield {"model": "uniform random", **scores.pop("zero_shot uniform_random")}
+    right = {f"zero_shot {name}": hits for name, hits in results.zero_shot_right.items()}
     for model in sorted(results.runs, key=lambda name: results.sizes.get(name, 0)):
-        if first := next(iter(results.runs[model].values())).accuracies.get("raw"):
-            scores[model] = first
-    images = len(results.labels)
+        if "raw" in (first := next(iter(results.runs[model].values()))).right:
+            scores[model], right[model] = first.accuracies["raw"], first.right["raw"]
     for model, accuracy in scores.items():
-        low, high = wilson(round(accuracy["top1"] * images), images)
+        low, high = share_interval(right[model], results.units)
         yield {"model": model, "top1_low": low, "top1_high": high, **accuracy}
 
 

@@ -21,7 +21,18 @@ from rennet.project.paths import (
     Project,
 )
 
-TEXT = "label", "other", "canonical", "raw", "path", "test_path", "train_path", "group", "value"
+TEXT = (
+    "label",
+    "other",
+    "canonical",
+    "raw",
+    "path",
+    "test_path",
+    "train_path",
+    "group",
+    "user_group",
+    "value",
+)
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,13 @@ from rennet.archive.inventory import best_first
 from rennet.base.errors import RennetError
 from rennet.config import Split
 from rennet.numerics.stable_random import stable_random
-from rennet.split.draw import FILL_ORDER, draw_scenes
+from rennet.split.draw import FILL_ORDER
+from rennet.split.units import UNIT, draw_images, has_user_groups, in_many_user_groups, with_units
+from rennet.split.unusable import require_every_split, require_usable_groups, require_whole_groups
 
 LEDGER_SCHEMA = pl.Schema(
     dict.fromkeys(["path", "label", "md5", "group", "scene", "fate", "reason", "detail"], pl.String)
+    | {"user_group": pl.String}
 )
 
 # No step has dropped the file so far.
@@ -35,9 +38,9 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     """Drop leaks, duplicates, conflicts and small classes, and draw the rest into splits.
 
     Returns the ledger, sorted by path. `files` has a row per file, with `path`, `label`, `given`
-    (the archive's own split), `pin`, `md5`, `size`, `width`, `height`, `group`, `scene`,
-    `overlaps`, the columns of `with_label_fixes`, and a `reason` and `detail` where an earlier
-    stage dropped it.
+    (the archive's own split), `user_group`, `pin`, `md5`, `size`, `width`, `height`, `group`,
+    `scene`, `overlaps`, the columns of `with_label_fixes`, and a `reason` and `detail` where an
+    earlier stage dropped it.
     """
     # Of several copies the first is kept, so pinned files come first, and then the best. A pin also
     # overrides an earlier stage's reason to drop the file.
@@ -47,6 +50,8 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
         files = _drop_leaks_across_pins(files, split)
     for split in ("test", "val"):
         files = _drop_copies_of(files, split)
+    if has_user_groups(files):
+        files = _drop_under_many_user_groups(files)
     files = _drop_duplicates(files)
     if params.conflicts == "drop":
         files = _with_classes(files, merge_map)
@@ -55,6 +60,8 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
         # Drop small classes first, so that a photograph is not lost to a conflict with one of them.
         files = _drop_small_classes(files, merge_map, params.min_images)
         files = _drop_under_several_classes(files, 2, "label_conflict")
+    if has_user_groups(files):
+        files = _drop_leaks_across_user_groups(files)
     files = _drop_small_classes(files, merge_map, params.min_images)
     if params.cap:
         files = _drop_over_cap(files, params.cap, params.seed)
@@ -63,6 +70,7 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
         .select(LEDGER_SCHEMA.names())
         .sort("path")
     )
+    require_usable_groups(ledger, {"val": params.val, "test": params.test})
     require_every_split(ledger)
     return ledger
 
@@ -103,6 +111,31 @@ def _drop_copies_of(files: pl.DataFrame, split: str) -> pl.DataFrame:
     inside = ASSIGNED_SPLIT.eq_missing(split)
     original = _first_path(inside, "group")
     return _drop(files, ~inside & original.is_not_null(), f"copy_of_{split}", original)
+
+
+def _drop_under_many_user_groups(files: pl.DataFrame) -> pl.DataFrame:
+    """Drop the photographs that would chain many user groups together, unless confirmed."""
+    count = pl.col("user_group").drop_nulls().n_unique().over("group")
+    where = in_many_user_groups(files) & ~HAS_USERS_LABEL
+    return _drop(files, where, "in_many_user_groups", pl.format("it is in {}", count))
+
+
+def _drop_leaks_across_user_groups(files: pl.DataFrame) -> pl.DataFrame:
+    """Where pins or the archive's own split divide a unit, keep only its images in one split.
+
+    Protected images stay. After those, the archive's val set comes before its training set.
+    """
+    require_whole_groups(files.filter(PROTECTED & ALIVE).with_columns(split=ASSIGNED_SPLIT))
+    files = with_units(files, ALIVE)
+    for split, held in (("test", PROTECTED), ("val", PINNED), ("train", PINNED), ("val", ALIVE)):
+        inside = held & ASSIGNED_SPLIT.eq_missing(split)
+        # Name an image of the file's own group where there is one.
+        of_own_group = _first_path(inside & pl.col("user_group").is_not_null(), "user_group")
+        other = pl.coalesce(of_own_group, of_unit := _first_path(inside, "unit"))
+        elsewhere = ASSIGNED_SPLIT.fill_null("train") != split
+        where = elsewhere & pl.col("unit").is_not_null() & of_unit.is_not_null()
+        files = _drop(files, where, f"user_group_of_{split}", other)
+    return files
 
 
 def _drop_duplicates(files: pl.DataFrame) -> pl.DataFrame:
@@ -175,6 +208,8 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
         cause = "If the filter dropped too many, lower filter.threshold."
         if shared := len(files.filter(pl.col("reason").is_in(["label_conflict", "placeholder"]))):
             cause = f"{shared:,} images were dropped because they are in several classes."
+        elif shared := len(files.filter(reason="in_many_user_groups")):
+            cause = f"{shared:,} images were dropped because each is in many of your groups."
         raise RennetError(
             f"{'Only one class' if left else 'No class'} has {least} distinct images after the "
             f"filter, and recognition needs two. {listed or 'No image is left'}.",
@@ -200,20 +235,19 @@ def _drop_over_cap(files: pl.DataFrame, cap: int, seed: int) -> pl.DataFrame:
 def _draw(files: pl.DataFrame, params: Split) -> pl.DataFrame:
     """Add each file's `fate`: its assigned split if it has one, or else a drawn one.
 
-    Val or test is drawn only if no file is assigned to it. A scene with an image that is pinned in
-    train stays in train.
+    Val or test is drawn only if no file is assigned to it. A scene or unit with an image that is
+    pinned in train stays in train.
     """
     assigned_splits = set(files.filter(ALIVE & IS_ASSIGNED).select(ASSIGNED_SPLIT).to_series())
     shares = {"val": params.val, "test": params.test}
-    scene_pinned_in_train = pl.col("pin").eq_missing("train").any().over("scene")
-    split_of = draw_scenes(
-        files.filter(ALIVE & ~IS_ASSIGNED & ~scene_pinned_in_train)
-        .select("scene", "label")
-        .iter_rows(),
+    files = with_units(files, ALIVE)
+    pinned_in_train = pl.col("pin").eq_missing("train").any().over(UNIT)
+    split_of = draw_images(
+        files.filter(ALIVE & ~IS_ASSIGNED & ~pinned_in_train),
         {split: share for split, share in shares.items() if split not in assigned_splits},
         params.seed,
     )
-    drawn = pl.col("scene").replace_strict(split_of, default="train", return_dtype=pl.String)
+    drawn = UNIT.replace_strict(split_of, default="train", return_dtype=pl.String)
     return files.with_columns(fate=pl.when(ALIVE).then(pl.coalesce(ASSIGNED_SPLIT, drawn)))
 
 
@@ -247,14 +281,3 @@ def _finish_ledger(files: pl.DataFrame) -> pl.DataFrame:
     )
     fate = pl.when(ALIVE).then("fate").otherwise(pl.lit("dropped"))
     return files.with_columns(fate=fate, reason=pl.coalesce("reason", how))
-
-
-def require_every_split(ledger: pl.DataFrame) -> None:
-    for split in FILL_ORDER:
-        if split not in ledger["fate"]:
-            raise RennetError(
-                f"No image is left for {split}.",
-                "A class needs photographs of three different scenes to appear in every split:\n"
-                "data/links.parquet shows which were joined, and why. With split folders or pins,\n"
-                "a split that they lack is drawn from the training images that are not pinned.",
-            )

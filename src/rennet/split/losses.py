@@ -4,6 +4,7 @@ import polars as pl
 
 from rennet.archive.inventory import UNREADABLE
 from rennet.project.fates import KEPT
+from rennet.split.units import UNIT, with_units
 
 # The reasons given for a lost image when the present ledger has none for it.
 GONE, CHANGED = "not_in_archive", "file_changed"
@@ -44,6 +45,7 @@ def dropped_classes(ledger: pl.DataFrame) -> pl.DataFrame:
 
 
 def classes_without(ledger: pl.DataFrame, split: str) -> pl.DataFrame:
-    """Each kept `label` that has no image in `split`, with its count of `scenes`."""
-    lacking = ledger.filter(KEPT).filter(~(pl.col("fate") == split).any().over("label"))
-    return lacking.group_by("label").agg(scenes=pl.n_unique("scene")).sort("label")
+    """Each kept `label` that has no image in `split`, with its counts of `scenes` and `units`."""
+    lacking = with_units(ledger).filter(KEPT, ~(pl.col("fate") == split).any().over("label"))
+    counts = lacking.group_by("label").agg(scenes=pl.n_unique("scene"), units=UNIT.n_unique())
+    return counts.sort("label")

@@ -38,7 +38,8 @@ def _extended(project: Project, data: bytes) -> bytes:
     pins = parse_pins(data, PINS)
     pinned = pin_files(project.read(FILES), pins).select("path", fate="pin")
     # The user may have edited the pins since the run, so they override the ledger.
-    before = project.read(LEDGER).filter(KEPT).update(pinned, on="path")
+    ledger = project.read(LEDGER)
+    before = ledger.update(pinned.join(ledger.filter(KEPT), on="path", how="semi"), on="path")
     splits = {pin.split for pin in pins}
     after = extend_split(before, project.read(GROUPS), project.params.split, splits)
     moved = after.filter(pl.col("fate") != before["fate"])
@@ -54,8 +55,8 @@ def _extended(project: Project, data: bytes) -> bytes:
 def _report_moves(moved: pl.DataFrame) -> None:
     if moved.is_empty():
         note(
-            "In the last run, no class that lacks test or val images has a scene to spare. "
-            "If you have added a class since, run `dvc repro` first."
+            "In the last run, no class that lacks test or val images has a scene or a group to "
+            "spare. If you have added a class since, run `dvc repro` first."
         )
     for (split,), images in moved.sort("fate", "label").group_by("fate", maintain_order=True):
         note(

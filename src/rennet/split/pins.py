@@ -13,7 +13,7 @@ from rennet.curation.path_finder import PathFinder
 from rennet.curation.tables import read_table
 from rennet.project.fates import KEPT, SPLITS
 from rennet.project.paths import PINS
-from rennet.split.draw import draw_scenes
+from rennet.split.units import UNIT, draw_images, with_units
 
 SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
@@ -117,16 +117,17 @@ def extend_split(
 ) -> pl.DataFrame:
     """Return the ledger, with images moved from train to each of `splits` that a class lacks.
 
-    A scene can move only if all of its images are in such classes, and none has a `part` link.
+    A scene or unit can move only if all of its images are in such classes, and none has a `part`
+    link.
     """
     parts = groups.drop_nulls("overlaps")["group"].implode()
+    ledger = with_units(ledger)
     for split, share in (("test", params.test), ("val", params.val / (1 - params.test))):
         if split not in splits:
             continue
         lacks = ~(pl.col("fate") == split).any().over("label")
         free = lacks & (pl.col("fate") == "train") & ~pl.col("group").is_in(parts)
-        movable = ledger.filter(KEPT).with_columns(free=free).filter(pl.all("free").over("scene"))
-        drawn = draw_scenes(movable["scene", "label"].iter_rows(), {split: share}, params.seed)
-        moved = movable.select("path", fate=pl.col("scene").replace(drawn))
-        ledger = ledger.update(moved, on="path")
-    return ledger
+        movable = ledger.filter(KEPT).with_columns(free=free).filter(pl.all("free").over(UNIT))
+        drawn = draw_images(movable, {split: share}, params.seed)
+        ledger = ledger.update(movable.select("path", fate=UNIT.replace(drawn)), on="path")
+    return ledger.drop("unit")

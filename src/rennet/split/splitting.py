@@ -6,8 +6,9 @@ import polars as pl
 
 from rennet.config import Split
 from rennet.split.label_fixes import LabelFix, correct_labels, with_label_fixes
-from rennet.split.ledger import HAS_USERS_LABEL, decide_fates, require_every_split
+from rennet.split.ledger import HAS_USERS_LABEL, decide_fates
 from rennet.split.pins import Pin, pin_files, unpin_overruled
+from rennet.split.unusable import require_every_split
 
 
 def describe_files(

@@ -5,16 +5,18 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from rennet.base.arrays import Floats
+from rennet.base.arrays import Floats, Ints
 from rennet.gain.class_map import ClassMap
 from rennet.gain.decomposition import Decomposition, decompose
-from rennet.gain.evaluation import Probs, Scored, score_run, score_zero_shot
+from rennet.gain.evaluation import Probs, Scored, rank_zero_shot, score_run, score_zero_shot
 from rennet.gain.outputs import Outputs
 from rennet.gain.results import Findings
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
+from rennet.split.units import number_units, with_units
 from rennet.training.cells import cell_name, named_cells, read_description, read_probs, was_skipped
 
 # One model's cells, each as its arm and its seed. The probe has no seed.
@@ -26,10 +28,8 @@ def score_cells(project: Project) -> Findings:
     arm_table = cache(lambda arm: project.read(arm_file(arm)))
     raw, params = Task.of(arm_table("raw")), project.params.evaluate
     class_map = ClassMap.of(raw.classes, read_merge_map(project / MERGE_MAP))
-    scene_of = dict(project.read(LEDGER).drop_nulls("scene").select("md5", "scene").iter_rows())
-    test_scenes = [scene_of[md5] for md5 in arm_table("raw").filter(fate="test")["md5"]]
-    labels, scenes = raw.labels("test"), np.unique(test_scenes, return_inverse=True)[1]
-    merged = class_map.canonical_of
+    scenes, units = _test_scenes_and_units(project.read(LEDGER), arm_table("raw"))
+    labels, merged = raw.labels("test"), class_map.canonical_of
 
     def read(cell: str, arm: str) -> Probs:
         return read_probs(project / RUNS / cell, arm_table(arm))
@@ -40,12 +40,13 @@ def score_cells(project: Project) -> Findings:
             cells[seed][arm] = read(cell_name(model, arm, seed), arm)
         runs = {seed: score_run(by_arm, raw, merged) for seed, by_arm in cells.items()}
         pairs = [_on_test(by_arm) for by_arm in cells.values() if "raw" in by_arm]
-        return runs, decompose(pairs, labels, class_map, scenes, params) if pairs else None
+        return runs, decompose(pairs, labels, class_map, scenes, params, units) if pairs else None
 
     def read_zero_shot(protocol: str) -> Floats:
         return read(cell_name("zero_shot", protocol), "raw")["test"]
 
     skipped = was_skipped(project / RUNS / cell_name("zero_shot", "single"))
+    zero_shot = {} if skipped else rank_zero_shot(read_zero_shot, raw, merged)
     models = named_cells(project.params)
     scored = {model: score(model, named) for model, named in models.items()}
     sizes, curves = _describe_backbones(project, models)
@@ -55,11 +56,20 @@ def score_cells(project: Project) -> Findings:
         labels=merged[labels],
         scenes=scenes,
         params=params,
-        zero_shot=score_zero_shot(None if skipped else read_zero_shot, raw, merged),
+        units=units,
+        zero_shot=score_zero_shot(zero_shot, raw, merged),
+        zero_shot_right={name: rank == 0 for name, rank in zero_shot.items()},
         decompositions={model: parts for model, (_, parts) in scored.items() if parts},
         curves=curves,
         training=np.bincount(merged[raw.labels("train")], minlength=len(class_map.names)).tolist(),
     )
+
+
+def _test_scenes_and_units(ledger: pl.DataFrame, arm: pl.DataFrame) -> tuple[Ints, Ints | None]:
+    """Number the scene and the unit of each test image, in the arm's order."""
+    pictures = with_units(ledger).drop_nulls("scene").select("md5", "scene", "unit").unique()
+    tested = arm.filter(fate="test").join(pictures, on="md5", maintain_order="left")
+    return np.unique(tested["scene"].to_numpy(), return_inverse=True)[1], number_units(tested)
 
 
 def _on_test(cells: dict[str, Probs]) -> tuple[Outputs, Outputs | None]:
