@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rennet.base.errors import RennetError, first_line
-from rennet.base.limits import MOST_BYTES, MOST_DEPTH, TOO_MANY_BYTES
+from rennet.base.limits import MOST_BYTES, MOST_DEPTH, MOST_EXPANSION, TOO_MANY_BYTES
 
 # What reading one file may raise. zipfile uses RuntimeError for a password or an unknown method,
 # and ValueError for a damaged name or offset.
@@ -30,12 +30,16 @@ TOO_DEEP = f"it lies more than {MOST_DEPTH} folders deep"
 
 @dataclass(frozen=True)
 class Entry:
-    """One file. `stamp` changes whenever its bytes may have; `problem` is why it can't be read."""
+    """One file. `stamp` changes whenever its bytes may have; `problem` is why it can't be read.
+
+    `md5` is set if it is already known, as it is for a member of a tar.
+    """
 
     path: str
     size: int = 0
     stamp: str = ""
     problem: str | None = None
+    md5: str | None = None
 
 
 def file_entry(path: str, size: int, stamp: str) -> Entry:
@@ -45,6 +49,13 @@ def file_entry(path: str, size: int, stamp: str) -> Entry:
 def problem_of(error: BaseException) -> str:
     """Why a file could not be read, without the path, which differs between machines."""
     return getattr(error, "strerror", None) or first_line(error)
+
+
+def expands_too_far(location: object) -> RennetError:
+    return RennetError(
+        f"{location} would unpack to more than {MOST_EXPANSION} times its size.",
+        "If you trust it and have the room, unpack it and give the folder.",
+    )
 
 
 def no_readable_image(location: Path, problems: Iterable[str]) -> RennetError:

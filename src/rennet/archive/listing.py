@@ -33,7 +33,7 @@ def list_archive(archive: Archive) -> pl.DataFrame:
             f"The archive {archive.location} is empty.",
             "Give a folder or a zip with one subfolder of images per label.",
         )
-    openable = {f"{e.path!a} {e.size} {e.stamp}": e for e in entries if e.problem is None}
+    openable = {f"{e.path!a} {e.size} {e.stamp}": e for e in entries if not (e.problem or e.md5)}
     recipe = {"archive": ascii(archive.location.resolve())}
     hash_all = partial(thread_map, partial(_md5_of, archive), at_once=32)
     values = cached("listing", recipe, openable, hash_all, "Listing files")
@@ -42,7 +42,7 @@ def list_archive(archive: Archive) -> pl.DataFrame:
     rows = []
     for entry in entries:
         value = by_path.get(entry.path, b"")
-        md5, problem = value.hex() or None, entry.problem
+        md5, problem = value.hex() or entry.md5, entry.problem
         if isinstance(value, Unstored):
             md5, problem = None, value.decode()
         text = printable_path(entry.path)

@@ -1,7 +1,7 @@
 """Writing the snapshot: the archive's files, byte for byte, in tar shards with an index."""
 
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -27,41 +27,73 @@ def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int
     readable = listing.drop_nulls("md5")
     folder.mkdir(parents=True, exist_ok=True)
 
+    # A container is cheap to read only in its own order. So the shards are written with a gap for
+    # each of its members, and one pass over it fills them.
+    contained = archive.containers.paths() if archive.containers else set()
+    gaps: dict[str, tuple[Path, int, int, str]] = {}
+
+    def fill_gap(path: str, blocks: Iterable[bytes]) -> None:
+        if gap := gaps.pop(path, None):
+            shard, offset, size, md5 = gap
+            with shard.open("r+b") as tar:
+                tar.seek(offset)
+                _copy(tar, path, _guarded(path, blocks), size, md5)
+
     def write_shard(named: tuple[str, Ints]) -> list[tuple[str, str, int]]:
         shard, files = f"shard-{named[0]}.tar", readable[named[1]]
         with (folder / shard).open("wb") as tar:
-            placed = [
-                (path, shard, _append(tar, archive, exact_path(path, exact), size, md5))
-                for path, exact, size, md5 in files["path", "path_bytes", "size", "md5"].iter_rows()
-            ]
+            placed = []
+            for path, raw, size, md5 in files["path", "path_bytes", "size", "md5"].iter_rows():
+                offset = _start_member(tar, exact := exact_path(path, raw), size)
+                if exact in contained:
+                    gaps[exact] = folder / shard, offset, size, md5
+                    tar.seek(offset + size)
+                else:
+                    _copy(tar, exact, _blocks(archive, exact), size, md5)
+                tar.write(bytes(-size % tarfile.BLOCKSIZE))
+                placed.append((path, shard, offset))
             tar.write(bytes(2 * tarfile.BLOCKSIZE))
         return placed
 
     shards = assign_shards(readable["path"].to_list(), readable["size"].to_numpy(), shard_bytes)
     written = track(thread_map(write_shard, shards.items()), len(shards), "Writing shards")
     placed = [place for in_shard in written for place in in_shard]
+    if archive.containers:
+        archive.containers.read_all(fill_gap)
+    if gaps:
+        raise _changed(min(gaps), "has become unreadable")
     places = pl.DataFrame(placed, schema=PLACES, orient="row")
     index = listing.join(places, on="path", how="left", maintain_order="left")
     write_parquet(folder / INDEX_NAME, index)
 
 
-def _append(tar: IO[bytes], archive: Archive, path: str, size: int, md5: str) -> int:
-    """Add one member, with no time or owner, and return the offset of its bytes."""
+def _start_member(tar: IO[bytes], path: str, size: int) -> int:
+    """Write a member's header, with no time or owner, and return the offset of its bytes."""
     header = tarfile.TarInfo(path)
     header.size = size
     tar.write(header.tobuf(tarfile.PAX_FORMAT, "utf-8"))
+    return tar.tell()
+
+
+def _copy(tar: IO[bytes], path: str, blocks: Iterable[bytes], size: int, md5: str) -> None:
     offset = tar.tell()
-    tar.writelines(stream := Md5Stream(_blocks(archive, path)))
+    tar.writelines(stream := Md5Stream(blocks))
     if stream.hexdigest() != md5 or tar.tell() - offset != size:
         raise _changed(path, "has changed")
-    tar.write(bytes(-size % tarfile.BLOCKSIZE))
-    return offset
 
 
 def _blocks(archive: Archive, path: str) -> Iterator[bytes]:
-    try:
+    def read() -> Iterator[bytes]:
         with archive.open(path) as file:
             yield from read_blocks(file)
+
+    return _guarded(path, read())
+
+
+def _guarded(path: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same blocks, with an error in reading them turned into a message."""
+    try:
+        yield from blocks
     except (KeyError, FileNotFoundError):
         raise _changed(path, "has gone") from None
     except READ_ERRORS as error:

@@ -1,22 +1,19 @@
 """Listing a zip as the folder that it would unpack to, with names decoded and links followed."""
 
-import errno
-import os
 import stat
 import struct
 import zipfile
 import zlib
-from bisect import bisect_left
-from collections.abc import Iterator
 from pathlib import Path
 
-from rennet.archive.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
+from rennet.archive.containers.trees import Tree
+from rennet.archive.entries import READ_ERRORS, Entry, expands_too_far, file_entry, problem_of
 from rennet.archive.unzipping import Member, why_unreadable
 from rennet.base.errors import RennetError
-from rennet.base.limits import MOST_BYTES, MOST_DEPTH, MOST_EXPANSION
+from rennet.base.limits import ENTRY_BYTES, MOST_BYTES, MOST_EXPANSION
 
-# Linux's own limits: the links that one path may pass through, and the bytes in a link.
-MOST_LINKS, LONGEST_LINK = 40, 4096
+# Linux's own limit on the bytes in a link.
+LONGEST_LINK = 4096
 # From the zip specification: the flag of a UTF-8 name, and the id of Info-ZIP's extra field.
 UTF8_NAME, UNICODE_PATH = 0x800, 0x7075
 
@@ -40,7 +37,7 @@ def list_zip(
     """
     entries, members = [], {}
     bytes_left = MOST_BYTES + MOST_EXPANSION * location.stat().st_size
-    for path, member in _ZipTree(zipped).walk():
+    for path, member in _tree(zipped).walk():
         if isinstance(member, str):
             entry = Entry(path, problem=member)
         elif problem := why_unreadable(member):
@@ -51,98 +48,22 @@ def list_zip(
             # Entries may share packed bytes, which take time to read even if they hold nothing.
             bytes_left -= 0 if entry.problem else max(entry.size, member.compress_size)
         entries.append(entry)
-        # Links can multiply even empty files, so each counts for 4 KiB.
-        bytes_left -= 4096 + len(path)
+        bytes_left -= ENTRY_BYTES + len(path)
         if bytes_left < 0:
-            raise RennetError(
-                f"{location} would unpack to more than {MOST_EXPANSION} times its size.",
-                "If you trust it and have the room, unpack it and give the folder.",
-            )
+            raise expands_too_far(location)
     return entries, members
 
 
-class _ZipTree:
-    """A zip's files by path, with the links that stay inside it followed."""
+def _tree(zipped: zipfile.ZipFile) -> Tree[zipfile.ZipInfo]:
+    def is_folder(info: zipfile.ZipInfo) -> bool:
+        return stat.S_ISDIR(info.external_attr >> 16) and not info.file_size
 
-    def __init__(self, zipped: zipfile.ZipFile) -> None:
-        self._zipped = zipped
-        self._files: dict[str, zipfile.ZipInfo | str] = {}  # Or why it can't be read.
-        self._folders = {""}
-        for number, info in enumerate(zipped.infolist(), start=1):
-            *above, name = _name_parts(info)
-            parts = [part for part in (*above, name) if part not in ("", ".")]
-            path = "/".join(parts)
-            if name in ("", ".") or (stat.S_ISDIR(info.external_attr >> 16) and not info.file_size):
-                self._folders.add(path)
-                continue
-            if path in self._files:
-                self._files[f"{path} (before entry {number})"] = "a later entry has its name"
-            self._files[path] = info
-            if ".." in parts:
-                self._files[path] = "its path leads out of the zip"
-            elif len(parts) > MOST_DEPTH + 1:
-                self._files[path] = TOO_DEEP
-        self._paths = sorted(self._files)
+    def target_of(link: zipfile.ZipInfo) -> str:
+        with Member(zipped, link) as file:
+            return file.read(LONGEST_LINK).decode(errors="surrogateescape")
 
-    def walk(
-        self, folder: str = "", shown: str = "", links: tuple[str, ...] = ()
-    ) -> Iterator[tuple[str, zipfile.ZipInfo | str]]:
-        """Yield each file below `folder`, with its `ZipInfo` or why it can't be read.
-
-        `links` are the links that led to `folder`, and `shown` is its path through them.
-        """
-        for real in self._paths_in(folder):
-            path, member = shown + real.removeprefix(folder), self._files[real]
-            if self._is_link(real):
-                try:
-                    target = self._resolve(real, len(links))
-                except READ_ERRORS as error:
-                    member = problem_of(error)
-                else:
-                    if target in self._files:
-                        member = self._files[target]
-                    elif not target or any(at.startswith(target + "/") for at in (*links, real)):
-                        member = LOOP
-                    else:
-                        yield from self.walk(target + "/", path + "/", (*links, real))
-                        continue
-            yield path, member
-
-    def _paths_in(self, folder: str) -> list[str]:
-        """The paths below `folder`, which is empty or ends in "/". In ASCII, "0" follows "/"."""
-        if not folder:
-            return self._paths
-        start, end = (bisect_left(self._paths, folder[:-1] + last) for last in "/0")
-        return self._paths[start:end]
-
-    def _is_link(self, path: str) -> bool:
-        member = self._files.get(path)
-        return isinstance(member, zipfile.ZipInfo) and stat.S_ISLNK(member.external_attr >> 16)
-
-    def _resolve(self, link: str, followed: int) -> str:
-        """The file or folder that a link leads to. It raises what Linux would."""
-        *reached, name = link.split("/")
-        ahead = [name]
-        while ahead:
-            part = ahead.pop()
-            member = self._files.get(path := "/".join([*reached, part]))
-            if part == ".." and not reached:
-                raise OSError("a link that leads out of the zip")
-            if part == "..":
-                reached.pop()
-            elif isinstance(member, zipfile.ZipInfo) and self._is_link(path):
-                if (followed := followed + 1) > MOST_LINKS:
-                    raise OSError(os.strerror(errno.ELOOP))
-                with Member(self._zipped, member) as file:
-                    target = file.read(LONGEST_LINK).decode(errors="surrogateescape")
-                if target.startswith("/"):
-                    raise OSError("a link that leads out of the zip")
-                ahead += [part for part in reversed(target.split("/")) if part not in ("", ".")]
-            elif member or path in self._folders or self._paths_in(path + "/"):
-                reached.append(part)
-            else:
-                raise OSError(os.strerror(errno.ENOENT))
-        return "/".join(reached)
+    named = ((_name_parts(info), None if is_folder(info) else info) for info in zipped.infolist())
+    return Tree(named, lambda info: stat.S_ISLNK(info.external_attr >> 16), target_of, "zip")
 
 
 def _name_parts(info: zipfile.ZipInfo) -> list[str]:

@@ -9,8 +9,13 @@ MOST_BYTES = 1 << 30
 # A table that the user gives as text. The pinned split of 1.66 million images fits.
 MOST_TABLE_BYTES = 180_000_000
 MOST_TABLE_LINES = 2_000_000
-# A zip may unpack to MOST_BYTES plus this many times its own size. Photographs hardly compress.
+# A zip, or an archive's tars and Parquet together, may unpack to MOST_BYTES plus this many times
+# their own size. Photographs hardly compress.
 MOST_EXPANSION = 100
+# Links can multiply even empty files, so towards that limit each file counts for this much more.
+ENTRY_BYTES = 4096
+# The .json, .txt or .cls beside one image. A longer one is no record of it.
+MOST_RECORD_BYTES = 1 << 20
 # Folders inside folders. Far below the depth at which Python's own walks exhaust its stack.
 MOST_DEPTH = 100
 
