@@ -28,10 +28,11 @@ def init(
     `merges` is a CSV with the columns `raw` and `canonical`, and `catalog` a CSV of known names.
     Both are copied into the project's `curation/`.
     """
+    from rennet.project.locations import locate
     from rennet.scaffold.create import create_project
 
     tables = (None if path is None else Path(path) for path in (merges, catalog))
-    create_project(Path(directory), Path(archive), preset, *tables)
+    create_project(Path(directory), locate(archive), preset, *tables)
 
 
 def restore(directory: StrPath, *, project: StrPath = ".") -> int:

@@ -48,8 +48,8 @@ def dupes(
 
 @app.command(epilog="Example: rennet leaks data/train data/test --out leaks.csv")
 def leaks(
-    train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A folder or zip of images.")],
-    test: Annotated[Path, typer.Argument(metavar="TEST", help="Another.")],
+    train: Annotated[str, typer.Argument(metavar="TRAIN", help="A folder, file or URL of images.")],
+    test: Annotated[str, typer.Argument(metavar="TEST", help="Another.")],
     out: Out,
     method: Method = "verified",
     fail_on_scenes: Annotated[
