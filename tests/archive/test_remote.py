@@ -13,7 +13,7 @@ import zipfile
 import boto3
 import fsspec
 import pytest
-from moto.server import DomainDispatcherApplication, create_backend_app
+from moto.server import create_backend_app
 from werkzeug.serving import make_server
 
 import rennet
@@ -30,7 +30,7 @@ class Server:
     """moto, behind a front that logs each download and can answer with an error instead."""
 
     def __init__(self):
-        self._moto = DomainDispatcherApplication(create_backend_app, service="s3")
+        self._moto = create_backend_app("s3")
         self.downloads, self.refuse = [], lambda key, query: None
 
     def __call__(self, request, respond):
@@ -130,7 +130,7 @@ def test_a_key_that_leads_outside_is_never_read():
 
 
 def test_a_zip_is_listed_again_from_its_directory_alone(s3):
-    files = {f"a/{n}": random.Random(n).randbytes(100_000) for n in range(30)}
+    files = {f"a/{n:02}": random.Random(n).randbytes(100_000) for n in range(30)}
     url = s3.bucket({"x.zip": (data := zipped(files))}) + "/x.zip"
     assert md5s_at(url) == md5s(files) and len(s3.downloads) < 15
     s3.downloads.clear()

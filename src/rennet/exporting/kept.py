@@ -3,6 +3,7 @@
 There are no hard links. One looks like a copy, but an edit to it changes the source's file too.
 """
 
+import os
 from pathlib import Path, PurePosixPath
 
 import polars as pl
@@ -29,9 +30,7 @@ def write_kept(source: Location, folder: Folder, kept: pl.Series, target: Path, 
 
     With `link`, those that are plain files on this machine become symbolic links.
     """
-    # A subfolder of the source may be a link to any place.
-    subfolders = {above for path in folder.files["path"] for above in PurePosixPath(path).parents}
-    _require_free(target, [source / str(above) for above in sorted(subfolders)])
+    _require_free(target, _subfolders(source, folder))
     discard(left_beside(target) + left_inside(target))
     files = folder.files.filter(pl.col("path").is_in(kept.implode()))
     exact = _exact_paths(folder, kept)
@@ -42,7 +41,7 @@ def write_kept(source: Location, folder: Folder, kept: pl.Series, target: Path, 
         for listed, md5 in track(rows, len(rows), "Writing the kept files"):
             path = exact.get(listed, listed)
             made, original = create_file(draft, path), source / path
-            if link and isinstance(original, Path) and original.is_file():
+            if link and isinstance(original, Path) and os.path.isfile(original):  # noqa: PTH113
                 made.unlink()
                 made.symlink_to(original.resolve())
             else:
@@ -56,6 +55,15 @@ def write_kept(source: Location, folder: Folder, kept: pl.Series, target: Path, 
         note(f"This system refuses the names of some files, which are now {some(renamed)}.")
     if link and copied:
         note(f"Copied, since they are packed or remote and can't be linked to: {copied:,} files.")
+
+
+def _subfolders(source: Location, folder: Folder) -> list[Location]:
+    """The source's folders on disk. Each may be a link to any place."""
+    if isinstance(source, Url):
+        return []
+    names = {above for path in folder.files["path"] for above in PurePosixPath(path).parents}
+    paths = (source / name for name in sorted(names))
+    return list(filter(os.path.isdir, paths))  # Path's own raises for a name that is too long.
 
 
 def _exact_paths(folder: Folder, kept: pl.Series) -> dict[str, str]:
