@@ -6,12 +6,14 @@ import os
 import random
 import socket
 import sys
+import tarfile
 import threading
 import uuid
 import zipfile
 
 import boto3
 import fsspec
+import polars as pl
 import pytest
 from moto.server import create_backend_app
 from werkzeug.serving import make_server
@@ -98,6 +100,20 @@ def zipped(files):
     return buffer.getvalue()
 
 
+def tarred(files, mode="w"):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode=mode) as tar:
+        for path, data in files.items():
+            (header := tarfile.TarInfo(path)).size = len(data)
+            tar.addfile(header, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def as_parquet(files):
+    images = [{"bytes": data, "path": path} for path, data in files.items()]
+    pl.DataFrame({"image": images}).write_parquet(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
 def test_every_page_is_listed_and_only_changed_files_are_downloaded_again(s3):
     # A page holds 1,000 keys. Empty files take no download, which keeps this quick.
     files = {f"c{n % 7}/{n}": b"" if n % 50 else str(n).encode() for n in range(1_050)}
@@ -137,6 +153,23 @@ def test_a_zip_is_listed_again_from_its_directory_alone(s3):
     assert md5s_at(url) == md5s(files)
     starts = [int(span.removeprefix("bytes=").partition("-")[0]) for _, span in s3.downloads]
     assert min(starts) > len(data) - 10_000
+
+
+@pytest.mark.parametrize(
+    ("name", "pack"),
+    [("x.tar", tarred), ("x.tgz", lambda files: tarred(files, "w:gz")), ("x.parquet", as_parquet)],
+)
+def test_a_container_outlasts_a_failure_half_way_and_is_downloaded_once(s3, name, pack):
+    files = {f"{n}.jpg": random.Random(n).randbytes(400_000) for n in range(8)}
+    url = s3.bucket({name: pack(files)}) + f"/{name}"
+    s3.refuse = lambda key, _: key and len(s3.downloads) > 1 and ("500 Error", "InternalError")
+    with pytest.raises(RennetError, match="Check the network"):
+        listed(url)
+    s3.refuse = lambda *_: None
+    found = md5s_at(url)
+    assert {md5 for path, md5 in found.items() if path.endswith("jpg")} == {*md5s(files).values()}
+    s3.downloads.clear()
+    assert md5s_at(url) == found and not s3.downloads
 
 
 def test_a_remote_file_seeks_and_reads_as_one_in_memory_does(s3):
@@ -222,7 +255,7 @@ def test_an_at_sign_alone_is_no_secret(url):
     assert locate(url) == Url(url)
 
 
-def test_a_project_snapshots_a_bucket(s3, tmp_path, monkeypatch):
+def test_a_project_snapshots_a_bucket(s3, tmp_path):
     url = s3.bucket(files := tinted_files(2))
     run(tmp_path, "rennet", "init", "project", "--archive", url)
     project = Project(tmp_path / "project")

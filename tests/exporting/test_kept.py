@@ -1,7 +1,9 @@
 """`rennet dupes --keep-to`."""
 
+import io
 import os
 import sys
+import tarfile
 import zipfile
 
 import pytest
@@ -68,13 +70,25 @@ def test_a_target_in_the_source_or_with_files_is_refused(source, tmp_path, targe
     assert state(tmp_path) == before
 
 
-def test_names_in_a_zip_stay_inside(tmp_path):
+def write_zip(path, files):
+    with zipfile.ZipFile(path, "w") as zipped:
+        for name, data in files.items():
+            zipped.writestr(name, data)
+
+
+def write_tar(path, files):
+    with tarfile.open(path, "w") as tar:
+        for name, data in files.items():
+            (header := tarfile.TarInfo(name)).size = len(data)
+            tar.addfile(header, io.BytesIO(data))
+
+
+@pytest.mark.parametrize(("name", "write"), [("x.zip", write_zip), ("x.tar", write_tar)])
+def test_packed_names_stay_inside(tmp_path, name, write):
     names = "../out.jpg", f"{tmp_path}/absolute.jpg", "a", "a/b.jpg", "x" * 300 + ".jpg"
-    with zipfile.ZipFile(tmp_path / "x.zip", "w") as zipped:
-        for seed, name in enumerate(names):
-            zipped.writestr(name, encode(picture(seed)))
-    keep(tmp_path / "x.zip", tmp_path / "kept", link=True)
-    assert {path.name for path in tmp_path.iterdir()} == {"x.zip", "kept"}
+    write(tmp_path / name, {path: encode(picture(seed)) for seed, path in enumerate(names)})
+    keep(tmp_path / name, tmp_path / "kept", link=True)
+    assert {path.name for path in tmp_path.iterdir()} == {name, "kept"}
     assert set(read_files(tmp_path / "kept").values()) == {encode(picture(n)) for n in range(1, 5)}
 
 
