@@ -7,13 +7,17 @@ from pathlib import Path
 
 import polars as pl
 
+from rennet.archive.containers.folders import without_shards
+from rennet.archive.containers.records import read_records
 from rennet.archive.entries import READ_ERRORS, SYSTEM_FILE, no_readable_image, problem_of
 from rennet.archive.inventory import UNREADABLE, judge_files
 from rennet.archive.listing import exact_path, list_archive
+from rennet.archive.manifests.columns import LABEL_NAMES
 from rennet.archive.opening import Archive, open_archive
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
 from rennet.base.spelling import label_key
+from rennet.curation.tables import column_key
 from rennet.images.fingerprints import fingerprint_files
 from rennet.project.checked_files import CheckedFile, changed
 
@@ -42,7 +46,7 @@ class Listed(CheckedFile):
 class Folder:
     """An opened folder or zip. `sources` reads its files, by MD5.
 
-    `files` is the table of `judge_files`, plus `label`: the name of each file's parent folder.
+    `files` is the table of `judge_files`, plus `label`: from each file's record or folder.
     """
 
     files: pl.DataFrame
@@ -68,7 +72,7 @@ def open_folder(location: Path) -> Iterator[Folder]:
         files = judge_files(listing, fingerprint_files(list(sources.values()), reduced=True))
         if not files.filter(UNREADABLE).is_empty():
             _require_an_image(location, files)
-        labels = [label_key(["", *path.split("/")][-2]) for path in files["path"]]
+        labels = _labels(listing, sources)
         yield Folder(files.with_columns(label=pl.Series(labels)), sources)
 
 
@@ -87,6 +91,22 @@ def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
             if skipped := side.files.filter(UNREADABLE)["path"].to_list():
                 note(f"Unreadable, and so not checked, in {location}: {some(skipped)}.")
         yield trained, tested
+
+
+def _labels(listing: pl.DataFrame, sources: dict[str, Listed]) -> list[str]:
+    """Each file's label in its record, or else the name of its folder, unless that is a shard."""
+    paths = listing["path"].to_list()
+    md5_of = dict(listing["path", "md5"].iter_rows())
+    records = read_records(listing, lambda path: sources[md5_of[path]].read_bytes())
+    if records is not None:
+        names = (name for usual in LABEL_NAMES for name in usual)
+        columns = {column_key(column): column for column in records.columns}
+        column = next((columns[name] for name in names if name in columns), None)
+        recorded = dict(zip(records["path"], records[column], strict=True)) if column else {}
+        return [label_key(recorded.get(path) or "") for path in paths]
+    homes = [path.rpartition("/")[0] for path in paths]
+    meant = without_shards(set(homes), paths)
+    return [label_key(meant.get(home, home).rpartition("/")[2]) for home in homes]
 
 
 def _require_an_image(location: Path, files: pl.DataFrame) -> None:

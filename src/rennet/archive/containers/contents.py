@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from rennet.archive.containers.members import Member, map_members
+from rennet.archive.containers.names import is_parquet
 from rennet.archive.containers.spool import scratch_file
 from rennet.archive.containers.trees import Tree
 from rennet.archive.entries import READ_ERRORS, Entry, problem_of
@@ -17,7 +18,6 @@ from rennet.project.checked_files import Md5Stream
 if TYPE_CHECKING:
     from rennet.archive.opening import Archive
 
-PARQUET_START = b"PAR1"
 # Raise it when a change to the readers would give another index for the same container.
 INDEX_VERSION = 1
 
@@ -35,7 +35,8 @@ class Indexed(NamedTuple):
     md5: str | None
 
 
-def read_members(archive: "Archive", container: Entry, parquet: bool) -> Iterator[Member]:
+def read_members(archive: "Archive", container: Entry) -> Iterator[Member]:
+    parquet = is_parquet(container.path)
     most_bytes = MOST_BYTES + MOST_EXPANSION * container.size
     with ExitStack() as closing:
         try:

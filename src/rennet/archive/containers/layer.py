@@ -13,16 +13,15 @@ from typing import IO, TYPE_CHECKING
 from rennet.archive.containers.choosing import shards_among
 from rennet.archive.containers.contents import (
     INDEX_VERSION,
-    PARQUET_START,
     Indexed,
     make_index,
     read_members,
     walk_index,
 )
 from rennet.archive.containers.members import Member, TooExpandedError, map_members
-from rennet.archive.containers.names import is_parquet
 from rennet.archive.containers.spool import Spool, open_range
 from rennet.archive.entries import TOO_DEEP, Entry, expands_too_far
+from rennet.base.errors import RennetError
 from rennet.base.limits import ENTRY_BYTES, MOST_BYTES, MOST_DEPTH, MOST_EXPANSION, TOO_MANY_BYTES
 from rennet.base.progress import track
 from rennet.base.workers import core_count, thread_map
@@ -34,26 +33,22 @@ if TYPE_CHECKING:
 Receiver = Callable[[str, Iterable[bytes]], None]
 
 
-def holds_members(file: IO[bytes]) -> bool:
-    """Whether a file is a tar, compressed or not, or Parquet, by its first bytes."""
-    from rennet.archive.containers.tars import is_tar
-
-    start = file.read(512)
-    return start.startswith(PARQUET_START) or is_tar(start)
-
-
 @contextmanager
-def with_containers(archive: "Archive", alone: bool = False) -> Iterator["Archive"]:
+def with_containers(archive: "Archive") -> Iterator["Archive"]:
     """`archive`, with the members of its shards in their place, if it is made of shards.
 
-    With `alone`, its one entry is the container that the user gave, which is then like a folder:
-    its name is no part of any path, and it may itself hold shards.
+    A container that is the whole archive is like a folder: its name is no part of any path, and it
+    may itself hold shards.
     """
-    with closing(Containers(archive, alone)) as containers:
+    with closing(Containers(archive)) as containers:
         layered = replace(
-            archive, entries=containers.entries, open=containers.open, containers=containers
+            archive,
+            entries=containers.entries,
+            open=containers.open,
+            is_one_file=False,
+            containers=containers,
         )
-        if alone:
+        if archive.is_one_file:
             with with_containers(layered) as inner:
                 yield inner
         else:
@@ -72,8 +67,8 @@ class _Found:
 class Containers:
     """The containers of one archive. Nothing is read until it is asked for."""
 
-    def __init__(self, below: "Archive", alone: bool) -> None:
-        self._below, self._alone = below, alone
+    def __init__(self, below: "Archive") -> None:
+        self._below, self._alone = below, below.is_one_file
         self._spool = Spool()
         self._found: _Found | None = None
 
@@ -133,12 +128,8 @@ class Containers:
         return self._found
 
     def _members(self, container: Entry) -> Iterator[Member]:
-        parquet = is_parquet(container.path)
-        if self._alone:
-            with self._below.open(container.path) as file:
-                parquet = file.read(len(PARQUET_START)) == PARQUET_START
         try:
-            yield from read_members(self._below, container, parquet)
+            yield from read_members(self._below, container)
         except TooExpandedError:
             raise expands_too_far(self._below.location) from None
 
@@ -149,10 +140,7 @@ class Containers:
 
         recipe = {"archive": ascii(self._below.location.resolve()), "index": INDEX_VERSION}
         keyed = {f"{shard.path!a} {shard.size} {shard.stamp}": shard for shard in shards}
-        try:
-            return cached("containers", recipe, keyed, index_all, "Listing containers")
-        except TooExpandedError:
-            raise expands_too_far(self._below.location) from None
+        return cached("containers", recipe, keyed, index_all, "Listing containers")
 
     def _find(self) -> _Found:
         entries = list(self._below.entries())
@@ -171,6 +159,13 @@ class Containers:
                 bytes_left -= (0 if entry.problem else entry.size) + ENTRY_BYTES + len(name)
                 if bytes_left < 0:
                     raise expands_too_far(self._below.location)
+        if self._alone and not found.held:
+            why = next((entry.problem for entry in found.inside), "it holds no images")
+            raise RennetError(
+                f"Nothing can be read from {self._below.location}: {why}.",
+                "Download it again if it was cut off. If it is a table of labels, give it with "
+                "--labels.",
+            )
         # Parquet without images, such as img2dataset writes beside each tar, stays a file.
         found.loose = [] if self._alone else [e for e in entries if e.path not in opened]
         return found

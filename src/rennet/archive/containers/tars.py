@@ -16,15 +16,6 @@ MOST_HELD = 4 * BLOCK
 MOST_PADDING = BLOCK
 
 
-def is_tar(start: bytes) -> bool:
-    """Whether a file that starts with these 512 bytes is a tar, or is compressed like one."""
-    try:
-        tarfile.TarInfo.frombuf(start, "utf-8", "surrogateescape")
-    except tarfile.HeaderError:
-        return decompressor_for(start) is not None
-    return True
-
-
 def read_tar(file: IO[bytes], most_bytes: int) -> Iterator[Member]:
     """Yield each member, and a `damage` for each part that is lost.
 
