@@ -55,18 +55,41 @@ def leaks(
     fail_on_scenes: Annotated[
         bool, typer.Option("--fail-on-scenes", help="Exit with 1 for a shared scene too.")
     ] = False,
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A table with each image's group.")
+    ] = None,
+    path_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its column of paths or ids.")
+    ] = None,
+    group_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Its column of groups, such as patients.")
+    ] = None,
+    group_pattern: Annotated[
+        str | None,
+        typer.Option(metavar="REGEX", help=r"Groups from the path, such as 'patient(\d+)'."),
+    ] = None,
 ) -> None:
-    """Find the test images that are in the training set. Exits with 1 if there is a copy."""
+    """Find the test images that leak into training. Exits with 1 for a copy or a shared group."""
     from rennet.copies.tables import count_leaks
     from rennet.project.csv_outputs import require_writable, write_users_table
 
     require_writable(out)
-    table = api.find_leaks(train, test, method=method)
+    table = api.find_leaks(
+        train,
+        test,
+        method=method,
+        labels=labels,
+        path_column=path_column,
+        group_column=group_column,
+        group_pattern=group_pattern,
+    )
     write_users_table(out, table)
-    counts = count_leaks(table)
+    counts, grouped = count_leaks(table), len(table.filter(kind="group"))
+    by_group = f"With no copy, but in a group that train has: {grouped:,}. "
     print(
         f"Test images with an exact copy in train: {counts['exact']:,}. With an edited copy: "
-        f"{counts['copy']:,}. With a shared scene: {counts['scene']:,}.\nEach has a row in {out}."
+        f"{counts['copy']:,}. {by_group if group_column or group_pattern else ''}"
+        f"With a shared scene: {counts['scene']:,}.\nEach has a row in {out}."
     )
-    if counts["exact"] or counts["copy"] or (fail_on_scenes and counts["scene"]):
+    if counts["exact"] or counts["copy"] or grouped or (fail_on_scenes and counts["scene"]):
         raise typer.Exit(1)

@@ -22,6 +22,8 @@ from rennet.numerics.stable_random import stable_random
 GAP_COSTS = {"test": 2.0, "train": 1e12, "val": 1.0}
 # The cost of a part with no image at all, as a multiple of the above.
 EMPTY = 1e3
+# The weight of the shares of all images, against that of all classes' shares together.
+OVERALL = 3
 # The search runs at each toll in turn, so that the moves that help most are made first.
 TOLLS = (16.0, 8.0, 4.0, 2.0, 1.0, 0.5, 0.25)
 
@@ -56,11 +58,11 @@ def _balance(
         unit=pl.col(unit).replace_strict(names, range(len(names)), return_dtype=pl.Int64),
         label=pl.col(label).rank("dense").cast(pl.Int64),
     )
-    # Label 0 stands for all images together, and weighs as much as all classes.
+    # Label 0 stands for all images together.
     both = pl.concat([numbered, numbered.with_columns(label=pl.lit(0, pl.Int64))])
     units, labels, sizes = both.group_by("unit", "label").len().sort("unit", "label").to_numpy().T
     weights = np.ones(labels.max() + 1)
-    weights[0] = labels.max()
+    weights[0] = OVERALL * labels.max()
     gaps = np.outer(weights, gap_costs)
     gaps[0] *= EMPTY
 
@@ -69,7 +71,8 @@ def _balance(
     distances = np.maximum(ends - shares - lots, lots - ends).clip(0)
     parts = distances.argmin(axis=1)
     totals = np.bincount(labels, weights=sizes)
-    masses = np.bincount(units, weights=sizes / totals[labels] * weights[labels])
+    # A unit's mass is its fraction of each class, plus its fraction of all images once per class.
+    masses = np.bincount(units, sizes / totals[labels] * np.where(labels, 1, labels.max()))
     counts = np.zeros((len(weights), len(shares)))
     np.add.at(counts, (labels, parts[units]), sizes)
     starts = np.searchsorted(units, np.arange(len(names) + 1))
