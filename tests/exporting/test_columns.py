@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 
 import rennet
+from helpers import read_files
+from rennet import RennetError
 from rennet.archive.manifests.labelling import label_files
 from rennet.archive.manifests.reading import read_manifest
 from rennet.config import Manifest
@@ -76,6 +78,7 @@ def test_the_users_columns_stay_with_the_image(
     rennet.export(tmp_path / "out", layout, project=stored.root)
     first, *rest = rows = sorted(read(tmp_path / "out"), key=lambda row: row["path"])
     assert [(row["path"], row["user_group"]) for row in rows] == kept["path", "user_group"].rows()
+    assert "folders" not in (tmp_path / "out/README.md").read_text("utf-8")
     for name, exported in NAMES.items():
         assert not first[exported]
         assert all(row[exported] == f"{start}{name} of {row['path']}" for row in rest)
@@ -108,6 +111,18 @@ def test_a_manifests_group_joins_the_user_groups_that_share_a_scene(stored, tmp_
     rennet.export(tmp_path / "out", "manifest", project=stored.root)
     groups = [row["group"] for row in csv_rows(tmp_path / "out/manifest.csv")]
     assert len(set(groups[:4])) == 1 and groups[4] not in (groups[0], "")
+
+
+@pytest.mark.parametrize(
+    "params", ["archive: ../out/train", "archive: x\nmanifest: {file: ../out/images.csv}"]
+)
+def test_an_export_that_the_project_now_reads_is_not_replaced(stored, tmp_path, params):
+    rennet.export(tmp_path / "out", project=stored.root)
+    before = read_files(tmp_path / "out")
+    (stored / "params.yaml").write_text(params)
+    with pytest.raises(RennetError, match="only read"):
+        rennet.export(tmp_path / "out", "manifest", project=stored.root)
+    assert read_files(tmp_path / "out") == before
 
 
 def test_a_project_from_before_groups_exports_its_scenes(stored, tmp_path):

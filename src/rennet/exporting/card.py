@@ -8,7 +8,7 @@ from rennet.exporting.dataset import Dataset
 from rennet.exporting.formats import MANIFEST
 from rennet.project.code_digests import installed_version
 from rennet.project.fates import SPLITS
-from rennet.project.paths import Project
+from rennet.project.paths import OTHER_COLUMNS, Project
 from rennet.report.reasons import REASONS
 
 PATTERNS = {"imagefolder": "{}/**", "parquet": "{}-*.parquet", "webdataset": "{}-*.tar"}
@@ -67,7 +67,7 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         "",
         f"Made by Rennet {installed_version()} from {split['files']:,} files, in {labels} labels.",
         *(["The images are synthetic."] if project.read_metrics("summary")["synthetic"] else []),
-        *_labels(dataset, labels, split),
+        *_labels(dataset, labels, split, _has_manifest(project)),
         "Rennet does not know the images' licences.",
         "",
         "| split | images | classes | scenes |",
@@ -130,11 +130,18 @@ def _as_yaml(header: dict[str, Any]) -> str:
     return re.sub(NOT_YAML, lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def _labels(dataset: Dataset, labels: str, split: dict[str, Any]) -> list[str]:
+def _has_manifest(project: Project) -> bool:
+    """Whether a table or a container's records described any file in the last run."""
+    return (project / OTHER_COLUMNS).exists() and not project.read(OTHER_COLUMNS).is_empty()
+
+
+def _labels(dataset: Dataset, labels: str, split: dict[str, Any], manifest: bool) -> list[str]:
     """Where the labels come from, judged by what was exported."""
     images, classes = dataset.images, len(dataset.classes)
     raw_labels = images["raw"].n_unique()
-    if labels == "raw":
+    if labels == "raw" and manifest:
+        lines = ["Labels are those that came with the images."]
+    elif labels == "raw":
         lines = ["Labels come from the names of the archive's folders."]
     elif raw_labels == classes:
         lines = ["Labels are canonical names, one for each raw label: none are merged."]
@@ -146,7 +153,8 @@ def _labels(dataset: Dataset, labels: str, split: dict[str, Any]) -> list[str]:
         if unconfirmed := split["unconfirmed_merges"]:
             lines.append(f"Merges that rest on names alone, unconfirmed: {unconfirmed:,}.")
     if relabelled := images["relabelled"].sum():
-        lines.append(f"Images that were given another label than their folder's: {relabelled:,}.")
+        origin = "the one that they came with" if manifest else "their folder's"
+        lines.append(f"Images that were given another label than {origin}: {relabelled:,}.")
     return lines
 
 

@@ -1,6 +1,7 @@
 """Writing an export to its folder. It replaces only an earlier export that nobody has edited."""
 
 import hashlib
+from os.path import expanduser
 from pathlib import Path
 
 import polars as pl
@@ -62,6 +63,13 @@ def _require_replaceable(project: Project, target: Path) -> None:
     for place in (project.archive, *(project / name for name in MANAGED)):
         if lies_in(target, place):
             raise RennetError(f"{target} lies in {place}.", "Name a new folder somewhere else.")
+    # An earlier export may have become this project's input.
+    sources = [project.archive]
+    if table := project.params.manifest.file:
+        sources.append(project.checkout / expanduser(table))  # noqa: PTH111
+    for source in sources:
+        if lies_in(source, target):
+            raise RennetError(f"{target} holds {source}, which is only read.", "Name a new folder.")
     if not target.exists():
         return
     if not target.is_dir():
