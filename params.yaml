@@ -1,6 +1,6 @@
 # docs/params.md in Rennet's repository describes every key.
 
-# A folder or a zip with one subfolder per label. It is only ever read.
+# A folder or a zip with one subfolder per label, or with a manifest. It is only ever read.
 archive: synthetic-sample
 
 # What metrics/summary.json reports: raw, rescored or retrained. Changing it trains nothing.
@@ -8,7 +8,7 @@ label_space: raw
 
 # Labels, splits and groups from a table, in place of class folders.
 manifest:
-  # A CSV, TSV, JSON Lines, Parquet or xlsx file: its path in the archive, or on disk. It is only read.
+  # A CSV, TSV, JSON Lines, Parquet or xlsx file: in the archive or on disk. It is only read.
   file: null
   # With no file, use the archive's metadata.csv, metadata.jsonl or records, if it has any.
   automatic: true

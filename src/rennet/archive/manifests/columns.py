@@ -72,7 +72,10 @@ def find_columns(table: Table, options: Manifest) -> Columns:
     splits = [name for name in free if column_key(name) == "split" or _holds_splits(table, name)]
     split = split or take(_usual(table, splits, SPLIT_NAMES, "split"))
     if not label and not by_folder:
-        label = take(_usual(table, free, LABEL_NAMES, "label"))
+        filled = [name for name in free if table.cells[name].is_not_null().any()]
+        label = take(
+            _usual(table, free if table.origin == "given" else filled, LABEL_NAMES, "label")
+        )
         only_splits_or_groups = not free and (split or group) and table.origin == "given"
         if not label and table.origin != "metadata" and not only_splits_or_groups:
             cause = f"{table.name} has no column with a usual name for the label"
@@ -83,6 +86,18 @@ def find_columns(table: Table, options: Manifest) -> Columns:
 def option(key: str) -> str:
     """Both ways to set one of the manifest's params, for a message."""
     return f"--{key.replace('_', '-')} (manifest.{key} in params.yaml)"
+
+
+def too_few_classes(table: Table, labels: Sequence[str], reasons: pl.Series) -> RennetError:
+    """The error for fewer than two `labels`. `reasons` says why each other image has none."""
+    counts = reasons.value_counts().sort("count", "reason", descending=True).iter_rows()
+    others = ", ".join(f"{count:,} {reason}" for reason, count in counts)
+    return _choose(
+        f"With {table.name}, the images have {'only ' + some(labels) if labels else 'no label'}, "
+        "and recognition needs two classes or more" + (f". Unlabelled: {others}" if others else ""),
+        table.cells.columns,
+        "label",
+    )
 
 
 def _named(table: Table, name: str | None, role: str) -> str | None:
@@ -99,7 +114,8 @@ def _usual(
 ) -> str | None:
     # The formats that need no option have fixed names for these.
     fixed = [] if table.origin == "given" else [["file_name" if role == "path" else role]]
-    for names in [*fixed, *usual]:
+    # Nobody asked for the metadata to be read, so its `category` must not overrule class folders.
+    for names in fixed if table.origin == "metadata" else [*fixed, *usual]:
         found = [column for column in columns if column_key(column) in names]
         if len(found) > 1:
             raise _choose(f"Several columns of {table.name} could hold the {role}", found, role)

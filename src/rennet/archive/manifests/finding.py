@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 import polars as pl
 
 from rennet.archive.containers.records import read_records
-from rennet.archive.manifests.columns import LABEL_NAMES, Table
-from rennet.archive.manifests.reading import read_manifest
+from rennet.archive.manifests.columns import Table
+from rennet.archive.manifests.reading import SUFFIXES, read_manifest
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
@@ -55,9 +54,7 @@ def read_metadata(
     """All of Hugging Face's metadata files as one table. Each names files from its own folder."""
     tables = []
     for path in paths:
-        if not path.endswith(METADATA) or PurePosixPath(path).name not in METADATA:
-            continue
-        if is_system_file(path):
+        if path.rpartition("/")[2] not in METADATA or is_system_file(path):
             continue
         data = read(path)
         words = {column_key(word) for word in re.findall(r"[\w -]+", _first_line(data))}
@@ -67,7 +64,7 @@ def read_metadata(
             tables.append(read_manifest(data, path, options, path.rpartition("/")[0]))
         except RennetError as error:
             needed = options.label_column or options.split_column or options.group_column
-            if needed or not words.isdisjoint([*LABEL_NAMES[0], *LABEL_NAMES[1], "split"]):
+            if needed or words & {"label", "split"}:
                 raise
             note(f"{path} has no labels and can't be read, so it is ignored: {error.cause}")
     if not tables:
@@ -81,6 +78,21 @@ def read_metadata(
         folders=[folder for table in tables for folder in table.folders],
         origin="metadata",
     )
+
+
+def likely_tables(paths: Sequence[str]) -> list[str]:
+    """The few files that could be a manifest, the likeliest first."""
+    tables = [p for p in paths if p.lower().endswith(SUFFIXES) and not is_system_file(p)]
+
+    def rank(path: str) -> tuple[bool, int, bool, str]:
+        # Kaggle's sample_submission.csv has the right columns, and made-up labels.
+        unlikely, likely = (
+            re.search("(?i)submission|test", path),
+            re.search("(?i)label|train", path),
+        )
+        return bool(unlikely), path.count("/"), not likely, path
+
+    return sorted(tables, key=rank)[:5]
 
 
 def _first_line(data: bytes) -> str:

@@ -1,18 +1,14 @@
 """Each file's label, split and group, from a manifest or else from its folders."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import PurePosixPath
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from rennet.archive.layout import NO_ROLES, Roles, place_files, usual_spellings
-from rennet.archive.manifests.columns import Columns, Table, find_columns, option
-from rennet.archive.manifests.matching import FileIndex, Match
-from rennet.archive.manifests.values import groups_by_pattern, read_labels, read_splits
-from rennet.archive.split_words import read_split_name
-from rennet.archive.system_files import is_system_file
+from rennet.archive.manifests.columns import FOLDER, Columns, Table, find_columns, option
+from rennet.archive.manifests.matching import UNMATCHED, Pairing, pair_rows
+from rennet.archive.manifests.values import groups_by_pattern, read_groups, read_labels, read_splits
 from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key
 from rennet.config import Manifest
@@ -21,7 +17,6 @@ NO_OPTIONS = Manifest()
 PLACES = pl.Schema(
     dict.fromkeys(["path", "label", "given", "user_group", "reason", "detail"], pl.String)
 )
-UNMATCHED = pl.Schema(dict.fromkeys(["row", "image", "label", "reason", "detail"], pl.String))
 
 
 @dataclass(frozen=True)
@@ -46,42 +41,52 @@ def label_files(
     roles: Roles = NO_ROLES,
 ) -> Labelled:
     """Label each file by its row of `table`. What the table does not say, the folders do."""
+    labelled = label_without_folders(paths, is_image, table, options)
+    places = labelled.files
+    columns = find_columns(table, options) if table else Columns("path", None, None, None)
+    if not columns.label or not columns.split:
+        found = place_files(paths, is_image, roles, refuse_ambiguity=not columns.label)
+        given = pl.Series([place.given for place in found], dtype=pl.String)
+        labels = pl.Series([place.label for place in found], dtype=pl.String)
+        places = places.with_columns(given=pl.coalesce("given", given))
+        if not columns.label:
+            places = _with_folder_labels(places, labels, grouped=bool(columns.group))
+        elif table and table.origin == "metadata" and not options.class_names:
+            places = _with_numbers_named(places, labels)
+    return replace(labelled, files=without_left_out(places, options.leave_out))
+
+
+def label_without_folders(
+    paths: Sequence[str], is_image: Sequence[bool], table: Table | None, options: Manifest
+) -> Labelled:
+    """The part of `label_files` that the table and the group pattern decide."""
     files = pl.DataFrame({"path": paths}, schema={"path": pl.String})
-    columns = find_columns(table, options) if table else None
-    if table and columns:
+    if table:
+        columns = find_columns(table, options)
         rows = _read_rows(table, columns, options)
-        rows_of, doubtful, unmatched = _match_rows(paths, is_image, table, rows)
-        places = _place_by_rows(paths, rows, rows_of, doubtful)
-        other_columns = _other_columns(table, columns, rows_of)
-        if not rows_of and (columns.label or table.origin == "given"):
-            raise _no_match(table, columns, unmatched, files.filter(pl.Series(is_image))["path"])
+        pairing = pair_rows(paths, is_image, table, rows)
+        if not pairing.rows_of and (columns.label or table.origin == "given"):
+            images = files["path"].filter(pl.Series(is_image, dtype=pl.Boolean))
+            raise _no_match(table, columns, pairing.unmatched, images)
+        places, unmatched = _place_by_rows(paths, table, rows, pairing), pairing.unmatched
+        other_columns = _other_columns(table, columns, pairing.rows_of)
     else:
         _refuse_columns(options)
         places = files.with_columns(pl.lit(None, pl.String).alias(c) for c in list(PLACES)[1:])
         other_columns, unmatched = files.clear(), UNMATCHED.to_frame()
-
-    by_folder = not (columns and columns.label)
-    if by_folder or not (columns and columns.split):
-        found = place_files(paths, is_image, roles, refuse_ambiguity=by_folder)
-        given = pl.Series([place.given for place in found], dtype=pl.String)
-        places = places.with_columns(given=pl.coalesce("given", given))
-        if by_folder:
-            labels = pl.Series([place.label for place in found], dtype=pl.String)
-            places = _with_folder_labels(places, labels, bool(columns and columns.group))
     if options.group_pattern:
         places = places.with_columns(user_group=_groups(paths, is_image, options.group_pattern))
-    return Labelled(_without_left_out(places, options.leave_out), other_columns, unmatched)
+    return Labelled(places, other_columns, unmatched)
 
 
 def _read_rows(table: Table, columns: Columns, options: Manifest) -> pl.DataFrame:
     """Each row's `image`, `label`, `split` and `group`, in their usual spellings."""
     blank = [None] * len(table.cells)
     values = {
-        "where": table.where,
         "image": table.cells[columns.path],
         "label": _respelled(read_labels(table, columns.label, options)) if columns.label else blank,
         "split": read_splits(table, columns.split) if columns.split else blank,
-        "group": _respelled(table.cells[columns.group].to_list()) if columns.group else blank,
+        "group": _respelled(read_groups(table, columns.group)) if columns.group else blank,
     }
     return pl.DataFrame(values, schema=dict.fromkeys(values, pl.String))
 
@@ -92,59 +97,13 @@ def _respelled(names: Sequence[str | None]) -> list[str | None]:
     return [None if name is None else usual[name] for name in names]
 
 
-def _match_rows(
-    paths: Sequence[str], is_image: Sequence[bool], table: Table, rows: pl.DataFrame
-) -> tuple[dict[str, list[int]], dict[str, str], pl.DataFrame]:
-    """Each file's rows, the files that share a row with another, and the rows with no one file."""
-    images = FileIndex([path for path, image in zip(paths, is_image, strict=True) if image])
-    # A row may name a failed download. But an id does not mean the caption beside an image.
-    everything = FileIndex([path for path in paths if not is_system_file(path)])
-    table_split = read_split_name(PurePosixPath(table.name).stem).role
-    matches = []
-    for image, split, folder in zip(rows["image"], rows["split"], table.folders, strict=True):
-        match = everything.find(image, folder) if image else Match([])
-        if len(match.paths) > 1 and (among_images := images.find(image, folder)).paths:
-            match = among_images
-        matches.append(_in_split(match, split or table_split))
-    certain = {match.paths[0] for match in matches if len(match.paths) == 1 and not match.loose}
-
-    rows_of: dict[str, list[int]] = defaultdict(list)
-    doubtful: dict[str, str] = {}
-    unmatched = []
-    described = rows.select("where", "image", "label").iter_rows()
-    for number, (match, (where, image, label)) in enumerate(zip(matches, described, strict=True)):
-        if len(match.paths) > 1:
-            fits = some(match.paths[:3]) + (" and more" if len(match.paths) > 3 else "")
-            unmatched.append((where, image, label, "several_files", fits))
-            if match.paths[0] not in doubtful or match.paths[-1] not in doubtful:
-                doubtful |= dict.fromkeys(match.paths, f"{where}: {image!r} fits {fits}")
-        elif not match.paths or (match.loose and match.paths[0] in certain):
-            unmatched.append((where, image, label, "no_file", None))
-        else:
-            rows_of[match.paths[0]].append(number)
-    return dict(rows_of), doubtful, pl.DataFrame(unmatched, schema=UNMATCHED, orient="row")
-
-
-def _in_split(match: Match, split: str | None) -> Match:
-    """Of `train/1.jpg` and `test/1.jpg`, a row of the training set means the first."""
-    if not split or not 1 < len(match.paths) <= 3:
-        return match
-    inside = [
-        path
-        for path in match.paths
-        if any(read_split_name(folder).role == split for folder in path.split("/")[:-1])
-    ]
-    return Match(inside, match.loose) if len(inside) == 1 else match
-
-
 def _place_by_rows(
-    paths: Sequence[str],
-    rows: pl.DataFrame,
-    rows_of: dict[str, list[int]],
-    doubtful: dict[str, str],
+    paths: Sequence[str], table: Table, rows: pl.DataFrame, pairing: Pairing
 ) -> pl.DataFrame:
+    """A blank cell contradicts nothing, so a file's rows disagree only in what they fill in."""
+    rows_of, doubtful = pairing.rows_of, pairing.doubtful
     values = rows.select("label", "split", "group").rows()
-    places = []
+    places: list[tuple[str | None, ...]] = []
     for path in paths:
         numbers = rows_of.get(path, [])
         if not numbers:
@@ -154,10 +113,10 @@ def _place_by_rows(
         said = [sorted({values[n][column] for n in numbers} - {None}) for column in range(3)]
         label, split, group = (options[0] if len(options) == 1 else None for options in said)
         if clash := next((options for options in said if len(options) > 1), None):
-            detail = f"{rows['where'][numbers[0]]} and later rows give it {some(clash)}"
+            detail = f"{table.where[numbers[0]]} and later rows give it {some(clash)}"
             places.append((path, None, split, group, "rows_disagree", detail))
         elif label is None:
-            places.append((path, None, split, group, "blank_label", rows["where"][numbers[0]]))
+            places.append((path, None, split, group, "blank_label", table.where[numbers[0]]))
         else:
             places.append((path, label, split, group, None, None))
     return pl.DataFrame(places, schema=PLACES, orient="row")
@@ -175,6 +134,15 @@ def _with_folder_labels(places: pl.DataFrame, labels: pl.Series, grouped: bool) 
     )
 
 
+def _with_numbers_named(places: pl.DataFrame, folders: pl.Series) -> pl.DataFrame:
+    """Where each class folder holds exactly one numbered label, the folder is that label's name."""
+    pairs = places.select("label", folder=folders).drop_nulls("label").unique()
+    one_to_one = len(pairs) == pairs["label"].n_unique() == pairs["folder"].drop_nulls().n_unique()
+    if not one_to_one or not pairs["label"].str.contains(r"^\d+$").all():
+        return places
+    return places.with_columns(pl.col("label").replace(pairs["label"], pairs["folder"]))
+
+
 def _groups(paths: Sequence[str], is_image: Sequence[bool], pattern: str) -> pl.Series:
     groups = pl.Series(_respelled(groups_by_pattern(paths, pattern)), dtype=pl.String)
     if any(is_image) and groups.filter(pl.Series(is_image)).is_null().all():
@@ -186,9 +154,9 @@ def _groups(paths: Sequence[str], is_image: Sequence[bool], pattern: str) -> pl.
     return groups
 
 
-def _without_left_out(places: pl.DataFrame, leave_out: Sequence[str]) -> pl.DataFrame:
+def without_left_out(places: pl.DataFrame, leave_out: Sequence[str]) -> pl.DataFrame:
     keys = set(map(label_key, leave_out))
-    labels = places["label"].drop_nulls().unique() if keys else []
+    labels = places["label"].drop_nulls().unique()
     named = pl.col("label").is_in([label for label in labels if label_key(label) in keys])
     return places.with_columns(
         label=pl.when(~named).then("label"),
@@ -212,7 +180,7 @@ def _other_columns(table: Table, columns: Columns, rows_of: dict[str, list[int]]
 
 def _refuse_columns(options: Manifest) -> None:
     for key in ("path_column", "label_column", "split_column", "group_column", "class_names"):
-        if getattr(options, key):
+        if getattr(options, key) and (key, options.label_column) != ("label_column", FOLDER):
             raise RennetError(
                 f"{option(key)} is set, but there is no manifest.",
                 "Give the table with --labels (manifest.file in params.yaml).",

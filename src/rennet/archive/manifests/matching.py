@@ -2,14 +2,27 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import PurePosixPath
 
+import polars as pl
+
+from rennet.archive.manifests.columns import Table
+from rennet.archive.manifests.values import without_point
+from rennet.archive.split_words import read_split_name
+from rennet.archive.system_files import is_system_file
+from rennet.base.errors import some
 from rennet.base.spelling import label_key
 
 Parts = tuple[str, ...]
+IMAGE_NAME = re.compile(
+    r"\.(jpe?g|jfif|png|gif|webp|bmp|tiff?|avif|hei[cf]|jp2|p[bgp]m)$", re.IGNORECASE
+)
+UNMATCHED = pl.Schema(dict.fromkeys(["row", "image", "label", "reason", "detail"], pl.String))
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +31,93 @@ class Match:
 
     paths: Sequence[str]
     loose: bool = False
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Which rows belong to which files.
+
+    `rows_of` has the numbers of each file's rows. `doubtful` has the files that fit a row together
+    with another file, and says which row. `unmatched` lists the rows with no file, or with several.
+    """
+
+    rows_of: dict[str, list[int]]
+    doubtful: dict[str, str]
+    unmatched: pl.DataFrame
+
+
+def is_named_as_image(path: str) -> bool:
+    return bool(IMAGE_NAME.search(path)) and not is_system_file(path)
+
+
+def pair_rows(
+    paths: Sequence[str], is_image: Sequence[bool], table: Table, rows: pl.DataFrame
+) -> Pairing:
+    """Find each row's file. `rows` has `image`, `label` and `split` for each row of `table`."""
+    matches = _within_splits(_find_all(paths, is_image, table, rows["image"]), table, rows["split"])
+    certain = {match.paths[0] for match in matches if len(match.paths) == 1 and not match.loose}
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    doubtful: dict[str, str] = {}
+    seen: set[tuple[str, str, int]] = set()
+    unmatched: list[tuple[str | None, ...]] = []
+    described = zip(matches, table.where, rows["image"], rows["label"], strict=True)
+    for number, (match, where, image, label) in enumerate(described):
+        if len(match.paths) > 1:
+            fits = some(match.paths[:3]) + (" and more" if len(match.paths) > 3 else "")
+            unmatched.append((where, image, label, "several_files", fits))
+            if (these := (match.paths[0], match.paths[-1], len(match.paths))) not in seen:
+                seen.add(these)
+                doubtful |= dict.fromkeys(match.paths, f"{where}: {image!r} fits {fits}")
+        elif not match.paths or (match.loose and match.paths[0] in certain):
+            unmatched.append((where, image, label, "no_file", None))
+        else:
+            rows_of[match.paths[0]].append(number)
+    return Pairing(dict(rows_of), doubtful, pl.DataFrame(unmatched, schema=UNMATCHED, orient="row"))
+
+
+def _find_all(
+    paths: Sequence[str], is_image: Sequence[bool], table: Table, names: pl.Series
+) -> list[Match]:
+    readable = dict.fromkeys(path for path, image in zip(paths, is_image, strict=True) if image)
+    images = FileIndex(list(readable))
+    # A row may name a failed download. But an id never means the caption beside an image.
+    index = FileIndex([path for path in paths if path in readable or is_named_as_image(path)])
+    matches = []
+    for name, folder in zip(names, table.folders, strict=True):
+        match = index.find(name, folder) if name else Match([])
+        if len(match.paths) > 1 and (among_images := images.find(name, folder)).paths:
+            match = among_images
+        # One split's metadata says nothing about a file of the same name in another split.
+        if table.origin == "metadata" and folder and ".." not in (name or ""):
+            match = Match([p for p in match.paths if p.startswith(f"{folder}/")], match.loose)
+        matches.append(match)
+    return matches
+
+
+def _within_splits(matches: list[Match], table: Table, splits: pl.Series) -> list[Match]:
+    """Where ids start again in each split's folder, a row means the file in its own split.
+
+    That is the split in its column, or in the table's name, as in `train.csv`.
+    """
+
+    @cache
+    def split_of(folder: str) -> str | None:
+        return next(filter(None, (read_split_name(part).role for part in folder.split("/"))), None)
+
+    def narrowed(match: Match, split: str | None) -> Match:
+        if not split or len(match.paths) > 3:
+            return match
+        own = [path for path in match.paths if split_of(posixpath.dirname(path)) in (split, None)]
+        return Match(own, match.loose)
+
+    if all(len(match.paths) <= 1 for match in matches):
+        return matches
+    named = read_split_name(PurePosixPath(table.name).stem).role
+    within = [narrowed(match, split or named) for match, split in zip(matches, splits, strict=True)]
+    settled = sum(len(a.paths) > 1 == len(b.paths) for a, b in zip(matches, within, strict=True))
+    lost = sum(bool(a.paths) and not b.paths for a, b in zip(matches, within, strict=True))
+    # If more rows contradict the folders than they settle, the table has a split of its own.
+    return within if settled > lost else matches
 
 
 class FileIndex:
@@ -44,11 +144,11 @@ class FileIndex:
                 return Match([path])
         if named in self._exact:
             return Match([named])
-        typed = _parts(slashed)
+        typed = _parts(posixpath.normpath(slashed))
         for endings in (self._names, self._stems):
             if (match := endings.find(typed, _parts(folder))).paths:
                 return match
-        return Match([])
+        return Match([]) if (whole := without_point(named)) == named else self.find(whole, folder)
 
     @cached_property
     def _names(self) -> "_Endings":

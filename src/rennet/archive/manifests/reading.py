@@ -2,14 +2,17 @@
 
 import io
 import json
+import zipfile
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import PurePosixPath
 
 import polars as pl
 
+from rennet.archive.entries import READ_ERRORS
 from rennet.archive.manifests.columns import LABEL_NAMES, PATH_NAMES, Table, option
 from rennet.base.errors import RennetError, first_line
-from rennet.base.limits import MOST_TABLE_LINES
+from rennet.base.limits import MOST_BYTES, MOST_TABLE_LINES, TOO_MANY_BYTES
 from rennet.config import Manifest
 from rennet.curation.tables import column_key, find_header, read_table, require_readable_size
 from rennet.project.formats import POLARS_ERRORS
@@ -31,19 +34,29 @@ def read_manifest(data: bytes, name: str, options: Manifest, folder: str = "") -
         rows = _json_rows(data, name)
     elif suffix == ".parquet":
         rows = _parquet_rows(data, name)
+    elif suffix == ".xlsx":
+        rows = _csv_rows(_sheet_as_csv(data, name, options), name, options)
     else:
-        rows = _csv_rows(_sheet_as_csv(data, name) if suffix == ".xlsx" else data, name, options)
+        rows = _csv_rows(data, name, options)
     if not rows:
         raise RennetError(f"{name} has no rows.", "Give a table with one row per image.")
     return Table(name, _as_text(row for _, row in rows), [w for w, _ in rows], [folder] * len(rows))
 
 
-def _csv_rows(data: bytes, name: str, options: Manifest) -> Rows:
+def _headers(options: Manifest) -> list[list[list[str]]]:
+    """The columns by which to know the header row, for `find_header`, the surest first.
+
+    A header that lacks the path or the label is still read, so that an error can list its columns.
+    """
     paths = [options.path_column] if options.path_column else [*PATH_NAMES[0], *PATH_NAMES[1]]
     labels = [options.label_column] if options.label_column else [*LABEL_NAMES[0], *LABEL_NAMES[1]]
+    return [[paths, labels], [paths], [labels]]
+
+
+def _csv_rows(data: bytes, name: str, options: Manifest) -> Rows:
+    require_readable_size(data, name)
     text = data.decode("utf-8-sig", errors="replace")
-    # A header that lacks one of the two is still read, so that the error can list its columns.
-    for required in ([paths, labels], [paths], [labels]):
+    for required in _headers(options):
         if header := find_header(text, name, required):
             spelled = {column_key(cell): cell for cell in header[1]}
             blank = dict.fromkeys(spelled.values())
@@ -93,17 +106,24 @@ def _parquet_rows(data: bytes, name: str) -> Rows:
     return [(f"{name}, row {number}", row) for number, row in enumerate(rows, start=1)]
 
 
-def _sheet_as_csv(data: bytes, name: str) -> bytes:
-    """The first sheet, so that its header is found as a CSV's is."""
+def _sheet_as_csv(data: bytes, name: str, options: Manifest) -> bytes:
+    """The first sheet that has a manifest's header, which is then found as a CSV's is."""
     import fastexcel
 
     try:
-        sheet = fastexcel.read_excel(data).load_sheet(
-            0, header_row=None, skip_rows=0, dtypes="string"
-        )
-        return sheet.to_polars().write_csv(include_header=False).encode()
-    except (fastexcel.FastExcelError, *POLARS_ERRORS) as error:
+        with zipfile.ZipFile(io.BytesIO(data)) as zipped:
+            if sum(member.file_size for member in zipped.infolist()) > MOST_BYTES:
+                raise RennetError(f"{name} unpacks to {TOO_MANY_BYTES}.", "Save it as CSV.")
+        book = fastexcel.read_excel(data)
+        sheets = [
+            book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for sheet in book.sheet_names
+        ]
+        texts = [sheet.write_csv(include_header=False) for sheet in sheets if len(sheet)]
+    except (fastexcel.FastExcelError, *READ_ERRORS, *POLARS_ERRORS) as error:
         raise _unreadable(name, "xlsx", error) from None
+    headed = (text for need in _headers(options) for text in texts if find_header(text, name, need))
+    return next(chain(headed, texts), "").encode()
 
 
 def _unreadable(name: str, kind: str, error: BaseException) -> RennetError:

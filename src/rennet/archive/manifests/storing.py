@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -10,10 +11,14 @@ import polars as pl
 from rennet.archive.entries import READ_ERRORS, problem_of
 from rennet.archive.manifests.finding import ManifestFile
 from rennet.archive.opening import Archive
+from rennet.archive.safety import MANAGED, hide_from_git
 from rennet.archive.snapshot import Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_TABLE_BYTES
+from rennet.base.progress import note
 from rennet.curation.tables import table_bytes
+from rennet.project.atomic_files import replace_file
+from rennet.project.git import run_tool
 from rennet.project.paths import Project
 
 MANIFEST_COPY = "data/manifest_copy.parquet"
@@ -62,9 +67,49 @@ def copy_manifest(project: Project, archive: Archive, paths: Sequence[str]) -> N
     rows = []
     if file := project.params.manifest.file:
         location = on_disk(file, project.checkout, paths)
+        if location:
+            _guard(project.checkout, location)
         manifest = load_manifest(file, location, archive)
         rows.append((manifest.name, manifest.data, manifest.inside))
     project.write(MANIFEST_COPY, pl.DataFrame(rows, schema=COPY, orient="row"))
+
+
+def _guard(checkout: Path, location: Path) -> None:
+    """Keep a manifest in the project out of the reach of `dvc exp apply`, as an archive is."""
+    if (name := name_in_project(checkout, location)) and location.is_file():
+        tracked = (checkout / ".git").exists() and run_tool(
+            checkout, "git", "--literal-pathspecs", "ls-files", "--", name
+        )
+        if tracked or name.startswith(("data/", *(f"{folder}/" for folder in MANAGED))):
+            raise RennetError(
+                f"The manifest {name} lies where DVC or git may write over it, as `dvc exp apply` "
+                "does.",
+                "Move it out of the project, and set manifest.file to its new path. Rennet "
+                "versions a copy.",
+            )
+        note(
+            f"The manifest {name} lies inside the project, where `git clean -fdx` would delete it. "
+            "Move it out, and set manifest.file to its new path."
+        )
+    hide_from_git(checkout, location)
+
+
+def name_in_project(root: Path, location: Path) -> str | None:
+    """The path below `root` of the file that `location` is or links to, if it lies there."""
+    root, location = root.resolve(), location.resolve()
+    return location.relative_to(root).as_posix() if location.is_relative_to(root) else None
+
+
+def restore_manifest(project: Project, target: Path) -> int:
+    """Write a manifest that lay outside the archive into `target`. Returns 1 if there is one."""
+    manifest = read_copy(project) if (project / MANIFEST_COPY).exists() else None
+    if manifest is None or manifest.inside:
+        return 0
+    name = Path(manifest.name).name
+    files = (target / f"{'manifest-' * repeats}{name}" for repeats in count())
+    replace_file(file := next(file for file in files if not os.path.lexists(file)), manifest.data)
+    note(f"The manifest lay outside the archive, and is restored as {file}.")
+    return 1
 
 
 def read_copy(project: Project) -> ManifestFile | None:

@@ -12,6 +12,7 @@ from rennet.project.fates import SPLITS
 
 # pandas writes 3.0 in a column that has gaps.
 INTEGER = re.compile(r"(-?[0-9]{1,18})(?:\.0+)?")
+CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # What Hugging Face stores for an image that has no label.
 NO_CLASS = -1
 FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
@@ -20,6 +21,7 @@ FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no":
 def read_labels(table: Table, column: str, options: Manifest) -> list[str | None]:
     """Each row's label, with integers replaced by `options.class_names`."""
     names, left_out = options.class_names, set(map(label_key, options.leave_out))
+    first_rows = _first_rows(table, column)
     known = left_out | set(map(label_key, names))
 
     def read(value: str, where: str) -> str | None:
@@ -28,7 +30,13 @@ def read_labels(table: Table, column: str, options: Manifest) -> list[str | None
                 f"{where}: the label {value!r} is a list or a record.",
                 f"Give each image one label, or name another column with {option('label_column')}.",
             )
+        if CONTROL.search(tidy(value)):
+            raise RennetError(
+                f"{where}: the label {value!r} has a control character.", "Delete it."
+            )
         number = INTEGER.fullmatch(value)
+        if number and number[1] in first_rows:  # Both 3 and 3.0, as after joining two tables.
+            value = number[1]
         if not names or label_key(value) in (left_out if number else known):
             return tidy(value) or None
         if not number or not NO_CLASS <= int(number[1]) < len(names):
@@ -39,7 +47,7 @@ def read_labels(table: Table, column: str, options: Manifest) -> list[str | None
             )
         return None if int(number[1]) == NO_CLASS else tidy(names[int(number[1])])
 
-    meanings = {value: read(value, where) for value, where in _first_rows(table, column).items()}
+    meanings = {value: read(value, where) for value, where in first_rows.items()}
     return [meanings.get(value) for value in table.cells[column]]
 
 
@@ -62,6 +70,19 @@ def read_splits(table: Table, column: str) -> list[str | None]:
     held_out = "val" if "test" in roles.values() else "test"
     splits = {"held_out": held_out} | {split: split for split in SPLITS}
     return [splits.get(roles.get(value, "")) for value in table.cells[column]]
+
+
+def read_groups(table: Table, column: str) -> list[str | None]:
+    return [value and without_point(value) for value in table.cells[column]]
+
+
+def without_point(value: str) -> str:
+    """An id as it was before pandas made it a float.
+
+    >>> without_point("12.0"), without_point("1.10"), without_point("007")
+    ('12', '1.10', '007')
+    """
+    return number[1] if (number := INTEGER.fullmatch(value)) else value
 
 
 def groups_by_pattern(paths: Sequence[str], pattern: str) -> list[str | None]:
