@@ -32,7 +32,7 @@ class Server:
     """moto, behind a front that logs each download and can answer with an error instead."""
 
     def __init__(self):
-        self._moto = create_backend_app("s3")
+        self.moto = create_backend_app("s3")
         self.downloads, self.refuse = [], lambda key, query: None
 
     def __call__(self, request, respond):
@@ -43,7 +43,7 @@ class Server:
                 return [f"<Error><Code>{refusal[1]}</Code><Message>No</Message></Error>".encode()]
             if key:
                 self.downloads.append((key, request.get("HTTP_RANGE")))
-        return self._moto(request, respond)
+        return self.moto(request, respond)
 
     def bucket(self, files):
         self.client.create_bucket(Bucket=(name := uuid.uuid4().hex))
@@ -200,6 +200,20 @@ def test_a_failed_download_stops_the_run_and_is_not_remembered(s3, refusal, mess
         list_archive(archive)
     s3.refuse = lambda *_: None
     assert md5s_at(url) == md5s(files)
+
+
+def test_a_download_that_is_cut_off_stops_the_run(s3):
+    url, moto = s3.bucket({"a/1": bytes(1000)}), s3.moto
+
+    def cutting(request, respond):
+        if "HTTP_RANGE" not in request:
+            return moto(request, respond)
+        respond("206 Partial Content", [("Content-Length", "1000"), ("Connection", "close")])
+        return [bytes(10)]
+
+    s3.moto = cutting
+    with pytest.raises(RennetError, match="Check the network"):
+        listed(url)
 
 
 def test_each_thing_that_is_missing_has_its_fix(s3, monkeypatch, tmp_path):
