@@ -6,10 +6,10 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from rennet.base.errors import RennetError, first_line
 from rennet.base.limits import MOST_BYTES, MOST_DEPTH, MOST_EXPANSION, TOO_MANY_BYTES
+from rennet.project.locations import Location, Url
 
 # What reading one file may raise. zipfile uses RuntimeError for a password or an unknown method,
 # and ValueError for a damaged name or offset.
@@ -58,14 +58,14 @@ def expands_too_far(location: object) -> RennetError:
     )
 
 
-def no_readable_image(location: Path, problems: Iterable[str]) -> RennetError:
+def no_readable_image(location: Location, problems: Iterable[str]) -> RennetError:
     """The error for an archive with no image. `problems` says what is wrong with each file."""
     counts = Counter(problems)
     commonest = ", ".join(f"{count:,} ({problem})" for problem, count in counts.most_common(3))
-    if location.is_dir():
+    if isinstance(location, Url) or location.is_dir():
         fix = "Give a folder or a zip of images that you can read."
     else:
-        fix = "If the zip does hold images, unpack it with another program and give the folder."
+        fix = "If the file does hold images, unpack it with another program and give the folder."
     return RennetError(
         f"{location} holds no readable image. Of its {counts.total():,} files: {commonest}.", fix
     )

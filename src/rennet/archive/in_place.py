@@ -20,6 +20,7 @@ from rennet.base.spelling import label_key
 from rennet.curation.tables import column_key
 from rennet.images.fingerprints import fingerprint_files
 from rennet.project.checked_files import CheckedFile, changed
+from rennet.project.locations import Location, lies_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +59,9 @@ class Folder:
 
 
 @contextmanager
-def open_folder(location: Path) -> Iterator[Folder]:
+def open_folder(location: Location) -> Iterator[Folder]:
     """List and decode the files of a folder or zip."""
-    if not location.exists():
+    if isinstance(location, Path) and not location.exists():
         raise RennetError(f"{location} does not exist.", "Give a folder or a zip of images.")
     with open_archive(location) as archive:
         listing = list_archive(archive)
@@ -77,10 +78,9 @@ def open_folder(location: Path) -> Iterator[Folder]:
 
 
 @contextmanager
-def open_split(train: Path, test: Path) -> Iterator[tuple[Folder, Folder]]:
+def open_split(train: Location, test: Location) -> Iterator[tuple[Folder, Folder]]:
     """Open a training folder and a test folder. Neither may hold the other."""
-    first, second = train.resolve(), test.resolve()
-    if first.is_relative_to(second) or second.is_relative_to(first):
+    if lies_in(train, test) or lies_in(test, train):
         raise RennetError(
             f"{train} and {test} overlap, so some files would be on both sides.",
             "Give two folders of which neither holds the other, such as data/train and data/test.",
@@ -109,6 +109,6 @@ def _labels(listing: pl.DataFrame, sources: dict[str, Listed]) -> list[str]:
     return [label_key(meant.get(home, home).rpartition("/")[2]) for home in homes]
 
 
-def _require_an_image(location: Path, files: pl.DataFrame) -> None:
+def _require_an_image(location: Location, files: pl.DataFrame) -> None:
     if not files["reason"].has_nulls():
         raise no_readable_image(location, files["detail"].fill_null(SYSTEM_FILE))

@@ -1,15 +1,16 @@
 """Opening the user's folder, zip or URL behind one interface. It is only ever read."""
 
 import os
-import re
 import stat
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
+from rennet.archive.containers.layer import Containers, with_containers
+from rennet.archive.containers.names import is_container
 from rennet.archive.entries import LOOP, READ_ERRORS, TOO_DEEP, Entry, file_entry, problem_of
 from rennet.archive.remote import Remote
 from rennet.archive.unzipping import Member
@@ -18,31 +19,30 @@ from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_DEPTH
 from rennet.project.locations import Location, Url
 
-# A single file with any other name is taken for a zip.
-CONTAINER = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz|parquet)$", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class Archive:
     """`entries` lists the files, by paths with forward slashes, and `open` opens one of them.
 
-    With `is_one_file`, `location` is itself a file, and the only entry has its name.
+    With `is_one_file`, `location` is itself a file, and the only entry has its name. `containers`
+    reads the members of tars and Parquet in the order in which that is cheap.
     """
 
     location: Location
     entries: Callable[[], Iterator[Entry]]
     open: Callable[[str], IO[bytes]]
     is_one_file: bool = False
+    containers: Containers | None = None
 
 
 @contextmanager
 def open_archive(location: Location) -> Iterator[Archive]:
     archive = _at_url(location) if isinstance(location, Url) else _on_disk(location)
-    if archive.is_one_file and not CONTAINER.search(location.name):
-        with archive.open(location.name) as file:
-            yield _unzipped(file, location)
-    else:
-        yield archive
+    with ExitStack() as closing:
+        # A single file that is not named like a container is taken for a zip.
+        if archive.is_one_file and not is_container(location.name):
+            archive = _unzipped(closing.enter_context(archive.open(location.name)), location)
+        yield closing.enter_context(with_containers(archive))
 
 
 def _at_url(location: Url) -> Archive:

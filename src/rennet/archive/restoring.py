@@ -55,7 +55,7 @@ def unpack(snapshot: Snapshot, target: Path) -> int:
                     f"The snapshot names {path!r}, which lies outside {target}.",
                     "Its index was not written by Rennet. Make it again with `dvc repro`.",
                 )
-            made = _create(draft, exact)
+            made = create_file(draft, exact)
             with made.open("wb") as file:
                 file.writelines(stored.blocks())
             if made != draft / exact:
@@ -95,7 +95,7 @@ def _is_restored(snapshot: Snapshot, top: Path) -> bool:
     return set(zip(paths, md5s, strict=True)) == set(stored_files["path", "md5"].iter_rows())
 
 
-def _create(root: Path, path: str) -> Path:
+def create_file(root: Path, path: str) -> Path:
     """Create an empty file at `path`, renaming any part of it that the file system refuses."""
 
     def new_file(file: Path) -> None:

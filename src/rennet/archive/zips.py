@@ -1,16 +1,16 @@
 """Listing a zip as the folder that it would unpack to, with names decoded and links followed."""
 
+import io
 import stat
 import struct
 import zipfile
 import zlib
-from pathlib import Path
 
 from rennet.archive.containers.trees import Tree
-from rennet.archive.entries import READ_ERRORS, Entry, expands_too_far, file_entry, problem_of
+from rennet.archive.entries import Entry, expands_too_far, file_entry
 from rennet.archive.unzipping import Member, why_unreadable
-from rennet.base.errors import RennetError
 from rennet.base.limits import ENTRY_BYTES, MOST_BYTES, MOST_EXPANSION
+from rennet.project.locations import Location
 
 # Linux's own limit on the bytes in a link.
 LONGEST_LINK = 4096
@@ -18,25 +18,16 @@ LONGEST_LINK = 4096
 UTF8_NAME, UNICODE_PATH = 0x800, 0x7075
 
 
-def open_zip(location: Path) -> zipfile.ZipFile:
-    try:
-        return zipfile.ZipFile(location)
-    except READ_ERRORS as error:
-        raise RennetError(
-            f"The archive {location} is neither a folder nor a whole zip: {problem_of(error)}.",
-            "Download it again if it was cut off, or unpack it and give the folder.",
-        ) from None
-
-
 def list_zip(
-    zipped: zipfile.ZipFile, location: Path
+    zipped: zipfile.ZipFile, location: Location
 ) -> tuple[list[Entry], dict[str, zipfile.ZipInfo]]:
     """Return the zip's entries, and the `ZipInfo` of each readable one, by path.
 
     It unpacks only links, and refuses a zip that would expand more than `MOST_EXPANSION` times.
     """
     entries, members = [], {}
-    bytes_left = MOST_BYTES + MOST_EXPANSION * location.stat().st_size
+    assert zipped.fp  # It is open.
+    bytes_left = MOST_BYTES + MOST_EXPANSION * zipped.fp.seek(0, io.SEEK_END)
     for path, member in _tree(zipped).walk():
         if isinstance(member, str):
             entry = Entry(path, problem=member)

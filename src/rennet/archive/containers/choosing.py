@@ -3,11 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import IO
 
-from rennet.archive.containers.names import container_stem, is_container, is_numbered, may_be_image
+from rennet.archive.containers.names import (
+    container_stem,
+    is_container,
+    is_numbered,
+    is_parquet,
+    may_be_image,
+)
 from rennet.archive.entries import READ_ERRORS, Entry
 from rennet.archive.split_words import read_split_name
 from rennet.archive.system_files import is_system_file
+from rennet.base.errors import some
 from rennet.base.limits import TOO_MANY_BYTES
+from rennet.base.progress import note
 
 # The pictures of a README, which may lie beside shards.
 MOST_ILLUSTRATIONS = 20
@@ -36,8 +44,16 @@ def shards_among(entries: Sequence[Entry], open_file: Callable[[str], IO[bytes]]
             images += 1
             folders.add(entry.path.rpartition("/")[0])
             if not like_shards or images > MOST_ILLUSTRATIONS or len(folders - {""}) > 1:
+                _say_unopened(containers)
                 return []
     return sorted(containers, key=lambda entry: entry.path)
+
+
+def _say_unopened(containers: Sequence[Entry]) -> None:
+    """Parquet is mentioned only if it is named for a split. Any other is most likely a table."""
+    paths = sorted(entry.path for entry in containers)
+    if named := [p for p in paths if not is_parquet(p) or read_split_name(container_stem(p)).role]:
+        note(f"The archive has images of its own, so none are taken from inside {some(named)}.")
 
 
 def _is_image(entry: Entry, open_file: Callable[[str], IO[bytes]]) -> bool:

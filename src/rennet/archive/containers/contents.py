@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from rennet.archive.containers.members import Member, map_members
+from rennet.archive.containers.members import Allowance, Member, map_members
 from rennet.archive.containers.names import is_parquet
 from rennet.archive.containers.spool import scratch_file
 from rennet.archive.containers.trees import Tree
@@ -37,7 +37,7 @@ class Indexed(NamedTuple):
 
 def read_members(archive: "Archive", container: Entry) -> Iterator[Member]:
     parquet = is_parquet(container.path)
-    most_bytes = MOST_BYTES + MOST_EXPANSION * container.size
+    allowance = Allowance(container.path, MOST_BYTES + MOST_EXPANSION * container.size)
     with ExitStack() as closing:
         try:
             file: IO[bytes] = closing.enter_context(archive.open(container.path))
@@ -46,11 +46,11 @@ def read_members(archive: "Archive", container: Entry) -> Iterator[Member]:
             if parquet:
                 from rennet.archive.containers.parquet import read_parquet
 
-                yield from read_parquet(file, most_bytes)
+                yield from read_parquet(file, allowance)
             else:
                 from rennet.archive.containers.tars import read_tar
 
-                yield from read_tar(file, most_bytes)
+                yield from read_tar(file, allowance)
         except READ_ERRORS as error:
             yield Member("all of it", "failure", problem=problem_of(error))
 

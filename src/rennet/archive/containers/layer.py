@@ -18,7 +18,7 @@ from rennet.archive.containers.contents import (
     read_members,
     walk_index,
 )
-from rennet.archive.containers.members import Member, TooExpandedError, map_members
+from rennet.archive.containers.members import Member, map_members
 from rennet.archive.containers.spool import Spool, open_range
 from rennet.archive.entries import TOO_DEEP, Entry, expands_too_far
 from rennet.base.errors import RennetError
@@ -128,10 +128,7 @@ class Containers:
         return self._found
 
     def _members(self, container: Entry) -> Iterator[Member]:
-        try:
-            yield from read_members(self._below, container)
-        except TooExpandedError:
-            raise expands_too_far(self._below.location) from None
+        return read_members(self._below, container)
 
     def _indexes(self, shards: list[Entry]) -> list[bytes]:
         def index_all(missing: list[Entry]) -> Iterator[bytes]:

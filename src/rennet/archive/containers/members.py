@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Literal, TypeVar
 
+from rennet.archive.entries import expands_too_far
 from rennet.base.limits import ENTRY_BYTES
 from rennet.base.workers import thread_map
 
@@ -15,8 +16,16 @@ R = TypeVar("R")
 BLOCK = 1 << 20
 
 
-class TooExpandedError(Exception):
-    """A container has given more bytes than its size allows."""
+@dataclass(frozen=True)
+class Allowance:
+    """The most bytes that the container `name` may unpack to."""
+
+    name: object
+    most_bytes: int
+
+    def require(self, unpacked: int) -> None:
+        if unpacked > self.most_bytes:
+            raise expands_too_far(self.name)
 
 
 @dataclass(slots=True)

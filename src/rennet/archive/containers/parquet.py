@@ -9,7 +9,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from rennet.archive.containers.members import BLOCK, Member, TooExpandedError
+from rennet.archive.containers.members import BLOCK, Allowance, Member
 from rennet.archive.containers.names import ROWS_FILE, may_be_image
 from rennet.archive.entries import READ_ERRORS, problem_of
 from rennet.base.limits import ENTRY_BYTES
@@ -21,7 +21,7 @@ MOST_ROWS_AT_ONCE = 64
 ERRORS = (*READ_ERRORS, pa.ArrowException)
 
 
-def read_parquet(file: IO[bytes], most_bytes: int) -> Iterator[Member]:
+def read_parquet(file: IO[bytes], allowance: Allowance) -> Iterator[Member]:
     """Yield each row's image, and the other columns as `ROWS_FILE`s. Nothing, if it has no images.
 
     A damaged row group costs only its own rows.
@@ -38,12 +38,11 @@ def read_parquet(file: IO[bytes], most_bytes: int) -> Iterator[Member]:
     if (column := _image_column(schema)) is None:
         return
     groups = [table.metadata.row_group(number) for number in range(table.num_row_groups)]
-    if sum(g.total_byte_size + ENTRY_BYTES * g.num_rows for g in groups) > most_bytes:
-        raise TooExpandedError
+    allowance.require(sum(g.total_byte_size + ENTRY_BYTES * g.num_rows for g in groups))
     fields = [field.name for field in schema if _is_plain(field.type) and field.name != column]
     class_names = _class_names(schema)
     taken: set[str] = set()
-    lines, parts, first = bytearray(), count(), 0
+    lines, parts, first, unpacked = bytearray(), count(), 0, 0
     for number, group in enumerate(groups):
         row, end = first, first + group.num_rows
         at_once = 4 * BLOCK * group.num_rows // max(group.total_byte_size, 1)
@@ -52,8 +51,8 @@ def read_parquet(file: IO[bytes], most_bytes: int) -> Iterator[Member]:
             for batch in table.iter_batches(
                 at_once, [number], [column, *fields], use_threads=False
             ):
-                if (most_bytes := most_bytes - batch.nbytes) < 0:
-                    raise TooExpandedError
+                # The sizes in the footer count a value that is repeated only once.
+                allowance.require(unpacked := unpacked + batch.nbytes)
                 for record in batch.to_pylist():
                     yield (image := _image(record.pop(column), record, row, taken))
                     row += 1

@@ -40,6 +40,8 @@ def read_records(listing: pl.DataFrame, read: Callable[[str], bytes]) -> pl.Data
     Outside shards, class folders come first, and what lies beside an image is only an annotation.
     """
     files = listing.filter(pl.col("problem").is_null())
+    if not files["path"].str.contains(r"\.(jsonl?|cls|txt)$").any():
+        return None
     paths = [path for path in files["path"] if not is_system_file(path)]
     images = list(filter(may_be_image, paths))
     small = set(files.filter(pl.col("size") <= MOST_RECORD_BYTES)["path"])

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import IO, Any, cast
 
 from rennet.archive.containers.compression import decompressed, decompressor_for
-from rennet.archive.containers.members import BLOCK, Member, TooExpandedError
+from rennet.archive.containers.members import BLOCK, Allowance, Member
 from rennet.archive.entries import READ_ERRORS, problem_of
 
 CUT_OFF = "it is cut off"
@@ -16,7 +16,7 @@ MOST_HELD = 4 * BLOCK
 MOST_PADDING = BLOCK
 
 
-def read_tar(file: IO[bytes], most_bytes: int) -> Iterator[Member]:
+def read_tar(file: IO[bytes], allowance: Allowance) -> Iterator[Member]:
     """Yield each member, and a `damage` for each part that is lost.
 
     After a damaged header it goes on at the next good one. A compressed stream can't be taken up
@@ -25,7 +25,7 @@ def read_tar(file: IO[bytes], most_bytes: int) -> Iterator[Member]:
     start = file.read(tarfile.BLOCKSIZE)
     make = decompressor_for(start)
     blocks = decompressed(start, file, make) if make else _blocks(start, file)
-    stream = _Forward(blocks, most_bytes)
+    stream = _Forward(blocks, allowance)
     with closing(cast(Any, blocks)):
         try:
             yield from _members(stream, in_place=make is None)
@@ -97,8 +97,8 @@ def _blocks(start: bytes, file: IO[bytes]) -> Iterator[bytes]:
 class _Forward:
     """Blocks as a file that is only read forwards. Once a read has failed, every later one does."""
 
-    def __init__(self, blocks: Iterator[bytes], most_bytes: int) -> None:
-        self._blocks, self._most_bytes = blocks, most_bytes
+    def __init__(self, blocks: Iterator[bytes], allowance: Allowance) -> None:
+        self._blocks, self._allowance = blocks, allowance
         self._block, self._used, self._position = b"", 0, 0
         self._error: Exception | None = None
 
@@ -129,8 +129,7 @@ class _Forward:
         if self._used == len(self._block):
             if self._error:
                 raise self._error
-            if self._position > self._most_bytes:
-                raise TooExpandedError
+            self._allowance.require(self._position)
             try:
                 self._block, self._used = next(self._blocks, b""), 0
             except READ_ERRORS as error:
