@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from rennet.project.fates import KEPT, SPLITS
+from rennet.project.fates import SPLITS
 from rennet.project.paths import AUDIT_TABLES
 
 TABLE = f"{AUDIT_TABLES}/user_groups.csv"
@@ -25,16 +25,15 @@ def describe_user_groups(audit: dict[str, Any], ledger: pl.DataFrame) -> Iterato
         yield f"Images in none of your groups, which are taken to be unrelated: {count:,}."
     for split in SPLITS:
         if count := len(ledger.filter(reason=f"user_group_of_{split}")):
-            fixed = "pins" if "pinned" in ledger.filter(KEPT)["reason"] else "archive's own split"
             yield (
-                f"Images dropped because your groups tie them to {split}, where the {fixed} did "
-                f"not put them: {count:,}."
+                f"Images dropped because your groups tie them to images that pins or the "
+                f"archive's own split hold in {split}: {count:,}."
             )
     ignored, apart = audit["ignored"], audit["kept_apart"]
     yield (
         f"Ignoring your groups, {ignored['sharing_with_train']:,} of {ignored['test_images']:,} "
-        f"test images would share one with train, and a probe would claim {_top1(ignored)}. With "
-        f"them kept apart, it scores {_top1(apart)}."
+        f"test images would share one with train, and the audit's probe would claim "
+        f"{_top1(ignored)}. With them kept apart, it scores {_top1(apart)}."
     )
     if 0 < groups["test"] < FEW_GROUPS:
         yield (

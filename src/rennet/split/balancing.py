@@ -22,8 +22,6 @@ from rennet.numerics.stable_random import stable_random
 GAP_COSTS = {"test": 2.0, "train": 1e12, "val": 1.0}
 # The cost of a part with no image at all, as a multiple of the above.
 EMPTY = 1e3
-# The weight of the shares of all images, against that of all classes' shares together.
-OVERALL = 3
 # The search runs at each toll in turn, so that the moves that help most are made first.
 TOLLS = (16.0, 8.0, 4.0, 2.0, 1.0, 0.5, 0.25)
 
@@ -58,21 +56,25 @@ def _balance(
         unit=pl.col(unit).replace_strict(names, range(len(names)), return_dtype=pl.Int64),
         label=pl.col(label).rank("dense").cast(pl.Int64),
     )
-    # Label 0 stands for all images together.
+    # Label 0 stands for all images together, and weighs as much as all classes.
     both = pl.concat([numbered, numbered.with_columns(label=pl.lit(0, pl.Int64))])
     units, labels, sizes = both.group_by("unit", "label").len().sort("unit", "label").to_numpy().T
     weights = np.ones(labels.max() + 1)
-    weights[0] = OVERALL * labels.max()
+    weights[0] = labels.max()
     gaps = np.outer(weights, gap_costs)
     gaps[0] *= EMPTY
 
     # The parts divide 0 to 1. A unit's toll grows with the distance from its lot to the part.
     lots, ends = np.array([lot_of[name] for name in names])[:, None], np.cumsum(shares)
     distances = np.maximum(ends - shares - lots, lots - ends).clip(0)
-    parts = distances.argmin(axis=1)
-    totals = np.bincount(labels, weights=sizes)
-    # A unit's mass is its fraction of each class, plus its fraction of all images once per class.
-    masses = np.bincount(units, sizes / totals[labels] * np.where(labels, 1, labels.max()))
+    totals, parts = np.bincount(labels, weights=sizes), distances.argmin(axis=1)
+    # A unit that alone would overfill its part for some class starts in the largest part. Single
+    # moves could not undo such a start, since taking it out would first leave the part too small.
+    drawn_share = np.array(shares)[parts[units]]
+    lumps = units[(sizes > drawn_share * totals[labels]) & (drawn_share < max(shares))]
+    parts[lumps] = np.argmax(shares)
+    distances[lumps, parts[lumps]] = 0
+    masses = np.bincount(units, sizes / totals[labels] * weights[labels])
     counts = np.zeros((len(weights), len(shares)))
     np.add.at(counts, (labels, parts[units]), sizes)
     starts = np.searchsorted(units, np.arange(len(names) + 1))
