@@ -22,17 +22,39 @@ def init(
     preset: str = "default",
     merges: StrPath | None = None,
     catalog: StrPath | None = None,
+    labels: StrPath | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    split_column: str | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    class_names: StrPath | list[str] | None = None,
+    leave_out: str | list[str] | None = None,
 ) -> None:
-    """Make a git and DVC project in `directory` for a folder or zip, ready for `dvc repro`.
+    """Make a git and DVC project in `directory` for an archive, ready for `dvc repro`.
 
     `merges` is a CSV with the columns `raw` and `canonical`, and `catalog` a CSV of known names.
     Both are copied into the project's `curation/`.
+
+    `labels` is a manifest: a table with a row for each image, on disk or in the archive. The
+    arguments after it are the params of `manifest`. `class_names` may be a file of names.
     """
     from rennet.project.locations import locate
     from rennet.scaffold.create import create_project
+    from rennet.scaffold.manifest_check import manifest_options
 
-    tables = (None if path is None else Path(path) for path in (merges, catalog))
-    create_project(Path(directory), locate(archive), preset, *tables)
+    manifest = manifest_options(
+        labels,
+        class_names or [],
+        leave_out or [],
+        path_column=path_column,
+        label_column=label_column,
+        split_column=split_column,
+        group_column=group_column,
+        group_pattern=group_pattern,
+    )
+    merges, catalog = (None if path is None else Path(path) for path in (merges, catalog))
+    create_project(Path(directory), locate(archive), preset, merges, catalog, manifest)
 
 
 def restore(directory: StrPath, *, project: StrPath = ".") -> int:
@@ -167,20 +189,38 @@ def find_duplicates(
     return table
 
 
-def find_leaks(train: StrPath, test: StrPath, *, method: str = "verified") -> "pl.DataFrame":
+def find_leaks(
+    train: StrPath,
+    test: StrPath,
+    *,
+    method: str = "verified",
+    labels: StrPath | None = None,
+    path_column: str | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+) -> "pl.DataFrame":
     """Find the images of the folder or zip `test` that give themselves away in `train`.
 
     There is a row per leaking file, with its `test_path`, a `train_path`, the `kind` of leak
-    (`exact`, `copy` or `scene`) and the `evidence`. Neither folder is changed.
+    (`exact`, `copy`, `group` or `scene`) and the `evidence`. Neither folder is changed.
+
+    Groups, such as patients, come from `group_pattern`, or from the `group_column` of the table
+    `labels`. With no table, that column is read from each side's own metadata.
     """
     from rennet.archive.in_place import open_split
+    from rennet.audit.two_sides import group_options, read_group_table, with_user_groups
     from rennet.copies.search import search_leaks, search_params
+    from rennet.copies.tables import with_shared_user_groups
     from rennet.project.locations import locate
 
-    params = search_params(method)
-    with open_split(locate(train), locate(test)) as (trained, tested):
+    params, locations = search_params(method), (locate(train), locate(test))
+    options = group_options(labels, path_column, group_column, group_pattern)
+    table = read_group_table(options)
+    with open_split(*locations) as (trained, tested):
+        groups = with_user_groups([trained, tested], locations, table, options)
         sources = trained.sources | tested.sources
-        return search_leaks(tested.images, trained.images, sources, _clip, params)
+        leaks = search_leaks(tested.images, trained.images, sources, _clip, params)
+    return with_shared_user_groups(leaks, groups[1], groups[0]) if groups else leaks
 
 
 def _clip(files: "Mapping[str, Source]") -> "Floats":

@@ -3,13 +3,12 @@
 import hashlib
 import os
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from rennet.archive.manifests.columns import LABEL_NAMES, PATH_NAMES
 from rennet.archive.snapshot import Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.base.progress import track
@@ -40,13 +39,8 @@ class Dataset:
 
     classes: pl.DataFrame
     images: pl.DataFrame
-    carried: pl.DataFrame
-    snapshot: Path
-
-    @cached_property
-    def sources(self) -> dict[str, Stored]:
-        """Each image's file, by MD5. A manifest needs none, so it can do without the snapshot."""
-        return Snapshot(self.snapshot).by_md5(self.images["md5"])
+    sources: dict[str, Stored]
+    carried: pl.DataFrame = field(default_factory=pl.Schema({"key": pl.String}).to_frame)
 
     def with_carried(self, table: pl.DataFrame) -> pl.DataFrame:
         """`table`, which has each image's `key`, with the user's own columns after its own."""
@@ -59,10 +53,10 @@ class Dataset:
         return track(made, len(stored), "Exporting")
 
 
-def gather(project: Project, canonical: bool, cleansed: bool, avoid: Collection[str]) -> Dataset:
+def gather(project: Project, canonical: bool, cleansed: bool, as_manifest: bool) -> Dataset:
     """The last run's kept images, with raw or canonical labels, and optionally after cleansing.
 
-    The user's own columns are given no name in `avoid`.
+    A manifest needs no files, so with `as_manifest` the snapshot may be absent.
     """
     images = with_units(project.read(LEDGER)).filter(KEPT)
     images = images.with_columns(raw="label", relabelled=pl.col("reason") == "relabelled")
@@ -84,9 +78,12 @@ def gather(project: Project, canonical: bool, cleansed: bool, avoid: Collection[
     repeat = pl.int_range(pl.len()).over("md5")
     key = pl.when(repeat > 0).then(pl.format("{}-{}", "md5", repeat)).otherwise("md5")
     columns = "index", "label", "folder", "path", "md5", "scene", "raw", "relabelled"
+    # With a column such as `category` beside `label`, `rennet init` would ask which is the label.
+    avoid = [*PATH_NAMES[0], *LABEL_NAMES[0]] if as_manifest else []
     carried = carried_columns(project, images.with_columns(key=key), avoid)
     images = images.select(*columns, split="fate", key=key, unit=UNIT)
-    return Dataset(classes, images, carried, project / SNAPSHOT)
+    sources = {} if as_manifest else Snapshot(project / SNAPSHOT).by_md5(images["md5"])
+    return Dataset(classes, images, sources, carried)
 
 
 def folder_name(label: str) -> str:

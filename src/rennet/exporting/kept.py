@@ -63,7 +63,7 @@ def _subfolders(source: Location, folder: Folder) -> list[Location]:
         return []
     names = {above for path in folder.files["path"] for above in PurePosixPath(path).parents}
     paths = (source / name for name in sorted(names))
-    return list(filter(os.path.isdir, paths))  # Path's own raises for a name that is too long.
+    return [path for path in paths if os.path.isdir(path)]  # noqa: PTH112 - a name may be too long
 
 
 def _exact_paths(folder: Folder, kept: pl.Series) -> dict[str, str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from rennet.archive.manifests.columns import LABEL_NAMES, PATH_NAMES
 from rennet.archive.safety import MANAGED
 from rennet.base.errors import RennetError, some
 from rennet.exporting.card import write_card
@@ -35,9 +34,7 @@ def export_dataset(
             raise RennetError(f"{name} is {value!r}.", f"Choose one of: {', '.join(choices)}.")
     target = target.resolve()
     _require_replaceable(project, target)
-    # With a column such as `category` beside `label`, `rennet init` would ask which is the label.
-    avoid = [*PATH_NAMES[0], *LABEL_NAMES[0]] if layout == MANIFEST else []
-    dataset = gather(project, labels == "canonical", cleansed, avoid)
+    dataset = gather(project, labels == "canonical", cleansed, layout == MANIFEST)
     card = write_card(project, dataset, layout, labels, cleansed)
 
     with whole_or_absent(target, manifest=CONTENTS) as draft:
