@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -13,10 +14,15 @@ import rennet
 from containing import labelled, problems, snapshot_of, tar_bytes
 from helpers import read_files, tinted_files, write_files
 from rennet.archive.containers import contents as reading
+from rennet.archive.containers.spool import Spool
 from rennet.archive.in_place import open_folder, open_split
+from rennet.archive.opening import open_archive
 from rennet.archive.restoring import unpack
 from rennet.base.errors import RennetError
+from rennet.config import Manifest
+from rennet.project.locations import Url
 from rennet.project.paths import LEDGER
+from rennet.scaffold.manifest_check import check_manifest
 
 # Written by the real img2dataset: see write_img2dataset.py.
 IMG2DATASET = Path(__file__).with_name("img2dataset")
@@ -244,3 +250,34 @@ def test_an_export_reads_back_with_the_same_images_labels_and_splits(
     # Each file is named after the MD5 of its original.
     read = Counter((Path(path).stem[:32], *row[1:]) for path, row in places.items())
     assert len(kept) > 10 and read == Counter(kept["md5", "label", "fate"].rows())
+
+
+@pytest.mark.parametrize("layout", ["files", "webdataset", "parquet"])
+def test_init_reads_the_records_without_unpacking_images(tmp_path, layout, monkeypatch, capsys):
+    sizes, close = [], Spool.close
+
+    def measured(spool):
+        sizes.append(spool._file.seek(0, 2) if spool._file else 0)
+        close(spool)
+
+    monkeypatch.setattr(Spool, "close", measured)
+    with open_archive(IMG2DATASET / layout) as archive:
+        check_manifest(tmp_path, archive, Manifest())
+    assert "10 images in 2 classes" in capsys.readouterr().err
+    assert max(sizes) < 8000  # The images have 8,818 bytes.
+
+
+@pytest.mark.parametrize("layout", ["webdataset", "parquet"])
+def test_shards_at_a_url_are_read_and_a_failed_request_is_no_damage(tmp_path, layout, monkeypatch):
+    from fsspec.implementations.memory import MemoryFileSystem
+
+    monkeypatch.setattr(MemoryFileSystem, "store", {})
+    for name, data in read_files(IMG2DATASET / layout).items():
+        MemoryFileSystem().pipe(f"/{layout}/{name}", data)
+    url = Url(f"memory://{layout}")
+    with monkeypatch.context() as patch, pytest.raises(RennetError, match="Check the network"):
+        patch.setattr(MemoryFileSystem, "cat_file", Mock(side_effect=ConnectionResetError("reset")))
+        snapshot_of(url, tmp_path)
+    assert found(url, tmp_path) == found(IMG2DATASET / layout, tmp_path)
+    with open_folder(url) as folder:
+        assert set(folder.images["label"]) == {"brie", "feta"}

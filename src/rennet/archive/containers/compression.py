@@ -28,6 +28,7 @@ DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x28\xb5\x2f\xfd": zstd.ZstdDecompressor,
     b"\x50\x2a\x4d\x18": zstd.ZstdDecompressor,  # pzstd starts with a frame to be skipped.
 }
+DAMAGE: Any = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
 # A decompressor that meets damage drops the output of that call, so this much can be lost with it.
 PACKED_BLOCK = 1 << 18
 
@@ -50,7 +51,7 @@ def decompressed(start: bytes, file: IO[bytes], make: Callable[[], Any]) -> Iter
 
 def _decompressed(packed: bytes, file: IO[bytes], make: Callable[[], Any]) -> Iterator[bytes]:
     """Parallel compressors write several streams in a row, and tape tools pad them with zeros."""
-    decompressor = None
+    decompressor: Any = None
     while True:
         if decompressor is None:
             while not (packed := packed.lstrip(b"\0")):
@@ -62,11 +63,12 @@ def _decompressed(packed: bytes, file: IO[bytes], make: Callable[[], Any]) -> It
         starved = decompressor.needs_input and not packed
         try:
             block, packed = decompressor.decompress(packed, BLOCK), b""
-        except (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError) as error:
+        except DAMAGE as error:
             raise ValueError(f"its compressed data is damaged ({first_line(error)})") from None
         if block:
             yield block
         if decompressor.eof:
-            decompressor, packed = None, decompressor.unused_data
+            packed = decompressor.unused_data
+            decompressor = None
         elif starved and not block:
             raise EOFError("it is cut off")

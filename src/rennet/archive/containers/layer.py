@@ -19,6 +19,7 @@ from rennet.archive.containers.contents import (
     walk_index,
 )
 from rennet.archive.containers.members import Member, map_members
+from rennet.archive.containers.names import is_text
 from rennet.archive.containers.spool import Spool, open_range
 from rennet.archive.entries import TOO_DEEP, Entry, expands_too_far
 from rennet.base.errors import RennetError
@@ -26,6 +27,7 @@ from rennet.base.limits import ENTRY_BYTES, MOST_BYTES, MOST_DEPTH, MOST_EXPANSI
 from rennet.base.progress import track
 from rennet.base.workers import core_count, thread_map
 from rennet.project.cache import cached
+from rennet.project.locations import Url
 
 if TYPE_CHECKING:
     from rennet.archive.opening import Archive
@@ -88,12 +90,16 @@ class Containers:
                 raise FileNotFoundError(path)
             return self._below.open(path)
         container, member = held[path]
-        if member.offset is not None:
+        # Records are read all together, and a request for each would take longer than one pass.
+        far_record = isinstance(self._below.location, Url) and is_text(member.name)
+        if member.offset is not None and not far_record:
             if (file := self._below.open(container.path)).seekable():
                 return open_range(file, member.offset, member.size)
             file.close()
         members = partial(self._members, container)
-        return self._spool.open(container.path, members, member.number, member.size)
+        return self._spool.open(
+            container.path, members, member.number, member.size, is_text(member.name)
+        )
 
     def read_all(self, receive: Receiver) -> None:
         """Call `receive` with each member's path and bytes, from several threads, in one pass."""

@@ -22,6 +22,10 @@ def is_parquet(path: str) -> bool:
     return path.lower().endswith(".parquet")
 
 
+def is_text(path: str) -> bool:
+    return path.endswith((".json", ".jsonl", ".cls", ".txt", ".csv", ".tsv"))
+
+
 def may_be_image(path: str) -> bool:
     return not (NO_IMAGE.search(path) or is_container(path))
 

@@ -12,7 +12,7 @@ from rennet.archive.containers.names import may_be_image
 from rennet.archive.containers.sidecars import Record, find_sidecars, read_rows, read_sidecars
 from rennet.archive.layout import Place, place_files
 from rennet.archive.manifests.columns import LABEL_NAMES
-from rennet.archive.manifests.reading import _as_text
+from rennet.archive.manifests.reading import as_text
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_RECORD_BYTES
@@ -118,7 +118,7 @@ def _as_table(records: Mapping[str, Record], places: Mapping[str, Place]) -> pl.
     given = [places[path].given if path in places else None for path in paths]
     if any(given):
         own["split"] = pl.Series(given, dtype=pl.String)
-    for column in _as_text(records[path] for path in paths):
+    for column in as_text(records[path] for path in paths):
         name = column.name
         while name in own or column_key(name) in ("path", "split" if any(given) else "path"):
             name = f"original_{name}"

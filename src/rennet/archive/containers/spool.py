@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, Any, cast
 
 from rennet.archive.containers.members import Member
+from rennet.archive.containers.names import is_text
 from rennet.archive.entries import READ_ERRORS, problem_of
 from rennet.base.errors import RennetError
 from rennet.project.cache import cache_folder
@@ -33,21 +34,29 @@ def _needing_room() -> Iterator[None]:
 
 
 class Spool:
-    """Unpacks a container into one scratch file, the first time that a member of it is opened."""
+    """Unpacks a container into one scratch file, the first time that a member of it is opened.
+
+    Text is unpacked apart from the rest, so that reading the records takes no room for images.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._file: IO[bytes] | None = None
-        self._offsets: dict[str, dict[int, int]] = {}
+        self._offsets: dict[tuple[str, bool], dict[int, int]] = {}
 
     def open(
-        self, container: str, members: Callable[[], Iterable[Member]], number: int, size: int
+        self,
+        container: str,
+        members: Callable[[], Iterable[Member]],
+        number: int,
+        size: int,
+        text: bool,
     ) -> IO[bytes]:
         with self._lock:
             file = self._file = self._file or scratch_file()
-            if container not in self._offsets:
-                self._offsets[container] = dict(_append(file, members()))
-        if (offset := self._offsets[container].get(number)) is None:
+            if (container, text) not in self._offsets:
+                self._offsets[container, text] = dict(_append(file, members(), text))
+        if (offset := self._offsets[container, text].get(number)) is None:
             raise OSError("it can no longer be read from its container")
         return open_range(file, offset, size, shared=self._lock)
 
@@ -56,9 +65,11 @@ class Spool:
             self._file.close()
 
 
-def _append(file: IO[bytes], members: Iterable[Member]) -> Iterator[tuple[int, int]]:
+def _append(file: IO[bytes], members: Iterable[Member], text: bool) -> Iterator[tuple[int, int]]:
     """Copy each readable member to the end of `file`, and yield its number and its offset."""
     for number, member in enumerate(members):
+        if is_text(member.name) != text:
+            continue
         with _needing_room():
             offset = file.seek(0, os.SEEK_END)
         try:
