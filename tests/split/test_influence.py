@@ -12,7 +12,7 @@ def test_decisions_that_change_the_test_set_are_counted():
         {"path": [f"{label}/{i}" for label in "ab" for i in range(20)]}
     ).with_columns(
         **dict.fromkeys(["md5", "group", "scene", "group_unaided", "scene_unaided"], "path"),
-        **dict.fromkeys(["given", "user_group", "pin", "reason", "detail"], text),
+        **dict.fromkeys(["given", "pin", "reason", "detail"], text),
         **dict.fromkeys(["size", "width", "height"], 9),
         label=pl.col("path").str.head(1),
         overlaps=pl.lit(None, pl.List(pl.String)),

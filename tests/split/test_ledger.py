@@ -31,8 +31,8 @@ def fates(files, merges=(), fixes=(), **params):
     merge_map = pl.DataFrame(
         [(*m[:2], "", None, m[2], "", m[1]) for m in merges], MERGE_MAP_SCHEMA, orient="row"
     )
-    rows = [{"pin": None, "user_group": None, "overlaps": None} | one for one in files]
-    schema = TEXT | {"pin": pl.String, "user_group": pl.String, "overlaps": pl.List(pl.String)}
+    rows = [{"pin": None, "overlaps": None} | one for one in files]
+    schema = TEXT | {"pin": pl.String, "overlaps": pl.List(pl.String)}
     table = pl.DataFrame(rows, schema_overrides=schema, infer_schema_length=None)
     rows = [LabelFix(path, "", "", right, new, path) for path, right, new in fixes]
     table = with_label_fixes(table, rows)

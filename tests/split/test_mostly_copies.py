@@ -15,8 +15,7 @@ def kept(copies_of):
     ]
     files = pl.DataFrame(rows, ["path", "label", "group", "size"], orient="row").with_columns(
         **dict.fromkeys(
-            ["given", "user_group", "reason", "detail", "pin", "true_label"],
-            pl.lit(None, pl.String),
+            ["given", "reason", "detail", "pin", "true_label"], pl.lit(None, pl.String)
         ),
         overlaps=pl.lit(None, pl.List(pl.String)),
         fixed=False,

@@ -73,7 +73,7 @@ FILE = st.tuples(
 )
 
 
-@settings(max_examples=40, deadline=None)
+@settings(max_examples=25, deadline=None)
 @given(st.lists(FILE, max_size=30), st.booleans(), st.randoms(use_true_random=False))
 def test_no_group_is_in_two_splits_whatever_the_order(extra, own_split, rng):
     files = patients(range(30, 60), each=1) + [

@@ -67,7 +67,7 @@ def _balance(
     # The parts divide 0 to 1. A unit's toll grows with the distance from its lot to the part.
     lots, ends = np.array([lot_of[name] for name in names])[:, None], np.cumsum(shares)
     distances = np.maximum(ends - shares - lots, lots - ends).clip(0)
-    totals, parts = np.bincount(labels, weights=sizes), distances.argmin(axis=1)
+    totals, parts = np.bincount(labels, sizes).astype(float), distances.argmin(axis=1)
     # A unit that alone would overfill its part for some class starts in the largest part. Single
     # moves could not undo such a start, since taking it out would first leave the part too small.
     drawn_share = np.array(shares)[parts[units]]

@@ -42,6 +42,8 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     `scene`, `overlaps`, the columns of `with_label_fixes`, and a `reason` and `detail` where an
     earlier stage dropped it.
     """
+    if not (grouped := has_user_groups(files)):
+        files = files.with_columns(user_group=pl.lit(None, pl.String))
     # Of several copies the first is kept, so pinned files come first, and then the best. A pin also
     # overrides an earlier stage's reason to drop the file.
     files = best_first(files).sort(~PINNED, maintain_order=True)
@@ -50,7 +52,7 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
         files = _drop_leaks_across_pins(files, split)
     for split in ("test", "val"):
         files = _drop_copies_of(files, split)
-    if has_user_groups(files):
+    if grouped:
         files = _drop_under_many_user_groups(files)
     files = _drop_duplicates(files)
     if params.conflicts == "drop":
@@ -60,7 +62,7 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
         # Drop small classes first, so that a photograph is not lost to a conflict with one of them.
         files = _drop_small_classes(files, merge_map, params.min_images)
         files = _drop_under_several_classes(files, 2, "label_conflict")
-    if has_user_groups(files):
+    if grouped:
         files = _drop_leaks_across_user_groups(files)
     files = _drop_small_classes(files, merge_map, params.min_images)
     if params.cap:
