@@ -278,7 +278,7 @@ class Evaluate(Section):
 
 
 class Params(Section):
-    archive: str = Field(min_length=1, description="the path of a folder or a zip, as text")
+    archive: str = Field(min_length=1, description="the path of a folder or a zip, or a URL")
     label_space: Annotated[LabelSpace, AnyCase] = "raw"
     manifest: Manifest = Manifest()
     cluster: Cluster = Cluster()

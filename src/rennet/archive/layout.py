@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
+from rennet.archive.containers.folders import without_shards
 from rennet.archive.split_words import SplitName, read_split_name
 from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key, tidy
@@ -61,8 +62,10 @@ def place_files(
     """
     homes = [path.rpartition("/")[0] for path in paths]
     counts = Counter(home for home, image in zip(homes, is_image, strict=True) if image)
+    meant = without_shards(counts, paths)
     folders = {
-        home: _Folder(tuple(filter(None, map(tidy, home.split("/"))))) for home in sorted(counts)
+        home: _Folder(tuple(filter(None, map(tidy, meant.get(home, home).split("/")))))
+        for home in sorted(counts)
     }
     _require_named_folders(roles, folders)
     roles = {label_key(name): role for name, role in roles.items()}

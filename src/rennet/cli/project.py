@@ -19,7 +19,7 @@ def _manifest(metavar: str, text: str) -> Any:
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
     archive: Annotated[
-        Path, typer.Option(help="A folder or zip with one subfolder per label, or see --labels.")
+        str, typer.Option(metavar="PATH", help="A folder, zip, tar, Parquet file or URL of images.")
     ],
     preset: Annotated[str, typer.Option(help="default, cheese, paper or cleansing.")] = "default",
     merges: Annotated[
@@ -46,6 +46,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a git and DVC project for your own images."""
+    from rennet.project.locations import locate
     from rennet.scaffold.create import create_project
     from rennet.scaffold.manifest_check import manifest_options
 
@@ -59,7 +60,7 @@ def init(
         group_column=group_column,
         group_pattern=group_pattern,
     )
-    create_project(directory, archive, preset, merges, catalog, manifest)
+    create_project(directory, locate(archive), preset, merges, catalog, manifest)
     print(f"Made a project. Run it with:\n\n  cd {shlex.quote(str(directory))}\n  dvc repro")
 
 

@@ -16,6 +16,7 @@ from rennet.curation.path_finder import PathFinder
 from rennet.filtering.filter_labels import parse_filter_labels
 from rennet.merges.tables import parse_merges, read_merge_map
 from rennet.project.fates import KEPT
+from rennet.project.locations import Url
 from rennet.project.paths import (
     CLEANSE,
     COPY_FIXES,
@@ -70,7 +71,9 @@ def explain_file(project: Project, named: str) -> str:
 
 
 def _path_in_archive(project: Project, named: str) -> str:
-    path, archive = Path(named).resolve(), project.archive.resolve()
+    if isinstance(archive := project.archive.resolve(), Url):
+        return named.removeprefix(f"{archive}/")
+    path = Path(named).resolve()
     return path.relative_to(archive).as_posix() if path.is_relative_to(archive) else named
 
 

@@ -7,6 +7,7 @@ import jinja2
 
 from rennet.archive.snapshot import Snapshot
 from rennet.base.workers import thread_map
+from rennet.project.locations import locate
 from rennet.project.paths import SNAPSHOT, Project
 from rennet.report import about_files, about_labels, about_results
 from rennet.report.blocks import Strip
@@ -54,6 +55,6 @@ def render_report(project: Project, synthetic: bool) -> str:
     return templates.get_template("page.html").render(
         sections={title: blocks for title, blocks in sections.items() if blocks},
         pictures=dict(zip(md5s, pictures, strict=True)),
-        name=Path(project.params.archive).name,
+        name=locate(project.params.archive).name,
         synthetic=synthetic,
     )

@@ -13,6 +13,7 @@ from rennet.config import Canonicalize, Manifest
 from rennet.curation.tables import table_bytes
 from rennet.merges.tables import parse_catalog, parse_merges
 from rennet.project.git import add_lines, run_tool
+from rennet.project.locations import Location, Url
 from rennet.project.paths import CATALOG, MERGES, SAMPLE_ARCHIVE
 from rennet.scaffold import template
 from rennet.scaffold.manifest_check import check_manifest
@@ -20,7 +21,7 @@ from rennet.scaffold.manifest_check import check_manifest
 
 def create_project(
     root: Path,
-    archive: Path,
+    archive: Location,
     preset: str,
     merges: Path | None,
     catalog: Path | None,
@@ -32,8 +33,8 @@ def create_project(
     root = root.resolve()
     archive = _checked_archive(root, archive)
     pattern = ignore_pattern(root, archive)
-    location = archive.relative_to(root).as_posix() if pattern else str(archive)
-    if archive.exists():  # The sample is drawn by the first run.
+    location = Path(str(archive)).relative_to(root).as_posix() if pattern else str(archive)
+    if isinstance(archive, Url) or archive.exists():  # The sample is drawn by the first run.
         with open_archive(archive) as opened:
             manifest = check_manifest(root, opened, manifest)
     files = template.project_files(location, preset, manifest) | _curation(merges, catalog)
@@ -55,7 +56,9 @@ def create_project(
     _commit(root, [*files, *shared])
 
 
-def _checked_archive(root: Path, archive: Path) -> Path:
+def _checked_archive(root: Path, archive: Location) -> Location:
+    if isinstance(archive, Url):
+        return archive
     if str(archive) == SAMPLE_ARCHIVE and not archive.exists():
         return root / SAMPLE_ARCHIVE
     archive = Path(os.path.expanduser(archive))  # noqa: PTH111 - Path's raises for an unknown user

@@ -22,10 +22,10 @@ def run(project: Project) -> None:
     require_untracked(project.checkout, project.archive)
     if project.params.archive != SAMPLE_ARCHIVE:
         warn_if_inside(project.checkout, project.archive)
-    elif not project.archive.exists():
+    elif not (sample := project.checkout / SAMPLE_ARCHIVE).exists():
         from rennet.sample.generate import write_sample
 
-        write_sample(project.archive)
+        write_sample(sample)
     with open_archive(project.archive) as archive:
         hide_from_git(project.checkout, project.archive)
         project.write(LISTING, listing := list_archive(archive))

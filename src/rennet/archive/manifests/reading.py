@@ -40,7 +40,7 @@ def read_manifest(data: bytes, name: str, options: Manifest, folder: str = "") -
         rows = _csv_rows(data, name, options)
     if not rows:
         raise RennetError(f"{name} has no rows.", "Give a table with one row per image.")
-    return Table(name, _as_text(row for _, row in rows), [w for w, _ in rows], [folder] * len(rows))
+    return Table(name, as_text(row for _, row in rows), [w for w, _ in rows], [folder] * len(rows))
 
 
 def _headers(options: Manifest) -> list[list[list[str]]]:
@@ -132,7 +132,7 @@ def _unreadable(name: str, kind: str, error: BaseException) -> RennetError:
     )
 
 
-def _as_text(rows: Iterable[Mapping[str, object]]) -> pl.DataFrame:
+def as_text(rows: Iterable[Mapping[str, object]]) -> pl.DataFrame:
     """A column of text for each name. Names that differ only in case or spacing are one column."""
     rows = list(rows)
     spellings: dict[str, list[str]] = {}
