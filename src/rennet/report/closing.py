@@ -8,6 +8,7 @@ import polars as pl
 from rich.console import Console
 from rich.table import Table
 
+from rennet.archive.manifests.storing import UNMATCHED_ROWS
 from rennet.base.errors import some
 from rennet.base.wording import points
 from rennet.config import read_yaml
@@ -112,6 +113,7 @@ def _remarks(project: Project) -> Iterator[str]:
     ledger = project.read(LEDGER)
     yield from _departures(project, ledger)
     yield from _dropped(ledger)
+    yield from _unmatched_rows(project)
     yield from _gaps(ledger)
     yield from _conflicts(project, ledger)
     yield from _merges(project, ledger)
@@ -162,6 +164,13 @@ def _dropped(ledger: pl.DataFrame) -> Iterator[str]:
         label for label in labels if "/" in label and set(label.split("/")) <= labels
     ):
         yield f"These look like one class's folder misfiled inside another's: {some(nested)}."
+
+
+def _unmatched_rows(project: Project) -> Iterator[str]:
+    reasons = read_output(project / UNMATCHED_ROWS, ["image", "label", "reason"])["reason"]
+    for reason, what in (("no_file", "no file"), ("several_files", "several files")):
+        if count := (reasons == reason).sum():
+            yield f"Rows of the manifest that name {what}: {count:,}. They are in {UNMATCHED_ROWS}."
 
 
 def _gaps(ledger: pl.DataFrame) -> Iterator[str]:

@@ -24,6 +24,8 @@ REASONS = {
     "filtered": "the filter did not want it",
     **{f"copy_of_{s}": f"it is a copy of an image in {s}" for s in SPLITS},
     **{f"scene_of_{s}": f"it shares a scene with one pinned in {s}" for s in SPLITS},
+    **{f"user_group_of_{s}": f"your groups tie it to an image in {s}" for s in SPLITS},
+    "in_many_user_groups": "its photograph is in so many of your groups that it would join them",
     "duplicate": "the same label holds a better copy",
     "placeholder": "it is in so many classes that it must be a placeholder",
     "label_conflict": "its photograph lies under several classes",

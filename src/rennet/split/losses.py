@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from rennet.archive.inventory import UNREADABLE
+from rennet.archive.inventory import UNLABELLED, UNREADABLE
 from rennet.project.fates import KEPT
 from rennet.split.units import UNIT, with_units
 
@@ -36,8 +36,11 @@ def dropped_classes(ledger: pl.DataFrame) -> pl.DataFrame:
     folder whose images are all unreadable has no label, so it is listed by its path.
     """
     folder = pl.col("path").str.extract(r"(?s)^(.+)/")
+    folder = pl.when(pl.col("label").is_null().all().over(folder)).then(folder)
     named = ledger.with_columns(label=pl.coalesce("label", folder)).drop_nulls("label")
-    images = named.filter(UNREADABLE, pl.col("reason") != "no_label", ~KEPT.any().over("label"))
+    images = named.filter(
+        UNREADABLE, ~pl.col("reason").is_in(UNLABELLED), ~KEPT.any().over("label")
+    )
     counts = images.group_by("label", "reason").len()
     is_small = pl.col("reason") == "small_class"
     ranked = counts.sort("label", ~is_small, -pl.col("len").cast(pl.Int64), "reason")
