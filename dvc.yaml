@@ -34,7 +34,7 @@ stages:
     deps: [data/raw/snapshot, data/code/fingerprint.txt, src/stage.py]
 
   embed:
-    desc: CLIP features of each distinct image.
+    desc: The encoder's features of each distinct image. It is CLIP by default.
     cmd: python src/stage.py embed
     params: [embed]
     outs: [data/features.parquet]
@@ -141,7 +141,7 @@ stages:
       <<: *fine_tuning
 
   audit:
-    desc: Search the split for leaks, list label conflicts, and price a split by filename.
+    desc: Search the split for leaks, list label conflicts, and measure what a random split would claim.
     cmd: python src/stage.py audit
     params: [audit, group.radius, split.val, split.test]
     outs: [data/examples.png, data/audit_tables]

@@ -32,8 +32,8 @@ def trial(features, wanted, rows, params, rng):
     images = pl.DataFrame({"md5": [str(row) for row in range(len(wanted))], "label": ""})
 
     def passes(labels):
-        verdicts = {str(row): keep for row, keep in labels.items()}
-        found = run_filter(images.with_columns(path="md5"), features, None, verdicts, params)
+        filter_labels = {str(row): keep for row, keep in labels.items()}
+        found = run_filter(images.with_columns(path="md5"), features, None, filter_labels, params)
         return found.scores.fill_null(1).to_numpy() >= params.threshold
 
     labels = {row: wanted[row] for row in rows}

@@ -76,7 +76,7 @@ def test_the_threshold_is_inclusive_the_user_comes_first_and_no_score_touches_th
 FILES = pl.DataFrame({"path": ["x/brie/1.jpg", "x/feta/1.jpg", "x/feta/2.jpg"], "md5": list("abb")})
 
 
-def verdicts(*rows):
+def filter_labels(*rows):
     labels = [FilterLabel(path, "", keep, f"line {i + 2}") for i, (path, keep) in enumerate(rows)]
     return labels_by_md5(labels, FILES)
 
@@ -85,7 +85,7 @@ def verdicts(*rows):
     "path", ["x/brie/1.jpg", "brie/1.jpg", "./Brie/1.JPG", r"C:\scrape\x\brie\1.jpg"]
 )
 def test_a_path_is_found_as_people_type_it(path):
-    assert verdicts((path, True)) == {"a": True}
+    assert filter_labels((path, True)) == {"a": True}
 
 
 @pytest.mark.parametrize(
@@ -98,4 +98,4 @@ def test_a_path_is_found_as_people_type_it(path):
 )
 def test_unclear_labels_are_refused(rows, message):
     with pytest.raises(RennetError, match=message):
-        verdicts(*rows)
+        filter_labels(*rows)

@@ -19,8 +19,8 @@ IMAGES = pl.DataFrame({"md5": list(map(str, range(500))), "label": "x"}).with_co
 
 
 def filtered(yes, no, **params):
-    verdicts = {str(row): True for row in yes} | {str(row): False for row in no}
-    return run_filter(IMAGES, FEATURES, None, verdicts, Filter(**params))
+    filter_labels = {str(row): True for row in yes} | {str(row): False for row in no}
+    return run_filter(IMAGES, FEATURES, None, filter_labels, Filter(**params))
 
 
 def kept(*labels, **params):

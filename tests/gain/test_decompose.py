@@ -235,7 +235,7 @@ def test_files_that_name_their_images_must_have_one_order(tmp_path):
 def test_the_rules_own_table_is_a_map_whose_merges_are_unconfirmed():
     found = decompose(merge_map=rennet.canonicalize(CLASSES, accept="all"))
     assert found.rescored == decompose().rescored
-    assert found.verdict.endswith("resting on names alone: 'pear', 'fig'.")
+    assert found.verdict.endswith("are not confirmed: 'pear', 'fig'.")
 
 
 def test_groups_widen_the_interval_and_reveal_conflicts():
@@ -262,7 +262,7 @@ def test_several_seeds_are_averaged_and_tested():
 
 @pytest.mark.parametrize(
     ("skill", "words"),
-    [(0.5, "a clear loss"), (2.2, "can't be told from zero"), (5, "a clear gain")],
+    [(0.5, "a clear loss"), (2.2, "no clear gain or loss"), (5, "a clear gain")],
 )
 def test_the_verdict_follows_the_interval(skill, words):
     retrained = simulate(retrained_skill=skill)[2]
@@ -274,7 +274,7 @@ def test_a_merge_from_confusions_is_not_said_to_beat_chance(tmp_path):
     rows = [f"{raw},{to},confusions" for raw, to in MAP.items()]
     (tmp_path / "map.csv").write_text("\n".join(["raw,canonical,origin", *rows]))
     verdict = decompose(merge_map=tmp_path / "map.csv").verdict
-    assert "that is no test" in verdict and "does better" not in verdict
+    assert "that is no test" in verdict and "better" not in verdict
 
 
 def test_the_command_gives_the_cifar100_reference_row(shared):

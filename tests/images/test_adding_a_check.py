@@ -1,10 +1,13 @@
 """One new file, added to a copy of the package, must be all that a new check needs."""
 
 import json
+import os
 import shutil
+import subprocess
 import sys
 
 import polars as pl
+import pytest
 
 import rennet
 from helpers import encode, picture, run, set_params, tinted_files, write_files
@@ -93,3 +96,31 @@ def test_a_new_file_gives_a_score_a_flag_a_param_and_a_description(tmp_path, mon
     rerun = {name for name, digest in stage_digests().items() if digest != shown["digests"][name]}
     assert {"fingerprint", "filter", "report"} <= rerun
     assert rerun.isdisjoint({"ingest", "embed", "cleanse", "probe", "train"})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"redness"', '"size"', "has the param 'size', which is taken"),
+        ('"redness"', '"contrast"', "has the param 'contrast', which is taken"),
+        ('"all_red"', '"dark"', "has the name 'dark', which is taken"),
+        ("image: np", "image: 1 / 0 + np", "The check 'all_red' failed on an image"),
+    ],
+)
+def test_a_mistake_in_a_new_check_is_named(tmp_path, old, new, message):
+    root, site = tmp_path / "project", tmp_path / "site"
+    rennet.init(root, write_files(tmp_path / "images", tinted_files(1)))
+    shutil.copytree(PACKAGE, site / "rennet")
+    (site / "rennet/images/checks/all_red.py").write_text(NEW_CHECK.replace(old, new))
+    for stage in ("survey", "ingest", "fingerprint"):
+        done = subprocess.run(
+            [sys.executable, "src/stage.py", stage],
+            cwd=root,
+            env=os.environ | {"PYTHONPATH": str(site)},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            break
+    assert message in done.stderr and "Traceback" not in done.stderr

@@ -44,7 +44,10 @@ def with_soft_background():
     ],
 )
 def test_each_fault_raises_its_own_flag(image, flags):
-    assert scored(image).select(quality_flags(parse_quality({}))).item().to_list() == flags
+    raised = scored(image).select(quality_flags(parse_quality({}))).item()
+    # A check that is added later has its own test, and may flag these pictures too.
+    tested = ("blank", "dark", "washed_out", "blurry", "tiny", "odd_aspect")
+    assert [flag for flag in raised if flag in tested] == flags
 
 
 @pytest.mark.parametrize("score", [None, 0.9])

@@ -17,6 +17,7 @@ from helpers import (
     write_files,
 )
 from rennet.config import Params, parse_params, read_yaml
+from rennet.images.quality import parse_quality
 from rennet.project.paths import Project
 from rennet.stages import run_stage
 
@@ -31,7 +32,9 @@ def test_a_new_project_is_committed_and_has_the_defaults(tmp_path, archive):
     run(tmp_path, "rennet", "init", "p", "--archive", archive.name, "--map", "map.csv")
     project = tmp_path / "p"
     assert run(project, "git", "status", "--porcelain") == ""
-    assert parse_params(read_yaml(project / "params.yaml")) == Params(archive=str(archive))
+    params = parse_params(read_yaml(project / "params.yaml"))
+    assert params == Params(archive=str(archive), quality=params.quality)
+    assert parse_quality(params.quality) == parse_quality({})
     assert (project / "curation/merges.csv").read_bytes() == (tmp_path / "map.csv").read_bytes()
     assert run(project, "dvc", "config", "core.analytics") == "false\n"
 

@@ -16,7 +16,7 @@ def test_decisions_that_change_the_test_set_are_counted():
         **dict.fromkeys(["size", "width", "height"], 9),
         label=pl.col("path").str.head(1),
         overlaps=pl.lit(None, pl.List(pl.String)),
-        verdict=pl.lit(None, pl.Boolean),
+        filter_label=pl.lit(None, pl.Boolean),
         keep_unaided=True,
         copy_fixes=0,
     )

@@ -55,5 +55,7 @@ def test_a_later_drop_or_join_unpins_an_image_in_any_split():
         ("joined in train", "train", "d", "d", None),
         ("joined in val", "val", "d", "e", None),
     ]
-    files = pl.DataFrame(rows, ["path", "pin", "group", "group_unaided", "verdict"], orient="row")
+    files = pl.DataFrame(
+        rows, ["path", "pin", "group", "group_unaided", "filter_label"], orient="row"
+    )
     assert unpin_overruled(files)["pin"].to_list() == ["train", None, None, None, "val"]

@@ -114,7 +114,7 @@ class _Helper:
             return Stopped(f"took over {PATIENCE} seconds" if hung else f"crashed ({status})")
         IDLE.append(self)
         if reply[0]:
-            raise RennetError(reply[0], "Check that Rennet and its libraries are installed whole.")
+            raise RennetError(*reply[0])
         return reply[1]
 
     def _exchange(self, header: object, parts: list[bytes]) -> Message | None:
@@ -171,8 +171,12 @@ def serve() -> None:
             problem, parts[:] = None, [work(data, *arguments) for data in parts]
         except MemoryError:
             raise
+        except RennetError as error:
+            problem, parts[:] = [error.cause, error.fix], []
         except Exception as error:
-            problem, parts[:] = f"Decoding failed in {module}.{name}: {first_line(error)}", []
+            cause = f"Decoding failed in {module}.{name}: {first_line(error)}"
+            problem = [cause, "Check that Rennet and its libraries are installed whole."]
+            parts.clear()
         _send(replies, problem, parts)
 
 

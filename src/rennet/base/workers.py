@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 class Workers:
-    """Runs per-image work on this machine's cores. `project.cluster.Cluster` runs it on Ray."""
+    """Runs per-image work on this machine's cores. `project.cluster.RayWorkers` runs it on Ray."""
 
     address: str | None = None
 

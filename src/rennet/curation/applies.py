@@ -34,7 +34,7 @@ OLD_JOURNAL = f"{HISTORY}/decisions.json"
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogLine:
     """A line of `git log`: a commit, or a move of a ref to that commit."""
 
     commit: str
@@ -55,7 +55,7 @@ class Apply:
     head: str
     experiment: str | None
     stash: str | None
-    later: Sequence[Entry]
+    later: Sequence[LogLine]
 
 
 class Applies:
@@ -107,7 +107,7 @@ class Applies:
             if stash.time >= apply.time
         )
 
-    def _unsettled(self, reflog: Sequence[Entry], settled: set[str]) -> list[Apply]:
+    def _unsettled(self, reflog: Sequence[LogLine], settled: set[str]) -> list[Apply]:
         """The applies that are not in `settled`, each with its stash, newest first.
 
         A stash that matches no apply in the reflog comes from an apply that failed halfway.
@@ -139,7 +139,7 @@ class Applies:
                 applies += _failed_apply(reflog, stash, subject["head"])
         return sorted(applies, key=lambda apply: -apply.time)
 
-    def _stashes(self) -> dict[Entry, re.Match[str]]:
+    def _stashes(self) -> dict[LogLine, re.Match[str]]:
         """Every stash that an apply made, even if no ref names it now, with its parsed subject."""
         objects = self._git("cat-file", "--batch-all-objects", "--unordered", "--batch-check")
         commits = "\n".join(re.findall(r"^(\w+) commit ", objects, re.MULTILINE))
@@ -161,9 +161,10 @@ class Applies:
             head = entry.commit
         return left_at is None
 
-    def _from_earlier_rennet(self, reflog: Sequence[Entry]) -> list[Apply]:
-        """The applies not to undo, because a version of Rennet with no record ran after them.
+    def _from_earlier_rennet(self, reflog: Sequence[LogLine]) -> list[Apply]:
+        """Return the `dvc exp apply` calls that a Rennet with no record has already handled.
 
+        Undoing them now would lose the decisions made since.
         If there is no journal to date that version's last run, these are all but the newest.
         """
         applies, journal = self._unsettled(reflog, set()), self.folder / OLD_JOURNAL
@@ -209,20 +210,20 @@ class Applies:
     def _git(self, *arguments: str) -> str:
         return run_tool(self.folder, "git", *arguments)
 
-    def _log(self, *arguments: str, given: bytes = b"") -> list[Entry]:
+    def _log(self, *arguments: str, given: bytes = b"") -> list[LogLine]:
         return _log(self.folder, *arguments, given=given)
 
 
-def _log(folder: Path, *arguments: str, given: bytes = b"") -> list[Entry]:
+def _log(folder: Path, *arguments: str, given: bytes = b"") -> list[LogLine]:
     """Newest first. A ref that does not exist has no entries."""
     fields = "%H %gd %gs" if "--walk-reflogs" in arguments else "%H %ct %s"
     options = ["--no-show-signature", "--ignore-missing", "--date=unix", f"--format={fields}"]
     text = os.fsdecode(tool_output(folder, "git", "log", *options, *arguments, "--", given=given))
     lines = re.findall(r"^(\w+) (?:\S+@\{)?(\d+)\}? (.*)", text, re.MULTILINE)
-    return [Entry(commit, int(when), message) for commit, when, message in lines]
+    return [LogLine(commit, int(when), message) for commit, when, message in lines]
 
 
-def _logged_applies(reflog: Sequence[Entry]) -> Iterator[tuple[Apply, int]]:
+def _logged_applies(reflog: Sequence[LogLine]) -> Iterator[tuple[Apply, int]]:
     """Yield each apply in the reflog, oldest first, with the time of the entry before it.
 
     Their stashes are not filled in yet.
@@ -238,7 +239,7 @@ def _logged_applies(reflog: Sequence[Entry]) -> Iterator[tuple[Apply, int]]:
             yield Apply(id, checkout.time, entry.commit, checkout.commit, None, later), since
 
 
-def _failed_apply(reflog: Sequence[Entry], stash: Entry, head: str) -> list[Apply]:
+def _failed_apply(reflog: Sequence[LogLine], stash: LogLine, head: str) -> list[Apply]:
     """The apply that made `stash` and got no further, if HEAD was at `head` in that second."""
     start = max(sum(entry.time < stash.time for entry in reflog) - 1, 0)
     for at, entry in enumerate(reflog[start:], start):

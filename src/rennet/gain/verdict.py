@@ -15,11 +15,13 @@ def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequen
         if merged
         else ["The map merges nothing, so rescoring gains nothing."]
     )
-    if "residual" in gains:
-        sentences.append(f"Retraining adds {describe_gain(gains['residual'])}.")
-    else:
+    residual = gains.get("residual")
+    if residual is None:
         sentences.append("What retraining would add is not known without a retrained model.")
-    if (merged or "residual" in gains) and not gains["definitional"].across_seeds:
+    # With no merge, the retrained model is usually the raw one again, and there is nothing to say.
+    elif merged or residual.lost or residual.won or residual.value:
+        sentences.append(f"Retraining adds {describe_gain(residual)}.")
+    if (merged or (residual and len(sentences) > 1)) and not gains["definitional"].across_seeds:
         sentences.append("With one seed there is no interval across seeds.")
     if merged:
         if gains["definitional"].across_seeds:
@@ -27,7 +29,8 @@ def write_verdict(gains: Mapping[str, Gain], others: Comparisons, merged: Sequen
             sentences.append(f"What follows is for the first seed, where rescoring adds {first}.")
         sentences += [_against_chance(others, merged), _kinds(others, merged)]
     if proposed := [merge.name for merge in merged if merge.origin == "rule"]:
-        sentences.append(f"Not confirmed, and resting on names alone: {some(proposed, most=8)}.")
+        names = some(proposed, most=8)
+        sentences.append(f"These merges come from names alone, and are not confirmed: {names}.")
     return " ".join(sentences)
 
 
@@ -41,14 +44,15 @@ def _describe_merging(gains: Mapping[str, Gain]) -> list[str]:
 
 def describe_gain(gain: Gain) -> str:
     """Give a gain in points with its intervals, and say whether it is clearly not zero."""
-    text = f"{points(gain.value)} points [{points(gain.low)}, {points(gain.high)}]"
+    interval = f"95% interval {points(gain.low)} to {points(gain.high)}"
     if seeds := gain.across_seeds:
-        text += f", or [{points(seeds.low)}, {points(seeds.high)}] across {seeds.seeds} seeds"
+        interval += f"; {points(seeds.low)} to {points(seeds.high)} across {seeds.seeds} seeds"
+    text = f"{points(gain.value)} points ({interval})"
     if gain.clear:
         return f"{text}, a clear {'gain' if gain.value > 0 else 'loss'}"
     if (gain.low > 0 or gain.high < 0) and gain.scene_p >= LEVEL:
         text += f", but on too few photographs (p = {gain.scene_p:.2f})"
-    return f"{text}, which can't be told from zero"
+    return f"{text}, which is no clear gain or loss"
 
 
 def _against_chance(others: Comparisons, merged: Sequence[Merged]) -> str:
@@ -59,7 +63,7 @@ def _against_chance(others: Comparisons, merged: Sequence[Merged]) -> str:
     chance = f"{which} at random gains {points(null.mean)}"
     if any(merge.origin == "confusions" for merge in merged):
         return f"{chance}, but that is no test: some merges came from a model's confusions."
-    outcome = "does better" if null.p < LEVEL else "can't be told from that"
+    outcome = "does better" if null.p < LEVEL else "does not clearly do better"
     return f"{chance}, and this map {outcome} (p = {null.p:.2g})."
 
 

@@ -37,7 +37,7 @@ LIBRARIES = (
 
 
 def workers_of(params: config.Cluster) -> Workers:
-    return Cluster(params.address, params.storage) if params.address else LOCAL
+    return RayWorkers(params.address, params.storage) if params.address else LOCAL
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Shared(CheckedFile):
         return RennetError(f"The shard {self.url} is damaged.", "Delete it, and run again.")
 
 
-class Cluster(Workers):
+class RayWorkers(Workers):
     """Workers on a Ray cluster. It connects only once it is given work."""
 
     def __init__(self, address: str, storage: str | None) -> None:

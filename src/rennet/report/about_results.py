@@ -24,8 +24,10 @@ PAPER_TABLES = {
 
 
 def verdict(run: Run) -> Iterator[Block]:
-    model, split = run.account["model"], run.project.read_metrics("split")
-    yield Text(f"{model}: {run.account.get('verdict', 'There is one arm, so no gain.')}", "verdict")
+    model, split = run.analysis["model"], run.project.read_metrics("split")
+    yield Text(
+        f"{model}: {run.analysis.get('verdict', 'There is one arm, so no gain.')}", "verdict"
+    )
     steps = run.result_table("breakdown").filter(model=model)
     yield from table(
         f"Where the points came from ({split['images']['test']:,} test images, 95% intervals)",
@@ -61,11 +63,11 @@ def decisions(run: Run) -> Iterator[Block]:
 
 
 def merges(run: Run) -> Iterator[Block]:
-    if not (merged := run.account.get("merged_classes")):
+    if not (merged := run.analysis.get("merged_classes")):
         yield Text("No labels are merged." if merged == [] else "No model has the raw arm.")
         return
     yield Text(
-        f"Rescoring gains {points(run.account['comparisons']['observed']['rescored'])} points. A "
+        f"Rescoring gains {points(run.analysis['comparisons']['observed']['rescored'])} points. A "
         "class's share is what leaving it unmerged would cost, so the shares need not add up."
     )
     shown = merged[:MERGED]

@@ -175,7 +175,8 @@ def _gaps(ledger: pl.DataFrame) -> Iterator[str]:
         elif "archive_split" in how and split != "train":
             why = f", because the archive's own {split} set has none"
         elif split != "train":
-            why = f", because of the scenes that they share. See {AUDIT_TABLES}/scenes.csv"
+            why = ", because their scenes hold other classes too, and a scene stays in one split. "
+            why += f"See {AUDIT_TABLES}/scenes.csv"
         else:
             why = ""
         yield f"Classes with no {split} images: {some(labels, MOST_CLASSES)}{why}."

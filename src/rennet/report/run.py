@@ -49,7 +49,7 @@ class Run:
         return read_merge_map(self.project / MERGE_MAP)
 
     @cached_property
-    def account(self) -> dict[str, Any]:
+    def analysis(self) -> dict[str, Any]:
         """The first model's verdict and decomposition, with its name as `model`."""
         model = next(iter(self.project.read_metrics("evaluation")))
         account: dict[str, Any] = read_json(self.project / DECOMPOSITION).get(model, {})

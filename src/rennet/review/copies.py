@@ -8,7 +8,7 @@ from rennet.copies.copy_fixes import copy_decisions, cuts_for, parse_copy_fixes
 from rennet.curation.decisions import Decision
 from rennet.curation.files import read_optional
 from rennet.project.paths import COPY_FIXES, LEDGER, LINKS, Project
-from rennet.review.gallery import Action, Item, Strip
+from rennet.review.gallery import Action, Item, PictureRow
 
 NOW = {
     "copy": "Now copies: a label keeps only one",
@@ -47,7 +47,7 @@ class CopyGallery:
                 row["id"],
                 NOW[row["kind"]],
                 row["evidence"],
-                [Strip(row[f"path_{end}"], [row[end]]) for end in "ab"],
+                [PictureRow(row[f"path_{end}"], [row[end]]) for end in "ab"],
             )
             for row in self.links.filter(~pl.col("id").is_in(done))
             .head(count)

@@ -13,7 +13,7 @@ from rennet.filtering.active_learning import ask, with_prompts
 from rennet.filtering.filter_labels import FilterLabel, parse_filter_labels
 from rennet.images.checks import describe_flag
 from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
-from rennet.review.gallery import Action, Item, Strip
+from rennet.review.gallery import Action, Item, PictureRow
 
 
 class FilterGallery:
@@ -52,7 +52,7 @@ class FilterGallery:
         skipped = [self.row_of[md5] for md5 in shown if md5 in self.row_of]
         rows, scores = ask(self.inputs, answers, np.array(skipped, int), count)
         return [
-            Item(md5, label, _note(path, score, flags), [Strip("", [md5])])
+            Item(md5, label, _note(path, score, flags), [PictureRow("", [md5])])
             for (md5, label, path, flags), score in zip(
                 self.images[rows]["md5", "label", "path", "flags"].iter_rows(), scores, strict=True
             )

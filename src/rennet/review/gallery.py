@@ -25,7 +25,7 @@ class Action:
 
 
 @dataclass(frozen=True)
-class Strip:
+class PictureRow:
     caption: str
     md5s: list[str]
 
@@ -40,7 +40,7 @@ class Item:
     id: str
     title: str
     note: str
-    strips: list[Strip]
+    strips: list[PictureRow]
     decided: str = ""
 
 

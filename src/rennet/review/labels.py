@@ -13,7 +13,7 @@ from rennet.curation.path_finder import PathFinder
 from rennet.encoders.feature_table import features_of
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
-from rennet.review.gallery import Action, Item, Strip, examples, item_id
+from rennet.review.gallery import Action, Item, PictureRow, examples, item_id
 from rennet.split.label_fixes import parse_label_fixes
 
 EXAMPLES = 4
@@ -70,8 +70,10 @@ class LabelGallery:
 
     def _item(self, item: str, row: dict[str, str]) -> Item:
         other = self._suggestion(row)
-        strips = [Strip("This image", [row["md5"]])] + [
-            Strip(caption, [m for m in self.examples.get(name, []) if m != row["md5"]][:EXAMPLES])
+        strips = [PictureRow("This image", [row["md5"]])] + [
+            PictureRow(
+                caption, [m for m in self.examples.get(name, []) if m != row["md5"]][:EXAMPLES]
+            )
             for caption, name in (
                 (f"Label: {row['label']}", row["label"]),
                 (f"Suggestion: {other}", other),

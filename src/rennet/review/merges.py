@@ -16,7 +16,7 @@ from rennet.curation.tables import read_table
 from rennet.merges.merge_map import UserMerge, check_merges, pending_merges
 from rennet.merges.tables import parse_merges, read_merge_map
 from rennet.project.paths import AUDIT_TABLES, MERGE_MAP, MERGES, Project
-from rennet.review.gallery import Action, Item, Strip, examples, item_id
+from rennet.review.gallery import Action, Item, PictureRow, examples, item_id
 
 EXAMPLES = 5
 KIND_OF = {"a": "alias", "c": "coarsening"}
@@ -93,7 +93,7 @@ class MergeGallery:
             others = [
                 label for label in self.members[name] if label != raw and label in self.examples
             ]
-            strips = [Strip(label, self.examples[label]) for label in [raw, *others[:2]]]
+            strips = [PictureRow(label, self.examples[label]) for label in [raw, *others[:2]]]
             merge = user_merges.get(label_key(raw))
             decided = _in_words(raw, merge.canonical, merge.kind or "") if merge else ""
             items.append(Item(item, f"{raw} → {name}", why, strips, decided))

@@ -21,7 +21,7 @@ class Look:
 
 
 @dataclass(frozen=True)
-class Folder:
+class Query:
     """One search query: the `base` type that it should merge into, and how many photographs."""
 
     name: str
@@ -40,38 +40,36 @@ GOAT = Look((248, 246, 236), (206, 204, 196), 0.06, ("log", "wheel"), "specks", 
 
 FOLDERS = (
     # Coarsenings: different products of one type, whose looks overlap.
-    Folder("cheddar cheese", "cheddar", CHEDDAR, 56),
-    Folder(
-        "mature cheddar cheese", "cheddar", replace(CHEDDAR, paste=(238, 190, 96), amount=9), 36
-    ),
-    Folder(
+    Query("cheddar cheese", "cheddar", CHEDDAR, 56),
+    Query("mature cheddar cheese", "cheddar", replace(CHEDDAR, paste=(238, 190, 96), amount=9), 36),
+    Query(
         "smoked cheddar cheese",
         "cheddar",
         replace(CHEDDAR, rind=(150, 90, 36), rind_width=0.05),
         24,
     ),
-    Folder("blue cheese", "blue", BLUE, 44),
-    Folder("moorland blue cheese", "blue", replace(BLUE, amount=22), 28),
-    Folder("creamy blue cheese", "blue", replace(BLUE, paste=(242, 230, 184), amount=7), 18),
-    Folder("gouda cheese", "gouda", GOUDA, 36),
-    Folder(
+    Query("blue cheese", "blue", BLUE, 44),
+    Query("moorland blue cheese", "blue", replace(BLUE, amount=22), 28),
+    Query("creamy blue cheese", "blue", replace(BLUE, paste=(242, 230, 184), amount=7), 18),
+    Query("gouda cheese", "gouda", GOUDA, 36),
+    Query(
         "aged gouda cheese", "gouda", replace(GOUDA, paste=(232, 176, 84), rind=(110, 70, 40)), 20
     ),
-    Folder("brie cheese", "brie", BRIE, 40),
-    Folder("truffle brie cheese", "brie", replace(BRIE, amount=16), 17),
+    Query("brie cheese", "brie", BRIE, 40),
+    Query("truffle brie cheese", "brie", replace(BRIE, amount=16), 17),
     # Aliases: one product under two names.
-    Folder("goat cheese", "goat", GOAT, 30),
-    Folder("goats cheese", "goat", GOAT, 19),
-    Folder("gruyère cheese", "gruyere", GRUYERE, 26),
-    Folder("Gruyere_cheese", "gruyere", GRUYERE, 16),
+    Query("goat cheese", "goat", GOAT, 30),
+    Query("goats cheese", "goat", GOAT, 19),
+    Query("gruyère cheese", "gruyere", GRUYERE, 26),
+    Query("Gruyere_cheese", "gruyere", GRUYERE, 16),
     # Never merged. The catalog has a "Gold", and only the stop-list keeps these two apart.
-    Folder("emmental cheese", "emmental", EMMENTAL, 32),
-    Folder("valley gold cheese", "valley gold", replace(GOUDA, rind=(226, 180, 50), amount=0), 16),
-    Folder("harbour gold cheese", "harbour gold", replace(CHEDDAR, marks="specks", amount=14), 15),
+    Query("emmental cheese", "emmental", EMMENTAL, 32),
+    Query("valley gold cheese", "valley gold", replace(GOUDA, rind=(226, 180, 50), amount=0), 16),
+    Query("harbour gold cheese", "harbour gold", replace(CHEDDAR, marks="specks", amount=14), 15),
     # Rare classes, with fewer images than split.min_images.
-    Folder("nettle tomme cheese", "tomme", replace(GRUYERE, rind=(96, 120, 70)), 6),
-    Folder("ash pyramid cheese", "ash pyramid", replace(GOAT, rind=(90, 90, 96)), 4),
-    Folder("quarry reserve cheese", "quarry reserve", replace(EMMENTAL, amount=6), 2),
+    Query("nettle tomme cheese", "tomme", replace(GRUYERE, rind=(96, 120, 70)), 6),
+    Query("ash pyramid cheese", "ash pyramid", replace(GOAT, rind=(90, 90, 96)), 4),
+    Query("quarry reserve cheese", "quarry reserve", replace(EMMENTAL, amount=6), 2),
 )
 
 CATALOG = """name,type,synonyms

@@ -15,7 +15,7 @@ from rennet.images.reading import read_image
 from rennet.project.atomic_folders import whole_or_absent
 from rennet.project.csv_outputs import write_table
 from rennet.sample import bundle
-from rennet.sample.cheeses import CATALOG, FOLDERS, WORD_LISTS, Folder
+from rennet.sample.cheeses import CATALOG, FOLDERS, WORD_LISTS, Query
 from rennet.sample.paint import paint_cheese, paint_packaging
 
 PACKAGING_PER_PHOTOGRAPH = 0.25
@@ -25,14 +25,14 @@ FILTER_LABELS_OF_EACH_KIND = 40
 
 
 @dataclass(frozen=True)
-class File:
+class SampleFile:
     """One file of the sample. It lies in `folder`, and `shows` another if its label is wrong.
 
     `content` is cheese, packaging or broken. All copies share one `photograph` number.
     """
 
-    folder: Folder
-    shows: Folder
+    folder: Query
+    shows: Query
     content: str
     photograph: int
     copy: str | None = None
@@ -78,19 +78,19 @@ def write_sample(target: Path, seed: int = 0) -> None:
             raise
 
 
-def _plan(rng: Random) -> list[File]:
-    files: list[File] = []
+def _plan(rng: Random) -> list[SampleFile]:
+    files: list[SampleFile] = []
     for folder in FOLDERS:
         others = [other for other in FOLDERS if other.base != folder.base]
         for _ in range(folder.photographs):
             shows = rng.choice(others) if rng.random() < WRONG_LABEL_SHARE else folder
-            files.append(File(folder, shows, "cheese", len(files)))
+            files.append(SampleFile(folder, shows, "cheese", len(files)))
         for _ in range(round(folder.photographs * PACKAGING_PER_PHOTOGRAPH)):
-            files.append(File(folder, folder, "packaging", len(files)))
+            files.append(SampleFile(folder, folder, "packaging", len(files)))
     return files
 
 
-def _paint(file: File, seed: int) -> File:
+def _paint(file: SampleFile, seed: int) -> SampleFile:
     rng = Random(f"{seed} {file.photograph}")
     if file.content == "packaging":
         image = paint_packaging(file.shows.look, file.shows.base, rng)
@@ -99,7 +99,7 @@ def _paint(file: File, seed: int) -> File:
     return replace(file, data=_jpeg(image, rng.randint(75, 92)))
 
 
-def _copies(originals: list[File], rng: Random) -> list[File]:
+def _copies(originals: list[SampleFile], rng: Random) -> list[SampleFile]:
     """Copy random originals. Half are resized, and some go to another folder of the same type."""
     copies = []
     for original in rng.choices(originals, k=COPIES):
@@ -113,7 +113,7 @@ def _copies(originals: list[File], rng: Random) -> list[File]:
     return copies
 
 
-def _broken(originals: list[File], rng: Random) -> list[File]:
+def _broken(originals: list[SampleFile], rng: Random) -> list[SampleFile]:
     """Two cut-off downloads, an empty file and an error page."""
     first, second, third, fourth = rng.sample(originals, 4)
     page = b"<!DOCTYPE html><html><title>403 Forbidden</title></html>"

@@ -81,7 +81,7 @@ def guides() -> dict[str, bytes]:
 
 
 def outputs() -> list[str]:
-    """What DVC wipes before the stages run. The folder of a matrix stands for all its cells."""
+    """Every stage's output paths, which DVC wipes. For a `matrix` stage, their parent folder."""
     found = []
     for stage in read_yaml(SOURCE / "dvc.yaml")["stages"].values():
         stage = stage.get("do", stage)

@@ -121,7 +121,9 @@ def _upgraded_params(own: Any, fresh: Any, pipeline: Any) -> Any:
             for key in [key for key in own[name] if key not in keys]:
                 retired.append(f"{name}.{key}")
                 del own[name][key]
-            own[name].update({key: value for key, value in keys.items() if key not in own[name]})
+            # New keys go first, since YAML ties the next section's comment to the last key.
+            for key in reversed([key for key in keys if key not in own[name]]):
+                own[name].insert(0, key, keys[key])
     if retired:
-        note(f"These are no params of this Rennet, and were removed: {some(retired, 20)}.")
+        note(f"Removed params that this version does not use: {some(retired, 20)}.")
     return own

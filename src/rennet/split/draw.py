@@ -127,8 +127,9 @@ def _fill_gaps(
     splits: list[str],
     too_large_for: Mapping[str, set[str]],
 ) -> None:
-    """Move scenes, in place, until a class with n scenes is in the first n of `splits`.
+    """Move scenes, in place, so that each class is in as many splits as its scenes allow.
 
+    The splits are filled in the order of `splits`.
     This is a backtracking search. A move may empty a split for another class only if a further move
     can refill it. A scene that is too large for another class never moves. Classes that share
     nearly all of their few scenes can make this impossible, and then keep their gap.

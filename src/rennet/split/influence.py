@@ -16,8 +16,8 @@ def influence_on_test(
 ) -> dict[str, Any]:
     """Count the decisions of each kind, and how many of them may have changed the test set.
 
-    `files` is from `describe_files`. Its `verdict` is the user's filter label, and the columns that
-    end in `_unaided` say what Rennet would have done with no decisions.
+    `files` is from `describe_files`. Its columns that end in `_unaided` say what Rennet
+    would have done with no decisions.
     """
     decided_paths = _decided_paths(ledger, files)
     merges = merge_map.filter(rule="user")
@@ -61,7 +61,7 @@ def _decided_paths(ledger: pl.DataFrame, files: pl.DataFrame) -> dict[str, pl.Se
     pictures = files.sort("path").unique("md5", keep="first")
     per_copy_fix = pictures.select(pl.col("path").repeat_by("copy_fixes"))["path"]
     return {
-        "filter": files.drop_nulls("verdict").sort("path").unique("md5", keep="first")["path"],
+        "filter": files.drop_nulls("filter_label").sort("path").unique("md5", keep="first")["path"],
         "copies": per_copy_fix.explode().drop_nulls(),
         "labels": ledger.filter(pl.col("reason").is_in(FIXED_REASONS))["path"],
     }

@@ -94,14 +94,14 @@ def _choose_file(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin
 def unpin_overruled(files: pl.DataFrame) -> pl.DataFrame:
     """Remove the pins that the user's other decisions overrule.
 
-    An image is unpinned if the user's filter label, in `verdict`, drops it. Where the user has
+    An image is unpinned if the user's `filter_label` drops it. Where the user has
     joined several groups, only one of them keeps its pins: test before val, and val before train.
     The others are then dropped as its copies.
     """
     order = pl.col("pin").replace_strict({"test": 0, "val": 1, "train": 2}, default=3)
     joined = pl.col("group_unaided").n_unique().over("group") > 1
     keeps_pins = pl.col("group_unaided").sort_by(order, "path").first().over("group")
-    overruled = pl.col("verdict").eq_missing(False) | (
+    overruled = pl.col("filter_label").eq_missing(False) | (
         joined & (pl.col("group_unaided") != keeps_pins)
     )
     return files.with_columns(pl.when(~overruled).then("pin"))

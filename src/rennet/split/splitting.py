@@ -21,7 +21,7 @@ def describe_files(
     files = (
         pin_files(inventory, pins)
         .join(groups.drop("label", "md5"), on="path", how="left")
-        .join(filtered.select("path", "verdict", "keep_unaided"), on="path", how="left")
+        .join(filtered.select("path", "filter_label", "keep_unaided"), on="path", how="left")
     )
     return with_label_fixes(files, fixes)
 
@@ -34,8 +34,8 @@ def split_files(
     `files` is from `describe_files`. Returns the ledger.
     """
     # No score drops an image whose label the user has confirmed or changed. Their own filter label,
-    # in the column `verdict`, still can.
-    spared = files.filter(HAS_USERS_LABEL, pl.col("verdict").is_null())
+    # in the column `filter_label`, still can.
+    spared = files.filter(HAS_USERS_LABEL, pl.col("filter_label").is_null())
     rejected = filtered.filter(~pl.col("keep")).join(spared, on="path", how="anti")
     after_filter = unpin_overruled(files).update(rejected["path", "reason", "detail"], on="path")
     ledger = correct_labels(decide_fates(after_filter, merge_map, params), files)

@@ -58,16 +58,16 @@ function makeCard(own, item) {
     const pictures = md5s.map((md5) => element("img", { src: `images/${md5}`, alt: caption || item.title }));
     return element("figure", {}, element("figcaption", {}, caption), element("div", {}, ...pictures));
   });
-  const verdict = element("p", { className: "decided" }, item.decided);
+  const decision = element("p", { className: "decided" }, item.decided);
   const node = element(
     "article",
     { onclick: () => inTurn(() => move(own.cards.indexOf(card) - own.at)) },
     element("h2", {}, item.title),
     element("p", { className: "note" }, item.note),
     element("div", { className: "strips" }, ...strips),
-    verdict,
+    decision,
   );
-  const card = { id: item.id, node, verdict, earlier: [] };
+  const card = { id: item.id, node, decision, earlier: [] };
   return card;
 }
 
@@ -117,8 +117,8 @@ async function decide({ key, asks }) {
   if (typeof text !== "string") return;
   const { name, run } = gallery;
   const { decided } = await call("decide", { gallery: name, run, item: card.id, key, text });
-  card.earlier.push(card.verdict.textContent);
-  card.verdict.textContent = decided;
+  card.earlier.push(card.decision.textContent);
+  card.decision.textContent = decided;
   say(`Saved to ${gallery.table}. The next \`dvc repro\` uses it.`);
   await move(1);
 }
@@ -128,7 +128,7 @@ async function undo() {
   await show(galleries.find((one) => one.name === undone.gallery));
   const at = gallery.cards.findIndex((card) => card.id === undone.item);
   if (at >= 0) {
-    gallery.cards[at].verdict.textContent = gallery.cards[at].earlier.pop() ?? "";
+    gallery.cards[at].decision.textContent = gallery.cards[at].earlier.pop() ?? "";
     await move(at - gallery.at);
   }
   say(`Undone in ${gallery.table}.`);
