@@ -32,9 +32,10 @@ def test_a_stages_digest_covers_what_it_imports_and_nothing_else(name):
     graph = grimp.build_graph("rennet", cache_dir=None)
     modules = {"rennet.stages", f"rennet.stages.{name}"}
     modules |= {upstream for module in modules for upstream in graph.find_upstream_modules(module)}
-    if "rennet.images.checks" in modules:  # It imports its modules by listing its folder.
-        for check in graph.find_children("rennet.images.checks"):
-            modules |= {check, *graph.find_upstream_modules(check)}
+    # These import their modules by listing their folders.
+    for package in ("rennet.encoders.families", "rennet.images.checks"):
+        for child in graph.find_children(package) if package in modules else ():
+            modules |= {child, *graph.find_upstream_modules(child)}
     paths = {PACKAGE.parent / module.replace(".", "/") for module in modules}
     files = {path / "__init__.py" if path.is_dir() else path.with_suffix(".py") for path in paths}
     files |= {PACKAGE / "report/page.html"} if name == "report" else set()

@@ -15,6 +15,8 @@ IMPORT = re.compile(r"^ *from (rennet[\w.]*) import (\([^)]*\)|.*)", re.MULTILIN
 # Every stage imports these, and most releases add to them. So a digest covers only the definitions
 # in them that the rest of its code uses.
 SHARED = ("config.py", "project/paths.py", "project/formats.py", "base/errors.py")
+# How code names a member of `Params`.
+MEMBER = "params."
 # These only check inputs or show progress, so they change no output.
 WITHOUT_EFFECT = ("project/json_shapes.py", "base/progress.py")
 
@@ -37,8 +39,8 @@ def code_of(*modules: str) -> list[str]:
     whole = _in_order(files - shared - {PACKAGE / name for name in WITHOUT_EFFECT})
     definitions = [pair for path in _in_order(files & shared) for pair in _definitions(path)]
     used = {""}.union(*(_names_in(_text(path)) for path in whole))
-    if "params.model_dump" in used:  # That reads every param.
-        used |= {name for name, _ in definitions if name.startswith("params.")}
+    if f"{MEMBER}model_dump" in used:  # That reads every param.
+        used |= {name for name, _ in definitions if name.startswith(MEMBER)}
     while more := set().union(*(_names_in(t) for name, t in definitions if name in used)) - used:
         used |= more
     return [*map(_text, whole), *(text for name, text in definitions if name in used)]
@@ -61,8 +63,8 @@ def _definitions(path: Path) -> list[tuple[str, str]]:
     for node in ast.parse(_text(path)).body[1:]:  # The first is the docstring.
         if isinstance(node, ast.ClassDef) and node.name == "Params":
             for member in node.body:
-                text = _source(member, lines).replace("self.", "params.")
-                definitions.append((f"params.{_defined_by(member)}", text))
+                text = _source(member, lines).replace("self.", MEMBER)
+                definitions.append((MEMBER + _defined_by(member), text))
         elif not isinstance(node, ast.Import | ast.ImportFrom):
             definitions.append((_defined_by(node), _source(node, lines)))
     return definitions
