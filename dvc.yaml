@@ -35,7 +35,7 @@ stages:
     deps: [data/raw/snapshot, data/manifest_copy.parquet, data/code/fingerprint.txt, src/stage.py]
 
   embed:
-    desc: CLIP features of each distinct image.
+    desc: The encoder's features of each distinct image. It is CLIP by default.
     cmd: python src/stage.py embed
     params: [embed]
     outs: [data/features.parquet]
@@ -142,7 +142,7 @@ stages:
       <<: *fine_tuning
 
   audit:
-    desc: Search the split for leaks, list label conflicts, and price a split by filename.
+    desc: Search the split for leaks, list label conflicts, and measure what a random split would claim.
     cmd: python src/stage.py audit
     params: [audit, group.radius, split.val, split.test]
     outs: [data/examples.png, data/audit_tables]

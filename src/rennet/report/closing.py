@@ -195,7 +195,8 @@ def _gaps(ledger: pl.DataFrame) -> Iterator[str]:
         elif split != "train" and has_user_groups(ledger):
             why = ", because each of your groups stays in one split"
         elif split != "train":
-            why = f", because of the scenes that they share. See {AUDIT_TABLES}/scenes.csv"
+            why = ", because their scenes hold other classes too, and a scene stays in one split. "
+            why += f"See {AUDIT_TABLES}/scenes.csv"
         else:
             why = ""
         yield f"Classes with no {split} images: {some(labels, MOST_CLASSES)}{why}."
