@@ -59,11 +59,13 @@ def init(
 
 def restore(directory: StrPath, *, project: StrPath = ".") -> int:
     """Write the project's snapshot back as files into a new `directory`, and return their count."""
+    from rennet.archive.manifests.storing import restore_manifest
     from rennet.archive.restoring import unpack
     from rennet.archive.snapshot import Snapshot
     from rennet.project.paths import SNAPSHOT, Project
 
-    return unpack(Snapshot(Project.find(Path(project)) / SNAPSHOT), Path(directory))
+    found, target = Project.find(Path(project)), Path(directory)
+    return unpack(Snapshot(found / SNAPSHOT), target) + restore_manifest(found, target)
 
 
 def upgrade(project: StrPath = ".") -> list[str]:

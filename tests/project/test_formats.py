@@ -31,6 +31,7 @@ from rennet.project.paths import (
     LEDGER,
     MERGE_MAP,
     SNAPSHOT,
+    UNMATCHED_ROWS,
     Project,
 )
 from rennet.report import closing
@@ -176,6 +177,7 @@ def add_what_todays_stages_write(project):
     for name, keys in added.items():
         project.write_metrics(name, project.read_metrics(name) | keys)
     (project / DEPARTED).write_text("path,label,md5,was,reason\n")
+    (project / UNMATCHED_ROWS).write_text("image,label,reason\n")
 
 
 def places_in(value):
@@ -195,7 +197,7 @@ def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, mon
     monkeypatch.setattr(closing, "read_yaml", cache(closing.read_yaml))  # It is most of the time.
     add_what_todays_stages_write(stored)
     whole, refused = json.loads((stored / name).read_bytes()), 0
-    dataset = gather(stored, canonical=True, cleansed=False)
+    dataset = gather(stored, canonical=True, cleansed=False, avoid=())
     for holder, key in places_in(whole):
         usual, value = holder.copy(), holder[key]
         for wrong in ["missing", None, "text" if isinstance(value, dict | list) else {}]:

@@ -8,7 +8,6 @@ import polars as pl
 from rich.console import Console
 from rich.table import Table
 
-from rennet.archive.manifests.storing import UNMATCHED_ROWS
 from rennet.base.errors import some
 from rennet.base.wording import points
 from rennet.config import read_yaml
@@ -29,6 +28,7 @@ from rennet.project.paths import (
     MERGES,
     REPORT,
     RESULT_TABLES,
+    UNMATCHED_ROWS,
     Project,
 )
 from rennet.report.about_groups import describe_user_groups

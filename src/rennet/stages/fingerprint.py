@@ -2,12 +2,12 @@
 
 from rennet.archive.inventory import take_inventory
 from rennet.archive.manifests.finding import find_table
-from rennet.archive.manifests.storing import UNMATCHED_ROWS, read_copy, reader_of
+from rennet.archive.manifests.storing import read_copy, reader_of
 from rennet.archive.snapshot import Snapshot
 from rennet.images.fingerprints import fingerprint_files
 from rennet.project.cluster import workers_of
 from rennet.project.csv_outputs import write_table
-from rennet.project.paths import FILES, OTHER_COLUMNS, SNAPSHOT, Project
+from rennet.project.paths import FILES, OTHER_COLUMNS, SNAPSHOT, UNMATCHED_ROWS, Project
 
 
 def run(project: Project) -> None:

@@ -19,10 +19,8 @@ from rennet.base.progress import note
 from rennet.curation.tables import table_bytes
 from rennet.project.atomic_files import replace_file
 from rennet.project.git import run_tool
-from rennet.project.paths import Project
+from rennet.project.paths import MANIFEST_COPY, Project
 
-MANIFEST_COPY = "data/manifest_copy.parquet"
-UNMATCHED_ROWS = "data/unmatched_rows.csv"
 # One row, or none if the user gave no table. DVC needs the output either way.
 COPY = pl.Schema({"name": pl.String, "data": pl.Binary, "inside": pl.Boolean})
 
