@@ -18,7 +18,10 @@ from rennet.images.checks.definition import Check, PixelCheck, SmallImage
 _FIRST_FLAGS = ("blank", "dark", "washed_out", "blurry", "tiny", "odd_aspect")
 _FIRST_SCORES = ("sharpness", "brightness", "contrast", "content")
 # No check's param may be one of these: they are columns of data/files.parquet, and `quality.drop`.
-_TAKEN = "path label given size md5 width height dhash ahash reason detail drop".split()  # noqa: SIM905
+_TAKEN = (
+    *("path", "label", "given", "user_group", "size", "md5", "width", "height"),
+    *("dhash", "ahash", "reason", "detail", "drop"),
+)
 
 
 def _rank(name: str, first: tuple[str, ...]) -> int:
