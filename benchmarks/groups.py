@@ -23,18 +23,22 @@ def measure(rows, draw, seed):
     tested = rows.with_columns(test=fates(drawn) == "test")
     by_class = tested.group_by("label").agg(pl.mean("test"))["test"]
     moved = fewer.select((fates(drawn) != fates(draw(fewer, seed))).mean()).item()
-    return tested["test"].mean(), (by_class - SHARES["test"]).abs().mean(), moved
+    largest = tested.filter("test")["group"].unique_counts().max() / tested["test"].sum()
+    return tested["test"].mean(), (by_class - SHARES["test"]).abs().mean(), moved, largest
 
 
 def main(path, group, label):
     rows = pl.read_csv(path, infer_schema=False).select(group=group, label=label).drop_nulls()
-    print("| | test share | a class's mean distance from 15% | images that 2% more rows move |")
-    print("|---|---|---|---|")
+    print(
+        "| | test share | a class's mean distance from 15% | images that 2% more rows move "
+        "| the largest group's share of test, at worst |"
+    )
+    print("|---|---|---|---|---|")
     for name, draw in DRAWS.items():
-        share, distance, moved = np.array([measure(rows, draw, seed) for seed in SEEDS]).T
+        share, distance, moved, largest = np.array([measure(rows, draw, seed) for seed in SEEDS]).T
         print(
             f"| {name} | {share.min():.1%} to {share.max():.1%} | "
-            f"{100 * distance.mean():.1f} points | {moved.mean():.1%} |"
+            f"{100 * distance.mean():.1f} points | {moved.mean():.1%} | {largest.max():.0%} |"
         )
 
 

@@ -155,7 +155,7 @@ def test_ids_that_start_again_in_each_split_find_the_tables_own():
     paths = "train/1.jpg train/2.jpg test/1.jpg test/2.jpg test/3.jpg"
     result = labelled(paths, "id,label\n1,a\n2,b\n3,a", "train.csv")
     assert said(result) == ["a", "b", "no_row", "no_row", "no_row"]
-    with pytest.raises(RennetError, match="names exactly one file"):
+    with pytest.raises(RennetError, match="fit a file in each of several splits"):
         labelled(paths, "id,label\n1,a\n2,b")
 
 
@@ -238,3 +238,75 @@ def test_metadatas_labels_come_before_the_folders_unless_it_is_turned_off():
     inside = {"metadata.csv": "file_name,label\nx/1.jpg,a\ny/2.jpg,b"}
     assert said(labelled("x/1.jpg y/2.jpg", inside=inside)) == ["a", "b"]
     assert said(labelled("x/1.jpg y/2.jpg", inside=inside, automatic=False)) == ["x", "y"]
+
+
+RESTARTING = [f"train/{n}.jpg" for n in range(20) if n != 3] + [f"test/{n}.jpg" for n in range(6)]
+BY_ID = "id,label\n" + "".join(f"{n},{'ab'[n % 2]}\n" for n in range(20))
+
+
+def test_a_row_whose_file_is_missing_does_not_label_the_test_image_with_its_id():
+    result = labelled(RESTARTING, BY_ID)
+    assert said(result) == ["ab"[n % 2] for n in range(20) if n != 3] + ["no_row"] * 6
+    assert result.unmatched["image", "reason"].rows() == [("3", "no_file")]
+
+
+def test_ids_that_could_be_of_either_split_stop_the_run():
+    with pytest.raises(RennetError, match="fit a file in each of several splits"):
+        labelled(RESTARTING, BY_ID + "".join(f"{n},c\n" for n in range(6)))
+
+
+def test_rows_of_a_sibling_folder_label_nothing():
+    table = "path,label\ntrain/0.jpg,a\ntrain/1.jpg,b\ntest/0.jpg,b\ntest/2.jpg,a\n"
+    with pytest.raises(RennetError, match="describes more folders than the archive"):
+        labelled("0.jpg 1.jpg 2.jpg", table)
+
+
+def test_a_row_names_a_tar_as_the_folder_that_it_unpacks_to():
+    table = "path,label\ntrain/0.jpg,a\ntest/0.jpg,b\n"
+    assert said(labelled("train.tar/0.jpg test.tar/0.jpg", table)) == ["a", "b"]
+
+
+IN_FOLDERS = "brie/1.jpg brie/2.jpg feta/3.jpg feta/4.jpg gouda/5.jpg"
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        {"feta/metadata.csv": "file_name,label\n3.jpg,front\n4.jpg,side\n"},
+        {"metadata.csv": "file_name,label\nbrie/1.jpg,brie\nbrie/2.jpg,brie\nfeta/3.jpg,feta\n"},
+        {"metadata.csv": "file_name,label\nold/8.jpg,a\nold/9.jpg,b\n"},
+        {"metadata.csv": "file_name,split\n1.jpg,0\n2.jpg,1\n3.jpg,2\n4.jpg,3\n5.jpg,4\n"},
+    ],
+)
+def test_stray_metadata_leaves_the_class_folders_their_images(inside):
+    assert said(labelled(IN_FOLDERS, inside=inside)) == ["brie", "brie", "feta", "feta", "gouda"]
+
+
+def test_rows_that_disagree_on_the_split_drop_an_image_that_its_folder_labels():
+    result = labelled("a/1.jpg b/2.jpg", "path,split\na/1.jpg,train\na/1.jpg,test\nb/2.jpg,test\n")
+    assert result.files["reason"].to_list() == ["rows_disagree", None]
+
+
+def test_a_column_for_each_class_is_a_label():
+    result = labelled("1.jpg 2.jpg", "id,rust,scab,age\n1,0.0,1.0,5\n2,1.0,0.0,1\n")
+    assert said(result) == ["scab", "rust"] and result.other_columns.columns == ["path", "age"]
+
+
+@pytest.mark.parametrize(("numbers", "first"), [((-1, 0, 1), "blank_label"), ((-1, 1, 1), "-1")])
+def test_minus_one_among_a_records_numbers_is_no_class(numbers, first):
+    inside = {f"00.tar/{n}.cls": str(number) for n, number in enumerate(numbers)}
+    assert said(labelled("00.tar/0.jpg 00.tar/1.jpg 00.tar/2.jpg", inside=inside))[0] == first
+
+
+def test_a_table_of_groups_goes_with_the_labels_in_records():
+    inside = {"00.tar/a.cls": "0", "00.tar/b.cls": "1"}
+    options = {"group_column": "patient", "class_names": ["cat", "dog"]}
+    result = labelled(
+        "00.tar/a.jpg 00.tar/b.jpg", "id,patient\na,p\nb,q\n", inside=inside, **options
+    )
+    assert result.files["label", "user_group"].rows()[:2] == [("cat", "p"), ("dog", "q")]
+
+
+def test_one_tar_per_class_may_have_a_digit_in_a_name():
+    result = labelled("iron.tar/1.jpg zinc.tar/2.jpg vitamin_b12.tar/3.jpg")
+    assert said(result) == ["iron", "zinc", "vitamin_b12"]

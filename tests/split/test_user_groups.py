@@ -93,7 +93,7 @@ def test_a_copy_or_a_scene_ties_two_groups():
     ties += [photo("a/left", "1", scene="s"), photo("b/right", "2", scene="s")]
     seen = set()
     for seed in range(8):
-        ledger = fates(patients(range(30)) + ties, seed=seed)
+        ledger = fates(patients(range(300)) + ties, seed=seed)
         [fate] = set(ledger.filter(KEPT, pl.col("user_group").is_in(["0", "1", "2"]))["fate"])
         seen.add(fate)
     assert len(seen) > 1
@@ -222,3 +222,14 @@ def test_groups_that_leave_no_usable_split_are_named(files, message):
 def test_a_ledger_from_before_groups_has_no_units():
     ledger = fates(patients(range(10))).drop("user_group")
     assert with_units(ledger)["unit"].is_null().all()
+
+
+def test_one_large_group_does_not_become_the_test_set():
+    sizes = [600, 450, 300, 280, 180, 150, 150, 120, *[60] * 12, *[20] * 40, *[5] * 250]
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(len(sizes)), sizes).astype(str)
+    images = pl.DataFrame({"group": groups, "label": rng.integers(12, size=len(groups))})
+    for seed in range(40):
+        drawn = draw_units(images, {"val": 0.15, "test": 0.15}, seed)
+        tested = [size for group, size in enumerate(sizes) if drawn[str(group)] == "test"]
+        assert max(tested) < 0.4 * sum(tested) and 0.12 < sum(tested) / len(groups) < 0.18

@@ -48,10 +48,12 @@ class Folder:
     """An opened folder or zip. `sources` reads its files, by MD5.
 
     `files` is the table of `judge_files`, plus `label`: from each file's record or folder.
+    `records` has a row for each image of a container that stores fields beside it.
     """
 
     files: pl.DataFrame
     sources: dict[str, Listed]
+    records: pl.DataFrame | None = None
 
     @property
     def images(self) -> pl.DataFrame:
@@ -73,8 +75,9 @@ def open_folder(location: Location) -> Iterator[Folder]:
         files = judge_files(listing, fingerprint_files(list(sources.values()), reduced=True))
         if not files.filter(UNREADABLE).is_empty():
             _require_an_image(location, files)
-        labels = _labels(listing, sources)
-        yield Folder(files.with_columns(label=pl.Series(labels)), sources)
+        records = _records(listing, sources)
+        labels = pl.Series(_labels(listing["path"].to_list(), records))
+        yield Folder(files.with_columns(label=labels), sources, records)
 
 
 @contextmanager
@@ -93,16 +96,21 @@ def open_split(train: Location, test: Location) -> Iterator[tuple[Folder, Folder
         yield trained, tested
 
 
-def _labels(listing: pl.DataFrame, sources: dict[str, Listed]) -> list[str]:
-    """Each file's label in its record, or else the name of its folder, unless that is a shard."""
-    paths = listing["path"].to_list()
+def _records(listing: pl.DataFrame, sources: dict[str, Listed]) -> pl.DataFrame | None:
+    """The images' records, with the field that holds their label, if any, named `label`."""
     md5_of = dict(listing["path", "md5"].iter_rows())
     records = read_records(listing, lambda path: sources[md5_of[path]].read_bytes())
+    if records is None:
+        return None
+    columns = {column_key(column): column for column in records.columns}
+    usual = [columns[name] for names in LABEL_NAMES for name in names if name in columns]
+    return records.rename({usual[0]: "label"}) if usual and "label" not in records else records
+
+
+def _labels(paths: list[str], records: pl.DataFrame | None) -> list[str]:
+    """Each file's label in its record, or else the name of its folder, unless that is a shard."""
     if records is not None:
-        names = (name for usual in LABEL_NAMES for name in usual)
-        columns = {column_key(column): column for column in records.columns}
-        column = next((columns[name] for name in names if name in columns), None)
-        recorded = dict(zip(records["path"], records[column], strict=True)) if column else {}
+        recorded = dict(records["path", "label"].iter_rows()) if "label" in records else {}
         return [label_key(recorded.get(path) or "") for path in paths]
     homes = [path.rpartition("/")[0] for path in paths]
     meant = without_shards(set(homes), paths)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rennet import api
+from rennet.base.errors import RennetError
 
 app = typer.Typer()
 
@@ -74,6 +75,10 @@ def leaks(
     from rennet.project.csv_outputs import require_writable, write_users_table
 
     require_writable(out)
+    if labels and out.exists() and out.resolve() == Path(labels).expanduser().resolve():
+        raise RennetError(
+            f"{out} is the table of groups, which is only read.", "Name another --out."
+        )
     table = api.find_leaks(
         train,
         test,

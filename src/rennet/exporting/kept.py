@@ -36,7 +36,7 @@ def write_kept(source: Location, folder: Folder, kept: pl.Series, target: Path, 
     exact = _exact_paths(folder, kept)
     # The deepest come first, so that a folder keeps a name that a zip also gave to a file.
     rows = sorted(files["path", "md5"].iter_rows(), key=lambda row: -row[0].count("/"))
-    renamed, copied = [], 0
+    renamed, copied = {}, 0
     with whole_or_absent(target) as draft:
         for listed, md5 in track(rows, len(rows), "Writing the kept files"):
             path = exact.get(listed, listed)
@@ -49,12 +49,26 @@ def write_kept(source: Location, folder: Folder, kept: pl.Series, target: Path, 
                     file.writelines(folder.sources[md5].blocks())
                 copied += 1
             if made != draft / path:
-                renamed.append(made.relative_to(draft).as_posix())
+                renamed[listed] = made.relative_to(draft).as_posix()
+        if folder.records is not None:
+            _write_records(folder.records, kept, renamed, draft)
         _require_free(target, [])  # Again, since writing can take a long time.
     if renamed:
-        note(f"This system refuses the names of some files, which are now {some(renamed)}.")
+        note(
+            f"This system refuses the names of some files, which are now {some(renamed.values())}."
+        )
     if link and copied:
         note(f"Copied, since they are packed or remote and can't be linked to: {copied:,} files.")
+
+
+def _write_records(
+    records: pl.DataFrame, kept: pl.Series, renamed: dict[str, str], draft: Path
+) -> None:
+    """A container's labels have no file that the user could copy, so write them as metadata."""
+    rows = records.filter(pl.col("path").is_in(kept.implode()))
+    rows = rows.rename({"file_name": "original_file_name"}, strict=False)
+    rows = rows.select(pl.col("path").replace(renamed).alias("file_name"), pl.exclude("path"))
+    create_file(draft, "metadata.jsonl").write_bytes(rows.write_ndjson().encode())
 
 
 def _subfolders(source: Location, folder: Folder) -> list[Location]:

@@ -1,12 +1,13 @@
 """Checking a manifest during `rennet init`, so that a mistake shows before the first run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
 
 import polars as pl
 
+from rennet.archive.containers.names import container_stem
 from rennet.archive.listing import LISTING, printable_path
 from rennet.archive.manifests.columns import FOLDER, Table, find_columns, too_few_classes
 from rennet.archive.manifests.finding import find_table, likely_tables
@@ -14,6 +15,7 @@ from rennet.archive.manifests.labelling import Labelled, label_without_folders, 
 from rennet.archive.manifests.matching import is_named_as_image
 from rennet.archive.manifests.storing import load_manifest, name_in_project, on_disk, read_member
 from rennet.archive.opening import Archive
+from rennet.archive.split_words import read_split_name
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
@@ -83,6 +85,7 @@ def check_manifest(root: Path, archive: Archive, options: Manifest) -> Manifest:
     if not any(is_image):  # Images need no extension.
         is_image = ["." not in path.rpartition("/")[2] for path in paths]
     labelled = label_without_folders(paths, is_image, table, options)
+    _require_same_split(labelled.above, archive)
     images = labelled.files.filter(pl.Series(is_image, dtype=pl.Boolean))
     if table and (column := find_columns(table, options).label):
         _report_labels(table, column, labelled, images, options)
@@ -96,6 +99,17 @@ def check_manifest(root: Path, archive: Archive, options: Manifest) -> Manifest:
             f"Images in no group: {groups.null_count():,}."
         )
     return options
+
+
+def _require_same_split(above: Iterable[str], archive: Archive) -> None:
+    """Refuse rows for `test/3.jpg` that fit only because the archive, `train/`, has a `3.jpg`."""
+    own = read_split_name(container_stem(archive.location.name)).role
+    others = [name for name in sorted(above) if read_split_name(name).role not in (own, None)]
+    if own and others:
+        raise RennetError(
+            f"The manifest names images in {some(others)}, but the archive is {archive.location}.",
+            "Give the folder that holds both as the archive, or the table that belongs to it.",
+        )
 
 
 def _locate(file: str, root: Path, archive: Archive, paths: Sequence[str]) -> str:
@@ -144,7 +158,8 @@ def _report_labels(
     if labels.n_unique() < 2:
         raise too_few_classes(table, labels.unique().to_list(), reasons)
     lines = [
-        f"{table.name}: {len(labels):,} images in {labels.n_unique():,} classes, by {column!r}."
+        f"{table.name}: {len(labels):,} images in {labels.n_unique():,} classes, such as "
+        f"{some(labels.unique().sort().head(3))}, by {column!r}."
     ]
     for reason, count in reasons.value_counts().sort("reason").iter_rows():
         lines.append(f"  {count:,} dropped ({reason}: {REASONS[reason]}).")

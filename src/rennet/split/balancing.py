@@ -3,9 +3,9 @@
 The stratified draw in `draw` suits scenes, which are small and mostly of one class. A patient or a
 photographer can span every class and hold a tenth of the images. So here each unit gets a part by a
 hash of its name and the seed, and a local search then moves units while that lowers a cost: the
-chi-squared distance of each class from its shares, a penalty for each part that a class lacks, and
-a toll on every unit that is not where it was drawn. The toll keeps most units in place as the
-archive grows.
+chi-squared distance of each class from its shares, a penalty for each part that a class lacks, a
+penalty for an unusually large unit in val or test, and a toll on every unit that is not where it
+was drawn. The toll keeps most units in place as the archive grows.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,6 +24,9 @@ GAP_COSTS = {"test": 2.0, "train": 1e12, "val": 1.0}
 EMPTY = 1e3
 # The search runs at each toll in turn, so that the moves that help most are made first.
 TOLLS = (16.0, 8.0, 4.0, 2.0, 1.0, 0.5, 0.25)
+# A test set that is mostly one patient measures that patient. So what a unit takes beyond a
+# tenth of the part costs four times as much as leaving that room empty.
+CROWDING, ROOMY = 4.0, 0.1
 
 
 def draw_units(images: pl.DataFrame, shares: Mapping[str, float], seed: int) -> dict[str, str]:
@@ -79,11 +82,24 @@ def _balance(
     np.add.at(counts, (labels, parts[units]), sizes)
     starts = np.searchsorted(units, np.arange(len(names) + 1))
     problem = starts, labels.copy(), sizes.copy(), totals, weights, np.array(shares)
+    crowding = weights[0] * _crowding(sizes[labels == 0], np.array(shares))
     # Gaps are ignored at first, or a huge unit could never leave a part in which it is alone.
     for toll, gap_weight in [(TOLLS[0], 0), (TOLLS[3], 0), *((toll, 1) for toll in TOLLS)]:
-        tolls = toll * masses[:, None] * distances
+        tolls = toll * masses[:, None] * distances + crowding
         _descend(parts, counts, tolls, gap_weight * gaps, *problem)
     return dict(zip(names, parts.tolist(), strict=True))
+
+
+def _crowding(sizes: Ints, shares: Floats) -> Floats:
+    """The cost of each unit in each part but the largest, if it would crowd that part.
+
+    It does with over `ROOMY` of the part, unless units of that size hold half of all images.
+    """
+    usual = np.quantile(sizes, 0.5, weights=sizes, method="inverted_cdf") / sizes.sum()
+    excess = (sizes[:, None] / sizes.sum() - np.maximum(usual, ROOMY * shares)).clip(0)
+    # Leaving that much room costs twice this: once for the classes, and once for all images.
+    cost: Floats = CROWDING * 2 * excess**2 * (shares < shares.max()) / shares
+    return cost
 
 
 @numba.njit(cache=True)

@@ -281,3 +281,26 @@ def test_shards_at_a_url_are_read_and_a_failed_request_is_no_damage(tmp_path, la
     assert found(url, tmp_path) == found(IMG2DATASET / layout, tmp_path)
     with open_folder(url) as folder:
         assert set(folder.images["label"]) == {"brie", "feta"}
+
+
+def test_folders_of_configurations_are_no_classes(tmp_path):
+    rows = [{"image": data, "species": label} for data, label, _ in TRUTH]
+    for config in ("full", "small"):
+        (tmp_path / "set" / config).mkdir(parents=True)
+        pl.DataFrame(rows).write_parquet(tmp_path / "set" / config / "train-00000.parquet")
+    with pytest.raises(RennetError, match="'species' with --label-column"):
+        found(tmp_path / "set", tmp_path)
+    assert found(tmp_path / "set", tmp_path, label_column="species") == Counter(UNSPLIT * 2)
+
+
+def test_the_files_that_dupes_keeps_keep_their_labels(tmp_path):
+    shards = write_webdataset(tmp_path / "shards", lambda label, _: {"cls": NAMES.index(label)})
+    rennet.find_duplicates(shards, method="hash", keep_to=tmp_path / "kept")
+    assert found(tmp_path / "kept", tmp_path, class_names=NAMES) == Counter(TRUTH)
+
+
+def test_init_refuses_the_test_sets_table_for_the_training_folder(tmp_path):
+    write_files(tmp_path / "train", {"0.jpg": b"0", "1.jpg": b"1"})
+    (tmp_path / "t.csv").write_text("path,label\ntest/0.jpg,a\ntest/1.jpg,b\n")
+    with pytest.raises(RennetError, match="names images in 'test', but the archive is"):
+        rennet.init(tmp_path / "project", tmp_path / "train", labels=tmp_path / "t.csv")

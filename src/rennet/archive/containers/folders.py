@@ -32,10 +32,14 @@ def without_shards(homes: Iterable[str], paths: Sequence[str]) -> dict[str, str]
             cut[home] = parts[:at], parts[at], parts[at + 1 :]
     roles = {shard: read_split_name(container_stem(shard)).role for _, shard, _ in cut.values()}
     divided = len(set(roles.values())) > 1
+    # One tar per class may have a vitamin_b12.tar among them. Shards are all named alike.
+    stems = {container_stem(shard) for shard in roles if not is_parquet(shard)}
+    named = [stem for stem in stems if not is_numbered(stem) and not read_split_name(stem).role]
+    per_class = 2 * len(named) > len(stems)
 
     def stands_for(above: list[str], shard: str, below: list[str]) -> list[str]:
         stem, role = container_stem(shard), roles[shard]
-        if not is_numbered(stem) and not is_parquet(shard):
+        if (per_class or not is_numbered(stem)) and not is_parquet(shard):
             return [] if below[:1] == [stem] else [stem]
         said = any(read_split_name(part).role == role for part in above[-1:] + below[:1])
         return [SPLIT_WORDS[role]] if divided and role in SPLIT_WORDS and not said else []

@@ -57,6 +57,8 @@ def read_records(listing: pl.DataFrame, read: Callable[[str], bytes]) -> pl.Data
     in_folders = len({place.label for place in places.values()} - {None}) > 1
     if not sharded and (in_folders or not places):
         return None
+    # Hugging Face keeps each configuration of a data set in a folder, and those are no classes.
+    in_folders &= not (records and _have_field_like_labels(records, places))
     records |= {image: read_sidecars(beside, read) for image, beside in sidecars.items()}
     if in_folders and not _are_downloads(records, places) and not _have_labels(records):
         if not (places := _places(paths, refuse_ambiguity=True)):
@@ -101,6 +103,17 @@ def _are_downloads(records: Mapping[str, Record], places: Mapping[str, Place]) -
 
 def _have_labels(records: Mapping[str, Record]) -> bool:
     return any(map(_is_label, {name for record in records.values() for name in record}))
+
+
+def _have_field_like_labels(records: Mapping[str, Record], places: Mapping[str, Place]) -> bool:
+    """Whether a field repeats as labels do, and is more than another name for the folders."""
+    table = _as_table(records, places)
+    folders = pl.Series([places[path].label if path in places else None for path in table["path"]])
+    return any(
+        _repeats(field) and pl.DataFrame([field, folders]).n_unique() > folders.n_unique()
+        for field in table
+        if field.name not in {*DOWNLOAD_FIELDS, "path", "split", "caption"}
+    )
 
 
 def _is_label(name: str) -> bool:

@@ -1,7 +1,7 @@
 """Which of a manifest's columns holds the path, the label, the split and the group."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
@@ -32,6 +32,7 @@ class Table:
 
     For each row, `where` names its file and line, and `folders` has the folder of the archive
     that its path starts from. `origin` says whether the user gave the table, or it was found.
+    If the user's table has no labels, `labels_from` is the archive's own table that has them.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Table:
     where: Sequence[str]
     folders: Sequence[str]
     origin: Literal["given", "metadata", "records"] = "given"
+    labels_from: "Table | None" = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def find_columns(table: Table, options: Manifest) -> Columns:
     path = path or take(_usual(table, free, PATH_NAMES, "path"))
     if path is None:
         raise _choose(f"{table.name} has no column with a usual name for the image", free, "path")
-    splits = [name for name in free if column_key(name) == "split" or _holds_splits(table, name)]
+    splits = [name for name in free if _holds_splits(table, name)]
     split = split or take(_usual(table, splits, SPLIT_NAMES, "split"))
     if not label and not by_folder:
         filled = [name for name in free if table.cells[name].is_not_null().any()]
@@ -81,6 +83,27 @@ def find_columns(table: Table, options: Manifest) -> Columns:
             cause = f"{table.name} has no column with a usual name for the label"
             raise _choose(cause, free or table.cells.columns, "label")
     return Columns(path, label, split, group)
+
+
+def with_one_hot_label(table: Table, options: Manifest) -> Table:
+    """If a table has no label but a column of 0 and 1 for each class, make those its `label`."""
+    usual = {name for names in LABEL_NAMES for name in names}
+    if options.label_column or usual & set(map(column_key, table.cells.columns)):
+        return table
+    zero, one = ["0", "0.0"], ["1", "1.0"]
+    flags = [
+        column.name
+        for column in table.cells
+        if column.is_in(zero + one).fill_null(False).all()
+        and column_key(column.name)
+        not in {column_key(name or "") for name in (options.split_column, options.group_column)}
+    ]
+    is_set = table.cells[flags].select(pl.all().is_in(one))
+    if len(flags) < 2 or not (is_set.sum_horizontal() == 1).all():
+        return table
+    labels = [flags[number] for number in is_set.to_numpy().argmax(axis=1)]
+    others = [column for column in table.cells if column.name not in flags]
+    return replace(table, cells=pl.DataFrame([*others, pl.Series("label", labels)]))
 
 
 def option(key: str) -> str:
@@ -125,8 +148,13 @@ def _usual(
 
 
 def _holds_splits(table: Table, column: str) -> bool:
-    """Whether a column such as `dataset` names a split. It may as well name sources."""
-    if column_key(column) not in SPLIT_NAMES[1]:
+    """Whether a column such as `dataset` names a split. It may as well name sources.
+
+    In metadata that nobody asked for, even `split` may hold something else, such as folds.
+    """
+    if column_key(column) == "split" and table.origin == "given":
+        return True
+    if not any(column_key(column) in names for names in SPLIT_NAMES):
         return False
     return any(read_split_name(value).role for value in table.cells[column].drop_nulls().unique())
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from rennet.archive.containers.records import read_records
-from rennet.archive.manifests.columns import Table
+from rennet.archive.layout import place_files
+from rennet.archive.manifests.columns import Table, find_columns, with_one_hot_label
+from rennet.archive.manifests.matching import FileIndex, is_named_as_image
 from rennet.archive.manifests.reading import SUFFIXES, read_manifest
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError
@@ -34,18 +36,51 @@ def find_table(
     options: Manifest,
 ) -> Table | None:
     """The archive's manifest, or None if it has only folders. `read` returns a listed file."""
-    if given:
-        return read_manifest(given.data, given.name, options, given.name.rpartition("/")[0])
+    if not given:
+        return _own_table(listing, read, options)
+    table = read_manifest(given.data, given.name, options, given.name.rpartition("/")[0])
+    table = with_one_hot_label(table, options)
+    if options.label_column or find_columns(table, options).label:
+        return table
+    own = _own_table(listing, read, Manifest(automatic=options.automatic))
+    return replace(table, labels_from=own)
+
+
+def _own_table(
+    listing: pl.DataFrame, read: Callable[[str], bytes], options: Manifest
+) -> Table | None:
+    """The archive's metadata or records, which need no option."""
     if not options.automatic:
         return None
     readable = listing.filter(pl.col("problem").is_null())["path"].to_list()
     if table := read_metadata(readable, read, options):
-        return table
+        if not _is_stray(table, readable, options):
+            return table
+        note(f"{table.name} names under half of the images, so the class folders are used instead.")
+        return None
     if (records := read_records(listing, read)) is None:
         return None
     where = [f"the record of {path}" for path in records["path"]]
     cells = records.with_columns(pl.exclude("path").str.strip_chars().replace("", None))
     return Table("The archive's metadata", cells, where, [""] * len(where), "records")
+
+
+def _is_stray(table: Table, paths: Sequence[str], options: Manifest) -> bool:
+    """Whether metadata that no option asks for leaves out most of the images in class folders."""
+    if options.path_column or options.label_column or options.split_column or options.group_column:
+        return False
+    images = list(filter(is_named_as_image, paths))
+    try:
+        places = place_files(images, [True] * len(images))
+    except RennetError:
+        return False
+    if len({place.label for place in places} - {None}) < 2:
+        return False
+    in_folders = {image for image, place in zip(images, places, strict=True) if place.label}
+    index, names = FileIndex(images), table.cells[find_columns(table, options).path]
+    rows = zip(names.fill_null(""), table.folders, strict=True)
+    named = {path for name, folder in rows for path in index.find(name, folder).paths[:1]}
+    return 2 * len(named & in_folders) < len(in_folders)
 
 
 def read_metadata(

@@ -26,11 +26,13 @@ class Labelled:
     `files` has `PLACES` for each path, in order. Its `reason` says why a file has no usable label.
     `other_columns` has `path` and the manifest's remaining columns, for each file that has a row.
     `unmatched` has `UNMATCHED` for each row that names no file, or several.
+    `above` has the names that the rows give to the archive's own folder.
     """
 
     files: pl.DataFrame
     other_columns: pl.DataFrame
     unmatched: pl.DataFrame
+    above: frozenset[str] = frozenset()
 
 
 def label_files(
@@ -44,7 +46,11 @@ def label_files(
     labelled = label_without_folders(paths, is_image, table, options)
     places = labelled.files
     columns = find_columns(table, options) if table else Columns("path", None, None, None)
-    if not columns.label or not columns.split:
+    if table and table.labels_from:
+        own = label_files(paths, is_image, table.labels_from, _for_own_labels(options), roles).files
+        places = places.with_columns(given=pl.coalesce("given", own["given"]))
+        places = _with_folder_labels(places, own["label"], grouped=bool(columns.group))
+    elif not columns.label or not columns.split:
         found = place_files(paths, is_image, roles, refuse_ambiguity=not columns.label)
         given = pl.Series([place.given for place in found], dtype=pl.String)
         labels = pl.Series([place.label for place in found], dtype=pl.String)
@@ -53,7 +59,14 @@ def label_files(
             places = _with_folder_labels(places, labels, grouped=bool(columns.group))
         elif table and table.origin == "metadata" and not options.class_names:
             places = _with_numbers_named(places, labels)
+        if columns.label and table and table.origin == "metadata" and not columns.group:
+            places = _completed_by_folders(places, labels)
     return replace(labelled, files=without_left_out(places, options.leave_out))
+
+
+def _for_own_labels(options: Manifest) -> Manifest:
+    """The options for the archive's own labels, when the columns are those of the user's table."""
+    return Manifest(class_names=options.class_names)
 
 
 def label_without_folders(
@@ -69,14 +82,14 @@ def label_without_folders(
             images = files["path"].filter(pl.Series(is_image, dtype=pl.Boolean))
             raise _no_match(table, columns, pairing.unmatched, images)
         places, unmatched = _place_by_rows(paths, table, rows, pairing), pairing.unmatched
-        other_columns = _other_columns(table, columns, pairing.rows_of)
+        other_columns, above = _other_columns(table, columns, pairing.rows_of), pairing.above
     else:
         _refuse_columns(options)
         places = files.with_columns(pl.lit(None, pl.String).alias(c) for c in list(PLACES)[1:])
-        other_columns, unmatched = files.clear(), UNMATCHED.to_frame()
+        other_columns, unmatched, above = files.clear(), UNMATCHED.to_frame(), frozenset()
     if options.group_pattern:
         places = places.with_columns(user_group=_groups(paths, is_image, options.group_pattern))
-    return Labelled(places, other_columns, unmatched)
+    return Labelled(places, other_columns, unmatched, above)
 
 
 def _read_rows(table: Table, columns: Columns, options: Manifest) -> pl.DataFrame:
@@ -124,13 +137,27 @@ def _place_by_rows(
 
 def _with_folder_labels(places: pl.DataFrame, labels: pl.Series, grouped: bool) -> pl.DataFrame:
     """Label by folder. If the table gives groups, a file whose group is unknown could leak."""
-    stands = pl.col("reason").is_in(["no_row", "ambiguous_row", "rows_disagree"] if grouped else [])
+    unknown = ["no_row", "ambiguous_row"] if grouped else []
+    stands = pl.col("reason").is_in(["rows_disagree", *unknown])
     return places.with_columns(label=labels).with_columns(
         reason=pl.when(pl.col("label").is_null())
         .then(pl.lit("no_label"))
         .when(stands)
         .then("reason"),
         detail=pl.when(stands).then("detail"),
+    )
+
+
+def _completed_by_folders(places: pl.DataFrame, folders: pl.Series) -> pl.DataFrame:
+    """If the metadata only repeats the class folders, an image that it omits has its folder's."""
+    if not places.select(
+        (pl.col("label").is_null() | pl.col("label").eq_missing(folders)).all()
+    ).item():
+        return places
+    omitted = pl.col("reason").eq_missing("no_row") & folders.is_not_null()
+    return places.with_columns(
+        label=pl.when(omitted).then(folders).otherwise("label"),
+        reason=pl.when(~omitted).then("reason"),
     )
 
 

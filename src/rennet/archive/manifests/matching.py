@@ -3,34 +3,41 @@
 import os
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import PurePosixPath
 
 import polars as pl
 
+from rennet.archive.containers.names import container_stem
 from rennet.archive.manifests.columns import Table
 from rennet.archive.manifests.values import without_point
 from rennet.archive.split_words import read_split_name
 from rennet.archive.system_files import is_system_file
-from rennet.base.errors import some
+from rennet.base.errors import RennetError, some
 from rennet.base.spelling import label_key
 
 Parts = tuple[str, ...]
 IMAGE_NAME = re.compile(
     r"\.(jpe?g|jfif|png|gif|webp|bmp|tiff?|avif|hei[cf]|jp2|p[bgp]m)$", re.IGNORECASE
 )
+# The share of rows that may be exceptions, such as failed downloads.
+FEW = 0.1
 UNMATCHED = pl.Schema(dict.fromkeys(["row", "image", "label", "reason", "detail"], pl.String))
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """`loose` is true if the row and the files differ in a folder that holds every file."""
+    """`loose` is true if the row and the files differ in a folder that holds every file.
+
+    `above` is the last of the row's leading folders that the files' paths lack, if there are any.
+    """
 
     paths: Sequence[str]
     loose: bool = False
+    above: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,11 +46,13 @@ class Pairing:
 
     `rows_of` has the numbers of each file's rows. `doubtful` has the files that fit a row together
     with another file, and says which row. `unmatched` lists the rows with no file, or with several.
+    `above` has the names that the rows give to the archive's own folder.
     """
 
     rows_of: dict[str, list[int]]
     doubtful: dict[str, str]
     unmatched: pl.DataFrame
+    above: frozenset[str]
 
 
 def is_named_as_image(path: str) -> bool:
@@ -55,6 +64,7 @@ def pair_rows(
 ) -> Pairing:
     """Find each row's file. `rows` has `image`, `label` and `split` for each row of `table`."""
     matches = _within_splits(_find_all(paths, is_image, table, rows["image"]), table, rows["split"])
+    matches = _within_one_split(matches, table)
     certain = {match.paths[0] for match in matches if len(match.paths) == 1 and not match.loose}
     rows_of: dict[str, list[int]] = defaultdict(list)
     doubtful: dict[str, str] = {}
@@ -72,7 +82,24 @@ def pair_rows(
             unmatched.append((where, image, label, "no_file", None))
         else:
             rows_of[match.paths[0]].append(number)
-    return Pairing(dict(rows_of), doubtful, pl.DataFrame(unmatched, schema=UNMATCHED, orient="row"))
+    _refuse_sibling_folders(rows_of, matches, table, rows)
+    above = frozenset(filter(None, (matches[n].above for own in rows_of.values() for n in own)))
+    left_over = pl.DataFrame(unmatched, schema=UNMATCHED, orient="row")
+    return Pairing(dict(rows_of), doubtful, left_over, above)
+
+
+def _refuse_sibling_folders(
+    rows_of: Mapping[str, list[int]], matches: list[Match], table: Table, rows: pl.DataFrame
+) -> None:
+    """Refuse a table of several folders that repeat names, if the archive is just one of them."""
+    for path, numbers in rows_of.items():
+        folders = {matches[number].above: number for number in numbers if matches[number].above}
+        if len(folders) > 1 and rows["label"].gather(numbers).drop_nulls().n_unique() != 1:
+            raise RennetError(
+                f"{table.name} describes more folders than the archive, so {path!r} could be "
+                f"any of {some(rows['image'].gather(list(folders.values())))}.",
+                "Give the folder that holds those folders as the archive.",
+            )
 
 
 def _find_all(
@@ -89,7 +116,7 @@ def _find_all(
             match = among_images
         # One split's metadata says nothing about a file of the same name in another split.
         if table.origin == "metadata" and folder and ".." not in (name or ""):
-            match = Match([p for p in match.paths if p.startswith(f"{folder}/")], match.loose)
+            match = replace(match, paths=[p for p in match.paths if p.startswith(f"{folder}/")])
         matches.append(match)
     return matches
 
@@ -100,15 +127,10 @@ def _within_splits(matches: list[Match], table: Table, splits: pl.Series) -> lis
     That is the split in its column, or in the table's name, as in `train.csv`.
     """
 
-    @cache
-    def split_of(folder: str) -> str | None:
-        return next(filter(None, (read_split_name(part).role for part in folder.split("/"))), None)
-
     def narrowed(match: Match, split: str | None) -> Match:
         if not split or len(match.paths) > 3:
             return match
-        own = [path for path in match.paths if split_of(posixpath.dirname(path)) in (split, None)]
-        return Match(own, match.loose)
+        return replace(match, paths=[p for p in match.paths if _split_of(p) in (split, None)])
 
     if all(len(match.paths) <= 1 for match in matches):
         return matches
@@ -118,6 +140,43 @@ def _within_splits(matches: list[Match], table: Table, splits: pl.Series) -> lis
     lost = sum(bool(a.paths) and not b.paths for a, b in zip(matches, within, strict=True))
     # If more rows contradict the folders than they settle, the table has a split of its own.
     return within if settled > lost else matches
+
+
+def _within_one_split(matches: list[Match], table: Table) -> list[Match]:
+    """Where ids start again in each split's folder and the table names no split, find its folder.
+
+    That is the only one which has a file for nearly every row. Otherwise even a row that fits one
+    file may mean a missing file of another split.
+    """
+    if all(len(match.paths) <= 1 for match in matches):
+        return matches
+    # More files than there are splits are ambiguous for another reason.
+    splits = [set(map(_split_of, m.paths)) if len(m.paths) <= 3 else set() for m in matches]
+    crossing = [number for number, own in enumerate(splits) if len(own - {None}) > 1]
+    matched = sum(map(bool, splits))
+    if len(crossing) <= FEW * matched:
+        return matches
+    rows_in = Counter(split for own in splits for split in own)
+    covering = [split for split, count in rows_in.items() if count >= (1 - FEW) * matched]
+    repeated = len({tuple(matches[number].paths) for number in crossing}) < len(crossing)
+    if len(covering) != 1 or repeated:
+        raise RennetError(
+            f"{len(crossing):,} rows of {table.name} fit a file in each of several splits. "
+            f"{table.where[crossing[0]]} fits {some(matches[crossing[0]].paths)}.",
+            "Add a split column, write each image's folder in the table, or give one of those "
+            "folders as the archive.",
+        )
+    return [replace(m, paths=[p for p in m.paths if _split_of(p) in covering]) for m in matches]
+
+
+def _split_of(path: str) -> str | None:
+    return _split_of_folder(posixpath.dirname(path))
+
+
+@cache
+def _split_of_folder(folder: str) -> str | None:
+    roles = (read_split_name(container_stem(part)).role for part in folder.split("/"))
+    return next(filter(None, roles), None)
 
 
 class FileIndex:
@@ -183,9 +242,11 @@ class _Endings:
         for wrapper in ((), self._wrapper):
             for ending in endings:
                 if found := self._whole.get(wrapper + ending):
-                    return Match(found, loose=bool(wrapper))
+                    return Match(found, loose=bool(wrapper), above=typed[-len(ending) - 1])
         return Match([])
 
 
 def _parts(path: str) -> Parts:
-    return tuple(label_key(part) for part in path.split("/") if part not in ("", ".", ".."))
+    """A path's parts in a standard spelling. A tar is the folder that it would unpack to."""
+    parts = (part for part in path.split("/") if part not in ("", ".", ".."))
+    return tuple(label_key(container_stem(part)) for part in parts)

@@ -23,6 +23,10 @@ def read_labels(table: Table, column: str, options: Manifest) -> list[str | None
     names, left_out = options.class_names, set(map(label_key, options.leave_out))
     first_rows = _first_rows(table, column)
     known = left_out | set(map(label_key, names))
+    others = first_rows.keys() - {str(NO_CLASS)}
+    # With one other label, as in -1 and 1, it is a class.
+    if table.origin != "given" and len(others) > 1 and all(map(str.isdecimal, others)):
+        first_rows.pop(str(NO_CLASS), None)
 
     def read(value: str, where: str) -> str | None:
         if re.fullmatch(r"""\[(["'].*["']|[\d, ]*)\]|\{".*\}""", value):
