@@ -1,6 +1,7 @@
 """Cleansing and prompts with the real encoders, in a project with its own split."""
 
 import re
+import shutil
 
 import numpy as np
 import polars as pl
@@ -76,6 +77,16 @@ def project(tmp_path_factory):
     return root, " ".join(run(root, "dvc", "repro").split())
 
 
+@pytest.fixture
+def root(project, tmp_path):
+    """A copy of the project and its archive, for a test that changes them."""
+    copy = shutil.copytree(project[0], tmp_path / "project", symlinks=True)
+    (copy / "images").unlink()
+    (copy / "images").symlink_to(shutil.copytree(project[0] / "images", tmp_path / "images"))
+    set_params(copy, archive="images")
+    return copy
+
+
 def test_prompts_alone_drop_what_they_describe(project):
     dropped = ledger_of(project[0]).filter(fate="dropped")
     assert dropped["path", "reason"].rows() == [
@@ -107,8 +118,7 @@ def test_no_image_is_so_near_the_line_that_another_cpu_would_move_it(project):
     assert not table["doubt"].is_between(0.1, 0.9).any()
 
 
-def test_a_second_run_takes_the_encoders_features_from_the_cache(project, monkeypatch):
-    root, _ = project
+def test_a_second_run_takes_the_encoders_features_from_the_cache(root, monkeypatch):
     before = outputs(root)
     monkeypatch.delattr(running, "_encode_batch")
     monkeypatch.chdir(root)
@@ -121,8 +131,7 @@ def outputs(root):
     return [(root / name).read_bytes() for name in names]
 
 
-def test_changing_test_labels_changes_nothing_in_cleanse(project, monkeypatch):
-    root, _ = project
+def test_changing_test_labels_changes_nothing_in_cleanse(root, monkeypatch):
     before, digest = outputs(root), metrics(root, "split")["test_digest"]
     (root / "images/test/red").rename(root / "images/test/red green")
     for file in list(root.glob("images/test/blue/*-10?.jpg")):
@@ -133,8 +142,7 @@ def test_changing_test_labels_changes_nothing_in_cleanse(project, monkeypatch):
     assert metrics(root, "split")["test_digest"] != digest and outputs(root) == before
 
 
-def test_fine_tuned_classifiers_vote_and_a_new_rule_trains_nothing(project, monkeypatch, capsys):
-    root, _ = project
+def test_fine_tuned_classifiers_vote_and_a_new_rule_trains_nothing(root, monkeypatch, capsys):
     recipe = {"train__epochs": 6, "train__image_size": 32, "train__batch_size": 8}
     set_params(root, cleanse__probes=[], cleanse__fine_tuned=["resnet18.a1_in1k"], **recipe)
     set_params(root, cleanse__folds=2, cleanse__least_doubts=[0.0], cleanse__may_keep_all=False)
