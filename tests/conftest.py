@@ -12,6 +12,12 @@ from rennet.project.paths import Project
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# `make quick` leaves out tests/pipeline and these, which use real models, DVC or a server.
+SLOW = {
+    *("test_api", "test_applies", "test_dupes", "test_encoder", "test_families", "test_finetune"),
+    *("test_generate", "test_init", "test_remote", "test_search", "test_views", "test_zero_shot"),
+}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -26,6 +32,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         shared = "finished" in getattr(item, "fixturenames", ())
         item.add_marker(pytest.mark.xdist_group("finished" if shared else item.path.stem))
+        if item.path.parent.name == "pipeline" or item.path.stem in SLOW:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -185,7 +185,7 @@ def assert_predicts_as_trained(root, cell):
     saved = pl.read_parquet(root / "data/runs" / cell / "predictions.parquet")
     ledger = pl.read_parquet(root / "data/ledger.parquet")
     paths = saved["md5"].replace_strict(ledger["md5"], ledger["path"])
-    found = rennet.predict([root.parent / "images" / path for path in paths], cell=cell, top=1)
+    found = rennet.predict([root / "images" / path for path in paths], cell=cell, top=1)
     assert found["probability"].to_numpy() == pytest.approx(saved["probs"].arr.max(), abs=1e-4)
 
 
@@ -205,7 +205,7 @@ def test_predict_takes_only_the_weights_that_a_cell_was_trained_on(tmp_path, mon
     run_stage("probe", "raw")  # Its features are still those of the first weights.
     for cell in CELLS:
         with pytest.raises(RennetError, match="other weights of Tiny than the cell was trained on"):
-            rennet.predict(root.parent / "images/red", cell=cell)
+            rennet.predict(root / "images/red", cell=cell)
     set_params(root, embed__pretrained=str(copy))
     for cell in CELLS:
         assert_predicts_as_trained(root, cell)
@@ -221,7 +221,7 @@ def test_a_cell_with_no_checksum_predicts_with_open_clips_defaults_as_it_was_tra
         about = json.loads((path := root / "data/runs" / cell / "model.json").read_bytes())
         path.write_text(json.dumps(about | {"encoder_weights": {"sha256": 7}}))
         with pytest.raises(RennetError, match=r"model\.json is damaged"):
-            rennet.predict(root.parent / "images/red", cell=cell)
+            rennet.predict(root / "images/red", cell=cell)
         del about["encoder_weights"]
         path.write_text(json.dumps(about))
         assert_predicts_as_trained(root, cell)

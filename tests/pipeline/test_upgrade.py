@@ -59,7 +59,7 @@ def test_an_upgrade_rewrites_rennets_own_stages_and_keeps_the_users(tmp_path, ca
     (tmp_path / "src/stage.py").write_text("print('an old script')\n")
     set_params(tmp_path, split__seed=7, split__retired=1, retired={"x": 1})
     assert sorted(rennet.upgrade(tmp_path)) == ["dvc.yaml", "params.yaml", "src/stage.py"]
-    assert "were removed: 'retired', 'split.retired'" in capsys.readouterr().err
+    assert "does not use: 'retired', 'split.retired'" in capsys.readouterr().err
 
     fresh["stages"]["ingest"]["frozen"], fresh["stages"]["mine"] = True, OWN_STAGE
     own = {"plots": [*fresh["plots"], "mine.csv"], "artifacts": {"model": {"path": "data/runs"}}}

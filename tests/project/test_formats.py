@@ -197,7 +197,7 @@ def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, mon
     monkeypatch.setattr(closing, "read_yaml", cache(closing.read_yaml))  # It is most of the time.
     add_what_todays_stages_write(stored)
     whole, refused = json.loads((stored / name).read_bytes()), 0
-    dataset = gather(stored, canonical=True, cleansed=False, avoid=())
+    dataset = gather(stored, canonical=True, cleansed=False, as_manifest=False)
     for holder, key in places_in(whole):
         usual, value = holder.copy(), holder[key]
         for wrong in ["missing", None, "text" if isinstance(value, dict | list) else {}]:

@@ -22,7 +22,9 @@ def describe_files(
     files = (
         pin_files(inventory, pins)
         .join(groups.drop("label", "md5"), on="path", how="left")
-        .join(filtered.select("path", "filter_label", "keep_unaided"), on="path", how="left")
+        .join(
+            filtered.select("path", "keep_unaided", filter_label="verdict"), on="path", how="left"
+        )
     )
     return with_label_fixes(files, fixes)
 

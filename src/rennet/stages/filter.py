@@ -49,7 +49,7 @@ def run(project: Project) -> None:
     # What the filter would keep without the user's labels, to measure what those changed.
     unaided = run_filter(images, features, odds, sample_answers, params) if user_answers else result
     for_later_stages = {
-        "filter_label": images["md5"].replace_strict(
+        "verdict": images["md5"].replace_strict(
             user_answers, default=None, return_dtype=pl.Boolean
         ),
         "keep_unaided": choose_subset(images, unaided.scores, sample_answers, *limits)["keep"],
