@@ -27,8 +27,8 @@ def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int
     readable = listing.drop_nulls("md5")
     folder.mkdir(parents=True, exist_ok=True)
 
-    # A container is cheap to read only in its own order. So the shards are written with a gap for
-    # each of its members, and one pass over it fills them.
+    # Most containers are cheap to read only in their own order. So the shards are written with a
+    # gap for each of their members, and one pass over each container fills them.
     contained = archive.containers.paths() if archive.containers else set()
     gaps: dict[str, tuple[Path, int, int, str]] = {}
 

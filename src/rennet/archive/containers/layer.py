@@ -80,7 +80,7 @@ class Containers:
 
     def paths(self) -> set[str]:
         """The paths that `read_all` gives."""
-        own = set(self._current().held)
+        own = set(self._streamed())
         return own | self._below.containers.paths() if self._below.containers else own
 
     def open(self, path: str) -> IO[bytes]:
@@ -102,9 +102,9 @@ class Containers:
         )
 
     def read_all(self, receive: Receiver) -> None:
-        """Call `receive` with each member's path and bytes, from several threads, in one pass."""
+        """Call `receive` with each of `paths` and its bytes, from several threads, in one pass."""
         wanted: dict[Entry, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for path, (container, member) in self._current().held.items():
+        for path, (container, member) in self._streamed().items():
             wanted[container][member.number].append(path)
 
         def read(container: Entry) -> None:
@@ -127,6 +127,14 @@ class Containers:
 
     def close(self) -> None:
         self._spool.close()
+
+    def _streamed(self) -> dict[str, tuple[Entry, Indexed]]:
+        """The members that are best read in one pass: all but those of a plain tar on disk."""
+        location, held = self._below.location, self._current().held
+        on_disk = not isinstance(location, Url) and (self._alone or location.is_dir())
+        if not on_disk or self._below.containers:
+            return held
+        return {path: place for path, place in held.items() if place[1].offset is None}
 
     def _current(self) -> _Found:
         if self._found is None:
