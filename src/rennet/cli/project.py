@@ -46,21 +46,21 @@ def init(
     ] = None,
 ) -> None:
     """Make a git and DVC project for your own images."""
-    from rennet.project.locations import locate
-    from rennet.scaffold.create import create_project
-    from rennet.scaffold.manifest_check import manifest_options
-
-    manifest = manifest_options(
-        labels,
-        class_names or [],
-        leave_out or [],
+    api.init(
+        directory,
+        archive,
+        preset=preset,
+        merges=merges,
+        catalog=catalog,
+        labels=labels,
         path_column=path_column,
         label_column=label_column,
         split_column=split_column,
         group_column=group_column,
         group_pattern=group_pattern,
+        class_names=class_names,
+        leave_out=leave_out,
     )
-    create_project(directory, locate(archive), preset, merges, catalog, manifest)
     print(f"Made a project. Run it with:\n\n  cd {shlex.quote(str(directory))}\n  dvc repro")
 
 
