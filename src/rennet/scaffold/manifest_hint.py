@@ -62,8 +62,9 @@ def suggest_manifest(
     ]
     command = f"  {shlex.join(words)}"
     try:
-        find_columns(table, NO_OPTIONS)
+        has_labels = bool(find_columns(table, NO_OPTIONS).label)
     except RennetError as error:
+        has_labels = False
         command += f"\n{error}"
     if len(classes) < 2 or _are_parts(folders, images, table):
         given = f"only {some(classes)}" if classes else "no class"
@@ -73,7 +74,8 @@ def suggest_manifest(
             f"To take the labels from that table, run\n{command}"
             + (other_way if len(classes) > 1 else ""),
         )
-    note(f"The labels are the folders' names. To take them from {table.name}, run\n{command}")
+    if has_labels:
+        note(f"The labels are the folders' names. To take them from {table.name}, run\n{command}")
 
 
 def _tables_of(

@@ -18,6 +18,7 @@ from rennet.base.limits import MOST_TABLE_BYTES
 from rennet.base.progress import note
 from rennet.curation.tables import table_bytes
 from rennet.project.atomic_files import replace_file
+from rennet.project.checked_files import read_blocks
 from rennet.project.git import run_tool
 from rennet.project.paths import MANIFEST_COPY, Project
 
@@ -45,9 +46,13 @@ def load_manifest(file: str, location: Path | None, archive: Archive) -> Manifes
 
 
 def read_member(archive: Archive, path: str) -> bytes:
+    data = bytearray()
     try:
         with archive.open(path) as file:
-            data = file.read(MOST_TABLE_BYTES + 1)
+            for block in read_blocks(file):
+                data += block
+                if len(data) > MOST_TABLE_BYTES:
+                    break
     except READ_ERRORS as error:
         raise RennetError(
             f"{path} in the archive can't be read: {problem_of(error)}", "Get a whole copy of it."
@@ -57,7 +62,7 @@ def read_member(archive: Archive, path: str) -> bytes:
             f"{path} has more than the {MOST_TABLE_BYTES:,} bytes that a table may have.",
             "Check that it is the right file, and delete the rows and columns that you don't need.",
         )
-    return data
+    return bytes(data)
 
 
 def copy_manifest(project: Project, archive: Archive, paths: Sequence[str]) -> None:
