@@ -292,7 +292,15 @@ def test_a_column_for_each_class_is_a_label():
     assert said(result) == ["scab", "rust"] and result.other_columns.columns == ["path", "age"]
 
 
-@pytest.mark.parametrize(("numbers", "first"), [((-1, 0, 1), "blank_label"), ((-1, 1, 1), "-1")])
+@pytest.mark.parametrize(
+    ("numbers", "first"),
+    [
+        ((-1, 0, 1), "blank_label"),
+        ((-1, "a", "b"), "blank_label"),
+        ((-1, -2, 0), "-1"),
+        ((-1, 1, 1), "-1"),
+    ],
+)
 def test_minus_one_among_a_records_numbers_is_no_class(numbers, first):
     inside = {f"00.tar/{n}.cls": str(number) for n, number in enumerate(numbers)}
     assert said(labelled("00.tar/0.jpg 00.tar/1.jpg 00.tar/2.jpg", inside=inside))[0] == first

@@ -25,7 +25,7 @@ def read_labels(table: Table, column: str, options: Manifest) -> list[str | None
     known = left_out | set(map(label_key, names))
     others = first_rows.keys() - {str(NO_CLASS)}
     # With one other label, as in -1 and 1, it is a class.
-    if table.origin != "given" and len(others) > 1 and all(map(str.isdecimal, others)):
+    if table.origin != "given" and len(others) > 1 and not any(o[:1] == "-" for o in others):
         first_rows.pop(str(NO_CLASS), None)
 
     def read(value: str, where: str) -> str | None:
