@@ -58,7 +58,7 @@ def test_the_walk_through(shell, tmp_path):
 def test_the_readmes_commands_that_need_no_project(shell, tmp_path):
     """Its first project is the walk-through's, and test_sample.py runs its experiments."""
     readme = blocks("README.md")
-    [start] = (block for block in readme if "rennet init" in block)
+    [start] = (block for block in readme if "rennet init ~/birds" in block)
     assert re.sub(r"source .*\n| +#.*", "", start) == blocks("docs/walkthrough.md")[0]
 
     for name, folder in (("scrape", "jay"), ("data/train", "jay"), ("data/test", "robin")):
@@ -66,7 +66,11 @@ def test_the_readmes_commands_that_need_no_project(shell, tmp_path):
     np.save(tmp_path / "probs.npy", np.random.default_rng(0).dirichlet([1] * 3, 30))
     np.save(tmp_path / "labels.npy", np.arange(30) % 3)
     write_files(tmp_path, {"classes.txt": b"a\nb\nc\n", "merges.csv": b"raw,canonical\na,b\n"})
+    table = b"image,sender_id,label\n0,7,hat\n1,7,shirt\n2,8,hat\n"
+    clothes = {f"images/{n}.jpg": data for n, data in enumerate(tinted_files(1).values())}
+    write_files(tmp_path / "clothing", clothes | {"images.csv": table})
     output = shell("".join(block for block in readme if block.startswith("rennet ")))
+    assert "3 images in 2 classes" in output and "Groups: 2" in output
     assert "Photographs: 24." in output and "in train: 0." in output and "rescored" in output
 
 
