@@ -80,7 +80,8 @@ def test_an_archive_that_git_clean_would_delete_is_refused_with_a_command_that_w
     assert read_files(taken) == {"mine": b""}
 
 
-def test_the_sample_may_lie_in_the_project(tmp_path):
+def test_the_sample_may_lie_in_the_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # After `make repro`, the repository has a folder of that name.
     rennet.init(tmp_path, "synthetic-sample")
     write_files(tmp_path, {"synthetic-sample/a/1.jpg": b"1"})
     assert run(tmp_path, "git", "status", "--porcelain") == ""
