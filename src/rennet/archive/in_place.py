@@ -1,6 +1,6 @@
 """Reading the images of a folder or zip directly, for commands that need no project."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,10 +96,15 @@ def open_split(train: Location, test: Location) -> Iterator[tuple[Folder, Folder
         yield trained, tested
 
 
+def reader_by_path(files: pl.DataFrame, sources: dict[str, Listed]) -> Callable[[str], bytes]:
+    """A function from the path of one of `files` to its bytes."""
+    md5_of = dict(files["path", "md5"].iter_rows())
+    return lambda path: sources[md5_of[path]].read_bytes()
+
+
 def _records(listing: pl.DataFrame, sources: dict[str, Listed]) -> pl.DataFrame | None:
     """The images' records, with the field that holds their label, if any, named `label`."""
-    md5_of = dict(listing["path", "md5"].iter_rows())
-    records = read_records(listing, lambda path: sources[md5_of[path]].read_bytes())
+    records = read_records(listing, reader_by_path(listing, sources))
     if records is None:
         return None
     columns = {column_key(column): column for column in records.columns}

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from rennet.archive.in_place import Folder
+from rennet.archive.in_place import Folder, reader_by_path
 from rennet.archive.layout import usual_spellings
 from rennet.archive.manifests.columns import FOLDER, Table, find_columns
 from rennet.archive.manifests.finding import find_table
@@ -103,11 +103,7 @@ def _folder_names(locations: Sequence[Location]) -> list[str]:
 
 
 def _own_table(side: Folder, location: Location, options: Manifest) -> Table:
-    md5_of = dict(side.files["path", "md5"].iter_rows())
-
-    def read(path: str) -> bytes:
-        return b"".join(side.sources[md5_of[path]].blocks())
-
+    read = reader_by_path(side.files, side.sources)
     if table := find_table(side.files, read, None, options):
         return table
     raise RennetError(

@@ -11,7 +11,7 @@ from rennet.archive.containers.folders import without_shards
 from rennet.archive.containers.names import may_be_image
 from rennet.archive.containers.sidecars import Record, find_sidecars, read_rows, read_sidecars
 from rennet.archive.layout import Place, place_files
-from rennet.archive.manifests.columns import LABEL_NAMES
+from rennet.archive.manifests.columns import is_label_name
 from rennet.archive.manifests.reading import as_text
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError
@@ -102,7 +102,7 @@ def _are_downloads(records: Mapping[str, Record], places: Mapping[str, Place]) -
 
 
 def _have_labels(records: Mapping[str, Record]) -> bool:
-    return any(map(_is_label, {name for record in records.values() for name in record}))
+    return any(map(is_label_name, {name for record in records.values() for name in record}))
 
 
 def _have_field_like_labels(records: Mapping[str, Record], places: Mapping[str, Place]) -> bool:
@@ -114,10 +114,6 @@ def _have_field_like_labels(records: Mapping[str, Record], places: Mapping[str, 
         for field in table
         if field.name not in {*DOWNLOAD_FIELDS, "path", "split", "caption"}
     )
-
-
-def _is_label(name: str) -> bool:
-    return any(column_key(name) in names for names in LABEL_NAMES)
 
 
 def _as_table(records: Mapping[str, Record], places: Mapping[str, Place]) -> pl.DataFrame:
@@ -144,7 +140,7 @@ def _with_label(table: pl.DataFrame) -> pl.DataFrame:
     if {"label", "label_name"} <= set(table.columns):
         if table["label"].str.contains(r"^-?\d+$").all():
             return table.with_columns(label="label_name").drop("label_name")
-    elif "caption" in table.columns and not any(map(_is_label, table.columns)):
+    elif "caption" in table.columns and not any(map(is_label_name, table.columns)):
         fields = [name for name in table.columns if name not in {*DOWNLOAD_FIELDS, "split"}]
         if [name for name in fields if _repeats(table[name])] == ["caption"]:
             note("The records have no label, so their captions are used: they repeat as labels do.")

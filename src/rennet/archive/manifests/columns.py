@@ -85,10 +85,13 @@ def find_columns(table: Table, options: Manifest) -> Columns:
     return Columns(path, label, split, group)
 
 
+def is_label_name(column: str) -> bool:
+    return any(column_key(column) in names for names in LABEL_NAMES)
+
+
 def with_one_hot_label(table: Table, options: Manifest) -> Table:
     """If a table has no label but a column of 0 and 1 for each class, make those its `label`."""
-    usual = {name for names in LABEL_NAMES for name in names}
-    if options.label_column or usual & set(map(column_key, table.cells.columns)):
+    if options.label_column or any(map(is_label_name, table.cells.columns)):
         return table
     zero, one = ["0", "0.0"], ["1", "1.0"]
     flags = [

@@ -47,7 +47,9 @@ def label_files(
     places = labelled.files
     columns = find_columns(table, options) if table else Columns("path", None, None, None)
     if table and table.labels_from:
-        own = label_files(paths, is_image, table.labels_from, _for_own_labels(options), roles).files
+        # The other options name columns of the user's table.
+        own_options = Manifest(class_names=options.class_names)
+        own = label_files(paths, is_image, table.labels_from, own_options, roles).files
         places = places.with_columns(given=pl.coalesce("given", own["given"]))
         places = _with_folder_labels(places, own["label"], grouped=bool(columns.group))
     elif not columns.label or not columns.split:
@@ -57,16 +59,12 @@ def label_files(
         places = places.with_columns(given=pl.coalesce("given", given))
         if not columns.label:
             places = _with_folder_labels(places, labels, grouped=bool(columns.group))
-        elif table and table.origin == "metadata" and not options.class_names:
-            places = _with_numbers_named(places, labels)
-        if columns.label and table and table.origin == "metadata" and not columns.group:
-            places = _completed_by_folders(places, labels)
+        elif table and table.origin == "metadata":
+            if not options.class_names:
+                places = _with_numbers_named(places, labels)
+            if not columns.group:
+                places = _completed_by_folders(places, labels)
     return replace(labelled, files=without_left_out(places, options.leave_out))
-
-
-def _for_own_labels(options: Manifest) -> Manifest:
-    """The options for the archive's own labels, when the columns are those of the user's table."""
-    return Manifest(class_names=options.class_names)
 
 
 def label_without_folders(
