@@ -1,7 +1,7 @@
 # `rennet upgrade` rewrites the stages that run src/stage.py, and keeps any that you add.
 # data/code/NAME.txt is a digest of the code that a stage runs, so only a change to that reruns it.
 vars:
-  - rennet_pipeline: 1
+  - rennet_pipeline: 2
 
 stages:
   survey:
@@ -42,15 +42,22 @@ stages:
     deps: [data/raw/snapshot, data/files.parquet, data/weights.txt, data/code/embed.txt,
       src/stage.py]
 
+  off_topic:
+    desc: Score how foreign each image is to the archive.
+    cmd: python src/stage.py off_topic
+    params: [embed]
+    outs: [data/off_topic.parquet]
+    deps: [data/files.parquet, data/features.parquet, data/code/off_topic.txt, src/stage.py]
+
   filter:
     desc: Score each image, and keep the wanted ones.
     cmd: python src/stage.py filter
-    params: [filter, quality, embed]
+    params: [filter, off_topic, quality, embed]
     outs: [data/filtered.parquet, data/retention.csv, data/flagged.csv, data/to_label.csv]
     metrics:
       - metrics/filter.json: {cache: false}
     deps: [curation/filter_labels.csv, data/decisions.txt, data/raw/snapshot, data/files.parquet,
-      data/features.parquet, data/code/filter.txt, src/stage.py]
+      data/features.parquet, data/off_topic.parquet, data/code/filter.txt, src/stage.py]
 
   group:
     desc: Join the copies of each photograph, and the frames of one scene.
@@ -82,18 +89,25 @@ stages:
       data/filtered.parquet, data/groups.parquet, data/merge_map.csv, data/code/split.txt,
       src/stage.py]
 
+  embed_more:
+    desc: The kept images' features from cleansing's other encoders, if an arm needs them.
+    cmd: python src/stage.py embed_more
+    params: [cleanse.probes, cleanse.image_size, probe.arms, train.arms]
+    outs: [data/more_features.parquet]
+    deps: [data/raw/snapshot, data/arms/raw.parquet, data/code/embed_more.txt, src/stage.py]
+
   cleanse:
-    desc: Mark the training images whose label is doubtful, if an arm needs it.
+    desc: Mark the training images whose label is probably wrong, if an arm needs it.
     cmd: python src/stage.py cleanse
     params: [cleanse, embed, probe.arms, train.arms, train.epochs, train.batch_size,
       train.batch_sizes, train.learning_rate, train.weight_decay, train.label_smoothing,
       train.min_crop_area, train.image_size, train.pretrained]
-    outs: [data/cleanse.parquet, data/look_alikes.parquet, data/arms/cleansed.parquet,
-      data/arms/random_removal.parquet]
+    outs: [data/cleanse.parquet, data/val_doubts.parquet, data/look_alikes.parquet,
+      data/arms/cleansed.parquet, data/arms/random_removal.parquet]
     metrics:
       - metrics/cleanse.json: {cache: false}
-    deps: [data/raw/snapshot, data/features.parquet, data/ledger.parquet, data/links.parquet,
-      data/arms/canonical.parquet, data/code/cleanse.txt, src/stage.py]
+    deps: [data/raw/snapshot, data/features.parquet, data/more_features.parquet,
+      data/ledger.parquet, data/links.parquet, data/arms/canonical.parquet, data/code/cleanse.txt, src/stage.py]
 
   zero_shot:
     desc: Classify by prompts, with no training.
@@ -141,6 +155,25 @@ stages:
       desc: Fine-tune one cell of a control arm, with the same recipe.
       <<: *fine_tuning
 
+  baselines:
+    desc: Train on the scrape at each step of its cleaning, and on the cleansed arm's control.
+    cmd: python src/stage.py baselines
+    params: [probe, train, embed]
+    outs: [data/baselines]
+    deps: [data/files.parquet, data/features.parquet, data/filtered.parquet, data/groups.parquet,
+      data/ledger.parquet, data/arms, data/code/baselines.txt, src/stage.py]
+
+  cross_validate:
+    desc: Score the probe and its gains on every train and val image. It never reads test.
+    cmd: python src/stage.py cross_validate
+    params: [evaluate, cleanse, probe, train.arms, embed]
+    outs: [data/cv_predictions.parquet]
+    metrics:
+      - metrics/cross_validation.json: {cache: false}
+    deps: [data/features.parquet, data/more_features.parquet, data/ledger.parquet,
+      data/links.parquet, data/merge_map.csv, data/arms, data/runs, data/baselines,
+      metrics/cleanse.json, data/code/cross_validate.txt, src/stage.py]
+
   audit:
     desc: Search the split for leaks, list label conflicts, and measure what a random split would claim.
     cmd: python src/stage.py audit
@@ -156,23 +189,34 @@ stages:
     desc: Score every cell in every label space.
     cmd: python src/stage.py evaluate
     params: [evaluate, cleanse, probe.arms, train.arms, train.backbones, train.seeds, train.controls]
-    outs: [data/decomposition.json, data/result_tables]
+    outs: [data/decomposition.json, data/result_tables, data/test_predictions.parquet]
     metrics:
       - metrics/evaluation.json: {cache: false}
-    deps: [data/arms, data/runs, data/merge_map.csv, data/ledger.parquet, data/cleanse.parquet,
-      data/features.parquet, data/code/evaluate.txt, src/stage.py]
+    deps: [data/arms, data/runs, data/baselines, data/merge_map.csv, data/ledger.parquet,
+      data/cleanse.parquet, data/features.parquet, data/code/evaluate.txt, src/stage.py]
+
+  truth:
+    desc: Ask for the true labels of some test images, and correct the accuracies by the answers.
+    cmd: python src/stage.py truth
+    params: [evaluate, cleanse, probe.arms, train.arms, embed]
+    outs: [data/truth_queue.csv]
+    metrics:
+      - metrics/truth.json: {cache: false}
+    deps: [curation/truth.csv, data/decisions.txt, data/features.parquet,
+      data/more_features.parquet, data/ledger.parquet, data/merge_map.csv, data/arms,
+      data/test_predictions.parquet, data/decomposition.json, data/code/truth.txt, src/stage.py]
 
   report:
     desc: One HTML file that shows the run, with its pictures.
     cmd: python src/stage.py report
-    params: [archive, manifest, ingest, fingerprint, embed, quality, filter, group, canonicalize,
-      split, cleanse, zero_shot, probe, train, audit, evaluate]
+    params: [archive, manifest, ingest, fingerprint, embed, quality, off_topic, filter, group,
+      canonicalize, split, cleanse, zero_shot, probe, train, audit, evaluate]
     outs: [data/report.html]
     deps: [data/raw/snapshot, data/files.parquet, data/filtered.parquet, data/merge_map.csv,
       data/ledger.parquet, data/cleanse.parquet, data/look_alikes.parquet, data/audit_tables,
       data/result_tables, data/decomposition.json, metrics/filter.json, metrics/group.json,
       metrics/split.json, metrics/cleanse.json, metrics/audit.json, metrics/evaluation.json,
-      data/code/report.txt, src/stage.py]
+      metrics/cross_validation.json, metrics/truth.json, data/code/report.txt, src/stage.py]
 
   headline:
     desc: Report one label space, and close the run with a table.
@@ -183,6 +227,7 @@ stages:
       - metrics/summary.json: {cache: false}
     deps: [data/raw/snapshot, data/ledger.parquet, data/merge_map.csv, metrics/filter.json,
       metrics/split.json, metrics/audit.json, metrics/evaluation.json, data/decomposition.json,
+      metrics/cleanse.json, metrics/cross_validation.json, metrics/truth.json,
       data/unmatched_rows.csv, data/report.html, data/code/headline.txt, src/stage.py]
 
 plots:

@@ -54,6 +54,12 @@ quality:
   side: 64
   aspect: 3.0
 
+# Images that are foreign to the archive, such as logos among photographs. It needs no set-up.
+off_topic:
+  # With false, the scores only rank the images.
+  drop: true
+  threshold: 0.9
+
 # The filter starts from prompts, and learns from curation/filter_labels.csv. With neither it is off.
 filter:
   # Such as keep: [cheese on a board], and drop: [a product in packaging].
@@ -115,7 +121,8 @@ zero_shot:
   domain_template: a photo of {name}
 
 probe:
-  arms: [raw, canonical]
+  # cleansed brings its control, random_removal, with it.
+  arms: [raw, canonical, cleansed]
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
 
 # One model is fine-tuned for each arm, backbone and seed. Those three are always lists.
@@ -142,6 +149,8 @@ audit:
   seed: 42
 
 evaluate:
+  # For the cross-validated accuracy.
+  folds: 5
   draws: 10000
   resamples: 5000
   seed: 42

@@ -126,6 +126,11 @@ class Embed(Section):
     )
 
 
+class OffTopic(Section):
+    drop: Flag = True
+    threshold: Share = 0.9
+
+
 class Filter(Section):
     keep: Prompts = []
     drop: Prompts = []
@@ -214,7 +219,7 @@ class ZeroShot(Section):
 
 
 class Probe(Section):
-    arms: Arms = ["raw", "canonical"]
+    arms: Arms = ["raw", "canonical", "cleansed"]
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
 
 
@@ -272,6 +277,7 @@ class Train(Section):
 
 
 class Evaluate(Section):
+    folds: int = Field(default=5, ge=2, description="a whole number, 2 or more")
     draws: Count = 10_000
     resamples: Count = 5_000
     seed: Seed = 42
@@ -289,6 +295,7 @@ class Params(Section):
     quality: dict[str, Any] = Field(
         default={}, description="a map of `drop` and the checks' thresholds, such as {side: 64}"
     )
+    off_topic: OffTopic = OffTopic()
     filter: Filter = Filter()
     group: Group = Group()
     canonicalize: Canonicalize = Canonicalize()

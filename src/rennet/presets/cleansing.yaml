@@ -1,5 +1,6 @@
 # "Two criteria" cleansing, as far as its abstract goes: fine-tuned CNNs vote, and nothing but the
 # two criteria decides. The abstract names no network; the paper cites the first two. It wants a GPU.
+off_topic: {drop: false}
 cleanse:
   probes: []
   fine_tuned: [efficientnet_b0.ra_in1k, resnet50d.ra2_in1k, convnext_tiny.fb_in1k]

@@ -2,10 +2,12 @@
 extends: cheese
 fingerprint: {decode: full}
 embed: {model: ViT-L-14-quickgelu}
+off_topic: {drop: false}
 filter: {require_labels: true, random_labels: true, robust: false}
 group: {method: hash}
 split: {min_images: 20, cap: 80, conflicts: keep}
 zero_shot: {domain_template: "a photo of {name}, a type of cheese"}
+probe: {arms: [raw, canonical]}
 train:
   # The paper's reference model comes first, since `headline` reports the first.
   backbones: [torchvision.convnext_small, torchvision.convnext_tiny, torchvision.convnext_base]

@@ -15,7 +15,7 @@ from rennet.project.formats import read_json, read_parquet, write_json, write_pa
 from rennet.project.locations import Location, Url, locate
 
 # dvc.yaml states this number. Raise both when a stage's command, inputs or outputs change.
-PIPELINE_KEY, PIPELINE = "rennet_pipeline", 1
+PIPELINE_KEY, PIPELINE = "rennet_pipeline", 2
 # The value of `archive` for which `survey` generates the sample, if that folder is missing.
 SAMPLE_ARCHIVE = "synthetic-sample"
 
@@ -32,6 +32,8 @@ OTHER_COLUMNS = "data/other_columns.parquet"
 MANIFEST_COPY = "data/manifest_copy.parquet"
 UNMATCHED_ROWS = "data/unmatched_rows.csv"
 FEATURES = "data/features.parquet"
+MORE_FEATURES = "data/more_features.parquet"
+OFF_TOPIC = "data/off_topic.parquet"
 FILTERED = "data/filtered.parquet"
 RETENTION = "data/retention.csv"
 FLAGGED = "data/flagged.csv"
@@ -41,10 +43,15 @@ LINKS = "data/links.parquet"
 MERGE_MAP = "data/merge_map.csv"
 LEDGER = "data/ledger.parquet"
 CLEANSE = "data/cleanse.parquet"
+VAL_DOUBTS = "data/val_doubts.parquet"
 LOOK_ALIKES = "data/look_alikes.parquet"
 EXAMPLES = "data/examples.png"
 ARMS = "data/arms"
 RUNS = "data/runs"
+BASELINES = "data/baselines"
+TEST_PREDICTIONS = "data/test_predictions.parquet"
+CV_PREDICTIONS = "data/cv_predictions.parquet"
+TRUTH_QUEUE = "data/truth_queue.csv"
 DEPARTED = "data/departed.csv"
 SUMMARY = "data/summary.txt"
 REPORT = "data/report.html"
@@ -60,6 +67,7 @@ CATALOG = "curation/catalog.csv"
 PINS = "curation/split.csv"
 LABEL_FIXES = "curation/labels.csv"
 COPY_FIXES = "curation/copies.csv"
+TRUTH = "curation/truth.csv"
 # A spreadsheet would not keep a version inside the tables, so this file holds it for all of them.
 CURATION_FORMAT = "curation/format.json"
 HISTORY = "curation/.history"

@@ -10,6 +10,7 @@ from rennet.project.paths import (
     LINKS,
     LOOK_ALIKES,
     SNAPSHOT,
+    VAL_DOUBTS,
     Project,
     arm_file,
 )
@@ -30,6 +31,7 @@ def run(project: Project) -> None:
         outcome = Outcome.skipped(images)
 
     project.write(CLEANSE, outcome.table)
+    project.write(VAL_DOUBTS, outcome.table.clear())
     project.write(LOOK_ALIKES, outcome.look_alikes)
     keep = outcome.table["keep"].to_numpy()
     for name, table in removal_arms(arm, keep, params.cleanse.seed).items():

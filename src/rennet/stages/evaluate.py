@@ -5,7 +5,15 @@ from rennet.gain.breakdown import break_down, explain_models
 from rennet.gain.evaluation import summarise
 from rennet.project.csv_outputs import write_table
 from rennet.project.formats import write_json
-from rennet.project.paths import CLEANSE, DECOMPOSITION, FEATURES, RESULT_TABLES, Project, arm_file
+from rennet.project.paths import (
+    CLEANSE,
+    DECOMPOSITION,
+    FEATURES,
+    RESULT_TABLES,
+    TEST_PREDICTIONS,
+    Project,
+    arm_file,
+)
 from rennet.report.paper_tables import breakdown_table, paper_tables
 from rennet.training.scoring import score_cells
 
@@ -23,6 +31,7 @@ def run(project: Project) -> None:
 
     steps = {model: break_down(results, model) for model in results.runs}
     project.write_metrics("evaluation", {m: summarise(runs) for m, runs in results.runs.items()})
+    project.write(TEST_PREDICTIONS, project.read(arm_file("raw")).clear())
     write_json(project / DECOMPOSITION, explain_models(results, steps, removed))
     for name, table in (tables | {"breakdown": breakdown_table(steps)}).items():
         write_table(project / RESULT_TABLES / f"{name}.csv", table)

@@ -1,0 +1,1 @@
+"""`rennet check`: all of the checks on an archive, with no project."""

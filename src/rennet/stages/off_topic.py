@@ -1,0 +1,13 @@
+"""Score how foreign each image is to the archive."""
+
+from rennet.archive.inventory import labelled_images
+from rennet.encoders.feature_table import features_of
+from rennet.filtering.off_topic import score_off_topic
+from rennet.project.paths import FEATURES, FILES, OFF_TOPIC, Project
+
+
+def run(project: Project) -> None:
+    images = labelled_images(project.read(FILES)).select("path", "md5", "label")
+    features = features_of(project.read(FEATURES), images["md5"])
+    scores = score_off_topic(images, features, project.params.embed)
+    project.write(OFF_TOPIC, images.with_columns(off_topic=scores))
