@@ -58,7 +58,7 @@ quality:
 off_topic:
   # With false, the scores only rank the images.
   drop: true
-  threshold: 0.9
+  threshold: 0.5
 
 # The filter starts from prompts, and learns from curation/filter_labels.csv. With neither it is off.
 filter:

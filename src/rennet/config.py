@@ -128,7 +128,7 @@ class Embed(Section):
 
 class OffTopic(Section):
     drop: Flag = True
-    threshold: Share = 0.9
+    threshold: Share = 0.5
 
 
 class Filter(Section):

@@ -1,6 +1,7 @@
-"""The filter, which drops unwanted images by prompts, by the user's labels and by quality flags.
+"""Dropping unwanted images: off-topic ones, and by prompts, the user's labels and quality flags.
 
-Start with `filter_probe`, which scores each image with a logistic regression on its features.
-`subset` then decides which images stay. `active_learning` chooses the images to label next. The
-quality checks themselves are in `rennet.images.checks`.
+Start with `off_topic`, which needs no set-up, and rests on `foreignness` and `picture_kinds`.
+`filter_probe` scores each image with a logistic regression on its features, and `active_learning`
+chooses the images to label next. `subset` then decides which images stay. The quality checks
+themselves are in `rennet.images.checks`.
 """

@@ -13,6 +13,7 @@ from rennet.config import Filter
 from rennet.filtering.active_learning import FIRST_C, ask, fit_from_prompts, with_prompts
 from rennet.filtering.estimate import Estimate, estimate
 from rennet.filtering.odd_labels import MOST_ODD, label_weights
+from rennet.filtering.off_topic import odds_of_being_wanted
 from rennet.numerics.logistic import Linear, fit_path, merit
 from rennet.numerics.slicing import on_one_core
 
@@ -66,14 +67,18 @@ def run_filter(
     answers: Mapping[str, bool],
     params: Filter,
 ) -> Filtered:
-    """Score each row of `images` from the prompts' log-odds and the labels in `answers`, by MD5."""
+    """Score each row of `images` from the prompts' log-odds and the labels in `answers`, by MD5.
+
+    With no prompts, the robust filter starts from the images' `off_topic` scores, if they have any.
+    """
+    prompted, odds = odds is not None, starting_odds(images, odds, params)
     # Identical files count once, or they would leak between cross-validation folds.
     distinct = images.with_row_index().sort("md5", "label", "path")
     distinct = distinct.unique("md5", keep="first", maintain_order=True)
     rows, known = distinct["index"].to_numpy(), distinct["md5"].is_in(list(answers))
     wanted = np.array([answers[md5] for md5 in distinct["md5"].filter(known)], dtype=bool)
     inputs = with_prompts(features[rows], None if odds is None else odds[rows])
-    report = FilterReport(len(wanted), len(answers) - len(wanted), odds is not None)
+    report = FilterReport(len(wanted), len(answers) - len(wanted), prompted)
 
     model_inputs = inputs
     learn: Learn = fit_robust_filter
@@ -115,6 +120,13 @@ def run_filter(
     asked = distinct[ask(inputs, answer_of_row, rows[:0], TO_LABEL)[0]]
     blank = pl.lit(None, pl.String).alias("keep")
     return Filtered(scores, report, asked.select("path", blank, "md5", pl.col("score").round(3)))
+
+
+def starting_odds(images: pl.DataFrame, odds: Floats | None, params: Filter) -> Floats | None:
+    """The log-odds that each image is wanted, before any label: the prompts' `odds` if given."""
+    if odds is None and params.robust and "off_topic" in images:
+        return odds_of_being_wanted(images["off_topic"].to_numpy())
+    return odds
 
 
 def _number_user_groups(images: pl.DataFrame) -> Ints | None:

@@ -1,15 +1,63 @@
-"""Score how foreign each image is to its archive."""
+"""Give each image an `off_topic` score, from 0 to 1, for how foreign it is to its archive."""
 
 import numpy as np
 import polars as pl
+from scipy.special import expit, logit
 
 from rennet.base.arrays import Floats
+from rennet.base.progress import note
 from rennet.config import Embed
-from rennet.numerics.neighbours import nearest
+from rennet.filtering.foreignness import CLEAR, MOST_FOREIGN, measure_foreignness
+from rennet.filtering.picture_kinds import KINDS, kind_logits
+
+# The score's log-odds rise by 1 for this much evidence.
+EVIDENCE_PER_LOGIT = 2.0
+# In a scrape, about half of the images with this score are junk. The filter starts from log-odds
+# that are 0 there, and no larger than MOST_ODDS, so that a few labels can overrule them.
+EVEN_SCORE, MOST_ODDS = 0.25, 3.0
 
 
-def score_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> Floats:
-    """Score each row of `images` from 0 to 1. It has `md5`, and `label`, which may be null."""
-    vectors = features.astype(np.float32)
-    near = nearest(vectors, vectors, 10)
-    return np.asarray(1 - np.einsum("ij,ij->i", vectors, vectors[near[:, -1]])).clip(0, 1)
+def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.DataFrame:
+    """Add `off_topic` and `looks_like` to `images`, which has `md5` and a `label` that may be null.
+
+    A score of 0.5 or more is a clear case. `looks_like` names the kind of picture, if that is what
+    makes the image foreign. Identical files count once, and get the same score.
+    """
+    distinct = images.select("md5", "label").with_row_index().sort("md5", "label", nulls_last=True)
+    distinct = distinct.unique("md5", keep="first", maintain_order=True)
+    classes = np.unique(distinct["label"].fill_null("").to_numpy(), return_inverse=True)[1]
+    features = features[distinct["index"].to_numpy()]
+    found = measure_foreignness(features, classes, kind_logits(features, params))
+    if found.too_many:
+        note(
+            f"Over {MOST_FOREIGN:.0%} of the images are unlike the rest. That may be a second "
+            "style that you want, so they are ranked, but none is called off topic."
+        )
+    scores = distinct.select(
+        "md5",
+        off_topic=expit((found.evidence - CLEAR) / EVIDENCE_PER_LOGIT).round(6),
+        looks_like=pl.Series([*KINDS, None]).gather(found.kind),
+    )
+    return images.join(scores, on="md5", maintain_order="left")
+
+
+def among_wanted(
+    images: pl.DataFrame, features: Floats, wanted: pl.Series, params: Embed
+) -> pl.DataFrame:
+    """Lower each `off_topic` score of `images` to what it is among the `wanted` ones alone.
+
+    The user's filter may want the minority, such as the drawings in a scrape of photographs.
+    """
+    if not wanted.any():
+        return images
+    again = find_off_topic(
+        images.filter(wanted)["path", "md5", "label"], features[wanted.to_numpy()], params
+    )
+    rescored = images.join(again["path", "off_topic"], on="path", how="left", maintain_order="left")
+    lower = pl.min_horizontal("off_topic", "off_topic_right")
+    return rescored.with_columns(off_topic=lower).drop("off_topic_right")
+
+
+def odds_of_being_wanted(off_topic: Floats) -> Floats:
+    """The log-odds that the filter starts from when the user gives no prompts."""
+    return np.asarray((logit(EVEN_SCORE) - logit(off_topic)).clip(-MOST_ODDS, MOST_ODDS), "f4")

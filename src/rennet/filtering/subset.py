@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from rennet.config import OffTopic
 from rennet.images.checks import SCORES
 from rennet.images.quality import Quality, quality_flags
 
@@ -40,6 +41,26 @@ def choose_subset(
         .with_columns(keep=passes)
         .with_columns(reason=dropped.then(reason), detail=dropped.then(why))
         .select("path", "label", "md5", "score", "flags", "keep", "reason", "detail")
+    )
+
+
+def drop_off_topic(
+    subset: pl.DataFrame, images: pl.DataFrame, answers: Mapping[str, bool], params: OffTopic
+) -> pl.DataFrame:
+    """Drop the clearly off-topic images that `subset` still keeps, and add every image's score.
+
+    `images` are the same rows, from `find_off_topic`. As with the filter, the user's `answers`
+    decide their own images, and the archive's own test set stays whole.
+    """
+    spared = images["md5"].is_in(list(answers)) | images["given"].eq_missing("test")
+    clear = (images["off_topic"] >= params.threshold) & ~spared & params.drop
+    leaves = pl.lit(clear & subset["keep"])
+    why = pl.format("it looks like {}", images["looks_like"]).fill_null("it is unlike every class")
+    return subset.with_columns(
+        keep=pl.col("keep") & ~leaves,
+        reason=pl.when(leaves).then(pl.lit("off_topic")).otherwise("reason"),
+        detail=pl.when(leaves).then(why).otherwise("detail"),
+        off_topic=images["off_topic"],
     )
 
 

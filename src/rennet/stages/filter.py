@@ -1,5 +1,6 @@
 """Score each image, and keep the wanted ones."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 
 import polars as pl
@@ -12,8 +13,9 @@ from rennet.curation.files import read_curation
 from rennet.encoders.feature_table import features_of
 from rennet.encoders.zero_shot import prompt_odds
 from rennet.filtering.filter_labels import labels_by_md5, parse_filter_labels
-from rennet.filtering.filter_probe import FOLDS, Filtered, run_filter
-from rennet.filtering.subset import choose_subset, flagged_images, retention
+from rennet.filtering.filter_probe import FOLDS, Filtered, run_filter, starting_odds
+from rennet.filtering.off_topic import among_wanted
+from rennet.filtering.subset import choose_subset, drop_off_topic, flagged_images, retention
 from rennet.images.quality import parse_quality
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import (
@@ -22,6 +24,7 @@ from rennet.project.paths import (
     FILTER_LABELS,
     FILTERED,
     FLAGGED,
+    OFF_TOPIC,
     RETENTION,
     TO_LABEL,
     Project,
@@ -32,7 +35,8 @@ from rennet.sample.bundle import sample_filter_labels
 def run(project: Project) -> None:
     files, params = project.read(FILES), project.params.filter
     quality = parse_quality(project.params.quality)
-    images = labelled_images(files)
+    off_topic = project.read(OFF_TOPIC).select("path", "off_topic", "looks_like")
+    images = labelled_images(files).join(off_topic, on="path", maintain_order="left")
     sample_answers = labels_by_md5(sample_filter_labels(project), files)
     rows = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
     user_answers = labels_by_md5(rows, files)
@@ -42,18 +46,24 @@ def run(project: Project) -> None:
     if params.keep:
         odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
 
-    result = run_filter(images, features, odds, answers, params)
+    def apply(labels: Mapping[str, bool]) -> tuple[Filtered, pl.DataFrame]:
+        result, scored = run_filter(images, features, odds, labels, params), images
+        subset = choose_subset(images, result.scores, labels, params.threshold, quality)
+        if project.params.off_topic.drop and not result.scores.has_nulls():
+            scored = among_wanted(images, features, subset["keep"], project.params.embed)
+        return result, drop_off_topic(subset, scored, labels, project.params.off_topic)
+
+    result, subset = apply(answers)
     _say_if_untrained(result, bool(answers), params)
-    limits = params.threshold, quality
-    subset = choose_subset(images, result.scores, answers, *limits)
     # What the filter would keep without the user's labels, to measure what those changed.
-    unaided = run_filter(images, features, odds, sample_answers, params) if user_answers else result
+    unaided = apply(sample_answers)[1] if user_answers else subset
+    start = starting_odds(images, odds, params)
     for_later_stages = {
         "verdict": images["md5"].replace_strict(
             user_answers, default=None, return_dtype=pl.Boolean
         ),
-        "keep_unaided": choose_subset(images, unaided.scores, sample_answers, *limits)["keep"],
-        "prompt_odds": pl.lit(None, pl.Float32) if odds is None else odds,
+        "keep_unaided": unaided["keep"],
+        "prompt_odds": pl.lit(None, pl.Float32) if start is None else start,
     }
     project.write(FILTERED, subset.with_columns(**for_later_stages))
     write_table(project / RETENTION, retention(subset))
@@ -70,15 +80,13 @@ def _say_if_untrained(result: Filtered, has_labels: bool, params: Filter) -> Non
         why = f"the images labelled no in {FILTER_LABELS} have nothing in common yet"
         note(f"The filter keeps every other image, since {why}.")
     elif result.scores.has_nulls():
-        if has_labels:
-            why = f"{FILTER_LABELS} has fewer than {FOLDS} labels of one kind"
-            kept = "every image not labelled no"
-        else:
-            why, kept = f"{FILTER_LABELS} has no labels", "every image"
+        lack = f"fewer than {FOLDS} labels of one kind" if has_labels else "no labels"
+        why = f"{FILTER_LABELS} has {lack}"
         if params.require_labels:
             raise RennetError(
                 f"filter.require_labels is set, and {why}.",
                 "Add about 100 rows such as `brie/001.jpg,yes` for images to keep, and 100 such\n"
                 "as `brie/002.jpg,no` for packaging, from many folders. Then run `dvc repro`.",
             )
-        note(f"The filter keeps {kept}, since {why}.")
+        if has_labels:
+            note(f"The filter keeps every image not labelled no, since {why}.")

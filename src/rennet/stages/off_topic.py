@@ -2,12 +2,11 @@
 
 from rennet.archive.inventory import labelled_images
 from rennet.encoders.feature_table import features_of
-from rennet.filtering.off_topic import score_off_topic
+from rennet.filtering.off_topic import find_off_topic
 from rennet.project.paths import FEATURES, FILES, OFF_TOPIC, Project
 
 
 def run(project: Project) -> None:
     images = labelled_images(project.read(FILES)).select("path", "md5", "label")
     features = features_of(project.read(FEATURES), images["md5"])
-    scores = score_off_topic(images, features, project.params.embed)
-    project.write(OFF_TOPIC, images.with_columns(off_topic=scores))
+    project.write(OFF_TOPIC, find_off_topic(images, features, project.params.embed))

@@ -1,0 +1,162 @@
+"""Measure how foreign each image is to its archive, with no labels of junk.
+
+Three kinds of evidence are added up, each in units of the archive's own spread:
+
+- the angle to the nearest class's centre. It need not be the image's own class, so a wrong label
+  is no evidence, and the images that leave are not simply those that a model would get wrong;
+- how much more the image looks like a logo, text or another kind than like the archive's usual one;
+- a ridge probe, trained on the first two, which finds what the most foreign images have in common.
+
+Distance to the nearest neighbours is not used, since junk comes in clusters of look-alikes. The
+constants were chosen on the development sets in docs/measurements.md.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, logsumexp
+
+from rennet.base.arrays import Bools, Floats, Ints
+from rennet.numerics.neighbours import nearest, unit
+from rennet.numerics.slicing import on_one_core, slices
+from rennet.numerics.whitening import Whitening
+
+# The least spreads, in radians and in logits. Without them, an archive of very similar images would
+# lose those that differ only a little.
+LEAST_ANGLE, LEAST_LOGIT = 0.08, 1.5
+# The probe learns to predict which images have more evidence than SUSPECT. Its output, from 0 to 1,
+# counts PROBE_WEIGHT times. RIDGE is a share of the features' total variance.
+SUSPECT, PROBE_WEIGHT, RIDGE = 4.0, 15.0, 0.02
+# With evidence of TYPICAL, an image counts half in its class's centre. With CLEAR, it is foreign.
+TYPICAL, CLEAR = 3.0, 8.5
+# A class of this many images sets its own baseline, at this quantile of its evidence. So a real
+# class of logos is no junk, unlike the logos that fill most of another class.
+LEAST_CLASS, BASELINE = 3, 0.25
+# If more than this share is foreign, and is not shown to ignore the classes, it may be a second
+# style that the user wants, such as sketches beside photographs.
+MOST_FOREIGN = 0.25
+NEIGHBOURS, ROUNDS, BLOCK = 10, 2, 4096
+
+
+@dataclass(frozen=True)
+class Foreignness:
+    """Each image's `evidence`, and its `kind`: the column of the logits that stands out, or -1.
+
+    If `too_many` images were foreign, the evidence was lowered until none of them is clear.
+    """
+
+    evidence: Floats
+    kind: Ints
+    too_many: bool
+
+
+@on_one_core
+def measure_foreignness(features: Floats, classes: Ints, logits: Floats | None) -> Foreignness:
+    """Measure distinct images. `classes` are numbered from 0, and `logits` are (images, kinds)."""
+    vectors = unit(features.astype(np.float32))
+    agreement = _agreement(vectors, classes)
+    # A cluster of junk that is spread over the classes disagrees with its neighbours' labels. It
+    # must not define what is usual, even where it is the largest cluster.
+    trust = np.square(agreement + 0.1)
+    trust = (trust / np.median(trust)).clip(max=1)
+    if logits is None:
+        logits = np.zeros((len(vectors), 2), np.float32)
+    usual_kind = int(np.bincount(logits.argmax(axis=1), trust).argmax())
+    probe = _LeaveOneOutProbe(vectors)
+
+    by_kind = _above_class(_kind_odds(logits, usual_kind, trust) / LEAST_LOGIT, classes)
+    typical = usual = trust * (expit(2 - 2 * by_kind) + 1e-3)
+    for _ in range(ROUNDS):
+        odds = _kind_odds(logits, usual_kind, usual)
+        by_kind = _above_class(_standardize(odds, usual, LEAST_LOGIT), classes)
+        by_angle = _standardize(_angles(vectors, classes, typical), usual, LEAST_ANGLE)
+        # Looking very much like a photograph does not excuse being a photograph of something else.
+        direct = _above_class(by_angle + by_kind.clip(-1), classes)
+        learned = probe.predict(expit(direct - SUSPECT))
+        evidence = direct + PROBE_WEIGHT * _above_class(_centred(learned, usual), classes)
+        typical = trust * (expit(TYPICAL - evidence) + 1e-3)
+        usual = trust * expit(CLEAR - evidence)
+
+    raised = _centred(logits, usual)
+    raised[:, usual_kind] = -np.inf
+    kind = np.where(by_kind >= 2, raised.argmax(axis=1), -1)
+    too_many = _may_be_wanted(foreign := evidence >= CLEAR, classes, agreement)
+    if too_many:
+        evidence = evidence * (CLEAR - 0.1) / evidence[foreign].max()
+    return Foreignness(evidence, kind, too_many)
+
+
+def _agreement(vectors: Floats, classes: Ints) -> Floats:
+    """The share of each image's nearest neighbours that have its class."""
+    if not classes.any():
+        return np.ones(len(classes))
+    neighbours = nearest(vectors, vectors, NEIGHBOURS + 1)[:, 1:]
+    return np.asarray((classes[neighbours] == classes[:, None]).mean(axis=1))
+
+
+def _may_be_wanted(foreign: Bools, classes: Ints, agreement: Floats) -> bool:
+    """Whether the foreign images are many, and their classes are unknown or follow their looks."""
+    if foreign.mean() <= MOST_FOREIGN:
+        return False
+    chance = np.square(np.bincount(classes[foreign]) / foreign.sum()).sum()
+    return bool(not classes.any() or agreement[foreign].mean() - chance > 0.2 * (1 - chance))
+
+
+def _quantile(values: Floats, weights: Floats, level: float) -> Floats:
+    return np.asarray(np.quantile(values, level, axis=0, weights=weights, method="inverted_cdf"))
+
+
+def _centred(values: Floats, weights: Floats) -> Floats:
+    return np.asarray(values - _quantile(values, weights, 0.5))
+
+
+def _standardize(values: Floats, weights: Floats, least_spread: float) -> Floats:
+    """Robust z-scores, from the weighted median and the range that holds the middle 68%."""
+    spread = float(_quantile(values, weights, 0.84) - _quantile(values, weights, 0.16)) / 2
+    return _centred(values, weights) / max(spread, least_spread)
+
+
+def _above_class(values: Floats, classes: Ints) -> Floats:
+    """Subtract each class's baseline from its values, where that is above 0."""
+    sizes = np.bincount(classes)
+    place = sizes.cumsum() - sizes + (BASELINE * (sizes - 1)).astype(int)
+    baselines = values[np.lexsort((values, classes))][place].clip(0) * (sizes >= LEAST_CLASS)
+    return np.asarray(values - baselines[classes])
+
+
+def _kind_odds(logits: Floats, usual_kind: int, weights: Floats) -> Floats:
+    """The log-odds of any other kind against the usual one, with each kind's median as its zero."""
+    raised = _centred(logits, weights)
+    odds = logsumexp(np.delete(raised, usual_kind, axis=1), axis=1) - raised[:, usual_kind]
+    return _centred(odds, weights)
+
+
+def _angles(vectors: Floats, classes: Ints, weights: Floats) -> Floats:
+    """Each image's angle to the nearest weighted class centre, which it is left out of.
+
+    The archive's own centre counts as one image of every class, so that a class of one has one.
+    """
+    weights, rows = weights.astype(np.float32), np.arange(len(vectors))
+    sums = csr_array((weights, (classes, rows))) @ vectors + unit((weights @ vectors)[None])
+    centres, cosines = unit(sums), np.empty(len(vectors))
+    for block in slices(len(vectors), BLOCK):
+        part, own = vectors[block], classes[block]
+        to_centres = part @ centres.T
+        without_itself = unit(sums[own] - weights[block, None] * part)
+        to_centres[np.arange(len(part)), own] = np.einsum("ij,ij->i", without_itself, part)
+        cosines[block] = to_centres.max(axis=1)
+    return np.asarray(np.arccos(cosines.clip(-1, 1)))
+
+
+class _LeaveOneOutProbe:
+    """Ridge regression on the features, which predicts each image's target from the others'."""
+
+    def __init__(self, vectors: Floats) -> None:
+        whitening = Whitening.fit(vectors)
+        self._white = whitening.apply(vectors, RIDGE * float(whitening.eigenvalues.sum()) + 1e-9)
+        self._leverage = np.einsum("ij,ij->i", self._white, self._white) + 1 / (len(vectors) + 1)
+
+    def predict(self, targets: Floats) -> Floats:
+        fitted = self._white @ (self._white.T @ targets.astype(np.float32)) + targets.mean()
+        return np.asarray((fitted - self._leverage * targets) / (1 - self._leverage).clip(1e-3))
