@@ -12,9 +12,8 @@ from rennet.filtering.picture_kinds import KINDS, kind_logits
 
 # The score's log-odds rise by 1 for this much evidence.
 EVIDENCE_PER_LOGIT = 2.0
-# In a scrape, about half of the images with this score are junk. The filter starts from log-odds
-# that are 0 there, and no larger than MOST_ODDS, so that a few labels can overrule them.
-EVEN_SCORE, MOST_ODDS = 0.25, 3.0
+# The filter starts from log-odds no larger than this, so that a few labels can overrule them.
+MOST_ODDS = 4.0
 
 
 def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.DataFrame:
@@ -60,4 +59,4 @@ def among_wanted(
 
 def odds_of_being_wanted(off_topic: Floats) -> Floats:
     """The log-odds that the filter starts from when the user gives no prompts."""
-    return np.asarray((logit(EVEN_SCORE) - logit(off_topic)).clip(-MOST_ODDS, MOST_ODDS), "f4")
+    return np.asarray(-logit(off_topic).clip(-MOST_ODDS, MOST_ODDS), np.float32)
