@@ -41,13 +41,12 @@ NEIGHBOURS, ROUNDS, BLOCK = 10, 2, 4096
 
 @dataclass(frozen=True)
 class Foreignness:
-    """Each image's `evidence`, and its `kind`: the column of the logits that stands out, or -1.
+    """Each image's `evidence` of being foreign.
 
     If `too_many` images were foreign, the evidence was lowered until none of them is clear.
     """
 
     evidence: Floats
-    kind: Ints
     too_many: bool
 
 
@@ -78,13 +77,10 @@ def measure_foreignness(features: Floats, classes: Ints, logits: Floats | None) 
         typical = trust * (expit(TYPICAL - evidence) + 1e-3)
         usual = trust * expit(CLEAR - evidence)
 
-    raised = _centred(logits, usual)
-    raised[:, usual_kind] = -np.inf
-    kind = np.where(by_kind >= 2, raised.argmax(axis=1), -1)
     too_many = _may_be_wanted(foreign := evidence >= CLEAR, classes, agreement)
     if too_many:
         evidence = evidence * (CLEAR - 0.1) / evidence[foreign].max()
-    return Foreignness(evidence, kind, too_many)
+    return Foreignness(evidence, too_many)
 
 
 def _agreement(vectors: Floats, classes: Ints) -> Floats:

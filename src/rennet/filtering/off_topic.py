@@ -8,7 +8,7 @@ from rennet.base.arrays import Floats
 from rennet.base.progress import note
 from rennet.config import Embed
 from rennet.filtering.foreignness import CLEAR, MOST_FOREIGN, measure_foreignness
-from rennet.filtering.picture_kinds import KINDS, kind_logits
+from rennet.filtering.picture_kinds import kind_logits
 
 # The score's log-odds rise by 1 for this much evidence.
 EVIDENCE_PER_LOGIT = 2.0
@@ -17,10 +17,9 @@ MOST_ODDS = 4.0
 
 
 def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.DataFrame:
-    """Add `off_topic` and `looks_like` to `images`, which has `md5` and a `label` that may be null.
+    """Add the column `off_topic` to `images`, which has `md5`, and a `label` that may be null.
 
-    A score of 0.5 or more is a clear case. `looks_like` names the kind of picture, if that is what
-    makes the image foreign. Identical files count once, and get the same score.
+    A score of 0.5 or more is a clear case. Identical files count once, and get the same score.
     """
     distinct = images.select("md5", "label").with_row_index().sort("md5", "label", nulls_last=True)
     distinct = distinct.unique("md5", keep="first", maintain_order=True)
@@ -32,12 +31,8 @@ def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.
             f"Over {MOST_FOREIGN:.0%} of the images are unlike the rest. That may be a second "
             "style that you want, so they are ranked, but none is called off topic."
         )
-    scores = distinct.select(
-        "md5",
-        off_topic=expit((found.evidence - CLEAR) / EVIDENCE_PER_LOGIT).round(6),
-        looks_like=pl.Series([*KINDS, None]).gather(found.kind),
-    )
-    return images.join(scores, on="md5", maintain_order="left")
+    scores = expit((found.evidence - CLEAR) / EVIDENCE_PER_LOGIT).round(6)
+    return images.with_columns(off_topic=images["md5"].replace_strict(distinct["md5"], scores))
 
 
 def among_wanted(

@@ -11,9 +11,8 @@ from rennet.config import Embed
 from rennet.encoders.encoder import NoTextError
 from rennet.encoders.zero_shot import likeness, zero_shot_weights
 
-# Each kind's name ends the sentence "It looks like ...".
 KINDS = {
-    "a photograph": (
+    "photograph": (
         "a photo",
         "a photograph",
         "a close-up photo",
@@ -26,7 +25,7 @@ KINDS = {
         "a photo taken indoors",
         "a blurry photo",
     ),
-    "a logo": ("a logo", "an icon", "a badge or an emblem", "a brand logo on a plain background"),
+    "logo": ("a logo", "an icon", "a badge or an emblem", "a brand logo on a plain background"),
     "text": (
         "a page of text",
         "a poster with large text",
@@ -34,12 +33,12 @@ KINDS = {
         "a book cover",
         "a title slide with words",
     ),
-    "a screenshot": (
+    "screenshot": (
         "a screenshot of a website",
         "a screenshot of a video game",
         "a screenshot of an app",
     ),
-    "a drawing": (
+    "drawing": (
         "a drawing",
         "a cartoon",
         "clip art",
@@ -48,8 +47,8 @@ KINDS = {
         "a silhouette graphic",
         "a 3d rendering",
     ),
-    "a diagram": ("a diagram", "a chart", "a map", "an infographic", "a table of numbers"),
-    "a product for sale": (
+    "diagram": ("a diagram", "a chart", "a map", "an infographic", "a table of numbers"),
+    "product": (
         "a product in packaging",
         "a box with a printed label",
         "merchandise for sale on a white background",
@@ -61,7 +60,7 @@ KINDS = {
         "a press conference",
         "a selfie",
     ),
-    "a placeholder": (
+    "placeholder": (
         "a blank image",
         "an image not found placeholder",
         "a placeholder that says no image available",

@@ -55,7 +55,7 @@ def drop_off_topic(
     spared = images["md5"].is_in(list(answers)) | images["given"].eq_missing("test")
     clear = (images["off_topic"] >= params.threshold) & ~spared & params.drop
     leaves = pl.lit(clear & subset["keep"])
-    why = pl.format("it looks like {}", images["looks_like"]).fill_null("it is unlike every class")
+    why = pl.format("its score is {}", images["off_topic"].round(2))
     return subset.with_columns(
         keep=pl.col("keep") & ~leaves,
         reason=pl.when(leaves).then(pl.lit("off_topic")).otherwise("reason"),

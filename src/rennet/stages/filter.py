@@ -35,7 +35,7 @@ from rennet.sample.bundle import sample_filter_labels
 def run(project: Project) -> None:
     files, params = project.read(FILES), project.params.filter
     quality = parse_quality(project.params.quality)
-    off_topic = project.read(OFF_TOPIC).select("path", "off_topic", "looks_like")
+    off_topic = project.read(OFF_TOPIC).select("path", "off_topic")
     images = labelled_images(files).join(off_topic, on="path", maintain_order="left")
     sample_answers = labels_by_md5(sample_filter_labels(project), files)
     rows = parse_filter_labels(read_curation(project, FILTER_LABELS), FILTER_LABELS)
