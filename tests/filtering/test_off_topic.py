@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from sklearn.metrics import roc_auc_score
 
 import rennet
-from helpers import encode, set_params, write_files
+from helpers import REPOSITORY, encode, set_params, write_files
 from rennet.config import Embed
 from rennet.filtering.off_topic import find_off_topic
 from rennet.project.paths import FILTER_LABELS, FILTERED, TO_LABEL, Project
@@ -28,7 +28,8 @@ def page(seed):
 
 
 def test_pages_of_text_leave_a_real_archive_and_its_photographs_stay(shared, tmp_path):
-    dishes = sorted((shared / "dishes").glob("*/*"))[:80]
+    good = pl.read_csv(REPOSITORY / "benchmarks/labels/dishes.csv").filter(judgement="good")
+    dishes = [file for path in good["path"] if (file := shared / "dishes" / path).exists()][:80]
     pages = write_files(tmp_path, {f"{i}.png": encode(page(i), "PNG") for i in range(20)})
     paths = [*dishes, *sorted(pages.iterdir())]
     labels = [path.parent.name for path in dishes] + [path.parent.name for path in dishes[::4]]
@@ -36,7 +37,7 @@ def test_pages_of_text_leave_a_real_archive_and_its_photographs_stay(shared, tmp
     found = find_off_topic(images, rennet.embed(paths), Embed())
     assert roc_auc_score(np.arange(100) >= 80, found["off_topic"]) > 0.99
     assert found["off_topic"][80:].min() >= 0.5
-    assert (found["off_topic"][:80] >= 0.5).sum() <= 2
+    assert (found["off_topic"][:80] >= 0.5).sum() <= 1
 
 
 @pytest.fixture(scope="module")
