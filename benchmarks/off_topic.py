@@ -34,9 +34,10 @@ def scored(folder, images):
     images = images.with_columns(
         md5=pl.Series(file.md5 for file in files),
         label=pl.col("path").str.extract(r"([^/]*)/[^/]*$"),
-        width=fingerprint_files(files, reduced=True)["width"],
     )
-    images = images.filter(pl.col("width") > 0).unique("md5", keep="first", maintain_order=True)
+    readable = fingerprint_files(files, reduced=True).filter(pl.col("width") > 0)["md5"]
+    images = images.filter(pl.col("md5").is_in(readable.implode()))
+    images = images.unique("md5", keep="first", maintain_order=True)
     features = rennet.embed(folder / path for path in images["path"])
     return find_off_topic(images, features, Embed()), features
 
