@@ -89,6 +89,43 @@ def score_folds(
         del probes  # Free their memory before the next fold allocates more.
 
 
+def score_rows(
+    features: Sequence[Floats],
+    hints: Sequence[Floats],
+    labels: Ints,
+    classes: int,
+    scenes: Ints,
+    fitted: Bools,
+) -> Iterator[Scores]:
+    """Score every row with probes that were trained on the rows `fitted`, less its own example."""
+    keys = (scenes * (labels.max() + 1) + labels) * 2 + fitted
+    _, first, example_of = np.unique(keys, return_index=True, return_inverse=True)
+    sizes, in_training = np.bincount(example_of).astype(np.float32)[:, None], fitted[first]
+
+    def by_example(values: Floats) -> Floats:
+        return np.asarray(sum_by(values, example_of, len(first)) / sizes, np.float32)
+
+    means = [by_example(compact(encoded, np.flatnonzero(fitted))) for encoded in features]
+    hinted = [_standardize(by_example(hint), in_training) for hint in hints]
+    probes = _Probes(means, hinted, in_training, labels[first][in_training], classes)
+    noise, place = probes.fit()[0], np.cumsum(in_training) - 1
+    for side in (True, False):
+        chosen = np.flatnonzero(fitted == side)
+        for rows in (chosen[block] for block in blocks(len(chosen), classes)):
+            at = example_of[rows]
+            probs = noise.probs(
+                probes._left_out(place[at])
+                if side
+                else probes.evidence([mean[at] for mean in means], [h[at] for h in hinted])
+            )
+            own = labels[rows].clip(0, classes - 1)
+            doubt = noise.doubt(probs, own)
+            doubt = np.where(
+                np.bincount(probes.labels)[own] > side, doubt, doubt.clip(0, noise.rate)
+            )
+            yield Scores(rows, [], probs, np.where(labels[rows] < classes, doubt, noise.rate))
+
+
 class _Probes:
     """One ridge probe per encoder, trained on the examples that are `in_training` for a fold.
 
@@ -183,9 +220,9 @@ def _fit_whitener(rows: Floats) -> Callable[[Floats], Floats]:
     return partial(Whitening.fit(rows).apply, ridge=ridge_penalty(rows))
 
 
-def _standardize(logits: Floats) -> Floats:
+def _standardize(logits: Floats, fitted: Bools | slice = slice(None)) -> Floats:
     logits -= logits.mean(axis=1, keepdims=True)
-    logits /= logits.std() + 1e-9
+    logits /= logits[fitted].std() + 1e-9
     return logits
 
 

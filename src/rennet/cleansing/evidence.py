@@ -1,0 +1,159 @@
+"""What the encoders say about some images, and the judgement of their labels that follows.
+
+torch is imported only if a feature or a prompt is not in the cache.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rennet.base.arrays import Bools, Floats, Ints
+from rennet.cleansing.criteria import with_floor
+from rennet.cleansing.doubt import blocks, score_rows
+from rennet.config import Cleanse, Params
+from rennet.encoders.encoder import frozen_features
+from rennet.encoders.feature_table import features_of
+from rennet.encoders.zero_shot import likeness_to_names
+from rennet.gain.rescoring import pool
+from rennet.images.reading import Source
+from rennet.numerics.slicing import on_one_core
+from rennet.project.paths import FEATURES, MORE_FEATURES, Project
+
+# In `cleanse.probes`, this stands for the `embed` stage's encoder.
+EMBED = "embed"
+# How many of each image's likeliest true classes are recorded.
+LIKELIEST = 5
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each encoder's `features` for the rows of a table, and their zero-shot scores.
+
+    `by_name` is (rows, names): each image's similarity to each of the raw labels in `names`.
+    """
+
+    features: Mapping[str, Floats]
+    names: list[str]
+    by_name: Floats
+
+    def rows(self, rows: Ints | Bools) -> "Evidence":
+        features = {name: encoded[rows] for name, encoded in self.features.items()}
+        return Evidence(features, self.names, self.by_name[rows])
+
+    def by_class(self, images: pl.DataFrame) -> Floats:
+        """Return each row's best score for the names of each `target` of `images`, as sorted."""
+        pairs = images.select("label", pl.col("target").rank("dense") - 1).unique().sort(pl.all())
+        columns = pairs["label"].replace_strict(self.names, range(len(self.names))).to_numpy()
+        class_of = pairs["target"].to_numpy().astype(np.int64)
+        scores = np.empty((len(self.by_name), class_of.max() + 1), np.float32)
+        for rows in blocks(*self.by_name.shape):
+            scores[rows] = pool(self.by_name[rows][:, columns], class_of, np.maximum)
+        return scores
+
+
+def more_features(md5s: pl.Series, sources: Mapping[str, Source], params: Cleanse) -> pl.DataFrame:
+    """Embed each distinct image with the encoders of `cleanse.probes`, apart from `embed`."""
+    distinct = md5s.unique().sort()
+    files = {md5: sources[md5] for md5 in distinct}
+    names = [name for name in params.probes if name != EMBED]
+    columns = {name: frozen_features(name, files, params.image_size) for name in names}
+    return pl.DataFrame({"md5": distinct} | columns)
+
+
+def stored_evidence(project: Project, images: pl.DataFrame) -> Evidence:
+    """Look up the evidence on `images`, which are kept images with an `md5` and a `label`."""
+    features = features_of(project.read(FEATURES), images["md5"])
+    more = project.read(MORE_FEATURES) if project.params.cleanses else pl.DataFrame()
+    return _evidence(images, features, more, project.params)
+
+
+def computed_evidence(
+    images: pl.DataFrame, features: Floats, sources: Mapping[str, Source], params: Params
+) -> Evidence:
+    """Compute the evidence on `images`, given their `embed` features and their files by MD5."""
+    return _evidence(
+        images, features, more_features(images["md5"], sources, params.cleanse), params
+    )
+
+
+def _evidence(
+    images: pl.DataFrame, features: Floats, more: pl.DataFrame, params: Params
+) -> Evidence:
+    encoded = {
+        name: features
+        if name == EMBED
+        else features_of(more.select("md5", features=more[name]), images["md5"])
+        for name in params.cleanse.probes
+        if name == EMBED or name in more.columns
+    }
+    names = images["label"].unique().sort().to_list()
+    by_name = likeness_to_names(features, names, params.embed)
+    return Evidence(encoded or {EMBED: features}, names, by_name)
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The judgement of each row's label.
+
+    `doubt` is the probability that the `target` is wrong, and `suggested` names the class that the
+    picture alone points to. `likeliest` is (rows, few): the likeliest true classes, best first,
+    given both the picture and its label, as places in `classes`. `posterior` has their
+    probabilities. `keep` is the default rule's decision, before val has its say.
+    """
+
+    doubt: Floats
+    suggested: pl.Series
+    classes: list[str]
+    likeliest: Ints
+    posterior: Floats
+    keep: Bools
+
+
+@on_one_core
+def judge_labels(
+    images: pl.DataFrame, evidence: Evidence, fitted: Bools, params: Cleanse
+) -> Judged:
+    """Judge every row's label, with probes and a noise model that see only the rows `fitted`.
+
+    `images` has `md5`, `label`, `target`, `scene` and `trusted`. A fitted row is judged with its
+    scene left out. A class with no fitted row can't be judged: its labels get the doubt of an
+    average label, and are kept. With fewer than two fitted scenes or classes, nothing is doubted.
+    """
+    known = images.filter(fitted)["target"].unique().sort()
+    classes = pl.concat([known, images["target"].sort()]).unique(maintain_order=True)
+    targets = images["target"].replace_strict(classes, range(len(classes))).to_numpy()
+    scenes = images["scene"].rank("dense").to_numpy().astype(np.int64)
+    few = max(1, min(LIKELIEST, len(known)))
+    likeliest = (targets[:, None] + np.arange(few)) % len(classes)
+    posterior = np.tile(np.eye(1, few), (len(images), 1))
+    doubt, suggested, seen = np.zeros(len(images)), targets.copy(), targets < len(known)
+    if len(known) > 1 and len(np.unique(scenes[fitted])) > 1:
+        hints = [evidence.by_class(images.filter(fitted))]
+        features = list(evidence.features.values())
+        for scores in score_rows(features, hints, targets, len(known), scenes, fitted):
+            rows = scores.rows
+            doubt[rows], suggested[rows] = scores.doubt, scores.together.argmax(axis=1)
+            likeliest[rows], posterior[rows] = _likeliest(
+                scores.together, scores.doubt, targets[rows], few
+            )
+    keep = (doubt < 0.5) | images["trusted"].to_numpy() | ~seen
+    keep[fitted] = with_floor(keep[fitted], doubt[fitted], targets[fitted], params.floor)
+    return Judged(doubt, classes.gather(suggested), classes.to_list(), likeliest, posterior, keep)
+
+
+def _likeliest(probs: Floats, doubt: Floats, targets: Ints, few: int) -> tuple[Ints, Floats]:
+    """Share each row's doubt among the other classes, and return the `few` likeliest classes."""
+    rows, unseen = np.arange(len(targets)), probs.shape[1]
+    posterior, own = (
+        np.pad(probs.astype(np.float64) + 1e-30, ((0, 0), (0, 1))),
+        targets.clip(0, unseen),
+    )
+    posterior[rows, own] = 0
+    posterior *= (doubt / posterior.sum(axis=1))[:, None]
+    posterior[rows, own] = 1 - doubt
+    best = np.argsort(-posterior, axis=1, kind="stable")[:, :few]
+    return np.where(best == own[:, None], targets[:, None], best), np.take_along_axis(
+        posterior, best, 1
+    )
