@@ -3,6 +3,7 @@
 PROJECT has been through `dvc repro split`. SHARE of its train and val scenes get a wrong label.
 The noisy and the cleansed arm each choose C, or a learning rate, on the noisy val. The rest is the
 project's recipe. For the probe each seed also redraws the split, except an archive's own test set.
+The arm `moved` gives the very sure cases their suggested class, where `cleansed` drops them.
 """
 
 import sys
@@ -16,10 +17,8 @@ from rennet.base.wording import points
 from rennet.gain.verdict import describe_gain
 from rennet.numerics.statistics import across_seeds, paired_gain
 from rennet.project.paths import LEDGER, Project
-from rennet.split.arms import Task, removal_arms
 from rennet.split.draw import draw_scenes
 from rennet.training.finetune import fine_tune
-from rennet.training.probe import fit_probe
 
 RATES = (0.0003, 0.001)
 
@@ -36,8 +35,7 @@ def arms_of(data, params):
         f"{done.choice.rule}, at a doubt of {done.choice.least_doubt}",
         flush=True,
     )
-    arms = {"noisy": data.images} | removal_arms(data.images, keep, params.cleanse.seed)
-    return {name: Task.of(arm) for name, arm in arms.items()}
+    return data.arms(done, params)
 
 
 def redrawn(ledger, seed):
@@ -54,13 +52,16 @@ def with_probes(project, share, seeds):
     top1 = {}
     for seed in range(seeds):
         data = flipped(project, share, False, seed, redrawn(project.read(LEDGER), seed))
-        for name, task in arms_of(data, project.params).items():
-            cs = project.params.probe.c
-            model = fit_probe(data.features, task.targets, task.rows, len(task.classes), cs)
-            guesses = model.probs(data.features[task.rows["test"]]).argmax(axis=1)
-            top1.setdefault(name, []).append(np.mean(guesses == task.labels("test")))
+        arms = arms_of(data, project.params)
+        noisy = arms["noisy"]
+        for name, task in arms.items():
+            # With nothing removed, the arms are all alike.
+            whole = name != "noisy" and np.array_equal(task.targets, noisy.targets)
+            whole = whole and len(task.rows["train"]) == len(noisy.rows["train"])
+            score = top1["noisy"][-1] if whole else data.probe_top1(task, project.params)
+            top1.setdefault(name, []).append(score)
     print(", ".join(f"{name} {np.mean(values):.1%}" for name, values in top1.items()))
-    for other in ("noisy", "random_removal"):
+    for other in ("noisy", "random_removal", "moved"):
         gain = across_seeds(np.subtract(top1["cleansed"], top1[other]))
         print(f"Over {other}: {points(gain.mean)} [{points(gain.low)}, {points(gain.high)}]")
 
@@ -80,7 +81,7 @@ def with_backbone(project, share, backbone):
                 {**task.rows, "val": held[:1], "test": held},
                 len(task.classes),
             )
-            tuned, hits = name.replace("random_removal", "cleansed"), {}
+            tuned, hits = "noisy" if name == "noisy" else "cleansed", {}
             for rate in [rates[tuned]] if tuned in rates else RATES:
                 recipe = project.params.train.model_copy(update={"learning_rate": rate})
                 model = fine_tune(
@@ -91,7 +92,7 @@ def with_backbone(project, share, backbone):
             right.setdefault(name, []).append(hits[rate][val:])
             print(f"{name}: {right[name][-1].mean():.1%} at a learning rate of {rate}", flush=True)
     scenes = np.unique(data.images.filter(fate="test")["scene"], return_inverse=True)[1]
-    for other in ("noisy", "random_removal"):
+    for other in ("noisy", "random_removal", "moved"):
         gain = paired_gain(np.array(right[other]), np.array(right["cleansed"]), scenes, 5000, 0)
         print(f"Over {other}: {describe_gain(gain)}")
 

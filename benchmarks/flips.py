@@ -7,10 +7,15 @@ import polars as pl
 
 from rennet.archive.snapshot import Snapshot
 from rennet.cleansing.classifiers import cleanse
+from rennet.cleansing.evidence import computed_evidence
 from rennet.encoders.feature_table import features_of
 from rennet.project.paths import FEATURES, LEDGER, SNAPSHOT
+from rennet.split.arms import Task, removal_arms
+from rennet.training.probe import fit_probe
 
 LOOK_ALIKES = 2
+# The doubt from which the arm `moved` gives an image its suggested class, and does not drop it.
+VERY_SURE = 0.9
 
 
 @dataclass
@@ -21,9 +26,37 @@ class Flipped:
     features: np.ndarray
     sources: dict
 
+    def evidence(self, rows, params):
+        return computed_evidence(
+            self.images.filter(rows), self.features[rows], self.sources, params
+        )
+
+    def rows(self, *fates):
+        return self.images["fate"].is_in(fates).to_numpy()
+
     def cleanse(self, params):
-        seen = (self.images["fate"] != "test").to_numpy()
-        return cleanse(self.images.filter(seen), self.features[seen], self.sources, params)
+        seen = self.rows("train", "val")
+        evidence = self.evidence(seen, params)
+        return cleanse(
+            self.images.filter(seen), self.features[seen], evidence, self.sources, params
+        )
+
+    def arms(self, done, params):
+        """The tasks `noisy`, `cleansed`, `random_removal` and `moved`."""
+        keep, assessed, train = done.choice.keep, done.assessed, np.flatnonzero(self.rows("train"))
+        arms = {"noisy": self.images} | removal_arms(self.images, keep, params.cleanse.seed)
+        sure = ~keep & (assessed.doubt >= VERY_SURE)
+        suggested = np.array(done.training.canonical.classes)[assessed.preferred[sure]].tolist()
+        moved = removal_arms(self.images, keep | sure, 0)["cleansed"]
+        if sure.any():
+            moved = moved.with_columns(moved["target"].clone().scatter(train[sure], suggested))
+        return {name: Task.of(arm) for name, arm in (arms | {"moved": moved}).items()}
+
+    def probe_top1(self, task, params):
+        """The test accuracy of a probe whose C is chosen on the noisy val."""
+        model = fit_probe(self.features, task.targets, task.rows, len(task.classes), params.probe.c)
+        guesses = model.probs(self.features[task.rows["test"]]).argmax(axis=1)
+        return np.mean(guesses == task.labels("test"))
 
 
 def flipped(project, share, to_look_alikes, seed, ledger=None):

@@ -18,7 +18,6 @@ from sklearn.metrics import roc_auc_score
 from flips import flipped
 from rennet.cleansing.least_squares import compact
 from rennet.cleansing.selection import assess
-from rennet.encoders.encoder import frozen_features
 from rennet.numerics.logistic import merit
 from rennet.project.paths import Project
 from timing import clocked
@@ -37,29 +36,26 @@ def out_of_fold(features, labels, folds):
 
 
 def cleanlab_doubts(encoded, labels, folds):
-    """Return cleanlab's scores for each C and method, the tuned probe's first, and the time."""
+    """Return cleanlab's scores for each C and method, the tuned probe's first.
+
+    That probe's probabilities and the time follow.
+    """
     views = np.hstack([compact(features) for features in encoded.values()])
     probes, seconds = clocked(out_of_fold, views, labels, folds)
     tuned = max(probes, key=lambda probs: merit(probs, labels))
     candidates = itertools.product([tuned, *probes], METHODS)
-    return [-get_label_quality_scores(labels, p, method=how) for p, how in candidates], seconds
+    doubts = [-get_label_quality_scores(labels, p, method=how) for p, how in candidates]
+    return doubts, tuned, seconds
 
 
 def contest(project, share, alike, seed):
     data, params = flipped(project, share, alike, seed), project.params
     done = data.cleanse(params)
     training, table = done.training, done.training.table
-    files, side = {md5: data.sources[md5] for md5 in table["md5"]}, params.cleanse.image_size
-    rows = table["md5"].replace_strict(list(files), range(len(files))).to_numpy()
-    encoded = {
-        name: data.features[(data.images["fate"] == "train").to_numpy()]
-        if name == "embed"
-        else frozen_features(name, files, side)[rows]
-        for name in params.cleanse.probes
-    }
+    encoded = data.evidence(data.rows("train"), params).features
     nameless = np.zeros((len(table), len(training.raw.classes)), np.float32)
     unnamed, ours = clocked(assess, training, encoded, nameless, {})
-    doubts, theirs = cleanlab_doubts(encoded, training.raw.targets, training.folds)
+    doubts, _, theirs = cleanlab_doubts(encoded, training.raw.targets, training.folds)
     wrong = (table["label"] != table["truth"]).to_numpy()
     return wrong, training.scenes, [done.assessed.doubt, unnamed.doubt, *doubts], (ours, theirs)
 

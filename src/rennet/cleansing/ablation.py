@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,8 @@ from rennet.config import Cleanse, Vote
 from rennet.split.arms import Task, as_many_at_random
 
 SHARES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
+# The margins that are tried if the params have none above 0.
+THRESHOLDS = [0.2, 0.5]
 
 
 def ablation_tables(
@@ -22,8 +24,10 @@ def ablation_tables(
     """Make two tables of accuracy: by the `criteria` applied, and by the `share_kept`.
 
     `arm` is the canonical arm. `assessed` is the cleanse stage's table, with the arm's training
-    images in the same order.
+    images in the same order. If cleansing could not run, there are no tables.
     """
+    if assessed["doubt"].has_nulls():
+        return {}
     task = Task.of(arm)
     recognisers, targets = QuickRecognisers(features, task, ("val", "test")), task.labels("train")
     doubt, training = assessed["doubt"].to_numpy(), arm.filter(fate="train")
@@ -66,8 +70,8 @@ def _rules(assessed: pl.DataFrame, params: Cleanse) -> Iterator[tuple[dict[str, 
     names = [c.removeprefix("margin:") for c in assessed.columns if c.startswith("margin:")]
     panels: dict[str, tuple[list[str], Vote]] = {name: ([name], "all") for name in names}
     if len(names) > 1:
-        panels |= {f"{vote} of {len(names)}": (names, vote) for vote in params.votes}
-    thresholds = sorted(set(params.thresholds) - {0})
+        panels |= {f"{vote} of {len(names)}": (names, vote) for vote in get_args(Vote)}
+    thresholds = sorted(set(params.thresholds) - {0}) or THRESHOLDS
     parts = [("match", 0.0), *product(("margin", "both"), thresholds)]
     for panel, (members, vote) in panels.items():
         margin = assessed.select(f"margin:{name}" for name in members).to_numpy()

@@ -7,13 +7,11 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Floats
-from rennet.cleansing.held_out import held_out_probs
+from rennet.cleansing.evidence import Evidence, judge_labels
 from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.cleansing.selection import Assessed, Choice, Training, assess, choose, cleanse_table
 from rennet.cleansing.tables import Outcome
 from rennet.config import Params
-from rennet.encoders.encoder import frozen_features
-from rennet.encoders.zero_shot import likeness_to_names
 from rennet.images.reading import File
 from rennet.split.arms import Task
 from rennet.split.units import number_units
@@ -21,52 +19,68 @@ from rennet.split.units import number_units
 
 @dataclass(frozen=True)
 class Cleansed:
-    """The training images, the classifiers' scores for them, and the choice of what to keep."""
+    """The training images, their scores, the choice of what to keep, and val's doubts."""
 
     training: Training
     assessed: Assessed
     choice: Choice
+    val: pl.DataFrame
 
     def outcome(self, params: Params) -> Outcome:
         rule, look_alikes = self.choice.rule, self.assessed.look_alikes
+        # A label that the user has decided is taken to be right.
+        doubt = self.assessed.doubt * ~self.training.table["trusted"].to_numpy()
         details = {
-            "expected_wrong": float(self.assessed.doubt.mean()),
+            "expected_wrong": float(doubt.mean()),
+            "wrong_in_train": float(doubt.sum()),
+            "wrong_in_kept": float(doubt[self.choice.keep].sum()),
+            "val_images": len(self.val),
+            "wrong_in_val": float(self.val.filter(~pl.col("trusted"))["doubt"].to_numpy().sum()),
+            "vetoed": rule is None,
             "rule": asdict(rule) | {"least_doubt": self.choice.least_doubt} if rule else None,
             "val_gain": self.choice.gain,
             "look_alike_pairs": len(look_alikes),
         }
         table = cleanse_table(self.training, self.assessed, self.choice, params.cleanse)
-        return Outcome(table, look_alikes, details)
+        return Outcome(table, self.val.drop("trusted"), look_alikes, details)
 
 
 def cleanse(
-    images: pl.DataFrame, features: Floats, sources: Mapping[str, File], params: Params
+    images: pl.DataFrame,
+    features: Floats,
+    evidence: Evidence,
+    sources: Mapping[str, File],
+    params: Params,
 ) -> Cleansed:
     """Score the training images with each classifier in the params, and choose which to keep.
 
     `images` are the train and val rows of the canonical arm, each with its `scene`. `features` are
     the `embed` stage's for those rows, and `sources` has the files by MD5.
     """
-    task, own = Task.of(images), params.cleanse
-    training = Training.of(images.filter(fate="train"), own)
-    md5s, clip = training.table["md5"].to_list(), features[task.rows["train"]]
-    distinct, row_of = np.unique(md5s, return_inverse=True)
-    files = {md5: sources[md5] for md5 in distinct.tolist()}
-    encoded = {
-        name: clip if name == "embed" else frozen_features(name, files, own.image_size)[row_of]
-        for name in own.probes
-    }
-    fine_tuned = {
-        name: held_out_probs(
-            md5s, sources, training.raw.targets, training.folds, name, own.seed, params.train
-        )
-        for name in own.fine_tuned
-    }
-    by_name = likeness_to_names(clip, training.raw.classes, params.embed)
-    assessed = assess(training, encoded, by_name, fine_tuned)
+    task, own, in_train = Task.of(images), params.cleanse, (images["fate"] == "train").to_numpy()
+    training = Training.of(images.filter(in_train), own)
+    assessed = assess(
+        training,
+        {name: evidence.features[name][in_train] for name in own.probes},
+        evidence.by_name[np.ix_(in_train, np.isin(evidence.names, training.raw.classes))],
+        {name: _fine_tuned(name, training, sources, params) for name in own.fine_tuned},
+    )
 
-    val = images.filter(fate="val")
+    val = images.filter(~in_train)
     val_scenes = np.unique(val["scene"].to_numpy(), return_inverse=True)[1]
     recognisers = QuickRecognisers(features, task, ("val",))
     choice = choose(assessed, training, recognisers, val_scenes, own, number_units(val))
-    return Cleansed(training, assessed, choice)
+    judged = judge_labels(images, evidence, in_train, own)
+    doubts = images.select("path", "md5", "label", "trusted", canonical="target").with_columns(
+        doubt=judged.doubt, preferred=judged.suggested
+    )
+    return Cleansed(training, assessed, choice, doubts.filter(~in_train))
+
+
+def _fine_tuned(
+    backbone: str, training: Training, sources: Mapping[str, File], params: Params
+) -> Floats:
+    from rennet.cleansing.held_out import held_out_probs  # torch takes seconds to import.
+
+    md5s, targets, seed = training.table["md5"].to_list(), training.raw.targets, params.cleanse.seed
+    return held_out_probs(md5s, sources, targets, training.folds, backbone, seed, params.train)

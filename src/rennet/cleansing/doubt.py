@@ -13,6 +13,7 @@ import numpy as np
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
+from rennet.cleansing.calibration import Calibration, true_class_probs
 from rennet.cleansing.label_noise import Noise, fit_flips, fit_weights
 from rennet.cleansing.least_squares import balance_scores, compact, ridge_penalty, sum_by
 from rennet.numerics.slicing import slices
@@ -60,31 +61,23 @@ def score_folds(
     `features` has one array per encoder. `hints` are (images, classes) logits from another source,
     such as zero-shot similarity to the class names. Their weight is fitted like the probes'.
     """
-    _, first, example_of = np.unique(
-        scenes * classes + labels, return_index=True, return_inverse=True
-    )
-    sizes = np.bincount(example_of).astype(np.float32)[:, None]
-
-    def by_example(values: Floats) -> Floats:
-        return np.asarray(sum_by(values, example_of, len(first)) / sizes, np.float32)
-
+    examples = _Examples(scenes * classes + labels)
     views = [compact(encoded) for encoded in features]
-    means, hinted = list(map(by_example, views)), [_standardize(by_example(hint)) for hint in hints]
+    means = [examples.mean(view) for view in views]
+    hinted = [_standardize(examples.mean(hint)) for hint in hints]
     for fold in track(np.unique(folds), len(np.unique(folds)), "Scoring folds"):
-        in_training = folds[first] != fold
-        probes = _Probes(means, hinted, in_training, labels[first][in_training], classes)
-        together, alone = probes.fit()
+        in_training = folds[examples.first] != fold
+        probes = _Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
+        model, alone = probes.fit()
         held_out = np.flatnonzero(folds == fold)
         for rows in (held_out[block] for block in blocks(len(held_out), classes)):
-            examples = example_of[rows]
+            at = examples.of_row[rows]
             by_image = probes.evidence([view[rows] for view in views], [])
-            probs = together.probs(
-                probes.evidence([mean[examples] for mean in means], [h[examples] for h in hinted])
-            )
-            # The probes can't recognise a class that they never saw, so its doubt is capped.
-            max_doubt = np.where(np.isin(labels[rows], probes.labels), 1, together.rate)
             by_probe = [noise.probs(by_image[[i, -1]]) for i, noise in enumerate(alone)]
-            doubt = together.doubt(probs, labels[rows]).clip(0, max_doubt)
+            probs = model.noise.probs(
+                probes.evidence([mean[at] for mean in means], [hint[at] for hint in hinted])
+            )
+            doubt = model.doubt(probs, labels[rows], probes.counts[labels[rows]])
             yield Scores(rows, by_probe, probs, doubt)
         del probes  # Free their memory before the next fold allocates more.
 
@@ -97,33 +90,38 @@ def score_rows(
     scenes: Ints,
     fitted: Bools,
 ) -> Iterator[Scores]:
-    """Score every row with probes that were trained on the rows `fitted`, less its own example."""
-    keys = (scenes * (labels.max() + 1) + labels) * 2 + fitted
-    _, first, example_of = np.unique(keys, return_index=True, return_inverse=True)
-    sizes, in_training = np.bincount(example_of).astype(np.float32)[:, None], fitted[first]
+    """Score every row with probes that were trained on the rows `fitted`, less its own example.
 
-    def by_example(values: Floats) -> Floats:
-        return np.asarray(sum_by(values, example_of, len(first)) / sizes, np.float32)
-
-    means = [by_example(compact(encoded, np.flatnonzero(fitted))) for encoded in features]
-    hinted = [_standardize(by_example(hint), in_training) for hint in hints]
-    probes = _Probes(means, hinted, in_training, labels[first][in_training], classes)
-    noise, place = probes.fit()[0], np.cumsum(in_training) - 1
-    for side in (True, False):
-        chosen = np.flatnonzero(fitted == side)
+    A label from `classes` on has no fitted row, and gets the doubt of an average label.
+    """
+    examples = _Examples((scenes * (labels.max() + 1) + labels) * 2 + fitted)
+    in_training = fitted[examples.first]
+    means = [examples.mean(compact(encoded, np.flatnonzero(fitted))) for encoded in features]
+    hinted = [_standardize(examples.mean(hint), in_training) for hint in hints]
+    probes = _Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
+    model, place = probes.fit()[0], np.cumsum(in_training) - 1
+    for was_fitted in (True, False):
+        chosen = np.flatnonzero(fitted == was_fitted)
         for rows in (chosen[block] for block in blocks(len(chosen), classes)):
-            at = example_of[rows]
-            probs = noise.probs(
-                probes._left_out(place[at])
-                if side
-                else probes.evidence([mean[at] for mean in means], [h[at] for h in hinted])
+            at, own = examples.of_row[rows], labels[rows].clip(0, classes - 1)
+            probs = model.noise.probs(
+                probes.left_out(place[at])
+                if was_fitted
+                else probes.evidence([mean[at] for mean in means], [hint[at] for hint in hinted])
             )
-            own = labels[rows].clip(0, classes - 1)
-            doubt = noise.doubt(probs, own)
-            doubt = np.where(
-                np.bincount(probes.labels)[own] > side, doubt, doubt.clip(0, noise.rate)
-            )
-            yield Scores(rows, [], probs, np.where(labels[rows] < classes, doubt, noise.rate))
+            doubt = model.doubt(probs, own, probes.counts[own] - was_fitted)
+            yield Scores(rows, [], probs, np.where(labels[rows] < classes, doubt, model.rate))
+
+
+class _Examples:
+    """The rows with one key are one example. `first` has each example's first row."""
+
+    def __init__(self, keys: Ints) -> None:
+        _, self.first, self.of_row = np.unique(keys, return_index=True, return_inverse=True)
+
+    def mean(self, values: Floats) -> Floats:
+        sizes = np.bincount(self.of_row).astype(np.float32)[:, None]
+        return np.asarray(sum_by(values, self.of_row, len(sizes)) / sizes, np.float32)
 
 
 class _Probes:
@@ -142,7 +140,7 @@ class _Probes:
         labels: Ints,
         classes: int,
     ) -> None:
-        self.labels = labels
+        self.labels, self.counts = labels, np.bincount(labels, minlength=classes)
         self.whiteners = [_fit_whitener(view[in_training]) for view in means]
         self.white = [
             whiten(view[in_training]) for whiten, view in zip(self.whiteners, means, strict=True)
@@ -152,21 +150,22 @@ class _Probes:
         count = max(1000, BLOCK // 4 // classes)
         self.sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:count])
 
-    def fit(self) -> tuple[Noise, list[Noise]]:
-        """Return the noise model for all of the evidence, and one for each probe alone."""
+    def fit(self) -> tuple[Calibration, list[Noise]]:
+        """Return the model for all of the evidence, and a noise model for each probe alone."""
         classes, labels, flips = self.targets.shape[1], self.labels[self.sample], None
         noise = Noise.first_guess(len(self.white) + len(self.hints) + 1, classes)
         for number in range(1, ROUNDS + 1):
             self._solve()
-            evidence = self._left_out(self.sample)
+            evidence = self.left_out(self.sample)
             noise = fit_weights(noise, evidence, labels, flips)
-            earlier, earlier_flips = noise, flips
-            noise, flips = fit_flips(noise, noise.probs(evidence), labels, flips)
+            earlier, earlier_flips, probs = noise, flips, noise.probs(evidence)
+            noise, flips = fit_flips(noise, probs, labels, flips)
+            model = Calibration.fit(noise, probs, self.counts[labels] - 1)
             if number < ROUNDS:
-                self._correct(earlier, earlier_flips)
+                self._correct(model, earlier, earlier_flips)
         start = Noise(np.array([2.0, 0.5]), noise.rate, noise.flips)
         by_probe = (evidence[[i, -1]] for i in range(len(self.white)))
-        return noise, [
+        return model, [
             fit_weights(start, probe_evidence, labels, flips) for probe_evidence in by_probe
         ]
 
@@ -197,7 +196,8 @@ class _Probes:
             left_out = (fitted - leverage * targets) / (1 - leverage)
             yield balance_scores(left_out - other_sizes / (count - 1), other_sizes)
 
-    def _left_out(self, rows: Ints) -> Floats:
+    def left_out(self, rows: Ints) -> Floats:
+        """Stack the evidence on these training rows, each with itself left out."""
         hints = [hint[self.training_rows[rows]] for hint in self.hints]
         return self._stack(list(self._left_out_scores(rows)), hints)
 
@@ -205,15 +205,19 @@ class _Probes:
         scaled = [score / spread for score, spread in zip(scores, self.spreads, strict=True)]
         return np.stack(np.broadcast_arrays(*scaled, *hints, np.log1p(self.sizes)))
 
-    def _correct(self, noise: Noise, sample_flips: Floats | None) -> None:
-        """Replace the soft labels with the posterior probabilities of the true class."""
+    def _correct(self, model: Calibration, noise: Noise, sample_flips: Floats | None) -> None:
+        """Replace the soft labels with the posterior probabilities of the true class.
+
+        `model` gives each label's doubt, and the flips of `noise` share it among the other classes.
+        """
         for block in blocks(*self.targets.shape):
             rows = np.arange(len(self.labels))[block]
             flips = noise.flips.T[self.labels[rows]]
             if sample_flips is not None:
                 flips[np.isin(rows, self.sample)] = sample_flips[np.isin(self.sample, rows)]
-            joint = noise.joint(noise.probs(self._left_out(rows)), self.labels[rows], flips)
-            self.targets[rows] = joint / joint.sum(axis=1, keepdims=True)
+            probs, labels = noise.probs(self.left_out(rows)), self.labels[rows]
+            doubt = model.doubt(probs, labels, self.counts[labels] - 1)
+            self.targets[rows] = true_class_probs(probs * flips, labels, doubt)
 
 
 def _fit_whitener(rows: Floats) -> Callable[[Floats], Floats]:
@@ -221,7 +225,9 @@ def _fit_whitener(rows: Floats) -> Callable[[Floats], Floats]:
 
 
 def _standardize(logits: Floats, fitted: Bools | slice = slice(None)) -> Floats:
+    """Centre each row, and each class too, since some names match every image better."""
     logits -= logits.mean(axis=1, keepdims=True)
+    logits -= logits[fitted].mean(axis=0)
     logits /= logits[fitted].std() + 1e-9
     return logits
 

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Bools, Floats, Ints
+from rennet.base.errors import RennetError
+from rennet.cleansing.calibration import true_class_probs
 from rennet.cleansing.criteria import with_floor
 from rennet.cleansing.doubt import blocks, score_rows
 from rennet.config import Cleanse, Params
@@ -25,6 +27,8 @@ from rennet.project.paths import FEATURES, MORE_FEATURES, Project
 EMBED = "embed"
 # How many of each image's likeliest true classes are recorded.
 LIKELIEST = 5
+# The doubt from which a label is probably wrong.
+PROBABLY = 0.5
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,11 @@ def more_features(md5s: pl.Series, sources: Mapping[str, Source], params: Cleans
     distinct = md5s.unique().sort()
     files = {md5: sources[md5] for md5 in distinct}
     names = [name for name in params.probes if name != EMBED]
-    columns = {name: frozen_features(name, files, params.image_size) for name in names}
+    try:
+        columns = {name: frozen_features(name, files, params.image_size) for name in names}
+    except RennetError as error:
+        way_out = "Or set `cleanse.probes: [embed]` in params.yaml, which needs no more weights."
+        raise RennetError(error.cause, f"{error.fix}\n{way_out}") from None
     return pl.DataFrame({"md5": distinct} | columns)
 
 
@@ -138,22 +146,15 @@ def judge_labels(
             likeliest[rows], posterior[rows] = _likeliest(
                 scores.together, scores.doubt, targets[rows], few
             )
-    keep = (doubt < 0.5) | images["trusted"].to_numpy() | ~seen
+    keep = (doubt < max(PROBABLY, min(params.least_doubts))) | images["trusted"].to_numpy() | ~seen
     keep[fitted] = with_floor(keep[fitted], doubt[fitted], targets[fitted], params.floor)
     return Judged(doubt, classes.gather(suggested), classes.to_list(), likeliest, posterior, keep)
 
 
 def _likeliest(probs: Floats, doubt: Floats, targets: Ints, few: int) -> tuple[Ints, Floats]:
-    """Share each row's doubt among the other classes, and return the `few` likeliest classes."""
-    rows, unseen = np.arange(len(targets)), probs.shape[1]
-    posterior, own = (
-        np.pad(probs.astype(np.float64) + 1e-30, ((0, 0), (0, 1))),
-        targets.clip(0, unseen),
-    )
-    posterior[rows, own] = 0
-    posterior *= (doubt / posterior.sum(axis=1))[:, None]
-    posterior[rows, own] = 1 - doubt
+    """Return each row's `few` likeliest true classes, and their probabilities."""
+    own = targets.clip(0, probs.shape[1])  # One more column stands for a class that wasn't fitted.
+    posterior = true_class_probs(np.pad(probs, ((0, 0), (0, 1))), own, doubt)
     best = np.argsort(-posterior, axis=1, kind="stable")[:, :few]
-    return np.where(best == own[:, None], targets[:, None], best), np.take_along_axis(
-        posterior, best, 1
-    )
+    classes = np.where(best == own[:, None], targets[:, None], best)
+    return classes, np.take_along_axis(posterior, best, axis=1)

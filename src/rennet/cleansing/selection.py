@@ -22,9 +22,15 @@ from rennet.split.arms import Task
 from rennet.split.balancing import fold_units
 from rennet.split.units import PREFIX, UNIT, number_units
 
-# A rule must beat removing nothing by 2 standard errors if 10% of the labels seem wrong, and by
+# Of several rules, each is marked down by 2 standard errors if 10% of the labels seem wrong, and by
 # 0.5 at 40%. Values in between are interpolated.
 CAUTION = (0.1, 0.4), (2.0, 0.5)
+# A rule clearly hurts if it loses more than this many standard errors of val accuracy.
+CLEARLY = 2
+
+
+class CannotCleanseError(RennetError):
+    """The training images can't be cross-validated."""
 
 
 @dataclass(frozen=True)
@@ -50,10 +56,9 @@ class Training:
         canonical_of[raw.targets] = canonical.targets
         names, scenes = np.unique(table["scene"].to_numpy(), return_inverse=True)
         if len(names) < 2:
-            raise RennetError(
-                "Cleansing needs two scenes to cross-validate, but train has only one scene.",
-                "Add images, or take cleansed and random_removal out of the arms.",
-            )
+            raise CannotCleanseError("train has only one scene", "")
+        if len(canonical.classes) < 2:
+            raise CannotCleanseError("train has only one class", "")
         if (units := number_units(table)) is None:
             keys = np.array([stable_random(params.seed, "fold", name) for name in names])[scenes]
             folds = draw_folds(scenes, raw.targets, params.folds, keys)
@@ -62,11 +67,8 @@ class Training:
                 table.select(pl.format("fold {}", UNIT), "label"), params.folds, params.seed
             )
         else:
-            raise RennetError(
-                "Cleansing needs two of your groups to cross-validate, but all of train is tied to "
-                f"the group {table['unit'][0].removeprefix(PREFIX)!r}.",
-                "Add groups, or take cleansed and random_removal out of the arms.",
-            )
+            group = table["unit"][0].removeprefix(PREFIX)
+            raise CannotCleanseError(f"all of train is tied to the group {group!r}", "")
         return Training(table, raw, canonical, canonical_of, scenes, folds)
 
 
@@ -126,10 +128,11 @@ def assess(
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen `rule`, or None to remove nothing, and the images that it would `keep`.
+    """The chosen `rule`, or None if val vetoed it, and the images that it would `keep`.
 
     An image that fails the rule is removed only if its doubt reaches `least_doubt`. `gain` is the
-    quick recognisers' mean gain in accuracy on val, and `error` its standard error.
+    quick recognisers' mean gain in accuracy on val from the best rule, and `error` its standard
+    error.
     """
 
     rule: Rule | None
@@ -149,9 +152,12 @@ def choose(
 ) -> Choice:
     """Choose the rule with the highest lower confidence bound on its gain in val accuracy.
 
-    Removing nothing scores 0. The fewer labels seem wrong, the less there is to gain, so the more
-    standard errors are subtracted (see `CAUTION`). Each val scene counts once, or one long burst
-    with a wrong label could decide. With the user's groups, the standard error is by `val_units`.
+    With `may_keep_all`, nothing is removed if that rule clearly hurts. It need not show a gain: val
+    is small, and its own wrong labels hide part of any. Val's doubted labels count like the rest,
+    since leaving them out would hide just the harm that is looked for.
+
+    Each val scene counts once, or one long burst with a wrong label could decide. With the user's
+    groups, the standard error is by `val_units`.
     """
 
     def right(keep: Bools) -> Floats:
@@ -159,9 +165,8 @@ def choose(
         return np.bincount(val_scenes, weights=both) / np.bincount(val_scenes)
 
     targets, trusted = training.canonical.targets, training.table["trusted"].to_numpy()
-    keep_all = Choice(None, 0.0, np.ones(len(targets), bool))
-    before = right(keep_all.keep)
-    choices = [keep_all] if params.may_keep_all else []
+    everything = np.ones(len(targets), bool)
+    before, choices = right(everything), []
     matches = assessed.opinions.preferred == targets[:, None]
     for least_doubt, threshold, vote in product(
         params.least_doubts, sorted(params.thresholds), params.votes
@@ -170,16 +175,17 @@ def choose(
         keep = with_floor(
             passed | trusted | (assessed.doubt < least_doubt), assessed.doubt, targets, params.floor
         )
-        change = right(keep) - before
+        change = right(keep) - before if len(before) else np.zeros(1)
         error = float(change.std()) / len(change) ** 0.5
         if val_units is not None:
             unit_of_scene = val_units[np.unique(val_scenes, return_index=True)[1]]
             error = clustered_error(change, unit_of_scene)
         choices.append(Choice(rule, least_doubt, keep, float(change.mean()), error))
     caution = np.interp(assessed.doubt.mean(), *CAUTION)
-    return max(
-        choices, key=lambda choice: (choice.gain - caution * choice.error, choice.keep.sum())
-    )
+    best = max(choices, key=lambda one: (one.gain - caution * one.error, one.keep.sum()))
+    if params.may_keep_all and best.gain + CLEARLY * best.error < 0:
+        return Choice(None, 0.0, everything, best.gain, best.error)
+    return best
 
 
 def cleanse_table(
@@ -187,7 +193,7 @@ def cleanse_table(
 ) -> pl.DataFrame:
     """Make the stage's table: each training image's scores, `keep`, and the `reason` for that.
 
-    If no rule was chosen, `failed` refers to the lowest threshold and first vote in the params.
+    If val vetoed the rule, `failed` refers to the lowest threshold and first vote in the params.
     """
     rule = choice.rule or Rule(min(params.thresholds), params.votes[0])
     opinions, names = assessed.opinions, pl.Series(training.canonical.classes)

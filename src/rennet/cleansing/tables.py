@@ -9,6 +9,11 @@ from rennet.cleansing.look_alikes import LOOK_ALIKE_PAIRS
 from rennet.split.label_fixes import FIXED_REASONS
 from rennet.split.units import with_units
 
+DOUBTS_OF_VAL = pl.Schema(
+    dict.fromkeys(["path", "md5", "label", "canonical"], pl.String)
+    | {"doubt": pl.Float64, "preferred": pl.String}
+)
+
 
 def train_and_val_images(arm: pl.DataFrame, ledger: pl.DataFrame) -> pl.DataFrame:
     """Drop the arm's test rows, and add each image's `path`, `scene`, `unit` and `trusted`.
@@ -46,20 +51,24 @@ class Outcome:
     """What the stage writes. `table` has a row per training image, with its `doubt` and `keep`.
 
     `details` are the metrics that only a real run has, and are None if cleansing was skipped.
+    `obstacle` says why it was skipped, if an arm needed it.
     """
 
     table: pl.DataFrame
+    val_doubts: pl.DataFrame
     look_alikes: pl.DataFrame
     details: dict[str, Any] | None
+    obstacle: str | None = None
 
     @staticmethod
-    def skipped(images: pl.DataFrame) -> "Outcome":
+    def skipped(images: pl.DataFrame, obstacle: str | None = None) -> "Outcome":
         """Keep every training image, with no doubt computed."""
         table = images.filter(fate="train").select(
             "path", "md5", "label", doubt=pl.lit(None, pl.Float64), keep=True
         )
-        return Outcome(table, LOOK_ALIKE_PAIRS.to_frame(), None)
+        return Outcome(table, DOUBTS_OF_VAL.to_frame(), LOOK_ALIKE_PAIRS.to_frame(), None, obstacle)
 
     def metrics(self) -> dict[str, Any]:
         counts = {"images": len(self.table), "removed": int((~self.table["keep"]).sum())}
-        return {"ran": self.details is not None} | counts | (self.details or {})
+        obstacle = {"obstacle": self.obstacle} if self.obstacle else {}
+        return {"ran": self.details is not None} | counts | obstacle | (self.details or {})

@@ -5,6 +5,7 @@ cleanse:
   probes: []
   fine_tuned: [efficientnet_b0.ra_in1k, resnet50d.ra2_in1k, convnext_tiny.fb_in1k]
   thresholds: [0.1, 0.2, 0.5]
+  votes: [all, majority, any]
   least_doubts: [0.0]
   may_keep_all: false
   floor: 1

@@ -1,6 +1,7 @@
 """The report's sections on copies, leaks, and labels that may be wrong."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -72,23 +73,35 @@ def user_groups(run: Run) -> Iterator[Block]:
         yield from table("Your groups, largest first", run.audit_table("user_groups"), TABLE)
 
 
+def _what_cleansing_did(metrics: dict[str, Any]) -> str:
+    share = metrics["expected_wrong"]
+    said = f"The classifiers expect {share:.1%} of the training labels to be wrong."
+    if rule := metrics["rule"]:
+        said += (
+            f" Cleansing removes {metrics['removed']:,} of {metrics['images']:,} images: those "
+            f"with a doubt of {rule['least_doubt']:g} or more that fail the vote `{rule['vote']}` "
+            f"at a margin of {rule['threshold']:g}."
+        )
+    else:
+        said += " On val, keeping every image did better, so none is removed."
+    if "wrong_in_val" in metrics:  # An earlier Rennet did not count these.
+        said += (
+            f" About {metrics['wrong_in_kept']:,.0f} wrong labels remain in train, and "
+            f"{metrics['wrong_in_val']:,.0f} in the {metrics['val_images']:,} images of val."
+        )
+    return said
+
+
 def cleansing(run: Run) -> Iterator[Block]:
     metrics = run.project.read_metrics("cleanse")
     if not metrics["ran"]:
-        yield Text("Cleansing is off. To run it, add cleansed and random_removal to probe.arms.")
-        return
-    rule = metrics["rule"]
-    expected_wrong = metrics["expected_wrong"]
-    yield Text(
-        f"The classifiers expect {expected_wrong:.1%} of the training labels to be wrong. "
-        + (
-            f"The rule chosen on val has a margin of {rule['threshold']:g}, the vote "
-            f"`{rule['vote']}`, and a doubt of {rule['least_doubt']:g} or more. It "
-            f"removes {metrics['removed']:,} of {metrics['images']:,} images."
-            if rule
-            else "No rule helped on val, so no image is removed."
+        yield Text(
+            f"Cleansing kept every image: it can't judge the labels, since {metrics['obstacle']}."
+            if "obstacle" in metrics
+            else "Cleansing is off. To run it, add cleansed to probe.arms."
         )
-    )
+        return
+    yield Text(_what_cleansing_did(metrics))
     assessed = run.project.read(CLEANSE).sort(-pl.col("doubt"), "path")
     removed = assessed.filter(keep=False)
     doubted = (

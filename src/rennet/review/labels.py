@@ -12,7 +12,7 @@ from rennet.curation.files import read_optional
 from rennet.curation.path_finder import PathFinder
 from rennet.encoders.feature_table import features_of
 from rennet.merges.tables import read_merge_map
-from rennet.project.paths import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, Project
+from rennet.project.paths import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, VAL_DOUBTS, Project
 from rennet.review.gallery import Action, Item, PictureRow, examples, item_id
 from rennet.split.label_fixes import parse_label_fixes
 
@@ -25,8 +25,8 @@ class LabelGallery:
     title, table = "Labels", LABEL_FIXES
     question = "Is this image's label right? The most doubted come first."
     when_empty = (
-        "There is no doubtful label to show. To look for some, add cleansed to probe.arms in "
-        "params.yaml, and run `dvc repro`."
+        "There is no doubtful label to show. `dvc repro` looks for them if probe.arms in "
+        "params.yaml has cleansed."
     )
     actions: Sequence[Action] = (
         Action("y", "Label is right"),
@@ -45,10 +45,13 @@ class LabelGallery:
         self.features = pl.DataFrame()
         table = project.read(CLEANSE)
         if "preferred" in table:
+            if (project / VAL_DOUBTS).is_file():  # An earlier Rennet did not judge val.
+                val = project.read(VAL_DOUBTS).with_columns(keep=True, in_val=True)
+                table = pl.concat([table, val], how="diagonal")
             undecided = images.filter(~pl.col("reason").is_in(["confirmed", "relabelled"]))
             table = table.join(undecided, on="path", how="semi").sort(-pl.col("doubt"), "path")
             doubted = table.filter((pl.col("preferred") != pl.col("canonical")) | ~pl.col("keep"))
-            rows = doubted.select("path", "md5", "label", "doubt", "preferred", "keep")
+            rows = doubted.select("path", "md5", "label", "doubt", "preferred", "keep", "^in_val$")
             self.doubted = {
                 item_id(row["md5"], row["label"], row["preferred"]): row
                 for row in rows.iter_rows(named=True)
@@ -80,7 +83,8 @@ class LabelGallery:
             )
         ]
         cleansed = "" if row["keep"] else " · cleansing removes it"
-        note = f"{row['path']} · doubt {row['doubt']:.0%}{cleansed}"
+        in_val = " · in val, which is never cleansed" if row.get("in_val") else ""
+        note = f"{row['path']} · doubt {row['doubt']:.0%}{cleansed}{in_val}"
         return Item(item, f"{row['label']}, or {other}?", note, strips)
 
     def _suggestion(self, row: dict[str, str]) -> str:

@@ -1,0 +1,71 @@
+"""Correct the noise model's doubt for two things that the labels alone can't show.
+
+The model takes every image that looks unlike its class for a wrong label. But where classes are
+small or hard, many right ones look like that too. And it takes a wrong label on an ambiguous image
+for the classifier's own mistake, although that is where people err most. The constants were set on
+planted wrong labels in six data sets, and on 1,500 images with people's errors.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rennet.base.arrays import Floats, Ints
+from rennet.cleansing.label_noise import LEAST_RATE, TINY, Noise
+
+# With this many examples of a class, half of the probes' uncertainty is for want of examples.
+FEW_EXAMPLES = 6
+# The odds on a wrong label are multiplied by at most `MOST_BOOST`: by 1 for each
+# `EXAMPLES_PER_BOOST` examples in the typical class.
+MOST_BOOST, EXAMPLES_PER_BOOST = 6, 15
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The `noise` model, with what is needed to turn its doubt into a probability to act on.
+
+    `uncertainty` is the share of images that the probes expect to get wrong, and `rate` the part of
+    the model's rate that unusual images don't explain.
+    """
+
+    noise: Noise
+    uncertainty: float
+    rate: float
+    boost: float
+
+    @staticmethod
+    def fit(noise: Noise, probs: Floats, others: Ints) -> "Calibration":
+        """`probs` are left-out rows', and `others` counts the other examples with their labels."""
+        uncertainty = 1 - float(probs.max(axis=1).mean())
+        rate = max(noise.rate - float(_unusual(uncertainty, others).mean()), LEAST_RATE)
+        boost = float(np.clip(np.median(others) / EXAMPLES_PER_BOOST, 1, MOST_BOOST))
+        return Calibration(noise, uncertainty, rate, boost)
+
+    def doubt(self, probs: Floats, labels: Ints, others: Ints) -> Floats:
+        """Return the probability that each label is wrong."""
+        rows, probs = np.arange(len(labels)), probs.astype(np.float64) + TINY
+        doubt = self.noise.doubt(probs, labels)
+        # A label that the probes agree with gets no boost.
+        boost = np.minimum(self.boost, probs.max(axis=1) / probs[rows, labels])
+        doubt = boost * doubt / (boost * doubt + 1 - doubt)
+        # An unusual image still looks more like its class than like most others.
+        flattened = np.sqrt(probs)
+        own, flattened[rows, probs.argmax(axis=1)] = flattened[rows, labels], 0
+        likeness = np.minimum(1, own * (probs.shape[1] - 1) / (flattened.sum(axis=1) + TINY))
+        doubt *= self.rate / (self.rate + _unusual(self.uncertainty, others) * likeness)
+        # The probes can't recognise a class that they never saw.
+        return np.where(others > 0, doubt, np.minimum(doubt, min(self.rate, 0.25)))
+
+
+def _unusual(uncertainty: float, others: Ints) -> Floats:
+    """The chance that an image with a right label looks unlike the `others` of its class."""
+    return np.asarray(uncertainty * (FEW_EXAMPLES / (others + FEW_EXAMPLES) + uncertainty / 2))
+
+
+def true_class_probs(probs: Floats, labels: Ints, doubt: Floats) -> Floats:
+    """Give each label 1 − `doubt`, and share the doubt among the other classes as `probs` does."""
+    rows, shared = np.arange(len(labels)), probs.astype(np.float64) + TINY
+    shared[rows, labels] = 0
+    shared *= (doubt / shared.sum(axis=1))[:, None]
+    shared[rows, labels] = 1 - doubt
+    return shared
