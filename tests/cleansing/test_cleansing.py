@@ -8,14 +8,17 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from rennet import RennetError
+from rennet.cleansing import evidence as evidence_module
 from rennet.cleansing.ablation import ablation_tables
+from rennet.cleansing.classifiers import cleanse
 from rennet.cleansing.criteria import Opinions, Rule, with_floor
 from rennet.cleansing.doubt import _Probes, score_folds
+from rennet.cleansing.evidence import Evidence, judge_labels, more_features
 from rennet.cleansing.label_noise import Noise, _penalty, fit_weights
 from rennet.cleansing.look_alikes import look_alikes
 from rennet.cleansing.quick_recognisers import QuickRecognisers
-from rennet.cleansing.selection import Training, assess, choose, cleanse_table
-from rennet.config import Cleanse
+from rennet.cleansing.selection import CannotCleanseError, Training, assess, choose, cleanse_table
+from rennet.config import Cleanse, Params
 from rennet.split.arms import Task, removal_arms
 
 
@@ -173,9 +176,93 @@ def test_a_class_of_one_scene_is_not_doubted_for_being_unknown():
     assert table.filter(label="0")["doubt"].max() < 0.1
 
 
-def test_one_training_scene_is_an_error():
-    with pytest.raises(RennetError, match="one scene"):
-        Training.of(synthetic([5, 5])[0].with_columns(scene=pl.lit("s")), Cleanse())
+@pytest.mark.parametrize(
+    ("column", "cause"), [("scene", "one scene"), ("target", "one class"), ("unit", "group 's'")]
+)
+def test_what_cannot_be_cross_validated_is_named(column, cause):
+    with pytest.raises(CannotCleanseError, match=cause):
+        Training.of(synthetic([5, 5])[0].with_columns(pl.lit("s").alias(column)), Cleanse())
+
+
+def evidence_of(table, views):
+    names = table["label"].unique().sort().to_list()
+    features = dict(zip(Cleanse().probes, views, strict=True))
+    return Evidence(features, names, np.zeros((len(table), len(names)), np.float32))
+
+
+def outcome_of(table, views):
+    seen, params = (table["fate"] != "test").to_numpy(), Params(archive="unused")
+    evidence = evidence_of(table, views).rows(seen)
+    return cleanse(table.filter(seen), views[0][seen], evidence, {}, params).outcome(params)
+
+
+@pytest.mark.parametrize("val_images", [0, 3])
+def test_wrong_labels_leave_though_val_is_too_small_to_show_a_gain(val_images):
+    table, views = synthetic([60] * 4, flipped=0.15, separation=2)
+    spare = (pl.col("fate") == "val") & ((pl.col("fate") == "val").cum_sum() > val_images)
+    table = table.with_columns(fate=pl.when(spare).then(pl.lit("test")).otherwise("fate"))
+    outcome = outcome_of(table, views)
+    assert (~outcome.table["keep"]).equals(table.filter(fate="train")["wrong"])
+    assert len(outcome.val_doubts) == val_images and not outcome.metrics()["vetoed"]
+
+
+@pytest.mark.parametrize(("doubted", "vetoed"), [(3, False), (120, True)])
+def test_val_vetoes_only_a_removal_that_clearly_hurts(doubted, vetoed):
+    """The classifiers are made to reject some of the 120 right training labels of class 0."""
+    table, views = synthetic([200] * 3, separation=0.5)
+    assessed = cleansed(table, views)[1]
+    assessed.doubt[:doubted], assessed.opinions.preferred[:doubted] = 1, 1
+    training = Training.of(table.filter(fate="train"), Cleanse())
+    shown = assessed, training, QuickRecognisers(views[0], Task.of(table), ("val",)), np.arange(120)
+    choice = choose(*shown, Cleanse())
+    assert (choice.rule is None) == choice.keep.all() == vetoed
+    assert not choose(*shown, Cleanse(may_keep_all=False)).keep.all()
+
+
+def test_val_is_judged_and_the_counts_are_those_planted():
+    table, views = synthetic([100] * 5, flipped=0.2, separation=2)
+    outcome, (train, val) = (
+        outcome_of(table, views),
+        (table.filter(fate=f) for f in ("train", "val")),
+    )
+    assert (outcome.val_doubts["doubt"] > 0.5).equals(val["wrong"])
+    counts = outcome.metrics()
+    assert counts["wrong_in_train"] == pytest.approx(train["wrong"].sum(), abs=3)
+    assert counts["wrong_in_val"] == pytest.approx(val["wrong"].sum(), abs=2)
+    assert counts["wrong_in_kept"] < 1 and counts["val_images"] == len(val)
+
+
+def test_rows_that_are_not_fitted_are_judged_and_change_nothing_for_the_rest():
+    table, views = synthetic([50] * 4, flipped=0.2, separation=2, frames=2)
+    fitted = (table["fate"] == "train").to_numpy()
+    judged = judge_labels(table, evidence_of(table, views), fitted, Cleanse())
+    assert np.array_equal(~judged.keep, table["wrong"])
+    assert np.array_equal(judged.likeliest[:, 0], np.repeat(range(4), 100))
+    assert judged.posterior.sum(axis=1) == pytest.approx(1)
+
+    new = pl.when(fate="train").then("label").otherwise(pl.lit("00"))
+    other = table.with_columns(label=new, target=new)
+    moved = [np.where(fitted[:, None], view, -3 * view) for view in views]
+    again = judge_labels(other, evidence_of(other, moved), fitted, Cleanse())
+    assert again.doubt[fitted] == pytest.approx(judged.doubt[fitted], abs=1e-6)
+    assert again.keep[~fitted].all()
+
+
+def test_many_tiny_hard_classes_are_not_taken_for_wrong_labels():
+    table, views = synthetic([4] * 80, separation=0.5)
+    every = np.ones(len(table), bool)
+    assert judge_labels(table, evidence_of(table, views), every, Cleanse(floor=1)).keep.all()
+
+
+def test_weights_that_cannot_be_fetched_name_the_way_to_do_without(monkeypatch):
+    def offline(*_):
+        raise RennetError("The weights could not be downloaded", "Check the network.")
+
+    monkeypatch.setattr(evidence_module, "frozen_features", offline)
+    md5s, sources = pl.Series(["a"]), {"a": None}
+    with pytest.raises(RennetError, match=r"(?s)downloaded.*network.*cleanse.probes: \[embed\]"):
+        more_features(md5s, sources, Cleanse())
+    assert more_features(md5s, sources, Cleanse(probes=["embed"])).columns == ["md5"]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ from helpers import (
     set_params,
 )
 from rennet.encoders import running
+from rennet.project.paths import Project
+from rennet.review.session import Session
 from rennet.stages import run_stage
 from scenery import frame_of, photograph, with_text
 
@@ -101,7 +103,7 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     truth = table["path"].str.extract(r"(\w+)-\d")
     assert table["keep"].equals(truth == table["label"])
     assert (table["preferred"] == truth).filter(~table["keep"]).all()
-    assert sum(column.startswith("margin:") for column in table.columns) == 3
+    assert sum(column.startswith("margin:") for column in table.columns) == 2
     assert "Cleansing removes 18 of the images" in output and "wrong labels hide part" in output
     assert re.search(r"cleaner data [+-]\d", output)
 
@@ -110,7 +112,32 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     assert steps["source"].to_list() == ["scoring", "retraining", "cleaner data"]
     total = scores["cleansed"]["top1"] - scores["raw"]["top1"]
     assert steps["gain"].sum() == pytest.approx(total, abs=1e-5)
-    assert len(pl.read_csv(root / "data/result_tables/criteria.csv")) == 2 + 6 * 5
+    assert len(pl.read_csv(root / "data/result_tables/criteria.csv")) == 2 + 5 * 5
+
+
+def test_the_flipped_images_of_val_stay_and_are_shown_in_review(project):
+    val = pl.read_parquet(project[0] / "data/val_doubts.parquet")
+    flipped = val.filter(pl.col("path").str.extract(r"(\w+)-\d") != pl.col("label"))["path"]
+    assert len(flipped) == 6 and val.filter(pl.col("doubt") > 0.5)["path"].equals(flipped)
+    assert len(pl.read_parquet(project[0] / "data/arms/cleansed.parquet").filter(fate="val")) == 72
+    cards = Session(Project(project[0]))._run.galleries["labels"].items(set(), 100)
+    shown = [card.note.split(" · ")[0] for card in cards if "in val" in card.note]
+    assert sorted(shown) == sorted(flipped)
+
+
+def test_with_one_group_in_train_everything_is_kept_and_the_stage_says_why(
+    root, monkeypatch, capsys
+):
+    ledger = ledger_of(root).with_columns(user_group=pl.when(fate="train").then(pl.lit("ann")))
+    Project(root).write("data/ledger.parquet", ledger)
+    monkeypatch.chdir(root)
+    run_stage("cleanse")
+    assert "keeps every image" in capsys.readouterr().err
+    counts = metrics(root, "cleanse")
+    assert not counts["ran"] and counts["removed"] == 0 and "'ann'" in counts["obstacle"]
+    run_stage("evaluate")
+    run_stage("report")
+    assert "Cleansing kept every image" in (root / "data/report.html").read_text()
 
 
 def test_no_image_is_so_near_the_line_that_another_cpu_would_move_it(project):
@@ -122,12 +149,14 @@ def test_a_second_run_takes_the_encoders_features_from_the_cache(root, monkeypat
     before = outputs(root)
     monkeypatch.delattr(running, "_encode_batch")
     monkeypatch.chdir(root)
+    run_stage("embed_more")
     run_stage("cleanse")
     assert outputs(root) == before
 
 
 def outputs(root):
-    names = "data/cleanse.parquet", "data/look_alikes.parquet", "metrics/cleanse.json"
+    names = [f"data/{name}.parquet" for name in ("cleanse", "val_doubts", "look_alikes")]
+    names.append("metrics/cleanse.json")
     return [(root / name).read_bytes() for name in names]
 
 
@@ -137,7 +166,8 @@ def test_changing_test_labels_changes_nothing_in_cleanse(root, monkeypatch):
     for file in list(root.glob("images/test/blue/*-10?.jpg")):
         file.rename(root / "images/test/green" / file.name)
     monkeypatch.chdir(root)
-    for stage in "survey ingest fingerprint filter group canonicalize split cleanse".split():  # noqa: SIM905
+    stages = "survey ingest fingerprint filter group canonicalize split embed_more cleanse"
+    for stage in stages.split():
         run_stage(stage)
     assert metrics(root, "split")["test_digest"] != digest and outputs(root) == before
 

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
-from rennet.cleansing.label_noise import LEAST_RATE, TINY, Noise
+from rennet.cleansing.label_noise import LEAST_RATE, MOST_RATE, TINY, Noise
 
-# With this many examples of a class, half of the probes' uncertainty is for want of examples.
-FEW_EXAMPLES = 6
+# Part of the probes' uncertainty is images that look unlike their own class. That part is all of it
+# in a class of `FEW_EXAMPLES`, and falls as 1 / size. It grows by `HARDNESS` × the uncertainty.
+FEW_EXAMPLES, HARDNESS = 3.5, 0.3
 # The odds on a wrong label are multiplied by at most `MOST_BOOST`: by 1 for each
 # `EXAMPLES_PER_BOOST` examples in the typical class.
-MOST_BOOST, EXAMPLES_PER_BOOST = 6, 15
+MOST_BOOST, EXAMPLES_PER_BOOST = 8, 10
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,10 @@ class Calibration:
     boost: float
 
     @staticmethod
-    def fit(noise: Noise, probs: Floats, others: Ints) -> "Calibration":
-        """`probs` are left-out rows', and `others` counts the other examples with their labels."""
-        uncertainty = 1 - float(probs.max(axis=1).mean())
-        rate = max(noise.rate - float(_unusual(uncertainty, others).mean()), LEAST_RATE)
+    def fit(noise: Noise, uncertainty: float, others: Ints) -> "Calibration":
+        """`others` has, for each example, the number of other examples with its label."""
+        unusual = min(float(_unusual(uncertainty, others).mean()), MOST_RATE)
+        rate = max((noise.rate - unusual) / (1 - unusual), LEAST_RATE)
         boost = float(np.clip(np.median(others) / EXAMPLES_PER_BOOST, 1, MOST_BOOST))
         return Calibration(noise, uncertainty, rate, boost)
 
@@ -46,20 +47,22 @@ class Calibration:
         rows, probs = np.arange(len(labels)), probs.astype(np.float64) + TINY
         doubt = self.noise.doubt(probs, labels)
         # A label that the probes agree with gets no boost.
-        boost = np.minimum(self.boost, probs.max(axis=1) / probs[rows, labels])
+        boost = np.minimum(self.boost, np.square(probs.max(axis=1) / probs[rows, labels]))
         doubt = boost * doubt / (boost * doubt + 1 - doubt)
         # An unusual image still looks more like its class than like most others.
         flattened = np.sqrt(probs)
         own, flattened[rows, probs.argmax(axis=1)] = flattened[rows, labels], 0
         likeness = np.minimum(1, own * (probs.shape[1] - 1) / (flattened.sum(axis=1) + TINY))
-        doubt *= self.rate / (self.rate + _unusual(self.uncertainty, others) * likeness)
+        unusual = (1 - self.rate) * _unusual(self.uncertainty, others) * likeness
+        doubt *= self.rate / (self.rate + unusual)
         # The probes can't recognise a class that they never saw.
         return np.where(others > 0, doubt, np.minimum(doubt, min(self.rate, 0.25)))
 
 
 def _unusual(uncertainty: float, others: Ints) -> Floats:
     """The chance that an image with a right label looks unlike the `others` of its class."""
-    return np.asarray(uncertainty * (FEW_EXAMPLES / (others + FEW_EXAMPLES) + uncertainty / 2))
+    part = np.minimum(1, FEW_EXAMPLES / (others + 1)) + HARDNESS * uncertainty
+    return np.asarray(uncertainty * part)
 
 
 def true_class_probs(probs: Floats, labels: Ints, doubt: Floats) -> Floats:

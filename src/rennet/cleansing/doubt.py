@@ -154,13 +154,16 @@ class _Probes:
         """Return the model for all of the evidence, and a noise model for each probe alone."""
         classes, labels, flips = self.targets.shape[1], self.labels[self.sample], None
         noise = Noise.first_guess(len(self.white) + len(self.hints) + 1, classes)
+        uncertainties = []
         for number in range(1, ROUNDS + 1):
             self._solve()
             evidence = self.left_out(self.sample)
             noise = fit_weights(noise, evidence, labels, flips)
             earlier, earlier_flips, probs = noise, flips, noise.probs(evidence)
             noise, flips = fit_flips(noise, probs, labels, flips)
-            model = Calibration.fit(noise, probs, self.counts[labels] - 1)
+            # Fitted flips explain some of the probes' own mistakes away, so every round counts.
+            uncertainties.append(1 - float(probs.max(axis=1).mean()))
+            model = Calibration.fit(noise, float(np.mean(uncertainties)), self.counts[labels] - 1)
             if number < ROUNDS:
                 self._correct(model, earlier, earlier_flips)
         start = Noise(np.array([2.0, 0.5]), noise.rate, noise.flips)
