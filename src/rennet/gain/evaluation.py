@@ -1,7 +1,7 @@
 """Compute each model's accuracies from its saved probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,18 +19,21 @@ Probs = Mapping[str, Floats]
 
 # The arms other than raw and canonical. All of them train on canonical labels.
 CONTROLS = ("balanced", "capped", *CLEANSING_ARMS)
+# The label spaces whose classes are the raw labels. The others have the canonical ones.
+RAW_SPACES = ("raw",)
 
 
 @dataclass(frozen=True)
 class Scored:
     """The `accuracies` of one model with one seed, and which test images it gets `right`.
 
-    The keys of both are the label spaces and the control arms. A key is left out if its cell was
-    not trained.
+    `predicted` has the number of the class that it gives each. The keys of all three are the label
+    spaces and the control arms. A key is left out if its cell was not trained.
     """
 
     accuracies: dict[str, dict[str, float]]
     right: dict[str, Bools]
+    predicted: dict[str, Ints] = field(default_factory=dict)
 
 
 def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scored:
@@ -52,7 +55,21 @@ def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scor
         | {"val_top1": float(np.mean(val[space] == 0))}
         for space in test
     }
-    return Scored(accuracies, {space: rank == 0 for space, rank in test.items()})
+    right = {space: rank == 0 for space, rank in test.items()}
+    tested = {arm: probs["test"] for arm, probs in cells.items()}
+    return Scored(accuracies, right, predict_spaces(tested, canonical_of))
+
+
+def predict_spaces(probs: Mapping[str, Floats], canonical_of: Ints) -> dict[str, Ints]:
+    """Each image's likeliest class in each label space and control arm. `probs` is by arm."""
+    predicted = {}
+    for arm, of_arm in probs.items():
+        predicted["retrained" if arm == "canonical" else arm] = best = of_arm.argmax(axis=1)
+        if arm == "raw":
+            predicted["argmax_mapped"] = canonical_of[best]
+            pooled = (pool(block, canonical_of) for _, block in Outputs(of_arm).blocks())
+            predicted["rescored"] = np.concatenate([block.argmax(axis=1) for block in pooled])
+    return predicted
 
 
 def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:

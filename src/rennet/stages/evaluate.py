@@ -15,7 +15,7 @@ from rennet.project.paths import (
     arm_file,
 )
 from rennet.report.paper_tables import breakdown_table, paper_tables
-from rennet.training.scoring import score_cells
+from rennet.training.scoring import list_predictions, score_cells
 
 
 def run(project: Project) -> None:
@@ -31,7 +31,7 @@ def run(project: Project) -> None:
 
     steps = {model: break_down(results, model) for model in results.runs}
     project.write_metrics("evaluation", {m: summarise(runs) for m, runs in results.runs.items()})
-    project.write(TEST_PREDICTIONS, project.read(arm_file("raw")).clear())
+    project.write(TEST_PREDICTIONS, list_predictions(project, results))
     write_json(project / DECOMPOSITION, explain_models(results, steps, removed))
     for name, table in (tables | {"breakdown": breakdown_table(steps)}).items():
         write_table(project / RESULT_TABLES / f"{name}.csv", table)

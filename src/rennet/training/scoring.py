@@ -12,6 +12,7 @@ from rennet.gain.class_map import ClassMap
 from rennet.gain.decomposition import Decomposition, decompose
 from rennet.gain.evaluation import Probs, Scored, rank_zero_shot, score_run, score_zero_shot
 from rennet.gain.outputs import Outputs
+from rennet.gain.predictions import predictions_table
 from rennet.gain.results import Findings
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
@@ -62,6 +63,21 @@ def score_cells(project: Project) -> Findings:
         decompositions={model: parts for model, (_, parts) in scored.items() if parts},
         curves=curves,
         training=np.bincount(merged[raw.labels("train")], minlength=len(class_map.names)).tolist(),
+    )
+
+
+def list_predictions(project: Project, results: Findings) -> pl.DataFrame:
+    """What every model predicts for each test image, in every label space."""
+    raw = project.read(arm_file("raw"))
+    classes = Task.of(raw).classes
+    class_map = ClassMap.of(classes, read_merge_map(project / MERGE_MAP))
+    tested = raw.filter(fate="test")["md5", "label"]
+    return pl.concat(
+        predictions_table(tested, run.predicted, classes, class_map).select(
+            pl.lit(model).alias("model"), pl.lit(seed, pl.Int64).alias("seed"), pl.all()
+        )
+        for model, runs in results.runs.items()
+        for seed, run in runs.items()
     )
 
 
