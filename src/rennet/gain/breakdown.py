@@ -1,51 +1,78 @@
-"""Break a model's total gain into steps that add up: model, scoring, retraining, cleaner data."""
+"""Break the gain from the scrape as it came to the best model into steps that add up."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from rennet.gain.results import Findings, Results, Setting
-from rennet.gain.verdict import describe_gain
+from rennet.gain.verdict import describe_test_set, join_sentences, state_gain
 from rennet.numerics.statistics import Gain
+from rennet.split.arms import Change, count_changes
+from rennet.split.scrape import BASELINES
 
-# For each label space or arm: what the step into it is attributed to, and where that step starts.
+# For each baseline, label space or arm: what the step into it is attributed to.
 SOURCES = {
-    "rescored": ("scoring", "raw"),
-    "retrained": ("retraining", "rescored"),
-    "cleansed": ("cleaner data", "retrained"),
+    "deduplicated": "copies and conflicts",
+    "on_topic": "off-topic and filtered",
+    "under_cap": "class cap",
+    "raw": "your decisions",
+    "rescored": "scoring",
+    "retrained": "retraining",
+    "cleansed": "cleaner data",
 }
+# The settings of one model, each of which starts from the one before.
+SPACES = ("raw", "rescored", "retrained", "cleansed")
 
 
 @dataclass(frozen=True)
 class Step:
-    """One step, and the `top1` accuracy after it. `source` is `model`, or a name in `SOURCES`."""
+    """One step, and the `top1` accuracy after it. `source` is `model`, or a name in `SOURCES`.
+
+    `images` is what it does to the training set, if the results know their arms.
+    """
 
     source: str
     before: Setting
     after: Setting
     top1: float
     gain: Gain
+    images: Change | None
 
 
 def break_down(results: Results, model: str) -> list[Step]:
-    """List the steps through `model`'s label spaces, from raw to cleansed.
+    """List the steps from the probe on the scrape to `model`'s last label space.
 
-    For a fine-tuned model, a first step comes from the smallest backbone (or from the probe, if
-    `model` is the smallest), and a last step goes to the largest.
+    The cleaning up to the raw arm is priced on the probe. For a fine-tuned model, the path then
+    goes through the smallest backbone, and ends with a step to the largest.
     """
-    spaces = [space for space in ("raw", *SOURCES) if results.right(model, space)]
+    if not (spaces := _unbroken(results, model)):
+        return []
     path = [(model, space) for space in spaces]
-    if model in results.sizes and path:
-        smallest, largest = results.by_size[0], results.by_size[-1]
-        first = ("probe" if smallest == model else smallest, spaces[0])
-        path = [first, *path, (largest, spaces[-1])]
+    if model in results.sizes:
+        path = [(results.by_size[0], spaces[0]), *path, (results.by_size[-1], spaces[-1])]
+        if spaces[0] in (of_probe := _unbroken(results, "probe")):
+            path = [("probe", space) for space in of_probe[: of_probe.index(spaces[0]) + 1]] + path
+    if path[0] == ("probe", "raw"):
+        path = [("probe", name) for name in BASELINES if results.right("probe", name)] + path
     steps = []
     for before, after in pairwise(dict.fromkeys(path)):
-        source, follows = SOURCES[after[1]] if before[0] == after[0] else ("model", before[1])
-        if follows == before[1] and (gain := results.gain(before, after)):
-            steps.append(Step(source, before, after, results.top1(*after), gain))
+        if gain := results.gain(before, after):
+            source = SOURCES[after[1]] if before[0] == after[0] else "model"
+            images = _change(results, before, after)
+            steps.append(Step(source, before, after, results.top1(*after), gain, images))
     return steps
+
+
+def _unbroken(results: Results, model: str) -> list[str]:
+    """The model's `SPACES`, from the first that it has until one is missing."""
+    has = [space for space in SPACES if results.right(model, space)]
+    return list(takewhile(has.__contains__, SPACES[SPACES.index(has[0]) :])) if has else []
+
+
+def _change(results: Results, before: Setting, after: Setting) -> Change | None:
+    arms = [{"rescored": "raw", "retrained": "canonical"}.get(s, s) for _, s in (before, after)]
+    return count_changes(*(results.arms[arm] for arm in arms)) if results.arms else None
 
 
 def explain_models(
@@ -58,15 +85,36 @@ def explain_models(
     """
     explained = {}
     for model, model_steps in steps.items():
+        sentences = describe_cleaning(findings, model_steps)
         decomposition = findings.decompositions.get(model)
-        sentences = [decomposition.verdict] if decomposition else []
+        if decomposition and decomposition.merged_classes:
+            sentences.append(decomposition.verdict)
         sentences += describe_model_and_cleansing(findings, model, model_steps, removed)
         if sentences:
+            gain = findings.gain((model, "random_removal"), (model, "cleansed"))
             explained[model] = (decomposition.to_dict() if decomposition else {}) | {
-                "verdict": " ".join(sentences),
+                "verdict": join_sentences(sentences),
                 "breakdown": [asdict(step) for step in model_steps],
+                "over_random_removal": gain and asdict(gain),
             }
     return explained
+
+
+def describe_cleaning(results: Results, steps: list[Step]) -> list[str]:
+    """Write the verdict's sentences on all the steps from the scrape to the raw arm."""
+    ends = ("probe", BASELINES[0]), ("probe", "raw")
+    if not steps or steps[0].before != ends[0]:
+        return []
+    change, gain = _change(results, *ends), results.gain(*ends)
+    if change is None or gain is None:
+        return []
+    if not (change.removed or change.added or change.relabelled):
+        return ["No training image was dropped as a copy, as off-topic or by your decisions."]
+    done = [f"dropping {change.removed:,}"] if change.removed else []
+    done += [f"relabelling {change.relabelled:,}"] if change.relabelled else []
+    done += [f"adding {change.added:,}"] if change.added else []
+    cause = f"Cleaning the scrape's {change.before:,} training images, by {' and '.join(done)}"
+    return state_gain(cause, gain, describe_test_set(results.scenes, results.units))
 
 
 def describe_model_and_cleansing(
@@ -76,30 +124,27 @@ def describe_model_and_cleansing(
 
     `removed` is the number of images that cleansing removed.
     """
-    sentences = [
-        f"Going from {step.before[0]} to {step.after[0]} adds {describe_gain(step.gain)}."
-        for step in steps
-        if step.source == "model"
-    ]
+    tested, sentences = describe_test_set(results.scenes, results.units), []
+    for step in steps:
+        if step.source == "model":
+            cause = f"Going from {step.before[0]} to {step.after[0]}"
+            sentences += state_gain(cause, step.gain, tested)
     if not results.right(model, "cleansed"):
         return sentences
     if not removed:
-        return [*sentences, "Cleansing removed no image, so it did not help here."]
+        return [*sentences, "Cleansing removed no image."]
     gain, over_random = (
         results.gain((model, other), (model, "cleansed"))
         for other in ("retrained", "random_removal")
     )
     if gain is None:
         return [*sentences, "What cleansing adds is not known without the canonical arm."]
-    sentences.append(
-        f"Cleansing removes {removed:,} of the images, which adds {describe_gain(gain)}."
-    )
+    labels = "image whose label is" if removed == 1 else "images whose labels are"
+    sentences += state_gain(f"Cleansing {removed:,} training {labels} probably wrong", gain, tested)
     if over_random:
-        sentences.append(f"Over removing as many at random, it adds {describe_gain(over_random)}.")
-    else:
-        sentences.append("Without the arm random_removal, that is not checked against chance.")
+        sentences += state_gain("Against removing as many at random", over_random, tested)
     if gain.clear and gain.value < 0:
         sentences.append("So cleansing did harm here.")
-    elif not gain.clear or (over_random and not (over_random.clear and over_random.value > 0)):
-        sentences.append("So cleansing is not shown to help here.")
+    elif gain.clear and over_random and not (over_random.clear and over_random.value > 0):
+        sentences.append("So cleansing is not shown to help more than chance.")
     return [*sentences, "The test set is never cleansed: its wrong labels hide part of any gain."]

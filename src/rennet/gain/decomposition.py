@@ -18,7 +18,7 @@ from rennet.gain.class_map import ClassMap
 from rennet.gain.nulls import Comparisons, compare_merges
 from rennet.gain.outputs import Outputs
 from rennet.gain.rescoring import rank_spaces
-from rennet.gain.verdict import write_verdict
+from rennet.gain.verdict import describe_test_set, write_verdict
 from rennet.numerics.statistics import Gain, paired_gain, share_interval
 
 # Each gain, and the label spaces that it leads from and to.
@@ -124,7 +124,7 @@ def decompose(
         won=gains["definitional"].won,
         lost=gains["definitional"].lost,
         null_matched_mean=comparisons.matched["rescored"].mean,
-        verdict=write_verdict(gains, comparisons, merged),
+        verdict=write_verdict(gains, comparisons, merged, describe_test_set(scenes, units)),
         images=len(labels),
         scenes=len(np.unique(scenes)),
         seeds=len(runs),

@@ -13,6 +13,7 @@ from rennet.gain.decomposition import GAINS
 from rennet.gain.outputs import Outputs
 from rennet.gain.rescoring import Accuracy, pool, rank_of, rank_spaces
 from rennet.split.arms import Task
+from rennet.split.scrape import BASELINES
 
 # The probabilities of one cell (a model, trained on one arm with one seed), for "val" and "test".
 Probs = Mapping[str, Floats]
@@ -20,7 +21,7 @@ Probs = Mapping[str, Floats]
 # The arms other than raw and canonical. All of them train on canonical labels.
 CONTROLS = ("balanced", "capped", *CLEANSING_ARMS)
 # The label spaces whose classes are the raw labels. The others have the canonical ones.
-RAW_SPACES = ("raw",)
+RAW_SPACES = ("raw", *BASELINES)
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Scored:
     """The `accuracies` of one model with one seed, and which test images it gets `right`.
 
     `predicted` has the number of the class that it gives each. The keys of all three are the label
-    spaces and the control arms. A key is left out if its cell was not trained.
+    spaces, the control arms and the baselines. A key is left out if its cell was not trained.
     """
 
     accuracies: dict[str, dict[str, float]]
@@ -39,25 +40,36 @@ class Scored:
 def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scored:
     """Score one seed's `cells`, keyed by arm. Control arms are scored on canonical labels."""
 
+    def labels_in(space: str, fate: str) -> Ints:
+        return raw.labels(fate) if space in RAW_SPACES else canonical_of[raw.labels(fate)]
+
     def ranks(fate: str) -> dict[str, Ints]:
         labels = raw.labels(fate)
         raw_model, retrained = (
             Outputs(cells[arm][fate]) if arm in cells else None for arm in ("raw", "canonical")
         )
-        controls = {
-            arm: rank_of(cells[arm][fate], canonical_of[labels]) for arm in CONTROLS if arm in cells
+        others = {
+            arm: rank_of(cells[arm][fate], labels_in(arm, fate))
+            for arm in (*CONTROLS, *BASELINES)
+            if arm in cells
         }
-        return rank_spaces(raw_model, retrained, labels, canonical_of) | controls
+        return rank_spaces(raw_model, retrained, labels, canonical_of) | others
 
-    val, test, labels = ranks("val"), ranks("test"), raw.labels("test")
-    accuracies = {
-        space: asdict(Accuracy.of(test[space], labels if space == "raw" else canonical_of[labels]))
-        | {"val_top1": float(np.mean(val[space] == 0))}
-        for space in test
-    }
+    val, test, accuracies = ranks("val"), ranks("test"), {}
+    for space, rank in test.items():
+        labels = labels_in(space, "test")
+        accuracies[space] = asdict(Accuracy.of(rank, labels)) | {
+            "val_top1": float(np.mean(val[space] == 0)),
+            "largest_class_top1": largest_class_top1(labels_in(space, "train"), labels),
+        }
     right = {space: rank == 0 for space, rank in test.items()}
     tested = {arm: probs["test"] for arm, probs in cells.items()}
     return Scored(accuracies, right, predict_spaces(tested, canonical_of))
+
+
+def largest_class_top1(training: Ints, tested: Ints) -> float:
+    """The accuracy of always guessing the class with most training images, the first on a tie."""
+    return float(np.mean(tested == np.bincount(training).argmax()))
 
 
 def predict_spaces(probs: Mapping[str, Floats], canonical_of: Ints) -> dict[str, Ints]:

@@ -6,12 +6,13 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from rennet.base.arrays import Bools, Ints
 from rennet.config import Evaluate
 from rennet.gain.decomposition import Decomposition
-from rennet.gain.evaluation import Scored
-from rennet.numerics.statistics import Gain, paired_gain
+from rennet.gain.evaluation import Scored, summarise
+from rennet.numerics.statistics import Gain, paired_gain, share_interval
 
 # A model's name, and a label space or a control arm.
 Setting = tuple[str, str]
@@ -23,7 +24,7 @@ class Results:
 
     `runs` is keyed by model and then by seed, which is None for the probe. `sizes` is each
     backbone's number of parameters. `labels` and `scenes` are the test images', and so are `units`,
-    which is None unless the user has named groups.
+    which is None unless the user has named groups. `arms` has each arm's table.
     """
 
     runs: Mapping[str, Mapping[int | None, Scored]]
@@ -32,6 +33,7 @@ class Results:
     scenes: Ints
     params: Evaluate
     units: Ints | None = field(default=None, kw_only=True)
+    arms: Mapping[str, pl.DataFrame] = field(default_factory=dict, kw_only=True)
 
     def right(self, model: str, space: str) -> dict[int | None, Bools]:
         runs = self.runs.get(model, {})
@@ -39,6 +41,19 @@ class Results:
 
     def top1(self, model: str, space: str) -> float:
         return float(np.mean(list(self.right(model, space).values())))
+
+    def interval(self, model: str, space: str) -> tuple[float, float]:
+        """The 95% interval of `top1`, by scene or group. An image counts its mean over seeds."""
+        right = np.mean(list(self.right(model, space).values()), axis=0)
+        return share_interval(right, self.scenes if self.units is None else self.units)
+
+    def summary(self, model: str) -> dict[str, Any]:
+        """`summarise` the model's runs, and give each accuracy its interval."""
+        summary = summarise(self.runs[model])
+        for space, scores in summary.items():
+            if self.right(model, space):
+                scores["top1_low"], scores["top1_high"] = self.interval(model, space)
+        return summary
 
     def gain(self, before: Setting, after: Setting) -> Gain | None:
         """Return the paired gain over the seeds that both settings have, or None if none.

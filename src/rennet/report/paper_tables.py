@@ -42,10 +42,12 @@ def breakdown_table(steps: Mapping[str, list[Step]]) -> pl.DataFrame:
     rows = (
         _compared(step.before, step.after, step.gain)
         | {"model": model, "source": step.source, "top1": step.top1}
+        | ({f"images_{key}": n for key, n in vars(step.images).items()} if step.images else {})
         for model, model_steps in steps.items()
         for step in model_steps
     )
-    return _table(rows, f"model source before after top1 {TESTS}")
+    images = "images_before images_after images_removed images_added images_relabelled"
+    return _table(rows, f"model source before after top1 {TESTS} {images}")
 
 
 def _table(rows: Iterable[Row], columns: str) -> pl.DataFrame:

@@ -28,11 +28,11 @@ def arm_tables(ledger: pl.DataFrame, merge_map: pl.DataFrame, seed: int) -> dict
         "raw": kept.with_columns(target="label"),
         "canonical": merged,
         "balanced": merged,  # It differs in its loss alone.
-        "capped": _capped(merged, seed),
+        "capped": capped_arm(merged, seed),
     }
 
 
-def _capped(arm: pl.DataFrame, seed: int) -> pl.DataFrame:
+def capped_arm(arm: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Mark random training images `unused`, until no class is larger than the largest raw class."""
     training = pl.col("fate") == "train"
     random_keys = pl.Series([stable_random(seed, "capped", md5) for md5 in arm["md5"]])
@@ -66,6 +66,42 @@ def as_many_at_random(training: pl.DataFrame, keep: Bools, seed: int) -> Bools:
     table = training.with_columns(random_key=random_keys, keep=keep)
     drawn = pl.col("random_key").rank("ordinal").over("target") <= pl.sum("keep").over("target")
     return table.select(drawn).to_series().to_numpy()
+
+
+def images_before_cleansing(arm: pl.DataFrame) -> int:
+    """How many images an epoch of a cleansing arm shows, so that only its data differs."""
+    return int(arm["fate"].is_in(["train", "unused"]).sum())
+
+
+def same_training(arm: pl.DataFrame, other: pl.DataFrame) -> bool:
+    return arm.filter(fate="train").equals(other.filter(fate="train"))
+
+
+@dataclass(frozen=True)
+class Change:
+    """The numbers of training images `before` and `after` a step, and what it did to them."""
+
+    before: int
+    after: int
+    removed: int
+    added: int
+    relabelled: int
+
+
+def count_changes(before: pl.DataFrame, after: pl.DataFrame) -> Change:
+    """Compare two arms' training images. Identical files each count."""
+    old, new = (arm.filter(fate="train")["md5", "target"] for arm in (before, after))
+    both = pl.concat([old.with_columns(net=-1), new.with_columns(net=1)])
+    net = pl.col("net")
+    by_picture = (
+        both.group_by("md5", "target")
+        .agg(net.sum())
+        .group_by("md5")
+        .agg(lost=(-net).clip(0).sum(), gained=net.clip(0).sum())
+    )
+    moved = by_picture.select(pl.min_horizontal("lost", "gained").sum()).item()
+    lost, gained = (int(by_picture[column].sum()) for column in ("lost", "gained"))
+    return Change(len(old), len(new), lost - moved, gained - moved, moved)
 
 
 @dataclass(frozen=True)

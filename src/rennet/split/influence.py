@@ -67,17 +67,21 @@ def _decided_paths(ledger: pl.DataFrame, files: pl.DataFrame) -> dict[str, pl.Se
     }
 
 
-def _ledger_without_decisions(
-    files: pl.DataFrame, merge_map: pl.DataFrame, params: Split
-) -> pl.DataFrame:
-    """Draw the split again without the user's filter labels, fixes and merges. Pins still hold."""
-    unaided = files.with_columns(
+def without_decisions(files: pl.DataFrame) -> pl.DataFrame:
+    """Undo the user's filter labels and fixes in `files`, and apply the filter. Pins still hold."""
+    return files.with_columns(
         group="group_unaided",
         scene="scene_unaided",
         fixed=False,
         true_label=pl.lit(None, pl.String),
         reason=pl.coalesce("reason", pl.when(~pl.col("keep_unaided")).then(pl.lit("filtered"))),
     )
+
+
+def _ledger_without_decisions(
+    files: pl.DataFrame, merge_map: pl.DataFrame, params: Split
+) -> pl.DataFrame:
+    """Draw the split again without the user's decisions on images, and without their merges."""
     by_rule_alone = pl.when(pl.col("origin") != "rule").then("raw").otherwise("canonical")
     unmerged = merge_map.with_columns(canonical=by_rule_alone, origin=pl.lit("rule"))
-    return decide_fates(unaided, unmerged, params)
+    return decide_fates(without_decisions(files), unmerged, params)

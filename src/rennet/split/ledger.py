@@ -42,6 +42,15 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     `scene`, `overlaps`, the columns of `with_label_fixes`, and a `reason` and `detail` where an
     earlier stage dropped it.
     """
+    files = _drop_overlaps(_draw(drop_before_draw(files, merge_map, params), params))
+    ledger = _finish_ledger(files).select(LEDGER_SCHEMA.names()).sort("path")
+    require_usable_groups(ledger, {"val": params.val, "test": params.test})
+    require_every_split(ledger)
+    return ledger
+
+
+def drop_before_draw(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -> pl.DataFrame:
+    """Give a `reason` to each file that is dropped whatever the draw."""
     if not (grouped := has_user_groups(files)):
         files = files.with_columns(user_group=pl.lit(None, pl.String))
     # Of several copies the first is kept, so pinned files come first, and then the best. A pin also
@@ -56,7 +65,7 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
         files = _drop_under_many_user_groups(files)
     files = _drop_duplicates(files)
     if params.conflicts == "drop":
-        files = _with_classes(files, merge_map)
+        files = with_classes(files, merge_map)
         many = min(PLACEHOLDER_CLASSES, max(3, files.filter(ALIVE)["class"].n_unique()))
         files = _drop_under_several_classes(files, many, "placeholder")
         # Drop small classes first, so that a photograph is not lost to a conflict with one of them.
@@ -67,14 +76,7 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     files = _drop_small_classes(files, merge_map, params.min_images)
     if params.cap:
         files = _drop_over_cap(files, params.cap, params.seed)
-    ledger = (
-        _finish_ledger(_drop_overlaps(_draw(files, params)))
-        .select(LEDGER_SCHEMA.names())
-        .sort("path")
-    )
-    require_usable_groups(ledger, {"val": params.val, "test": params.test})
-    require_every_split(ledger)
-    return ledger
+    return files
 
 
 def _drop(
@@ -146,7 +148,7 @@ def _drop_duplicates(files: pl.DataFrame) -> pl.DataFrame:
     return _drop(files, pl.col("path") != best, "duplicate", best)
 
 
-def _with_classes(files: pl.DataFrame, merge_map: pl.DataFrame) -> pl.DataFrame:
+def with_classes(files: pl.DataFrame, merge_map: pl.DataFrame) -> pl.DataFrame:
     """Add each file's canonical `class`, after any label fix. It is null if a fix drops it."""
     label = pl.when("fixed").then("true_label").otherwise("label")
     return files.with_columns(

@@ -1,7 +1,32 @@
-"""Train the models that price the cleaning."""
+"""Train the models that price the cleaning, and the cleansed arm's control."""
 
-from rennet.project.paths import BASELINES, Project
+from rennet.encoders.feature_table import features_of
+from rennet.project.formats import write_json
+from rennet.project.paths import BASELINES, FEATURES, SNAPSHOT, Project
+from rennet.split.arms import Task
+from rennet.training.baselines import Lineup
+from rennet.training.cells import write_predictions
+from rennet.training.probe import fit_probe
 
 
 def run(project: Project) -> None:
-    (project / BASELINES).mkdir(exist_ok=True)
+    lineup, params, trained = Lineup(project), project.params, []
+    for model, arm, seed in lineup.to_train():
+        table, folder = lineup.table(arm), lineup.folder(model, arm, seed)
+        description: dict[str, object] = {"model": model, "arm": arm}
+        if seed is None:
+            task, features = Task.of(table), features_of(project.read(FEATURES), table["md5"])
+            probe = fit_probe(features, task.targets, task.rows, len(task.classes), params.probe.c)
+            probs = {fate: probe.probs(features[task.rows[fate]]) for fate in ("val", "test")}
+            description["c"] = probe.c
+        else:
+            from rennet.archive.snapshot import Snapshot
+            from rennet.training.controls import control_probs  # torch takes seconds to import.
+
+            pictures = Snapshot(project / SNAPSHOT).by_content(table["md5"])
+            probs = control_probs(table, pictures, model, seed, params.train)
+            description["seed"] = seed
+        write_predictions(folder, description, table, probs)
+        trained.append(folder.name)
+    # Also so that the folder is never empty, which a DVC remote could not restore.
+    write_json(project / BASELINES / "trained.json", {"cells": trained})

@@ -1,10 +1,57 @@
-"""Cross-validate the probe and its gains."""
+"""Cross-validate the probe and its gains, on train and val."""
 
 import polars as pl
 
-from rennet.project.paths import CV_PREDICTIONS, Project
+from rennet.accuracy.cross_validation import (
+    CV_SCHEMA,
+    predict_folds,
+    summarise_folds,
+    without_folds,
+)
+from rennet.accuracy.cross_validation_folds import Cleanser, Folds
+from rennet.base.progress import note, track
+from rennet.cleansing.evidence import judge_labels, stored_evidence
+from rennet.merges.tables import read_merge_map
+from rennet.project.paths import (
+    CV_PREDICTIONS,
+    FEATURES,
+    GROUPS,
+    LEDGER,
+    LINKS,
+    MERGE_MAP,
+    Project,
+    arm_file,
+)
+from rennet.training.baselines import Lineup
+from rennet.training.cells import read_description
 
 
 def run(project: Project) -> None:
-    project.write(CV_PREDICTIONS, pl.DataFrame(schema={"md5": pl.String}))
-    project.write_metrics("cross_validation", {})
+    lineup, params = Lineup(project), project.params.evaluate
+    files = project.read(LEDGER).join(project.read(GROUPS)["path", "overlaps"], on="path")
+    folds = Folds.of(lineup.table("canonical"), files, project.read(LINKS), params)
+    cs = {
+        arm: read_description(lineup.folder("probe", arm, None))["c"]
+        for arm, _ in lineup.cells.get("probe", [])
+    }
+    if why := folds.why_impossible() if cs else "probe.arms is empty.":
+        note(f"There is no cross-validated accuracy. {why}")
+        project.write(CV_PREDICTIONS, CV_SCHEMA.to_frame())
+        project.write_metrics("cross_validation", without_folds(why))
+        return
+
+    cleanser = _cleanser(project, folds.images) if "random_removal" in cs else None
+    training = folds.training(cs, project.read(arm_file("scrape")), cleanser)
+    training = track(training, len(folds), "Cross-validating the probe")
+    features, merge_map = project.read(FEATURES), read_merge_map(project / MERGE_MAP)
+    predictions = predict_folds(folds.images, training, features, merge_map, cs)
+    project.write(CV_PREDICTIONS, predictions)
+    project.write_metrics("cross_validation", summarise_folds(predictions, params))
+
+
+def _cleanser(project: Project, images: pl.DataFrame) -> Cleanser | None:
+    """Cleansing that sees only one fold's training images. There is none if val vetoed it."""
+    if project.read_metrics("cleanse").get("vetoed"):
+        return None
+    evidence = stored_evidence(project, images)
+    return lambda fitted: judge_labels(images, evidence, fitted, project.params.cleanse).keep

@@ -2,7 +2,6 @@
 
 from rennet.encoders.feature_table import features_of
 from rennet.gain.breakdown import break_down, explain_models
-from rennet.gain.evaluation import summarise
 from rennet.project.csv_outputs import write_table
 from rennet.project.formats import write_json
 from rennet.project.paths import (
@@ -30,7 +29,7 @@ def run(project: Project) -> None:
         removed = int((~assessed["keep"]).sum())
 
     steps = {model: break_down(results, model) for model in results.runs}
-    project.write_metrics("evaluation", {m: summarise(runs) for m, runs in results.runs.items()})
+    project.write_metrics("evaluation", {model: results.summary(model) for model in results.runs})
     project.write(TEST_PREDICTIONS, list_predictions(project, results))
     write_json(project / DECOMPOSITION, explain_models(results, steps, removed))
     for name, table in (tables | {"breakdown": breakdown_table(steps)}).items():

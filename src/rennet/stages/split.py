@@ -18,6 +18,7 @@ from rennet.split.census import take_census
 from rennet.split.influence import influence_on_test
 from rennet.split.label_fixes import parse_label_fixes
 from rennet.split.pins import parse_pins
+from rennet.split.scrape import scrape_table
 from rennet.split.splitting import describe_files, split_files
 
 
@@ -34,4 +35,5 @@ def run(project: Project) -> None:
     project.write(LEDGER, ledger)
     for arm, table in arm_tables(ledger, merge_map, params.seed).items():
         project.write(arm_file(arm), table)
+    project.write(arm_file("scrape"), scrape_table(ledger, files, merge_map, params))
     project.write_metrics("split", take_census(ledger, merge_map) | {"decisions": influence})

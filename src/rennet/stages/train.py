@@ -5,7 +5,7 @@ from dataclasses import asdict
 from rennet.archive.snapshot import Snapshot
 from rennet.config import CLEANSING_ARMS
 from rennet.project.paths import RUNS, SNAPSHOT, Project, arm_file
-from rennet.split.arms import Task
+from rennet.split.arms import Task, images_before_cleansing
 from rennet.training.cells import cell_name, write_cell
 from rennet.training.finetune import fine_tune
 
@@ -24,8 +24,7 @@ def run(project: Project, backbone: str, arm: str, seed: str) -> None:
         int(seed),
         params,
         arm == "balanced",
-        # A cleansing arm takes as many steps as the canonical arm, so that only the data differs.
-        int(table["fate"].is_in(["train", "unused"]).sum()) if arm in CLEANSING_ARMS else None,
+        images_before_cleansing(table) if arm in CLEANSING_ARMS else None,
     )
     write_cell(
         project / RUNS / cell_name(backbone, arm, int(seed)),

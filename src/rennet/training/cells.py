@@ -74,8 +74,15 @@ def write_cell(
     probs: Mapping[str, Floats],
 ) -> None:
     """Store a cell. `probs["val"]` and `probs["test"]` have a row per image of that split."""
-    write_json(folder / DESCRIPTION, {FORMAT_KEY: FORMAT, **description})
     replace_file(folder / WEIGHTS, save(dict(weights), metadata={FORMAT_KEY: str(FORMAT)}))
+    write_predictions(folder, description, arm, probs)
+
+
+def write_predictions(
+    folder: Path, description: dict[str, Any], arm: pl.DataFrame, probs: Mapping[str, Floats]
+) -> None:
+    """Store a cell without its weights."""
+    write_json(folder / DESCRIPTION, {FORMAT_KEY: FORMAT, **description})
     parts = [
         arm.filter(fate=fate).with_columns(pl.Series("probs", rows.astype(np.float32)))
         for fate, rows in probs.items()

@@ -13,7 +13,13 @@ from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError
 from rennet.base.progress import note, track
 from rennet.config import Train
-from rennet.encoders.backbones import backbone_libraries, build_backbone, check_size, weights_of
+from rennet.encoders.backbones import (
+    backbone_libraries,
+    build_backbone,
+    check_size,
+    weights_digest,
+    weights_of,
+)
 from rennet.encoders.device import best_device, is_out_of_memory
 from rennet.encoders.views import Inputs
 from rennet.images.reading import READER, File
@@ -131,6 +137,14 @@ def run_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[st
         "code": [code_digest(__name__), backbone_libraries()],
         "device": [repr(best_device()), torch.get_num_threads()],
     }
+
+
+def result_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[str, object]:
+    """`run_recipe` for a finished model's outputs, which also depend on the pretrained weights."""
+    start = None
+    if params.pretrained:
+        start = weights_digest(build_backbone(backbone, 0, True, params.image_size)[0])
+    return run_recipe([task, start], backbone, seed, params)
 
 
 def class_weights(targets: Ints, classes: int) -> Floats:

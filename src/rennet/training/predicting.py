@@ -15,7 +15,8 @@ from rennet.images.fingerprints import fingerprint_files
 from rennet.merges.tables import read_merge_map
 from rennet.project.checked_files import LocalFile
 from rennet.project.formats import require
-from rennet.project.paths import MERGE_MAP, RUNS, Project
+from rennet.project.paths import MERGE_MAP, RUNS, Project, arm_file
+from rennet.split.arms import Task
 from rennet.training.cells import DESCRIPTION, cell_name, named_cells, read_description
 
 # A file's MD5, if it can be opened, and what is wrong with it, if anything.
@@ -30,10 +31,10 @@ def predict_files(
         raise RennetError(
             f"labels is {labels!r} and top is {top}.", "Give raw or canonical, and 1 or more."
         )
-    folder = _cell_folder(project, cell)
+    folder = _cell_folder(project, cell, labels)
     description = read_description(folder)
     is_raw = description.get("arm", "raw") == "raw"
-    if labels == "raw" and not is_raw:
+    if labels == "raw" and not is_raw and description["classes"] != _raw_classes(project):
         raise RennetError(
             f"{folder.name} was trained on canonical labels, so it can't give raw ones.",
             "Name a cell of the raw arm, or leave --labels out.",
@@ -72,12 +73,27 @@ def predict_files(
     return joined.select("path", "rank", "label", "probability", "problem")
 
 
-def _cell_folder(project: Project, cell: str | None) -> Path:
-    """The folder of `cell`. The default is the first model's raw arm, or else its first arm."""
+def default_cell(project: Project, labels: str | None = None) -> str:
+    """Name the cell that `predict` uses: the first model's cleansed arm, its raw one or its first.
+
+    The cleansed arm has canonical labels, so it serves for raw `labels` only if nothing is merged.
+    """
+    model, cells = next(iter(named_cells(project.params).items()))
+    names = {arm: cell_name(model, arm, seed) for arm, seed in reversed(cells)}
+    if "cleansed" in names and (project / RUNS / names["cleansed"]).exists():
+        classes = read_description(project / RUNS / names["cleansed"])["classes"]
+        if labels != "raw" or classes == _raw_classes(project):
+            return names["cleansed"]
+    return names.get("raw", names[cells[0][0]])
+
+
+def _raw_classes(project: Project) -> list[str]:
+    return Task.of(project.read(arm_file("raw"))).classes
+
+
+def _cell_folder(project: Project, cell: str | None, labels: str | None) -> Path:
     if cell is None:
-        model, cells = next(iter(named_cells(project.params).items()))
-        first = min(cells, key=lambda arm_and_seed: arm_and_seed[0] != "raw")
-        return require(project / RUNS / cell_name(model, *first))
+        return require(project / RUNS / default_cell(project, labels))
     trained = sorted(path.parent.name for path in require(project / RUNS).glob(f"*/{DESCRIPTION}"))
     if Path(cell).name not in trained:
         raise RennetError(f"There is no cell {cell!r}.", f"Choose one of: {', '.join(trained)}.")

@@ -1,7 +1,6 @@
-"""Reading and scoring every cell that the params name."""
+"""Reading and scoring every cell of a run."""
 
 from collections import defaultdict
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,39 +17,36 @@ from rennet.merges.tables import read_merge_map
 from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
 from rennet.split.units import number_units, with_units
-from rennet.training.cells import cell_name, named_cells, read_description, read_probs, was_skipped
-
-# One model's cells, each as its arm and its seed. The probe has no seed.
-Named = list[tuple[str, int | None]]
+from rennet.training.baselines import Lineup, Named
+from rennet.training.cells import cell_name, read_description, read_probs, was_skipped
 
 
 def score_cells(project: Project) -> Findings:
     """Score every cell on the test set, with only one model's probabilities in memory at once."""
-    arm_table = cache(lambda arm: project.read(arm_file(arm)))
+    lineup = Lineup(project)
+    arm_table = lineup.table
     raw, params = Task.of(arm_table("raw")), project.params.evaluate
     class_map = ClassMap.of(raw.classes, read_merge_map(project / MERGE_MAP))
     scenes, units = _test_scenes_and_units(project.read(LEDGER), arm_table("raw"))
     labels, merged = raw.labels("test"), class_map.canonical_of
 
-    def read(cell: str, arm: str) -> Probs:
-        return read_probs(project / RUNS / cell, arm_table(arm))
-
     def score(model: str, named: Named) -> tuple[dict[int | None, Scored], Decomposition | None]:
         cells: dict[int | None, dict[str, Probs]] = defaultdict(dict)
         for arm, seed in named:
-            cells[seed][arm] = read(cell_name(model, arm, seed), arm)
+            cells[seed][arm] = read_probs(lineup.folder(model, arm, seed), arm_table(arm))
         runs = {seed: score_run(by_arm, raw, merged) for seed, by_arm in cells.items()}
         pairs = [_on_test(by_arm) for by_arm in cells.values() if "raw" in by_arm]
         return runs, decompose(pairs, labels, class_map, scenes, params, units) if pairs else None
 
     def read_zero_shot(protocol: str) -> Floats:
-        return read(cell_name("zero_shot", protocol), "raw")["test"]
+        return read_probs(project / RUNS / cell_name("zero_shot", protocol), arm_table("raw"))[
+            "test"
+        ]
 
     skipped = was_skipped(project / RUNS / cell_name("zero_shot", "single"))
     zero_shot = {} if skipped else rank_zero_shot(read_zero_shot, raw, merged)
-    models = named_cells(project.params)
-    scored = {model: score(model, named) for model, named in models.items()}
-    sizes, curves = _describe_backbones(project, models)
+    scored = {model: score(model, named) for model, named in lineup.cells.items()}
+    sizes, curves = _describe_backbones(project, lineup.named)
     return Findings(
         runs={model: runs for model, (runs, _) in scored.items()},
         sizes=sizes,
@@ -58,6 +54,7 @@ def score_cells(project: Project) -> Findings:
         scenes=scenes,
         params=params,
         units=units,
+        arms={arm: arm_table(arm) for cells in lineup.cells.values() for arm, _ in cells},
         zero_shot=score_zero_shot(zero_shot, raw, merged),
         zero_shot_right={name: rank == 0 for name, rank in zero_shot.items()},
         decompositions={model: parts for model, (_, parts) in scored.items() if parts},

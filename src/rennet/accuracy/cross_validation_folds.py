@@ -1,0 +1,90 @@
+"""The folds of cross-validation, and what each arm may train on in each."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from rennet.base.arrays import Bools
+from rennet.cleansing.tables import train_and_val_images, with_scenes_without_test
+from rennet.config import Evaluate
+from rennet.project.fates import KEPT
+from rennet.split.arms import capped_arm, removal_arms
+from rennet.split.balancing import fold_units
+from rennet.split.scrape import baseline_images, leaking_into
+from rennet.split.units import UNIT, with_units
+
+# Given which images a fold trains on, it returns for every image whether cleansing would keep it.
+Cleanser = Callable[[Bools], Bools]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """The train and val `images` with their `fold`, and the `files` that could leak into one."""
+
+    images: pl.DataFrame
+    files: pl.DataFrame
+    seed: int
+
+    @staticmethod
+    def of(
+        canonical: pl.DataFrame, files: pl.DataFrame, links: pl.DataFrame, params: Evaluate
+    ) -> "Folds":
+        """Fold the canonical arm by scene and user group. `files` is the ledger with `overlaps`.
+
+        There are fewer than `params.folds` folds if there are fewer scenes or groups.
+        """
+        tested = pl.col("fate") == "test"
+        outside = files.drop_nulls("group").filter(~tested, KEPT | ~tested.any().over("group"))
+        outside = with_units(with_scenes_without_test(outside, files, links))
+        images = train_and_val_images(canonical, outside)
+        # The prefix keeps the folds from following the split, which may have the same seed.
+        units = images.select(pl.format("cv {}", UNIT), "label")
+        count = min(params.folds, units.to_series().n_unique())
+        folds = pl.Series(fold_units(units, count, params.seed)).rank("dense").cast(pl.Int64) - 1
+        return Folds(images.with_columns(fold=folds), outside, params.seed)
+
+    def __len__(self) -> int:
+        return self.images["fold"].n_unique()
+
+    def why_impossible(self) -> str | None:
+        kind = "one of your groups" if self.images["unit"].is_not_null().any() else "one scene"
+        if len(self) < 2:
+            return f"All {len(self.images):,} train and val images are in {kind}."
+        for fold, barred in enumerate(self._barred()):
+            if self.images.filter(~barred)["label"].n_unique() < 2:
+                return (
+                    f"Without fold {fold + 1} of {len(self)}, fewer than two classes are left to "
+                    f"train on, since nearly all of each class is in {kind}."
+                )
+        return None
+
+    def training(
+        self, arms: Collection[str], scrape: pl.DataFrame, cleanser: Cleanser | None
+    ) -> Iterator[dict[str, pl.DataFrame]]:
+        """Yield, for each fold, the `md5` and `target` of each arm's training images.
+
+        With no `cleanser`, the cleansing arms keep every image.
+        """
+        scrape = scrape.filter(pl.col("label").is_in(self.images["label"].unique().implode()))
+        baselines = baseline_images(scrape.sort("label", "md5"))
+        for barred in self._barred():
+            fitted = self.images.select(~barred).to_series().to_numpy()
+            canonical = self.images.filter(fitted).with_columns(fate=pl.lit("train"))
+            keep = (cleanser(fitted) if cleanser else fitted)[fitted]
+            tables = {
+                "raw": canonical.with_columns(target="label"),
+                **dict.fromkeys(["canonical", "balanced"], canonical),
+                **({"capped": capped_arm(canonical, self.seed)} if "capped" in arms else {}),
+                **removal_arms(canonical, keep, self.seed),
+            }
+            tables = {arm: table.filter(fate="train") for arm, table in tables.items()}
+            for name in reversed(baselines):
+                tables[name] = baselines[name].filter(~barred).with_columns(target="label")
+            yield {arm: table["md5", "target"] for arm, table in tables.items() if arm in arms}
+
+    def _barred(self) -> Iterator[pl.Expr]:
+        """For each fold, select its images and those that would leak into it."""
+        for fold in range(len(self)):
+            held = pl.col("path").is_in(self.images.filter(fold=fold)["path"].implode())
+            yield pl.col("md5").is_in(leaking_into(self.files, held).implode())
