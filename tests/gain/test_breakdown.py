@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -26,21 +28,45 @@ def verdict(found, removed=9):
     )
 
 
-def test_the_steps_lead_from_the_smallest_model_to_the_largest_and_add_up():
+def test_the_steps_lead_from_the_scrape_to_the_largest_model_and_add_up():
     counts = {"raw": 500, "rescored": 600, "retrained": 610, "cleansed": 680}
-    found = results(mid=counts, s={"raw": 450}, largest={"cleansed": 700}, probe={"raw": 400})
+    probe = {"scraped": 360, "deduplicated": 350, "on_topic": 380, "raw": 400}
+    found = results(mid=counts, s={"raw": 450}, largest={"cleansed": 700}, probe=probe)
     steps = break_down(found, "mid")
-    assert [s.source for s in steps] == ["model", "scoring", "retraining", "cleaner data", "model"]
-    assert [s.gain.value for s in steps] == pytest.approx([0.05, 0.1, 0.01, 0.07, 0.02])
-    assert steps[-1].top1 == pytest.approx(0.45 + sum(s.gain.value for s in steps))
-    assert break_down(found, "s")[0].before == ("probe", "raw")
+    assert [(s.source, round(1000 * s.gain.value)) for s in steps] == [
+        ("copies and conflicts", -10),
+        ("off-topic and filtered", 30),
+        ("your decisions", 20),
+        ("model", 50),
+        ("model", 50),
+        ("scoring", 100),
+        ("retraining", 10),
+        ("cleaner data", 70),
+        ("model", 20),
+    ]
+    assert steps[-1].top1 == pytest.approx(0.36 + sum(s.gain.value for s in steps))
+    assert break_down(found, "s")[3].before == ("probe", "raw")
+
+
+def test_a_backbone_with_no_raw_arm_joins_the_probes_path_where_it_can():
+    probe = {"scraped": 390, "raw": 400, "rescored": 450, "retrained": 460}
+    steps = break_down(results(big={"retrained": 600}, probe=probe), "big")
+    assert [step.source for step in steps[1:]] == ["scoring", "retraining", "model"]
+    assert sum(step.gain.value for step in steps) == pytest.approx(0.21)
+
+
+def test_an_accuracys_interval_counts_scenes_and_not_their_frames():
+    alone = results(probe={"raw": 500})
+    assert alone.interval("probe", "raw") == pytest.approx((0.469, 0.531), abs=1e-3)
+    low, high = replace(alone, scenes=np.arange(1000) // 10).interval("probe", "raw")
+    assert (low, high) == pytest.approx((0.403, 0.597), abs=3e-3)  # Wilson's for 50 of 100.
 
 
 @pytest.mark.parametrize(
     ("cleansed", "random", "words"),
     [
         (700, 590, "a clear gain. The test set is never cleansed"),
-        (601, 590, "not shown to help"),
+        (601, 590, "). 1,000 test images are too few to call that a gain."),
         (700, 699, "not shown to help"),
         (500, 490, "did harm"),
     ],

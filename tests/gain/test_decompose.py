@@ -262,12 +262,12 @@ def test_several_seeds_are_averaged_and_tested():
 
 @pytest.mark.parametrize(
     ("skill", "words"),
-    [(0.5, "a clear loss"), (2.2, "no clear gain or loss"), (5, "a clear gain")],
+    [(0.5, "a clear loss"), (2.2, "test images are too few to call that a"), (5, "a clear gain")],
 )
 def test_the_verdict_follows_the_interval(skill, words):
     retrained = simulate(retrained_skill=skill)[2]
     verdict = decompose(retrained=retrained, retrained_classes=CANONICAL).verdict
-    assert words in verdict.partition("Retraining adds")[2].partition(". ")[0]
+    assert words in verdict.partition("Retraining: ")[2].partition(" With one seed")[0]
 
 
 def test_a_merge_from_confusions_is_not_said_to_beat_chance(tmp_path):
