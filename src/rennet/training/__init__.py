@@ -1,6 +1,7 @@
 """Training models, storing them, and predicting with them.
 
 Start with `probe`, the linear probe on frozen features, and `finetune`, which trains a whole
-backbone. Each trained model is stored in a folder called a cell (`cells`). `scoring` hands the
-cells' predictions to the gain analysis, and `predicting` is `rennet predict`.
+backbone. Each trained model is stored in a folder called a cell (`cells`). `baselines` adds the
+cells that no param names, `scoring` hands all their predictions to the gain analysis, and
+`predicting` is `rennet predict`.
 """
