@@ -50,8 +50,9 @@ def run(project: Project) -> None:
 
 
 def _cleanser(project: Project, images: pl.DataFrame) -> Cleanser | None:
-    """Cleansing that sees only one fold's training images. There is none if val vetoed it."""
-    if project.read_metrics("cleanse").get("vetoed"):
+    """Cleansing that sees only one fold's training images. None if it can't run, or was vetoed."""
+    outcome = project.read_metrics("cleanse")
+    if not outcome["ran"] or outcome["vetoed"]:
         return None
     evidence = stored_evidence(project, images)
     return lambda fitted: judge_labels(images, evidence, fitted, project.params.cleanse).keep
