@@ -78,7 +78,7 @@ def one_draw(project, pool, table, evidence, size, seed):
     no_scrape = pl.DataFrame(schema=dict.fromkeys(["md5", "label", "gone_from"], pl.String))
     training = folds.training(cs, no_scrape, cleanser(folds.images))
     found = summarise_folds(
-        predict_folds(folds.images, training, table, merge_map, cs), params.evaluate
+        predict_folds(folds.images, training, table, merge_map, list(cs.values())), params.evaluate
     )
 
     test, top1 = task.rows["test"], found["probe"]["retrained"]

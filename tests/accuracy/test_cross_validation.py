@@ -15,7 +15,6 @@ from rennet.split.arms import arm_tables
 from rennet.split.scrape import scrape_table
 
 ARMS = ["raw", "canonical", "cleansed", "random_removal", "scraped", "deduplicated", "on_topic"]
-CS = dict.fromkeys(ARMS, 0.1)
 PARAMS = Evaluate(resamples=200)
 JUNK = {"keep": False, "keep_unaided": False}
 
@@ -38,9 +37,9 @@ def features_for(rows):
     return pl.DataFrame({"md5": md5s, "features": np.array([one(m) for m in md5s], np.float32)})
 
 
-def predict(rows, cleanser=None, merges=NO_MERGES, cs=CS):
+def predict(rows, merges=NO_MERGES, cs=(0.1,)):
     folds, scrape, _ = folded(rows, merges)
-    training = folds.training(cs, scrape, cleanser and cleanser(folds.images))
+    training = folds.training(ARMS, scrape, None)
     return predict_folds(folds.images, training, features_for(rows), merges, cs)
 
 
@@ -64,12 +63,13 @@ def test_each_train_and_val_image_is_predicted_once_as_scikit_learn_would():
 def test_the_steps_add_up_and_one_that_changes_no_image_gains_nothing():
     rows = PLAIN + [file(f"b/junk {i}", f"a junk {i}", **JUNK) for i in range(60)]
     merges = NO_MERGES.with_columns(pl.col("canonical").replace("c", "b"))
-    predictions = predict(rows, merges=merges, cs=CS | {"cleansed": 1e-4, "scraped": 1e-4})
+    predictions = predict(rows, merges=merges, cs=[1e-4, 0.1])
     found = summarise_folds(predictions, PARAMS)
     gains = {step["source"]: step["gain"] for step in found["breakdown"]}
     for source in ("copies and conflicts", "your decisions", "cleaner data"):
         assert [gains[source][key] for key in ("value", "lost", "won")] == [0, 0, 0]
     assert gains["off-topic and filtered"]["clear"] and gains["scoring"]["value"] > 0
+    assert set(predictions.filter(space="raw")["c"]) == {0.1}
     scores = found["probe"]
     total = scores["cleansed"]["top1"] - scores["scraped"]["top1"]
     assert sum(gain["value"] for gain in gains.values()) == pytest.approx(total)
@@ -134,3 +134,10 @@ def test_too_few_scenes_give_fewer_folds_or_a_reason():
 
     assert (len(scenes(3)), scenes(3).why_impossible()) == (3, None)
     assert scenes(1).why_impossible() == "All 25 train and val images are in one scene."
+
+
+def test_a_filter_that_keeps_nothing_without_the_users_labels_leaves_a_baseline_that_guesses():
+    rows = [one | {"keep_unaided": False, "verdict": True} for one in PLAIN]
+    scores = summarise_folds(predict(rows), PARAMS)["probe"]
+    assert scores["on_topic"]["macro_recall"] == pytest.approx(1 / 3)
+    assert scores["raw"]["top1"] == scores["scraped"]["top1"] > 0.6

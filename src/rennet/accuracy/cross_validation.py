@@ -3,7 +3,8 @@
 That is over five times as many images as the test set has, so the intervals are much narrower.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -19,14 +20,16 @@ from rennet.gain.evaluation import RAW_SPACES, Scored, predict_spaces
 from rennet.gain.predictions import predictions_table
 from rennet.gain.rescoring import pool
 from rennet.gain.results import Results
-from rennet.numerics.logistic import fit_path
 from rennet.split.units import number_units
+from rennet.training.probe import probe_path
 
+ABOUT_IMAGE = ("path", "md5", "label", "fate", "scene", "unit")
+RIGHT = pl.col("predicted") == pl.col("target")
 CV_SCHEMA = pl.Schema(
-    dict.fromkeys(["space", "path", "md5", "label", "fate", "scene", "unit"], pl.String)
+    dict.fromkeys(["space", *ABOUT_IMAGE], pl.String)
     | {"fold": pl.Int64}
     | dict.fromkeys(["names", "target", "predicted"], pl.String)
-    | {"probability": pl.Float32}
+    | {"probability": pl.Float32, "c": pl.Float64}
 )
 
 
@@ -35,17 +38,22 @@ def predict_folds(
     training: Iterable[Mapping[str, pl.DataFrame]],
     features: pl.DataFrame,
     merge_map: pl.DataFrame,
-    cs: Mapping[str, float],
+    cs: Sequence[float],
 ) -> pl.DataFrame:
     """Predict each image in each label space, as rows of `CV_SCHEMA`.
 
-    `images` and `training` are from `Folds`, and `cs` has each arm's C. An arm with the same images
-    as an earlier one shares its model, so the gain between them is exactly zero.
+    `images` and `training` are from `Folds`. An arm with the same images as another shares its
+    model, so the gain between them is exactly zero.
+
+    `cs` are the values of C that the arms chose on val, and are often one value. Every arm tries
+    them all, and keeps the best over the folds. With its own C alone, an arm that chose badly on a
+    small val would show a clear loss that its images did not cause.
     """
     classes = images["label"].unique().sort().to_list()
-    class_map, parts = ClassMap.of(classes, merge_map), []
+    class_map = ClassMap.of(classes, merge_map)
+    parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for fold, tables in enumerate(training):
-        held = images.filter(fold=fold).select(CV_SCHEMA.names()[1:8])
+        held = images.filter(fold=fold).select(*ABOUT_IMAGE, "fold")
         inputs, fitted = features_of(features, held["md5"]), {}
         for arm, table in tables.items():
             names = classes if arm in RAW_SPACES else class_map.names
@@ -53,9 +61,18 @@ def predict_folds(
             key = table["md5"].str.join().item(), targets.tobytes(), len(names), arm == "balanced"
             if key not in fitted:
                 seen = features_of(features, table["md5"])
-                fitted[key] = next(fit_path(seen, targets, len(names), [cs[arm]], key[-1]))
-            parts.append(_predictions(held, arm, fitted[key].probs(inputs), classes, class_map))
-    return pl.concat(parts).sort("space", "path").cast(CV_SCHEMA)
+                fitted[key] = list(probe_path(seen, targets, len(names), cs, arm == "balanced"))
+            for model in fitted[key]:
+                rows = _predictions(held, arm, model.probs(inputs), classes, class_map)
+                parts[arm].append(rows.with_columns(c=pl.lit(model.c, pl.Float64)))
+    best = (_with_best_c(pl.concat(rows)) for rows in parts.values())
+    return pl.concat(best).sort("space", "path").cast(CV_SCHEMA)
+
+
+def _with_best_c(rows: pl.DataFrame) -> pl.DataFrame:
+    """Keep the rows of the C that gets most right in the arm's own labels, the least on a tie."""
+    right = rows.filter(space=rows["space"][0]).group_by("c").agg(right=RIGHT.sum())
+    return rows.filter(c=right.sort(-pl.col("right").cast(pl.Int64), "c")["c"][0])
 
 
 def _predictions(
@@ -103,10 +120,9 @@ def without_folds(why: str) -> dict[str, Any]:
 
 
 def _accuracies(rows: pl.DataFrame) -> dict[str, float]:
-    right = pl.col("predicted") == pl.col("target")
-    by_class = rows.group_by("target").agg(recall=right.mean(), images=pl.len()).sort("target")
+    by_class = rows.group_by("target").agg(recall=RIGHT.mean(), images=pl.len()).sort("target")
     return {
-        "top1": rows.select(right.mean()).item(),
+        "top1": rows.select(RIGHT.mean()).item(),
         "macro_recall": float(by_class["recall"].to_numpy().mean()),
         "largest_class_top1": int(by_class["images"].to_numpy().max()) / len(rows),
     }

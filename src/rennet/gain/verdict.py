@@ -44,7 +44,7 @@ def write_verdict(
 def describe_test_set(scenes: Ints, units: Ints | None) -> str:
     """Count the test images, and the independent draws among them if those are fewer.
 
-    >>> describe_test_set(np.array([0, 0, 1]), None)
+    >>> describe_test_set([0, 0, 1], None)
     '3 test images in 2 scenes'
     """
     images, draws = f"{len(scenes):,} test images", len(set(scenes if units is None else units))

@@ -44,7 +44,7 @@ def run(project: Project) -> None:
     training = folds.training(cs, project.read(arm_file("scrape")), cleanser)
     training = track(training, len(folds), "Cross-validating the probe")
     features, merge_map = project.read(FEATURES), read_merge_map(project / MERGE_MAP)
-    predictions = predict_folds(folds.images, training, features, merge_map, cs)
+    predictions = predict_folds(folds.images, training, features, merge_map, list(cs.values()))
     project.write(CV_PREDICTIONS, predictions)
     project.write_metrics("cross_validation", summarise_folds(predictions, params))
 

@@ -1,10 +1,22 @@
 """The linear probe on frozen features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.progress import track
 from rennet.numerics.logistic import Linear, fit_path, merit
+
+
+def probe_path(
+    features: Floats, targets: Ints, classes: int, cs: Sequence[float], balanced: bool = False
+) -> Iterator[Linear]:
+    """Yield a model for each C. With no images, as a baseline may have, all classes tie."""
+    if len(targets):
+        return fit_path(features, targets, classes, cs, balanced)
+    weight = np.zeros((classes, features.shape[1]), np.float32)
+    return iter([Linear(min(cs), weight[0], weight[0] + 1, weight, weight[:, 0])])
 
 
 def fit_probe(
@@ -17,6 +29,6 @@ def fit_probe(
 ) -> Linear:
     """Fit on the train rows for each C, and return the model that does best on the val rows."""
     train, val = rows["train"], rows["val"]
-    path = fit_path(features[train], targets[train], classes, cs, balanced)
+    path = probe_path(features[train], targets[train], classes, cs, balanced)
     models = track(path, len(set(cs)), "Fitting the probe")
     return max(models, key=lambda model: merit(model.probs(features[val]), targets[val]))
