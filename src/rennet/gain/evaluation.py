@@ -1,7 +1,7 @@
 """Compute each model's accuracies from its saved probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,46 +13,75 @@ from rennet.gain.decomposition import GAINS
 from rennet.gain.outputs import Outputs
 from rennet.gain.rescoring import Accuracy, pool, rank_of, rank_spaces
 from rennet.split.arms import Task
+from rennet.split.scrape import BASELINES
 
 # The probabilities of one cell (a model, trained on one arm with one seed), for "val" and "test".
 Probs = Mapping[str, Floats]
 
 # The arms other than raw and canonical. All of them train on canonical labels.
 CONTROLS = ("balanced", "capped", *CLEANSING_ARMS)
+# The label spaces whose classes are the raw labels. The others have the canonical ones.
+RAW_SPACES = ("raw", *BASELINES)
 
 
 @dataclass(frozen=True)
 class Scored:
     """The `accuracies` of one model with one seed, and which test images it gets `right`.
 
-    The keys of both are the label spaces and the control arms. A key is left out if its cell was
-    not trained.
+    `predicted` has the number of the class that it gives each. The keys of all three are the label
+    spaces, the control arms and the baselines. A key is left out if its cell was not trained.
     """
 
     accuracies: dict[str, dict[str, float]]
     right: dict[str, Bools]
+    predicted: dict[str, Ints] = field(default_factory=dict)
 
 
 def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scored:
     """Score one seed's `cells`, keyed by arm. Control arms are scored on canonical labels."""
+
+    def labels_in(space: str, fate: str) -> Ints:
+        return raw.labels(fate) if space in RAW_SPACES else canonical_of[raw.labels(fate)]
 
     def ranks(fate: str) -> dict[str, Ints]:
         labels = raw.labels(fate)
         raw_model, retrained = (
             Outputs(cells[arm][fate]) if arm in cells else None for arm in ("raw", "canonical")
         )
-        controls = {
-            arm: rank_of(cells[arm][fate], canonical_of[labels]) for arm in CONTROLS if arm in cells
+        others = {
+            arm: rank_of(cells[arm][fate], labels_in(arm, fate))
+            for arm in (*CONTROLS, *BASELINES)
+            if arm in cells
         }
-        return rank_spaces(raw_model, retrained, labels, canonical_of) | controls
+        return rank_spaces(raw_model, retrained, labels, canonical_of) | others
 
-    val, test, labels = ranks("val"), ranks("test"), raw.labels("test")
-    accuracies = {
-        space: asdict(Accuracy.of(test[space], labels if space == "raw" else canonical_of[labels]))
-        | {"val_top1": float(np.mean(val[space] == 0))}
-        for space in test
-    }
-    return Scored(accuracies, {space: rank == 0 for space, rank in test.items()})
+    val, test, accuracies = ranks("val"), ranks("test"), {}
+    for space, rank in test.items():
+        labels = labels_in(space, "test")
+        accuracies[space] = asdict(Accuracy.of(rank, labels)) | {
+            "val_top1": float(np.mean(val[space] == 0)),
+            "largest_class_top1": largest_class_top1(labels_in(space, "train"), labels),
+        }
+    right = {space: rank == 0 for space, rank in test.items()}
+    tested = {arm: probs["test"] for arm, probs in cells.items()}
+    return Scored(accuracies, right, predict_spaces(tested, canonical_of))
+
+
+def largest_class_top1(training: Ints, tested: Ints) -> float:
+    """The accuracy of always guessing the class with most training images, the first on a tie."""
+    return float(np.mean(tested == np.bincount(training).argmax()))
+
+
+def predict_spaces(probs: Mapping[str, Floats], canonical_of: Ints) -> dict[str, Ints]:
+    """Each image's likeliest class in each label space and control arm. `probs` is by arm."""
+    predicted = {}
+    for arm, of_arm in probs.items():
+        predicted["retrained" if arm == "canonical" else arm] = best = of_arm.argmax(axis=1)
+        if arm == "raw":
+            predicted["argmax_mapped"] = canonical_of[best]
+            pooled = (pool(block, canonical_of) for _, block in Outputs(of_arm).blocks())
+            predicted["rescored"] = np.concatenate([block.argmax(axis=1) for block in pooled])
+    return predicted
 
 
 def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
