@@ -209,7 +209,7 @@ def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, mon
             (holder.update if isinstance(holder, dict) else holder.extend)(usual)
             try:
                 closing.closing_text(stored)
-                write_card(stored, dataset, "parquet", "canonical", cleansed=True)
+                write_card(stored, dataset, "parquet", "canonical")
             except rennet.RennetError as error:
                 assert f"{Path(name).name} is damaged" in error.cause and "dvc repro" in error.fix
                 refused += 1

@@ -59,11 +59,22 @@ def export(
     ] = "imagefolder",
     labels: Annotated[str, typer.Option(help="raw or canonical.")] = "raw",
     cleansed: Annotated[
-        bool, typer.Option("--cleansed", help="Leave out what cleansing removed from train.")
+        bool | None,
+        typer.Option(
+            "--cleansed/--no-cleansed",
+            help="Leave out what cleansing removed from train. On if the last run cleansed.",
+            show_default=False,
+        ),
+    ] = None,
+    true_labels: Annotated[
+        bool,
+        typer.Option("--true-labels", help="Give test the labels in curation/truth.csv."),
     ] = False,
 ) -> None:
     """Write the data set in a format to train from, with a card that describes it."""
-    counts = api.export(directory, layout, labels=labels, cleansed=cleansed)
+    counts = api.export(
+        directory, layout, labels=labels, cleansed=cleansed, true_labels=true_labels
+    )
     sizes = ", ".join(f"{count:,} {split}" for split, count in counts.items())
     print(f"Exported {sizes} images. {directory / 'README.md'} says how to load them.")
 

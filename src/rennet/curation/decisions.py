@@ -39,6 +39,7 @@ from rennet.project.paths import (
     LABEL_FIXES,
     MERGES,
     PINS,
+    TRUTH,
     Project,
 )
 
@@ -52,6 +53,7 @@ KEYS = {
     COPY_FIXES: ("md5", "other_md5"),
     MERGES: ("raw",),
     PINS: ("md5", "path"),
+    TRUTH: ("md5",),
 }
 TABLES = {name: TableKind(name, COLUMNS[name], key) for name, key in KEYS.items()}
 

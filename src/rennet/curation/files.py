@@ -19,6 +19,7 @@ from rennet.project.paths import (
     LABEL_FIXES,
     MERGES,
     PINS,
+    TRUTH,
     Project,
 )
 
@@ -32,6 +33,7 @@ COLUMNS = {
     COPY_FIXES: [["path", "md5"], ["other_path", "other_md5"], ["same"]],
     MERGES: [["raw"], ["canonical"]],
     PINS: [["path", "md5"], ["split", "fate"]],
+    TRUTH: [["path", "md5"], ["true_label"]],
 }
 # The tables that a stage reads.
 STAGE_INPUTS = (*COLUMNS, CATALOG)

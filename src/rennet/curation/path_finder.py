@@ -21,18 +21,7 @@ class PathFinder:
 
     def find(self, named: str, where: str) -> tuple[str, str | None]:
         """Return the file's path in the archive, and its MD5. `where` names the row in errors."""
-        typed = _parts(named) or [""]
-        same_ending = [
-            (path, md5)
-            for path, md5 in self._by_name.get(typed[-1], [])
-            if all(a == b for a, b in zip(typed[::-1], _parts(path)[::-1], strict=False))
-        ]
-        matches = (
-            [file for file in same_ending if file[0] == named]
-            or [file for file in same_ending if _parts(file[0]) == typed]
-            or same_ending
-        )
-        if not matches:
+        if not (matches := self.matches(named)):
             raise RennetError(
                 f"{where}: the archive has no file {named!r}.",
                 "Give the path below the archive's root, such as brie/001.jpg, or delete the row.",
@@ -43,6 +32,20 @@ class PathFinder:
                 "Give the whole path below the archive's root.",
             )
         return matches[0]
+
+    def matches(self, named: str) -> list[tuple[str, str | None]]:
+        """The path and MD5 of every file that fits best."""
+        typed = _parts(named) or [""]
+        same_ending = [
+            (path, md5)
+            for path, md5 in self._by_name.get(typed[-1], [])
+            if all(a == b for a, b in zip(typed[::-1], _parts(path)[::-1], strict=False))
+        ]
+        return (
+            [file for file in same_ending if file[0] == named]
+            or [file for file in same_ending if _parts(file[0]) == typed]
+            or same_ending
+        )
 
 
 def _parts(path: str) -> list[str]:

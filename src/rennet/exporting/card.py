@@ -51,13 +51,17 @@ Rennet reads it back with
 `rennet init DIR --archive ARCHIVE --labels manifest.csv --group-column group`."""
 
 
-def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cleansed: bool) -> str:
+def write_card(project: Project, dataset: Dataset, layout: str, labels: str) -> str:
     """The export's README. Labels appear only in its header, quoted, so none is read as markup."""
     split, audit = project.read_metrics("split"), project.read_metrics("audit")
     parts = {name: dataset.images.filter(split=name) for name in SPLITS}
     dropped = sorted(split["dropped"].items(), key=lambda item: -item[1])
-    if cleansed:
-        dropped.append(("cleansed", split["images"]["train"] - len(parts["train"])))
+    left_out = [(count, f"`{reason}`: {REASONS[reason]}") for reason, count in dropped]
+    if dataset.cleansed is not None:
+        left_out.append((dataset.cleansed, f"`cleansed`: {REASONS['cleansed']}"))
+    if corrections := dataset.corrections:
+        left_out.append((corrections.left_out, "its true label is none of the classes"))
+    before_truth = ", before it got its true labels," if corrections else ""
     lines = [
         "---",
         _as_yaml(_header(dataset, layout)),
@@ -78,7 +82,7 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
             for name, part in parts.items()
         ),
         "",
-        f"The test set's digest is `{split['test_digest']}`.",
+        f"The test set's digest{before_truth} is `{split['test_digest']}`.",
         ABOUT_MANIFEST if layout == MANIFEST else ABOUT_FILES,
         "",
         f"```python\n{LOADING[layout]}\n```",
@@ -92,13 +96,31 @@ def write_card(project: Project, dataset: Dataset, layout: str, labels: str, cle
         "",
         "| files | reason |",
         "|---|---|",
-        *(f"| {count:,} | `{reason}`: {REASONS[reason]} |" for reason, count in dropped),
+        *(f"| {count:,} | {reason} |" for count, reason in left_out),
+        "",
+        *_wrong_labels(dataset),
         "",
         "## Leaks",
         "",
         *_leaks(audit),
     ]
     return "\n".join(lines) + "\n"
+
+
+def describe_cleansing(dataset: Dataset) -> str:
+    total = len(dataset.images.filter(split="train")) + (dataset.cleansed or 0)
+    return f"{dataset.cleansed:,} of {total:,} training images, whose label is probably wrong"
+
+
+def _wrong_labels(dataset: Dataset) -> list[str]:
+    """What was done about wrong labels, in each split."""
+    lines = ["Train is not cleansed of wrong labels."]
+    if dataset.cleansed is not None:
+        lines = [f"Cleansing left out {describe_cleansing(dataset)}."]
+    if dataset.corrections:
+        lines.append(dataset.corrections.describe())
+    unchecked = "val" if dataset.corrections else "val and test"
+    return [*lines, f"Labels in {unchecked} are not cleansed, and some may be wrong."]
 
 
 def _keeps_groups_apart(dataset: Dataset) -> bool:
@@ -168,6 +190,5 @@ def _leaks(audit: dict[str, Any]) -> list[str]:
         *(f"| {name} | {n['exact']} | {n['copy']} | {n['scene']} |" for name, n in leaks.items()),
         "",
         "It can miss heavy edits, and views of one scene that overlap little. It does not compare",
-        "val with test, or either with the images that pretrained models have seen. Labels in val",
-        "and test are not cleansed, and some may be wrong.",
+        "val with test, or either with the images that pretrained models have seen.",
     ]

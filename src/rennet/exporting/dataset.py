@@ -15,6 +15,7 @@ from rennet.base.progress import track
 from rennet.base.workers import thread_map
 from rennet.exporting.carried import carried_columns
 from rennet.exporting.portable import portable
+from rennet.exporting.true_labels import Corrections, current_answers, with_true_labels
 from rennet.merges.tables import read_merge_map
 from rennet.project.fates import KEPT
 from rennet.project.paths import CLEANSE, LEDGER, MERGE_MAP, SNAPSHOT, Project
@@ -35,12 +36,17 @@ class Dataset:
     `images` has a row per exported file: `split`, `key`, `index`, `label`, `path`, `md5`, `scene`.
     Its `unit` is what the split kept whole. For the card, it also has each file's `raw` label and
     whether the user `relabelled` it. `carried` has the user's own columns, by `key`.
+
+    `cleansed` counts the training images that cleansing left out, and is None if it was not applied.
+    `corrections` is None unless test has its true labels.
     """
 
     classes: pl.DataFrame
     images: pl.DataFrame
     sources: dict[str, Stored]
     carried: pl.DataFrame = field(default_factory=pl.Schema({"key": pl.String}).to_frame)
+    cleansed: int | None = None
+    corrections: Corrections | None = None
 
     def with_carried(self, table: pl.DataFrame) -> pl.DataFrame:
         """`table`, which has each image's `key`, with the user's own columns after its own."""
@@ -53,23 +59,30 @@ class Dataset:
         return track(made, len(stored), "Exporting")
 
 
-def gather(project: Project, canonical: bool, cleansed: bool, as_manifest: bool) -> Dataset:
-    """The last run's kept images, with raw or canonical labels, and optionally after cleansing.
+def gather(
+    project: Project,
+    canonical: bool,
+    cleansed: bool | None,
+    as_manifest: bool,
+    true_labels: bool = False,
+) -> Dataset:
+    """The last run's kept images, with raw or canonical labels.
 
-    A manifest needs no files, so with `as_manifest` the snapshot may be absent.
+    With `cleansed` None, cleansing applies if the run cleansed. With `true_labels`, test gets the
+    labels in `curation/truth.csv`. A manifest needs no files, so with `as_manifest` the snapshot
+    may be absent.
     """
-    images = with_units(project.read(LEDGER)).filter(KEPT)
+    ledger = project.read(LEDGER)
+    images = with_units(ledger).filter(KEPT)
     images = images.with_columns(raw="label", relabelled=pl.col("reason") == "relabelled")
-    if cleansed:
-        if project.read(CLEANSE)["doubt"].has_nulls():
-            raise RennetError(
-                "The last run did not cleanse.",
-                "Add cleansed to probe.arms in params.yaml, and run `dvc repro`.",
-            )
-        images = images.join(project.read(CLEANSE).filter(keep=False), on="path", how="anti")
+    if (removed := _removed_by_cleansing(project, cleansed)) is not None:
+        images = images.join(removed, on="path", how="anti")
     if canonical:
         merges = read_merge_map(project / MERGE_MAP)
         images = images.with_columns(pl.col("label").replace(merges["raw"], merges["canonical"]))
+    corrections = None
+    if true_labels:
+        images, corrections = with_true_labels(images, current_answers(project, ledger), canonical)
     labels = images["label"].unique().sort()
     classes = pl.DataFrame({"label": labels, "folder": list(map(folder_name, labels))})
     classes = classes.sort("folder").with_row_index()
@@ -83,7 +96,22 @@ def gather(project: Project, canonical: bool, cleansed: bool, as_manifest: bool)
     carried = carried_columns(project, images.with_columns(key=key), avoid)
     images = images.select(*columns, split="fate", key=key, unit=UNIT)
     sources = {} if as_manifest else Snapshot(project / SNAPSHOT).by_md5(images["md5"])
-    return Dataset(classes, images, sources, carried)
+    count = None if removed is None else len(removed)
+    return Dataset(classes, images, sources, carried, count, corrections)
+
+
+def _removed_by_cleansing(project: Project, cleansed: bool | None) -> pl.DataFrame | None:
+    """The training images that cleansing removed, or None if it is not to be applied."""
+    if cleansed is False:
+        return None
+    if not (assessed := project.read(CLEANSE))["doubt"].has_nulls():
+        return assessed.filter(keep=False)
+    if cleansed:
+        raise RennetError(
+            "The last run did not cleanse.",
+            "Add cleansed to probe.arms in params.yaml, and run `dvc repro`.",
+        )
+    return None
 
 
 def folder_name(label: str) -> str:

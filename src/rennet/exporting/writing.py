@@ -8,7 +8,8 @@ import polars as pl
 
 from rennet.archive.safety import MANAGED
 from rennet.base.errors import RennetError, some
-from rennet.exporting.card import write_card
+from rennet.base.progress import note
+from rennet.exporting.card import describe_cleansing, write_card
 from rennet.exporting.dataset import Dataset, gather
 from rennet.exporting.formats import MANIFEST, WRITERS, write_manifest
 from rennet.project.atomic_folders import left_inside, whole_or_absent
@@ -23,7 +24,12 @@ CONTENTS = ".rennet-export.json"
 
 
 def export_dataset(
-    project: Project, target: Path, layout: str, labels: str, cleansed: bool
+    project: Project,
+    target: Path,
+    layout: str,
+    labels: str,
+    cleansed: bool | None,
+    true_labels: bool,
 ) -> dict[str, int]:
     """Write the data set to `target`, and return the number of images in each split."""
     for name, value, choices in (
@@ -34,8 +40,8 @@ def export_dataset(
             raise RennetError(f"{name} is {value!r}.", f"Choose one of: {', '.join(choices)}.")
     target = target.resolve()
     _require_replaceable(project, target)
-    dataset = gather(project, labels == "canonical", cleansed, layout == MANIFEST)
-    card = write_card(project, dataset, layout, labels, cleansed)
+    dataset = gather(project, labels == "canonical", cleansed, layout == MANIFEST, true_labels)
+    card = write_card(project, dataset, layout, labels)
 
     with whole_or_absent(target, manifest=CONTENTS) as draft:
         if layout == MANIFEST:
@@ -45,6 +51,10 @@ def export_dataset(
         (draft / "README.md").write_text(card, encoding="utf-8", newline="\n")
         write_json(draft / CONTENTS, {FORMAT_KEY: FORMAT, "files": _contents(draft)})
         _require_replaceable(project, target)  # Again, since an export can take a long time.
+    if dataset.cleansed:
+        note(f"Left out {describe_cleansing(dataset)}. `--no-cleansed` keeps them.")
+    if dataset.corrections:
+        note(dataset.corrections.describe())
     return {split: len(dataset.images.filter(split=split)) for split in SPLITS}
 
 

@@ -58,16 +58,22 @@ def share_interval(outcomes: Bools, units: Ints | None) -> tuple[float, float]:
     """
     if units is None:
         return wilson(int(outcomes.sum()), len(outcomes))
+    effective = effective_size(outcomes, units)
+    return wilson(float(outcomes.mean()) * effective, effective)
+
+
+def effective_size(outcomes: Bools, units: Ints) -> float:
+    """The number of independent outcomes that these are worth, as `share_interval` describes."""
     sizes = np.unique(units, return_counts=True)[1]
     if len(sizes) < 2:
-        return 0.0, 1.0
+        return 0.0
     share, variance = float(outcomes.mean()), clustered_error(outcomes.astype(float), units) ** 2
     effective = len(outcomes) ** 2 / float(np.square(sizes).sum())
     if 0 < share < 1:
         effective = share * (1 - share) / max(variance, share * (1 - share) / len(outcomes))
     quantile = 1 - LEVEL / 2
-    effective *= float(special.ndtri(quantile) / special.stdtrit(len(sizes) - 1, quantile)) ** 2
-    return wilson(share * effective, effective)
+    scale = float(special.ndtri(quantile) / special.stdtrit(len(sizes) - 1, quantile)) ** 2
+    return effective * scale
 
 
 def mcnemar(lost: int, won: int) -> float:

@@ -1,8 +1,40 @@
-"""Estimate the true accuracy from a sample of answers."""
+"""Ask for the true labels of some test images, and correct the accuracies by the answers."""
 
-from rennet.project.paths import TRUTH_QUEUE, Project
+from rennet.accuracy.true_accuracy import JudgedTest, kept_images, true_accuracies
+from rennet.accuracy.truth_answers import match_answers
+from rennet.base.progress import note
+from rennet.cleansing.evidence import judge_labels, stored_evidence
+from rennet.curation.files import read_optional
+from rennet.merges.tables import read_merge_map
+from rennet.project.csv_outputs import write_table
+from rennet.project.formats import read_json
+from rennet.project.paths import (
+    DECOMPOSITION,
+    LEDGER,
+    MERGE_MAP,
+    TEST_PREDICTIONS,
+    TRUTH,
+    TRUTH_QUEUE,
+    Project,
+)
 
 
 def run(project: Project) -> None:
-    (project / TRUTH_QUEUE).write_text("path,md5,label\n")
-    project.write_metrics("truth", {})
+    params, ledger = project.params, project.read(LEDGER)
+    merge_map = read_merge_map(project / MERGE_MAP)
+    answers = match_answers(read_optional(project, TRUTH), ledger, merge_map)
+
+    images = kept_images(ledger, merge_map)
+    fitted = (images["fate"] != "test").to_numpy()
+    judged = judge_labels(images, stored_evidence(project, images), fitted, params.cleanse)
+    test = JudgedTest(images, judged)
+    predictions, steps = project.read(TEST_PREDICTIONS), read_json(project / DECOMPOSITION)
+    metrics = true_accuracies(test, answers, predictions, steps, params.evaluate)
+
+    write_table(project / TRUTH_QUEUE, test.queue())
+    project.write_metrics("truth", metrics)
+    if metrics["design"] == "chosen":
+        note(
+            f"Only {metrics['sampled']:,} of the {metrics['answers']:,} answers in {TRUTH} are a "
+            f"random sample. To narrow the intervals, answer {TRUTH_QUEUE} from its top."
+        )

@@ -1,0 +1,116 @@
+"""Estimate the mean of an outcome over the test set, from the true labels of a sample.
+
+This is stratified prediction-powered inference (arXiv 2406.04291) for a finite population. Every
+image has a predicted outcome, and the sample measures how far off those are in each stratum.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from rennet.accuracy.truth_sample import Sample
+from rennet.base.arrays import Bools, Floats
+from rennet.numerics.statistics import LEVEL
+
+# The estimate's correction is about a shift in log-odds, and this is the precision of its prior:
+# one surprise among few answers should not move it far. The interval has no such prior.
+RIDGE = 0.5
+# No prediction is taken to be surer than about 99%.
+LEAST_VARIANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each test image's outcome, such as 1 if a model is right about it.
+
+    It is `predicted` without the answers. It lies from `least` to `most` whatever the true class
+    is, and is `observed` where an answer settles it. Elsewhere `observed` is NaN.
+    """
+
+    predicted: Floats
+    least: Floats
+    most: Floats
+    observed: Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over the test images, and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def estimate_mean(outcomes: Outcomes, sample: Sample) -> Estimate:
+    """Estimate the mean outcome. It is exact if every outcome is observed."""
+    # Two models that agree on an image gain nothing there, so its answer says nothing of a gain.
+    varies = outcomes.most > outcomes.least
+    strata = [varies & (sample.strata == stratum) for stratum in np.unique(sample.strata)]
+    negated = Outcomes(-outcomes.predicted, -outcomes.most, -outcomes.least, -outcomes.observed)
+    low = _lower_bound(outcomes, strata, sample.drawn)
+    high = -_lower_bound(negated, strata, sample.drawn)
+    total = min(max(_corrected_total(outcomes, strata, sample.drawn), low), high)
+    return Estimate(*(end / len(varies) + 0.0 for end in (total, low, high)))  # Never -0.0.
+
+
+def _corrected_total(outcomes: Outcomes, strata: list[Bools], drawn: Bools) -> float:
+    """Add up the observed outcomes, and the others' predictions as the sample corrects them.
+
+    A judge that is too sure, or too unsure, errs in opposite directions on its high and its low
+    predictions. So each stratum corrects those apart, by a ridge regression on their variance.
+    """
+    predicted, least, most = outcomes.predicted, outcomes.least, outcomes.most
+    unknown, residuals = np.isnan(outcomes.observed), outcomes.observed - predicted
+    variances = (predicted - least) * (most - predicted) + LEAST_VARIANCE
+    values, high = np.where(unknown, predicted, outcomes.observed), predicted > (least + most) / 2
+    for cell in (stratum & side for stratum in strata for side in (high, ~high)):
+        seen, rest = cell & drawn & ~unknown, cell & unknown
+        values[rest] += variances[rest] * residuals[seen].sum() / (variances[seen].sum() + RIDGE)
+    return float(values.clip(least, most).sum())
+
+
+def _lower_bound(outcomes: Outcomes, strata: list[Bools], drawn: Bools) -> float:
+    """A one-sided 97.5% bound on the outcomes' total. `strata` leave out the constant outcomes.
+
+    A normal interval is too narrow while a stratum has shown few surprises, or none. So one more
+    answer is imagined that is as bad as can be, as in the Clopper-Pearson interval. As in Fay and
+    Feuer's, it goes to the one stratum where it does most harm. A drawn image with no answer, and a
+    stratum with no drawn image, count at their worst.
+    """
+    # Everything is measured from the least outcome, so that it is 0 at worst.
+    room, predicted = outcomes.most - outcomes.least, outcomes.predicted - outcomes.least
+    observed = np.nan_to_num(outcomes.observed - outcomes.least)
+    moments, harms, span = np.zeros(2), [np.zeros(2)], 0.0
+    for stratum in strata:
+        residuals, rest = (observed - predicted)[stratum & drawn], stratum & ~drawn
+        if len(residuals) and rest.any():
+            plain = _moments_of_rest(residuals, predicted[rest], room[rest])
+            padded = np.append(residuals, -predicted[rest].max())
+            harms.append(_moments_of_rest(padded, predicted[rest], room[rest]) - plain)
+            moments, span = moments + plain, span + room[rest].sum()
+    bound = observed[drawn].sum() + min(_beta_quantile(*moments + harm, span) for harm in harms)
+    # It is rounded down to whole images, and can't be less than what the answers prove.
+    return float(outcomes.least.sum() + max(np.floor(bound + 1e-9), observed.sum()))
+
+
+def _moments_of_rest(residuals: Floats, predicted: Floats, room: Floats) -> Floats:
+    """The mean and variance of the total of a stratum's undrawn images, given the drawn `residuals`.
+
+    They are those of further draws from Polya's urn. A few residuals may be alike by chance, so
+    their variance is taken to be at least the predicted one.
+    """
+    count, others = len(residuals), len(predicted)
+    variance = max(residuals.var(), float(np.mean(predicted * (room - predicted))))
+    mean = predicted.sum() + others * residuals.mean()
+    return np.array([mean, variance * others * (others + count) / (count + 1)])
+
+
+def _beta_quantile(mean: float, variance: float, span: float) -> float:
+    """The 2.5% point of the beta distribution on 0 to `span` that has this mean and variance."""
+    mean = min(mean, span - variance / span * 2) if span else 0.0
+    if mean <= 0 or variance >= mean * (span - mean):
+        return 0.0
+    size = mean * (span - mean) / max(variance, 1e-9) - 1
+    return span * float(special.betaincinv(size * mean / span, size * (1 - mean / span), LEVEL / 2))
