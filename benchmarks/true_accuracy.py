@@ -1,7 +1,7 @@
 """Is the true accuracy right? `python benchmarks/true_accuracy.py CIFAR10N CHEESE [SPLITS DRAWS]`
 
 CIFAR10N has images/ and labels.csv, with the columns image, true, majority, one_worker and worst.
-CHEESE has a folder per class. A fifth of its labels are shuffled, and CIFAR images are added as junk.
+CHEESE has a folder per class. A fifth of its labels are shuffled, and CIFAR images are its junk.
 Each case has SPLITS random test sets, and each of those DRAWS queues, from other random numbers.
 The model is a probe on the `embed` features. The gain is that of training it on cleansed labels.
 """
@@ -117,7 +117,7 @@ class Trial:
         yield "100 for another split", queue[rng.random(size) < 0.8][:100]
 
     def draw(self, rng):
-        """For each user: the error, whether it is covered and the width, of the accuracy and gain."""
+        """Each user's error, coverage and width, for the accuracy and then for the gain."""
         lots = rng.random(len(self.labels))
         for user, rows in self.users(lots, rng):
             answered = np.isin(np.arange(len(lots)), rows)

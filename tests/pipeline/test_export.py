@@ -17,7 +17,9 @@ SPLITS = ("train", "val", "test")
 
 def expected(project, split, labels="raw"):
     names = {row["raw"]: row[labels] for row in rows(project / "data/merge_map.csv", "raw")}
-    return Counter(ledger_of(project).filter(fate=split)["label"].replace(names))
+    removed = pl.read_parquet(project / "data/cleanse.parquet").filter(keep=False)
+    images = ledger_of(project).filter(fate=split).join(removed, on="path", how="anti")
+    return Counter(images["label"].replace(names))
 
 
 def rows(path, column):
@@ -86,6 +88,10 @@ def test_the_card_counts_and_cleansed_leaves_out_what_was_removed(finished, tmp_
     assert counts["train"] == keep.sum() < len(keep) and f"| train | {keep.sum()} |" in card
     assert "| 1 | `not_an_image`" in card and "| test | 0 | 0 | 0 |" in card
     assert "<img" not in card.split("---\n")[2]
+    left_out = f"{(~keep).sum()} of {len(keep)} training images"
+    assert left_out in card and left_out in run(finished, "rennet", "export", tmp_path)
+    whole = run(finished, "rennet", "export", tmp_path, "--no-cleansed")
+    assert f"Exported {len(keep)} train" in whole and "Left out" not in whole
 
 
 def test_it_writes_only_over_an_untouched_export_of_its_own(finished, tmp_path):

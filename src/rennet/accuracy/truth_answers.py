@@ -43,7 +43,7 @@ class Answers:
 def match_answers(data: bytes, ledger: pl.DataFrame, merge_map: pl.DataFrame) -> Answers:
     """Read the table's bytes. A row with no `true_label` is no answer.
 
-    An answer is about a picture, so it covers all files with that MD5. An answer that names a merged
+    An answer is about a picture, so it covers all files with that MD5. One that names a merged
     class confirms the image's own raw label, if that is in the class.
     """
     test = ledger.filter(fate="test")

@@ -15,7 +15,7 @@ from rennet.numerics.statistics import LEVEL
 
 # The estimate's correction is about a shift in log-odds, and this is the precision of its prior:
 # one surprise among few answers should not move it far. The interval has no such prior.
-RIDGE = 0.5
+RIDGE = 0.3
 # No prediction is taken to be surer than about 99%.
 LEAST_VARIANCE = 0.01
 
@@ -82,7 +82,7 @@ def _lower_bound(outcomes: Outcomes, strata: list[Bools], drawn: Bools) -> float
     # Everything is measured from the least outcome, so that it is 0 at worst.
     room, predicted = outcomes.most - outcomes.least, outcomes.predicted - outcomes.least
     observed = np.nan_to_num(outcomes.observed - outcomes.least)
-    moments, harms, span = np.zeros(2), [np.zeros(2)], 0.0
+    moments, harms, span = np.zeros(2), [], 0.0
     for stratum in strata:
         residuals, rest = (observed - predicted)[stratum & drawn], stratum & ~drawn
         if len(residuals) and rest.any():
@@ -90,13 +90,14 @@ def _lower_bound(outcomes: Outcomes, strata: list[Bools], drawn: Bools) -> float
             padded = np.append(residuals, -predicted[rest].max())
             harms.append(_moments_of_rest(padded, predicted[rest], room[rest]) - plain)
             moments, span = moments + plain, span + room[rest].sum()
-    bound = observed[drawn].sum() + min(_beta_quantile(*moments + harm, span) for harm in harms)
+    bounds = (_beta_quantile(moments + harm, span) for harm in harms)
+    bound = observed[drawn].sum() + min(bounds, default=0.0)
     # It is rounded down to whole images, and can't be less than what the answers prove.
     return float(outcomes.least.sum() + max(np.floor(bound + 1e-9), observed.sum()))
 
 
 def _moments_of_rest(residuals: Floats, predicted: Floats, room: Floats) -> Floats:
-    """The mean and variance of the total of a stratum's undrawn images, given the drawn `residuals`.
+    """The mean and variance of the total of a stratum's undrawn images, given the `residuals`.
 
     They are those of further draws from Polya's urn. A few residuals may be alike by chance, so
     their variance is taken to be at least the predicted one.
@@ -107,10 +108,12 @@ def _moments_of_rest(residuals: Floats, predicted: Floats, room: Floats) -> Floa
     return np.array([mean, variance * others * (others + count) / (count + 1)])
 
 
-def _beta_quantile(mean: float, variance: float, span: float) -> float:
-    """The 2.5% point of the beta distribution on 0 to `span` that has this mean and variance."""
-    mean = min(mean, span - variance / span * 2) if span else 0.0
-    if mean <= 0 or variance >= mean * (span - mean):
+def _beta_quantile(moments: Floats, span: float) -> float:
+    """The 2.5% point of the beta distribution on 0 to `span` with this mean and variance."""
+    variance = max(moments[1] / span**2, 1e-18)
+    # A correction can carry the mean past the top, where no distribution has that variance.
+    mean = min(moments[0] / span, 1 - variance**0.5)
+    size = mean * (1 - mean) / variance - 1
+    if size <= 0:
         return 0.0
-    size = mean * (span - mean) / max(variance, 1e-9) - 1
-    return span * float(special.betaincinv(size * mean / span, size * (1 - mean / span), LEVEL / 2))
+    return span * float(special.betaincinv(size * mean, size * (1 - mean), LEVEL / 2))

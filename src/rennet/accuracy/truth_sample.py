@@ -17,7 +17,7 @@ from rennet.numerics.stable_random import stable_random
 # The strata, by the probability that an image is not of its likeliest class, and the relative rate
 # at which each is sampled. The rates are flatter than Neyman's, since the judge may be too sure.
 STRATA_EDGES = (0.02, 0.1)
-RATES = np.array([1.0, 3.0, 6.0])
+RATES = np.array([1.0, 2.5, 5.0])
 # The sample goes on past a blank row if more than this many answers follow for each blank.
 ANSWERS_PER_BLANK = 3
 # The answers follow the queue if its leading part holds this share of them, with few blanks.
@@ -50,8 +50,8 @@ def queue_order(lots: Floats, strata: Ints) -> Ints:
 class Sample:
     """The images that were `drawn` at random within their `strata`. A few may lack an answer.
 
-    `design` is `queue` if the answers follow the queue, and `random` if they pass for another random
-    sample. If they were `chosen` in some other way, only those that lead the queue are drawn.
+    `design` is `queue` if the answers follow the queue, and `random` if they pass for another
+    random sample. If they were `chosen` in some other way, only those that lead the queue are drawn.
     """
 
     strata: Ints

@@ -37,7 +37,7 @@ class Dataset:
     Its `unit` is what the split kept whole. For the card, it also has each file's `raw` label and
     whether the user `relabelled` it. `carried` has the user's own columns, by `key`.
 
-    `cleansed` counts the training images that cleansing left out, and is None if it was not applied.
+    `cleansed` counts the training images that cleansing left out, or is None if it is not applied.
     `corrections` is None unless test has its true labels.
     """
 
@@ -104,8 +104,8 @@ def _removed_by_cleansing(project: Project, cleansed: bool | None) -> pl.DataFra
     """The training images that cleansing removed, or None if it is not to be applied."""
     if cleansed is False:
         return None
-    if not (assessed := project.read(CLEANSE))["doubt"].has_nulls():
-        return assessed.filter(keep=False)
+    if project.read_metrics("cleanse")["ran"]:
+        return project.read(CLEANSE).filter(keep=False)
     if cleansed:
         raise RennetError(
             "The last run did not cleanse.",

@@ -51,8 +51,10 @@ def with_true_labels(
             f"{TRUTH} gives {some(vague, 3)} a merged class, which has several raw labels.",
             "Answer with one of those, or export with --labels canonical.",
         )
-    joined = images.join(test["path", "true"], on="path", how="left", maintain_order="left")
+    test = test.select("path", "true", true_raw="raw")
+    joined = images.join(test, on="path", how="left", maintain_order="left")
     kept = joined.filter((pl.col("fate") != "test") | pl.col("true").is_not_null())
     relabelled = int((kept["true"] != kept["label"]).sum())
     corrections = Corrections(len(answers.table), relabelled, len(images) - len(kept))
-    return kept.with_columns(label=pl.coalesce("true", "label")).drop("true"), corrections
+    kept = kept.with_columns(label=pl.coalesce("true", "label"), raw=pl.coalesce("true_raw", "raw"))
+    return kept.drop("true", "true_raw"), corrections
