@@ -139,7 +139,7 @@ def print_table(title, columns, rows):
 
 
 if __name__ == "__main__":
-    splits, draws = map(int, sys.argv[3:5] or (10, 100))
+    splits, draws = map(int, sys.argv[3:5] or (8, 50))
     results, headline, rng = defaultdict(dict), {}, np.random.default_rng(0)
     for name, *case in cases(Path(sys.argv[1]), Path(sys.argv[2])):
         # Cheese is so small that 100 answers would be most of a usual test set.

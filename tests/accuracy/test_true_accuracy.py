@@ -9,7 +9,7 @@ from scipy import stats
 
 from rennet.accuracy.true_accuracy import JudgedTest, true_accuracies
 from rennet.accuracy.truth_answers import match_answers
-from rennet.accuracy.truth_estimate import Outcomes, estimate_mean
+from rennet.accuracy.truth_estimate import Outcomes, estimate_accuracy, estimate_mean
 from rennet.accuracy.truth_sample import Sample, find_sample, lots_of, queue_order, strata_of
 from rennet.cleansing.evidence import Judged
 from rennet.config import Evaluate
@@ -29,8 +29,8 @@ def population(judge, rng):
     }[judge]
     if judge == "blind to junk":
         right &= rng.random(SIZE) > 0.06
-    outcomes = Outcomes(predicted, np.zeros(SIZE), np.ones(SIZE), right * 1.0)
-    return outcomes, right & (rng.random(SIZE) > 0.2)
+    agrees = right & (rng.random(SIZE) > 0.2)
+    return Outcomes(agrees * 1.0, predicted, np.zeros(SIZE), np.ones(SIZE), right * 1.0), agrees
 
 
 def simulate(judge, user, draws=100):
@@ -65,6 +65,17 @@ def test_the_interval_covers_for_any_number_and_choice_of_answers(judge):
         assert simulate(judge, user, 40)[1] >= 0.95, user
 
 
+@pytest.mark.parametrize("count", [100, SIZE])
+def test_the_wider_interval_covers_the_accuracy_of_the_source(count):
+    rng, rows, covered = np.random.default_rng(0), np.arange(SIZE), []
+    for _ in range(300):
+        outcomes, _ = population("calibrated", rng)
+        seen = replace(outcomes, observed=np.where(rows < count, outcomes.observed, np.nan))
+        found = estimate_accuracy(seen, Sample(0 * rows, rows < count, "queue"), rows)
+        covered.append(found.population_low <= 0.25 / (0.25 + 0.06) <= found.population_high)
+    assert np.mean(covered) > 0.93
+
+
 def test_a_hundred_answers_beat_a_plain_random_sample():
     errors, _, width = simulate("calibrated", 100)
     assert np.mean(abs(errors) < 0.03) > 0.9 and width < 0.13  # Wilson's interval is 0.15 wide.
@@ -79,7 +90,8 @@ def test_answering_only_the_mistakes_does_not_flatter_the_model():
 def test_with_one_stratum_and_no_prediction_it_is_clopper_and_pearsons_interval(right, count):
     rows = np.arange(100_000)
     observed = np.where(rows < count, rows < right, np.nan)
-    outcomes = Outcomes(np.ones(len(rows)), np.zeros(len(rows)), np.ones(len(rows)), observed)
+    ones = np.ones(len(rows))
+    outcomes = Outcomes(ones, ones, 0 * ones, ones, observed)
     estimate = estimate_mean(outcomes, Sample(0 * rows, rows < count, "queue"))
     assert estimate.low == pytest.approx(
         stats.binomtest(right, count).proportion_ci().low, abs=1e-3

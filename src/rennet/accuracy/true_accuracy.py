@@ -7,7 +7,6 @@ none of the classes has no belief in any, so every model is wrong about it.
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from math import hypot
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,14 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from rennet.accuracy.truth_answers import Answers
-from rennet.accuracy.truth_estimate import Estimate, Outcomes, estimate_mean
+from rennet.accuracy.truth_estimate import Outcomes, estimate_accuracy, estimate_gain, estimate_mean
 from rennet.accuracy.truth_sample import find_sample, lots_of, queue_order, strata_of
 from rennet.base.arrays import Floats
 from rennet.cleansing.evidence import Judged
 from rennet.config import Evaluate
-from rennet.numerics.statistics import bootstrap, effective_size, wilson
 from rennet.project.fates import KEPT
 from rennet.split.label_fixes import FIXED_REASONS
 from rennet.split.units import UNIT, with_units
-
-Setting = tuple[str, str]  # A model, and a label space or arm.
 
 
 def kept_images(ledger: pl.DataFrame, merge_map: pl.DataFrame) -> pl.DataFrame:
@@ -79,8 +75,8 @@ class JudgedTest:
         shared = others.with_columns(pl.col("weight") / pl.col("len")).sort("row", "target")
         return self.matrix(beliefs.drop_nulls("label"), "label") + self.matrix(shared, "target")
 
-    def scores(self, predictions: pl.DataFrame) -> dict[Setting, csr_array]:
-        """For each setting, the share of its seeds that are right, if an image is of each class."""
+    def scores(self, predictions: pl.DataFrame) -> dict[tuple[str, str], csr_array]:
+        """By model and space, the share of seeds that are right, if an image is of each class."""
         twin = pl.int_range(pl.len())  # Pinned identical files share an MD5 and a label.
         rows = self.images.select("row", "md5", "label", twin=twin.over("md5", "label"))
         scores = {}
@@ -98,7 +94,7 @@ class Corrector:
     """Estimates the mean of any score from the answers. `scores` has every setting's."""
 
     def __init__(
-        self, test: JudgedTest, answers: Answers, scores: Mapping[Setting, csr_array]
+        self, test: JudgedTest, answers: Answers, scores: Mapping[tuple[str, str], csr_array]
     ) -> None:
         self.test = test
         rows = test.images["row", "path"].join(answers.table, on="path", maintain_order="left")
@@ -110,10 +106,11 @@ class Corrector:
         self.units = test.images["unit"].rank("dense").to_numpy().astype(np.int64) - 1
 
         own = test.images.with_columns(weight=1.0)
-        given, self.label_is_right = test.matrix(own, "label"), test.matrix(own, "target")
+        self.given, self.label_is_right = test.matrix(own, "label"), test.matrix(own, "target")
         # What the judge and each model make of an image's label.
-        self.traits = np.stack([_weigh(given, s) for s in (test.beliefs, *scores.values())], axis=1)
-        self.labels = given.argmax(axis=1)
+        opinions = (test.beliefs, *scores.values())
+        self.traits = np.stack([_weigh(self.given, opinion) for opinion in opinions], axis=1)
+        self.labels = self.given.argmax(axis=1)
         self.sample = find_sample(test.lots, test.strata, self.answered, self.traits, self.labels)
 
     def outcomes(self, score: csr_array) -> Outcomes:
@@ -122,25 +119,18 @@ class Corrector:
         # An answer that names a merged class may leave a raw prediction undecided.
         decided = self.answered & (_weigh(self.answers, score * score) - observed**2 < 1e-9)
         observed = np.where(decided, observed.round(12), np.nan)
-        return Outcomes(_weigh(self.test.beliefs, score), least.clip(max=0), most.clip(0), observed)
+        by_label, predicted = _weigh(self.given, score), _weigh(self.test.beliefs, score)
+        return Outcomes(by_label, predicted, least.clip(max=0), most.clip(0), observed)
 
     def accuracy(self, score: csr_array) -> dict[str, float] | None:
         if not self.answered.any():
             return None
-        outcomes = self.outcomes(score)
-        estimate = estimate_mean(outcomes, self.sample)
-        size = effective_size(_best_guesses(outcomes) > 0.5, self.units)
-        low, high = wilson(estimate.value * size, size)
-        return _with_sampling(estimate, estimate.value - low, high - estimate.value, 0)
+        return asdict(estimate_accuracy(self.outcomes(score), self.sample, self.units))
 
     def gain(self, score: csr_array, params: Evaluate) -> dict[str, float] | None:
         if not self.answered.any():
             return None
-        outcomes = self.outcomes(score)
-        guesses = _best_guesses(outcomes)
-        low, high = bootstrap(guesses, self.units, params.resamples, params.seed)
-        mean = float(guesses.mean())
-        return _with_sampling(estimate_mean(outcomes, self.sample), mean - low, high - mean, -1)
+        return asdict(estimate_gain(self.outcomes(score), self.sample, self.units, params))
 
     def wrong_labels(self) -> dict[str, float | None]:
         """How many test images are not of their label's canonical class."""
@@ -169,7 +159,7 @@ def true_accuracies(
     gains = {
         model: [
             {key: step[key] for key in ("source", "before", "after")}
-            | {"gain": corrector.gain(_difference(scores, step), params)}
+            | {"gain": corrector.gain(_difference(test, predictions, step), params)}
             for step in explained["breakdown"]
         ]
         for model, explained in decomposition.items()
@@ -189,27 +179,17 @@ def true_accuracies(
     }
 
 
-def _difference(scores: Mapping[Setting, csr_array], step: Mapping[str, Any]) -> csr_array:
-    return scores[tuple(step["after"])] - scores[tuple(step["before"])]
+def _difference(test: JudgedTest, predictions: pl.DataFrame, step: Mapping[str, Any]) -> csr_array:
+    """A step's score, over the seeds that both ends have. The probe's null seed goes with any."""
+    ends = [predictions.filter(model=step[e][0], space=step[e][1]) for e in ("before", "after")]
+    shared = pl.col("seed").is_in(ends[0]["seed"].unique().implode())
+    shared &= pl.col("seed").is_in(ends[1]["seed"].unique().implode())
+    if not any(end["seed"].has_nulls() for end in ends):
+        ends = [end.filter(shared) for end in ends]
+    before, after = test.scores(pl.concat(ends)).values()
+    return after - before
 
 
 def _weigh(beliefs: csr_array, score: csr_array) -> Floats:
     """Each image's expected score."""
     return np.asarray((beliefs * score).sum(axis=1))
-
-
-def _best_guesses(outcomes: Outcomes) -> Floats:
-    """Stand-ins for the true outcomes that vary about as much, which the predictions would not."""
-    return np.where(np.isnan(outcomes.observed), outcomes.predicted.round(), outcomes.observed)
-
-
-def _with_sampling(estimate: Estimate, below: float, above: float, least: int) -> dict[str, float]:
-    """Add an interval that also has the sampling of the test set, whose margins are given.
-
-    The margins add as squares, as in Zou and Donner's method of variance estimates recovery.
-    """
-    value = estimate.value
-    return asdict(estimate) | {
-        "population_low": max(value - hypot(value - estimate.low, below), least),
-        "population_high": min(value + hypot(estimate.high - value, above), 1),
-    }

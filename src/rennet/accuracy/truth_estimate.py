@@ -5,13 +5,15 @@ image has a predicted outcome, and the sample measures how far off those are in 
 """
 
 from dataclasses import dataclass
+from math import hypot
 
 import numpy as np
 from scipy import special
 
 from rennet.accuracy.truth_sample import Sample
-from rennet.base.arrays import Bools, Floats
-from rennet.numerics.statistics import LEVEL
+from rennet.base.arrays import Bools, Floats, Ints
+from rennet.config import Evaluate
+from rennet.numerics.statistics import LEVEL, bootstrap, effective_size, wilson
 
 # The estimate's correction is about a shift in log-odds, and this is the precision of its prior:
 # one surprise among few answers should not move it far. The interval has no such prior.
@@ -24,14 +26,19 @@ LEAST_VARIANCE = 0.01
 class Outcomes:
     """Each test image's outcome, such as 1 if a model is right about it.
 
-    It is `predicted` without the answers. It lies from `least` to `most` whatever the true class
-    is, and is `observed` where an answer settles it. Elsewhere `observed` is NaN.
+    It is `by_label` if the given label is right, and the judge has `predicted` it. It lies from
+    `least` to `most` whatever the true class is. It is `observed` where an answer settles it, and
+    elsewhere that is NaN.
     """
 
+    by_label: Floats
     predicted: Floats
     least: Floats
     most: Floats
     observed: Floats
+
+    def negated(self) -> "Outcomes":
+        return Outcomes(-self.by_label, -self.predicted, -self.most, -self.least, -self.observed)
 
 
 @dataclass(frozen=True)
@@ -43,14 +50,53 @@ class Estimate:
     high: float
 
 
+@dataclass(frozen=True)
+class PopulationEstimate(Estimate):
+    """The second interval is for all images of the test set's source, of which it is a sample."""
+
+    population_low: float
+    population_high: float
+
+
+def estimate_accuracy(outcomes: Outcomes, sample: Sample, units: Ints) -> PopulationEstimate:
+    """Estimate a mean of outcomes from 0 to 1. `units` numbers each image's scene or group."""
+    estimate = estimate_mean(outcomes, sample)
+    size = effective_size(_best_guesses(outcomes) > 0.5, units)
+    low, high = wilson(estimate.value * size, size)
+    return _with_margins(estimate, estimate.value - low, high - estimate.value, least=0.0)
+
+
+def estimate_gain(
+    outcomes: Outcomes, sample: Sample, units: Ints, params: Evaluate
+) -> PopulationEstimate:
+    """Like `estimate_accuracy`, for the differences between two models' outcomes."""
+    guesses = _best_guesses(outcomes)
+    low, high = bootstrap(guesses, units, params.resamples, params.seed)
+    mean = float(guesses.mean())
+    return _with_margins(estimate_mean(outcomes, sample), mean - low, high - mean, least=-1.0)
+
+
+def _best_guesses(outcomes: Outcomes) -> Floats:
+    """Stand-ins for the true outcomes that vary about as much, which the predictions would not."""
+    return np.where(np.isnan(outcomes.observed), outcomes.predicted.round(), outcomes.observed)
+
+
+def _with_margins(
+    estimate: Estimate, below: float, above: float, least: float
+) -> PopulationEstimate:
+    """Add the margins of sampling the test set. They add as squares, as in Newcombe's interval."""
+    value, low, high = estimate.value, estimate.low, estimate.high
+    wider = value - hypot(value - low, below), value + hypot(high - value, above)
+    return PopulationEstimate(value, low, high, max(wider[0], least), min(wider[1], 1.0))
+
+
 def estimate_mean(outcomes: Outcomes, sample: Sample) -> Estimate:
     """Estimate the mean outcome. It is exact if every outcome is observed."""
     # Two models that agree on an image gain nothing there, so its answer says nothing of a gain.
     varies = outcomes.most > outcomes.least
     strata = [varies & (sample.strata == stratum) for stratum in np.unique(sample.strata)]
-    negated = Outcomes(-outcomes.predicted, -outcomes.most, -outcomes.least, -outcomes.observed)
     low = _lower_bound(outcomes, strata, sample.drawn)
-    high = -_lower_bound(negated, strata, sample.drawn)
+    high = -_lower_bound(outcomes.negated(), strata, sample.drawn)
     total = min(max(_corrected_total(outcomes, strata, sample.drawn), low), high)
     return Estimate(*(end / len(varies) + 0.0 for end in (total, low, high)))  # Never -0.0.
 
@@ -58,14 +104,16 @@ def estimate_mean(outcomes: Outcomes, sample: Sample) -> Estimate:
 def _corrected_total(outcomes: Outcomes, strata: list[Bools], drawn: Bools) -> float:
     """Add up the observed outcomes, and the others' predictions as the sample corrects them.
 
-    A judge that is too sure, or too unsure, errs in opposite directions on its high and its low
-    predictions. So each stratum corrects those apart, by a ridge regression on their variance.
+    A judge that trusts the labels too much, or too little, errs in opposite directions where they
+    call a model right and wrong. So each stratum corrects those apart, by a ridge regression on the
+    predictions' variance.
     """
     predicted, least, most = outcomes.predicted, outcomes.least, outcomes.most
     unknown, residuals = np.isnan(outcomes.observed), outcomes.observed - predicted
     variances = (predicted - least) * (most - predicted) + LEAST_VARIANCE
-    values, high = np.where(unknown, predicted, outcomes.observed), predicted > (least + most) / 2
-    for cell in (stratum & side for stratum in strata for side in (high, ~high)):
+    values = np.where(unknown, predicted, outcomes.observed)
+    sides = [outcomes.by_label.round() == side for side in (-1, 0, 1)]
+    for cell in (stratum & side for stratum in strata for side in sides):
         seen, rest = cell & drawn & ~unknown, cell & unknown
         values[rest] += variances[rest] * residuals[seen].sum() / (variances[seen].sum() + RIDGE)
     return float(values.clip(least, most).sum())

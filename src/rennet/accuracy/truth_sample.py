@@ -15,9 +15,10 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.numerics.stable_random import stable_random
 
 # The strata, by the probability that an image is not of its likeliest class, and the relative rate
-# at which each is sampled. The rates are flatter than Neyman's, since the judge may be too sure.
+# at which each is sampled. Steeper rates, as Neyman's are, gave no better estimate on CIFAR-10N and
+# Cheese, and wider intervals: those must allow for surprises where the judge is sure.
 STRATA_EDGES = (0.02, 0.1)
-RATES = np.array([1.0, 2.5, 5.0])
+RATES = np.array([1.0, 2.0, 3.0])
 # The sample goes on past a blank row if more than this many answers follow for each blank.
 ANSWERS_PER_BLANK = 3
 # The answers follow the queue if its leading part holds this share of them, with few blanks.
