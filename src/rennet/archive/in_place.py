@@ -60,21 +60,29 @@ class Folder:
         return self.files.filter(pl.col("reason").is_null())
 
 
+def listed_files(archive: Archive, listing: pl.DataFrame) -> dict[str, Listed]:
+    """The files of `listing` that can be opened, by MD5."""
+    rows = listing.drop_nulls("md5").select("path", "path_bytes", "size", "md5").iter_rows()
+    return {
+        md5: Listed(archive, exact_path(path, exact), size, md5) for path, exact, size, md5 in rows
+    }
+
+
+def require_existing(location: Location) -> None:
+    if isinstance(location, Path) and not location.exists():
+        raise RennetError(f"{location} does not exist.", "Give a folder or a zip of images.")
+
+
 @contextmanager
 def open_folder(location: Location) -> Iterator[Folder]:
     """List and decode the files of a folder or zip."""
-    if isinstance(location, Path) and not location.exists():
-        raise RennetError(f"{location} does not exist.", "Give a folder or a zip of images.")
+    require_existing(location)
     with open_archive(location) as archive:
         listing = list_archive(archive)
-        rows = listing.drop_nulls("md5").select("path", "path_bytes", "size", "md5").iter_rows()
-        sources = {
-            md5: Listed(archive, exact_path(path, exact), size, md5)
-            for path, exact, size, md5 in rows
-        }
+        sources = listed_files(archive, listing)
         files = judge_files(listing, fingerprint_files(list(sources.values()), reduced=True))
         if not files.filter(UNREADABLE).is_empty():
-            _require_an_image(location, files)
+            require_an_image(location, files)
         records = _records(listing, sources)
         labels = pl.Series(_labels(listing["path"].to_list(), records))
         yield Folder(files.with_columns(label=labels), sources, records)
@@ -90,7 +98,7 @@ def open_split(train: Location, test: Location) -> Iterator[tuple[Folder, Folder
         )
     with open_folder(train) as trained, open_folder(test) as tested:
         for location, side in ((train, trained), (test, tested)):
-            _require_an_image(location, side.files)
+            require_an_image(location, side.files)
             if skipped := side.files.filter(UNREADABLE)["path"].to_list():
                 note(f"Unreadable, and so not checked, in {location}: {some(skipped)}.")
         yield trained, tested
@@ -122,6 +130,6 @@ def _labels(paths: list[str], records: pl.DataFrame | None) -> list[str]:
     return [label_key(meant.get(home, home).rpartition("/")[2]) for home in homes]
 
 
-def _require_an_image(location: Location, files: pl.DataFrame) -> None:
+def require_an_image(location: Location, files: pl.DataFrame) -> None:
     if not files["reason"].has_nulls():
         raise no_readable_image(location, files["detail"].fill_null(SYSTEM_FILE))

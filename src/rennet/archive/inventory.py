@@ -16,6 +16,14 @@ from rennet.config import Manifest
 
 # Selects the files that were meant to be images but can't be read, such as cut-off downloads.
 UNREADABLE = ~pl.col("reason").is_in(["system_file", "not_an_image"])
+# What a file is, from the `reason` that `judge_files` gives it.
+STATUS = (
+    pl.when(pl.col("reason").is_null())
+    .then(pl.lit("ok"))
+    .when(UNREADABLE)
+    .then(pl.lit("unreadable"))
+    .otherwise(pl.lit("not_image"))
+)
 # The reasons why a readable image has no label.
 UNLABELLED = ["no_label", "no_row", "blank_label", "rows_disagree", "ambiguous_row", "left_out"]
 OR_TABLE = (
@@ -54,22 +62,26 @@ def take_inventory(
     In the result's `files`, `reason` is null exactly for the readable images that have a label.
     """
     files = judge_files(listing, fingerprints)
-    readable = pl.col("reason").is_null()
     labelled = label_files(
         files["path"].to_list(), files["reason"].is_null().to_list(), table, options, roles
     )
-    places = labelled.files
-    files = files.with_columns(
-        *places.select("label", "given", "user_group"),
-        reason=pl.coalesce("reason", places["reason"]),
-        detail=pl.when(readable).then(pl.coalesce(places["detail"], "detail")).otherwise("detail"),
-    )
+    files = with_places(files, labelled.files)
     _require_usable_labels(files, table)
     files = files.select(
         *("path", "label", "given", "user_group", "size", "md5"),
         pl.col(fingerprints.columns).exclude("md5"),
     )
     return replace(labelled, files=files)
+
+
+def with_places(files: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    """Add the `places` of `label_files` to the table of `judge_files`, row by row."""
+    readable = pl.col("reason").is_null()
+    return files.with_columns(
+        *places.select("label", "given", "user_group"),
+        reason=pl.coalesce("reason", places["reason"]),
+        detail=pl.when(readable).then(pl.coalesce(places["detail"], "detail")).otherwise("detail"),
+    )
 
 
 def labelled_images(files: pl.DataFrame) -> pl.DataFrame:

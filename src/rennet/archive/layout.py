@@ -24,6 +24,18 @@ Roles = Mapping[str, FolderRole]
 NO_ROLES: Roles = MappingProxyType({})
 
 
+class AmbiguousLayoutError(RennetError):
+    """The folders can be read in several ways.
+
+    Each of the `choices` is a value for `PARAM`, as YAML, and a clause that says when to take it.
+    """
+
+    def __init__(self, cause: str, advice: str, choices: Sequence[tuple[str, str]] = ()) -> None:
+        lines = (f"folders: {value}  {when}" for value, when in choices)
+        super().__init__(cause, "\n  ".join([advice, *lines]))
+        self.choices = choices
+
+
 @dataclass(frozen=True)
 class Place:
     """`label` is None outside every class folder, and `given` outside every split folder."""
@@ -285,24 +297,23 @@ def _refuse_broken_split(folders: Folders, roles: Roles) -> None:
                 clash = clash or (other[1], split_folder[1], words[-1])
     if clash is None:
         return
-    choices = [f"{_entry(clash[:2], ['label'] * 2)}  if these are no splits"]
+    choices = [(_entry(clash[:2], ["label"] * 2), "if these are no splits")]
     if strays:
         cause, stray = f"some folders of images are in no split: {some(strays)}", list(strays)[:1]
         choices += [
-            f"{_entry(stray, ['unlabelled'])}  leaves its images out",
-            f"{_entry(stray, ['train'])}  puts them in train, and val or test likewise",
+            (_entry(stray, ["unlabelled"]), "leaves its images out"),
+            (_entry(stray, ["train"]), "puts them in train, and val or test likewise"),
         ]
     else:
         cause = "the splits lie at different depths, or are not named alike"
         if wrappers:
             sources = _entry(list(wrappers), ["source"] * len(wrappers))
-            choices.append(f"{sources}  if those are no part of the label")
-    raise RennetError(
+            choices.append((sources, "if those are no part of the label"))
+    raise AmbiguousLayoutError(
         f"{clash[0]!r} and {clash[1]!r} look like splits, since both have {clash[2]!r}, "
         f"but {cause}.",
-        "\n  ".join(
-            [f"Rearrange them, or say what they are with {PARAM} in params.yaml:", *choices]
-        ),
+        f"Rearrange them, or say what they are with {PARAM} in params.yaml:",
+        choices,
     )
 
 
@@ -334,16 +345,17 @@ def _refuse_shared_classes(folders: Folders, level: int, roles: Roles) -> None:
     # Sources and splits are fewer than classes.
     ambiguous = lower if len(lower) < len(upper) else upper
     choices = [
-        f"{_entry(ambiguous, ['source'] * len(ambiguous))}  if they are no part of the label",
-        f"{_entry(ambiguous[:1], ['label'])}  if {upper[0] + '/' + lower[0]!r} is a class",
+        (_entry(ambiguous, ["source"] * len(ambiguous)), "if they are no part of the label"),
+        (_entry(ambiguous[:1], ["label"]), f"if {upper[0] + '/' + lower[0]!r} is a class"),
     ]
     if not any(folder.given for folder in folders.values()):
         as_splits = ["train"] * (len(ambiguous) - 1) + ["test"]
-        choices.append(f"{_entry(ambiguous, as_splits)}  if they are your own split")
-    raise RennetError(
+        choices.append((_entry(ambiguous, as_splits), "if they are your own split"))
+    raise AmbiguousLayoutError(
         f"The folders {some(upper)} hold the same subfolders, {some(lower)}, so the labels are "
         "ambiguous.",
-        "\n  ".join([f"Say what {some(ambiguous)} are with {PARAM} in params.yaml:", *choices]),
+        f"Say what {some(ambiguous)} are with {PARAM} in params.yaml:",
+        choices,
     )
 
 
@@ -351,4 +363,4 @@ def _entry(names: Sequence[str], roles: Sequence[str]) -> str:
     """A value for the param, as YAML that can be pasted."""
     pairs = zip(names, roles, strict=True)
     listed = ", ".join(f"{json.dumps(name, ensure_ascii=False)}: {role}" for name, role in pairs)
-    return f"folders: {{{listed}}}"
+    return f"{{{listed}}}"

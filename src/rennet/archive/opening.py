@@ -19,6 +19,9 @@ from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_DEPTH
 from rennet.project.locations import Location, Url
 
+# Whether to list the file or enter the folder with this path. A folder's ends in a slash.
+Wanted = Callable[[str], bool]
+
 
 @dataclass(frozen=True)
 class Archive:
@@ -36,8 +39,9 @@ class Archive:
 
 
 @contextmanager
-def open_archive(location: Location) -> Iterator[Archive]:
-    archive = _at_url(location) if isinstance(location, Url) else _on_disk(location)
+def open_archive(location: Location, wanted: Wanted | None = None) -> Iterator[Archive]:
+    """Open an archive. In a folder on disk, only the paths that are `wanted` are looked at."""
+    archive = _at_url(location) if isinstance(location, Url) else _on_disk(location, wanted)
     with ExitStack() as closing:
         # A single file that is not named like a container is taken for a zip.
         if archive.is_one_file and not is_container(location.name):
@@ -50,7 +54,7 @@ def _at_url(location: Url) -> Archive:
     return Archive(location, remote.entries, remote.open, remote.is_file)
 
 
-def _on_disk(location: Path) -> Archive:
+def _on_disk(location: Path, wanted: Wanted | None) -> Archive:
     if not location.exists():
         raise RennetError(
             f"The archive {location} does not exist.",
@@ -65,7 +69,7 @@ def _on_disk(location: Path) -> Archive:
     if location.is_dir():
         return Archive(
             location,
-            entries=lambda: _walk(str(location), "", {os.path.realpath(location)}),
+            entries=lambda: _walk(str(location), "", {os.path.realpath(location)}, wanted),
             open=lambda path: (location / path).open("rb"),
         )
     return Archive(
@@ -97,7 +101,7 @@ def _entry(path: str, status: os.stat_result) -> Entry:
     return file_entry(path, status.st_size, f"{status.st_mtime_ns}/{status.st_ctime_ns}")
 
 
-def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[Entry]:
+def _walk(folder: str, prefix: str, above: set[str], wanted: Wanted | None) -> Iterator[Entry]:
     """Yield every file below `folder`, following symbolic links but stopping at loops.
 
     Archives are often assembled from links. `above` holds the real paths of the folders that led
@@ -107,6 +111,8 @@ def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[Entry]:
         children = list(scan)
     for child in children:
         path = prefix + child.name
+        if wanted and not wanted(path + "/" * child.is_dir()):
+            continue
         try:
             status = os.stat(child.path)  # noqa: PTH116 - a Path per file would double the time
             if stat.S_ISREG(status.st_mode):
@@ -118,6 +124,6 @@ def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[Entry]:
             elif len(above) > MOST_DEPTH:
                 yield Entry(path, problem=TOO_DEEP)
             else:
-                yield from _walk(child.path, path + "/", above | {real})
+                yield from _walk(child.path, path + "/", above | {real}, wanted)
         except OSError as error:
             yield Entry(path, problem=problem_of(error))

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 
 import polars as pl
 
-from rennet.archive.inventory import UNREADABLE, best_first
+from rennet.archive.inventory import STATUS, best_first
 from rennet.copies.groups import name_groups
 
 IDENTICAL = "identical bytes"
@@ -32,13 +32,9 @@ def duplicates_table(files: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
         evidence=pl.when(repeated).then(pl.lit(IDENTICAL)).otherwise("evidence"),
         overlaps=overlapped,
     )
-    status = pl.when(pl.col("reason").is_null()).then(pl.lit("ok"))
     return files.join(images, on="path", how="left", maintain_order="left").select(
         "path",
-        status.when(UNREADABLE)
-        .then(pl.lit("unreadable"))
-        .otherwise(pl.lit("not_image"))
-        .alias("status"),
+        STATUS.alias("status"),
         pl.coalesce(pl.format("{}: {}", "reason", "detail"), "reason").alias("reason"),
         "group",
         pl.col("keep").fill_null(False),

@@ -78,6 +78,25 @@ def build_merges(
     return Merges(_table(applied, proposed, user_merge_of, rule, catalog), unused)
 
 
+def merges_of_archive(
+    images: pl.DataFrame,
+    catalog: Sequence[Sequence[str]],
+    user_merges: Sequence[UserMerge],
+    params: Canonicalize,
+    min_images: int,
+) -> Merges:
+    """`build_merges` for `images`, which have a `label`, the filter's `keep`, and `given`.
+
+    The rule learns nothing from the archive's own test set.
+    """
+    outside_test = images.filter(pl.col("given").ne_missing("test"))
+    folders = outside_test.group_by("label").agg(kept=pl.sum("keep")).sort("label")
+    eligible = folders.filter(pl.col("kept") >= min_images)["label"].to_list()
+    labels = images["label"].unique().to_list()
+    only_in_test = set(labels) - set(folders["label"])
+    return build_merges(labels, eligible, catalog, user_merges, params, only_in_test)
+
+
 def pending_merges(merge_map: pl.DataFrame) -> pl.DataFrame:
     """The rows whose label would move to another class if all proposals were accepted."""
     joins = pl.col("canonical").n_unique().over("proposed") > 1

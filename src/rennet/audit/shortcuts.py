@@ -1,0 +1,157 @@
+"""Find shortcuts: traits such as size or format that predict the class with no look at the subject.
+
+A model learns such a trait, and then fails on images from another source. Each trait is cut into
+bins, and a class is predicted by its share of the image's bin in the other folds. The effect size
+is that predictor's AUROC for the class against all others. Chance is ruled out by a permutation
+test on the largest statistic of all traits and classes, so many classes bring no false alarms.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from rennet.base.arrays import Floats, Ints
+from rennet.cleansing.doubt import draw_folds
+from rennet.numerics.stable_random import stable_random
+
+# Each trait as a number, or as text if its values have no order.
+TRAITS = {
+    "size": (pl.col("width") * pl.col("height")).sqrt(),
+    "aspect": pl.col("width") / pl.col("height"),
+    "brightness": pl.col("mean_grey"),
+    "format": pl.col("format"),
+    "sharpness": pl.col("sharpness"),
+}
+FOLDS, MOST_BINS = 5, 32
+# A class with fewer scenes can't be in every fold.
+LEAST_SCENES = FOLDS
+# Subjects differ in brightness and shape by nature: in three web scrapes nearly every class stayed
+# below an AUROC of 0.85. So one class must stand out further than that.
+LEAST_AUROC = 0.85
+# A trait that cuts many classes into two halves reaches only 0.75 for each. It shows in the mean.
+LEAST_MEAN_AUROC = 0.7
+PERMUTATIONS, LEVEL = 400, 0.01
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """A `trait` that predicts some `classes`.
+
+    That table has each one's `class`, its `auroc`, and the trait's `usual` value in it and
+    `elsewhere`, as text. The best predicted comes first.
+    """
+
+    trait: str
+    classes: pl.DataFrame
+
+
+def find_shortcuts(images: pl.DataFrame, seed: int) -> list[Shortcut] | None:
+    """The traits that predict the class, or None if fewer than two classes are large enough.
+
+    `images` has `md5`, `class`, `scene`, and the columns that `TRAITS` reads. A scene counts once
+    in each class, and lies in one fold.
+    """
+    sample = (
+        images.sort("class", "md5")
+        .unique(["class", "scene"], keep="first", maintain_order=True)
+        .filter(pl.len().over("class") >= LEAST_SCENES)
+        .select("class", "scene", **TRAITS)
+    )
+    names, targets = np.unique(sample["class"].to_numpy(), return_inverse=True)
+    if len(names) < 2:
+        return None
+    scenes = np.unique(sample["scene"].to_numpy(), return_inverse=True)[1]
+    keys = np.array([stable_random(seed, "shortcut", scene) for scene in sample["scene"]])
+    folds = draw_folds(scenes, targets, FOLDS, keys)
+    binned = [_Binned.of(sample[trait], folds) for trait in TRAITS]
+
+    # Both are (traits, classes).
+    auroc, z = np.stack([trait.auroc(targets, len(names)) for trait in binned], axis=1)
+    strong, broad = auroc >= LEAST_AUROC, auroc.mean(axis=1) >= LEAST_MEAN_AUROC
+    if strong.any() or broad.any():
+        for_one, for_all = _by_chance(binned, targets, folds, seed)
+        strong &= z > for_one
+        broad &= z.mean(axis=1) > for_all
+    concerned = strong | (broad[:, None] & (auroc >= LEAST_MEAN_AUROC))
+    return [
+        _describe(sample, trait, names[chosen].tolist(), scores[chosen])
+        for trait, chosen, scores in zip(TRAITS, concerned, auroc, strict=True)
+        if chosen.any()
+    ]
+
+
+@dataclass(frozen=True)
+class _Binned:
+    """One trait: each image's `cell`, which stands for its fold and its bin.
+
+    `smoothing` is (bins, bins), and lets neighbouring bins of a number share their counts.
+    """
+
+    cells: Ints
+    smoothing: Floats
+
+    @staticmethod
+    def of(values: pl.Series, folds: Ints) -> "_Binned":
+        if values.dtype.is_numeric():
+            count = min(MOST_BINS, round(len(values) ** 0.5))
+            bins = ((values.rank().to_numpy() - 1) * count / len(values)).astype(np.int64)
+            smoothing = 2 * np.eye(count) + np.eye(count, k=1) + np.eye(count, k=-1)
+        else:
+            kinds, bins = np.unique(values.to_numpy(), return_inverse=True)
+            smoothing = np.eye(len(kinds))
+        return _Binned(folds * len(smoothing) + bins, smoothing)
+
+    def auroc(self, targets: Ints, classes: int) -> Floats:
+        """Two rows: each class's out-of-fold AUROC, and its Mann-Whitney z-score."""
+        shape = FOLDS, len(self.smoothing), classes
+        own = np.bincount(self.cells * classes + targets, minlength=np.prod(shape)).reshape(shape)
+        others = own.sum(axis=2, keepdims=True) - own
+        seen = self.smoothing @ (own.sum(axis=0) - own)
+        prior = np.bincount(targets, minlength=classes) / len(targets)
+        shares = (seen + prior) / (seen.sum(axis=2, keepdims=True) + 1)
+        # Pairs of one image of the class and one of another are compared within each fold.
+        lead = sum(
+            (own[:, [at]] * others * np.sign(shares[:, [at]] - shares)).sum(axis=(0, 1))
+            for at in range(shape[1])
+        )
+        inside, outside = own.sum(axis=1), others.sum(axis=1)
+        pairs = (inside * outside).sum(axis=0).clip(1)
+        variance = (inside * outside * (inside + outside + 1) / 3).sum(axis=0).clip(1)
+        return np.stack([0.5 + lead / (2 * pairs), lead / np.sqrt(variance)])
+
+
+def _by_chance(binned: list[_Binned], targets: Ints, folds: Ints, seed: int) -> Floats:
+    """The z-scores that shuffled labels seldom pass: of the best class, and of the classes' mean.
+
+    Labels are shuffled within each fold, which keeps the folds stratified.
+    """
+    random, classes = np.random.default_rng(seed), int(targets.max()) + 1
+    members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
+    shuffled, largest = targets.copy(), []
+    for _ in range(PERMUTATIONS):
+        for rows in members:
+            shuffled[rows] = random.permutation(targets[rows])
+        z = np.stack([trait.auroc(shuffled, classes)[1] for trait in binned])
+        largest.append((z.max(), z.mean(axis=1).max()))
+    return np.asarray(np.quantile(largest, 1 - LEVEL / 2, axis=0, method="higher"))
+
+
+def _describe(sample: pl.DataFrame, trait: str, classes: list[str], auroc: Floats) -> Shortcut:
+    rows = []
+    for name, score in zip(classes, auroc.tolist(), strict=True):
+        inside = sample["class"] == name
+        own, others = sample[trait].filter(inside), sample[trait].filter(~inside)
+        if own.dtype.is_numeric():
+            usual = [_in_words(trait, float(np.median(side))) for side in (own, others)]
+        else:
+            kind = own.mode().sort()[0]
+            usual = [f"{np.mean((side == kind).to_numpy()):.0%} {kind}" for side in (own, others)]
+        rows.append((name, score, *usual))
+    table = pl.DataFrame(rows, schema=["class", "auroc", "usual", "elsewhere"], orient="row")
+    return Shortcut(trait, table.sort(-pl.col("auroc"), "class"))
+
+
+def _in_words(trait: str, value: float) -> str:
+    formats = {"size": "{:,.0f} px a side", "aspect": "{:.2f}:1", "brightness": "{:.0%} of white"}
+    return formats.get(trait, "{:.2f}").format(value)
