@@ -3,6 +3,7 @@
 from rennet.api import (
     cache_usage,
     canonicalize,
+    check,
     decompose,
     embed,
     explain,
@@ -24,6 +25,7 @@ __all__ = [
     "RennetError",
     "cache_usage",
     "canonicalize",
+    "check",
     "decompose",
     "embed",
     "explain",

@@ -57,6 +57,55 @@ def init(
     create_project(Path(directory), locate(archive), preset, merges, catalog, manifest)
 
 
+def check(
+    path: StrPath,
+    *,
+    out: StrPath | None = None,
+    report: StrPath | None = None,
+    labels: StrPath | None = None,
+    path_column: str | None = None,
+    label_column: str | None = None,
+    split_column: str | None = None,
+    group_column: str | None = None,
+    group_pattern: str | None = None,
+    class_names: StrPath | list[str] | None = None,
+    leave_out: str | list[str] | None = None,
+    folders: Mapping[str, str] | str | None = None,
+    merges: StrPath | None = None,
+    verbose: bool = False,
+) -> "pl.DataFrame":
+    """Find what is wrong with an archive, or with the images of a manifest. Both are only read.
+
+    There is a row per file, with its `path`, `label`, `status` and `group`, the scores `off_topic`
+    and `doubt` (0 to 1, higher is worse), a `suggested` label, `keep`, and the `reason` if not.
+    docs/check.md has the other columns.
+
+    `out` gets that table as a CSV, and `report` an HTML page. `verbose` prints the summary.
+    `folders` is the param `fingerprint.folders`, and the other arguments are those of `init`.
+    """
+    from rennet.checking.destinations import Destinations
+    from rennet.checking.running import check_params, run_check
+    from rennet.project.locations import locate
+    from rennet.scaffold.manifest_check import manifest_options
+
+    manifest = manifest_options(
+        labels,
+        class_names or [],
+        leave_out or [],
+        path_column=path_column,
+        label_column=label_column,
+        split_column=split_column,
+        group_column=group_column,
+        group_pattern=group_pattern,
+    )
+    destinations = Destinations.of(out, report, inputs=[path, labels, class_names, merges])
+    merges = None if merges is None else Path(merges)
+    table, summary = run_check(locate(path), check_params(manifest, folders), merges, destinations)
+    if verbose:
+        print(summary)
+    return table
+
+
 def restore(directory: StrPath, *, project: StrPath = ".") -> int:
     """Write the project's snapshot back as files into a new `directory`, and return their count."""
     from rennet.archive.manifests.storing import restore_manifest

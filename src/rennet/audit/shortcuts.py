@@ -6,6 +6,7 @@ is that predictor's AUROC for the class against all others. Chance is ruled out 
 test on the largest statistic of all traits and classes, so many classes bring no false alarms.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,12 +27,13 @@ TRAITS = {
 FOLDS, MOST_BINS = 5, 32
 # A class with fewer scenes can't be in every fold.
 LEAST_SCENES = FOLDS
-# Subjects differ in brightness and shape by nature: in three web scrapes nearly every class stayed
-# below an AUROC of 0.85. So one class must stand out further than that.
+# Subjects differ in brightness and shape by nature: in a scrape of 22 sports, brightness gives
+# boxing an AUROC of 0.83, and ice hockey 0.81. So one class must stand out further than that.
 LEAST_AUROC = 0.85
 # A trait that cuts many classes into two halves reaches only 0.75 for each. It shows in the mean.
 LEAST_MEAN_AUROC = 0.7
-PERMUTATIONS, LEVEL = 400, 0.01
+# A statistic must beat that of every shuffle. With two statistics, chance does so once in 100.
+PERMUTATIONS = 199
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,14 @@ def find_shortcuts(images: pl.DataFrame, seed: int) -> list[Shortcut] | None:
     # Both are (traits, classes).
     auroc, z = np.stack([trait.auroc(targets, len(names)) for trait in binned], axis=1)
     strong, broad = auroc >= LEAST_AUROC, auroc.mean(axis=1) >= LEAST_MEAN_AUROC
-    if strong.any() or broad.any():
-        for_one, for_all = _by_chance(binned, targets, folds, seed)
-        strong &= z > for_one
-        broad &= z.mean(axis=1) > for_all
+    for labels in _shuffles(targets, folds, seed):
+        if not (strong.any() or broad.any()):
+            break
+        by_chance = np.stack([trait.auroc(labels, len(names))[1] for trait in binned])
+        strong &= z > by_chance.max()
+        broad &= z.mean(axis=1) > by_chance.mean(axis=1).max()
+    # Where one class stands out, the others are predicted only by being unlike it.
+    broad &= ~strong.any(axis=1)
     concerned = strong | (broad[:, None] & (auroc >= LEAST_MEAN_AUROC))
     return [
         _describe(sample, trait, names[chosen].tolist(), scores[chosen])
@@ -104,37 +110,30 @@ class _Binned:
 
     def auroc(self, targets: Ints, classes: int) -> Floats:
         """Two rows: each class's out-of-fold AUROC, and its Mann-Whitney z-score."""
-        shape = FOLDS, len(self.smoothing), classes
-        own = np.bincount(self.cells * classes + targets, minlength=np.prod(shape)).reshape(shape)
-        others = own.sum(axis=2, keepdims=True) - own
-        seen = self.smoothing @ (own.sum(axis=0) - own)
-        prior = np.bincount(targets, minlength=classes) / len(targets)
-        shares = (seen + prior) / (seen.sum(axis=2, keepdims=True) + 1)
-        # Pairs of one image of the class and one of another are compared within each fold.
-        lead = sum(
-            (own[:, [at]] * others * np.sign(shares[:, [at]] - shares)).sum(axis=(0, 1))
-            for at in range(shape[1])
-        )
-        inside, outside = own.sum(axis=1), others.sum(axis=1)
-        pairs = (inside * outside).sum(axis=0).clip(1)
-        variance = (inside * outside * (inside + outside + 1) / 3).sum(axis=0).clip(1)
-        return np.stack([0.5 + lead / (2 * pairs), lead / np.sqrt(variance)])
+        shape = classes, FOLDS, len(self.smoothing)
+        cells = targets * shape[1] * shape[2] + self.cells
+        own = np.bincount(cells, minlength=np.prod(shape)).reshape(shape).astype(np.float64)
+        others = own.sum(axis=0) - own
+        seen = (own.sum(axis=1, keepdims=True) - own) @ self.smoothing
+        prior = own.sum(axis=(1, 2), keepdims=True) / len(targets)
+        order = np.argsort((seen + prior) / (seen.sum(axis=0) + 1), kind="stable")
+        own, others = (np.take_along_axis(counts, order, axis=2) for counts in (own, others))
+        # Each image of the class is compared with the other classes' images in its fold.
+        inside, outside = own.sum(axis=2), others.sum(axis=2)
+        pairs = (inside * outside).sum(axis=1)
+        lead = (own * (others.cumsum(axis=2) - others / 2)).sum(axis=(1, 2)) - pairs / 2
+        variance = (inside * outside * (inside + outside + 1) / 12).sum(axis=1)
+        return np.stack([0.5 + lead / pairs.clip(1), lead / np.sqrt(variance.clip(0.25))])
 
 
-def _by_chance(binned: list[_Binned], targets: Ints, folds: Ints, seed: int) -> Floats:
-    """The z-scores that shuffled labels seldom pass: of the best class, and of the classes' mean.
-
-    Labels are shuffled within each fold, which keeps the folds stratified.
-    """
-    random, classes = np.random.default_rng(seed), int(targets.max()) + 1
+def _shuffles(targets: Ints, folds: Ints, seed: int) -> Iterator[Ints]:
+    """The labels, shuffled within each fold so that the folds stay stratified."""
+    random, shuffled = np.random.default_rng(seed), targets.copy()
     members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
-    shuffled, largest = targets.copy(), []
     for _ in range(PERMUTATIONS):
         for rows in members:
             shuffled[rows] = random.permutation(targets[rows])
-        z = np.stack([trait.auroc(shuffled, classes)[1] for trait in binned])
-        largest.append((z.max(), z.mean(axis=1).max()))
-    return np.asarray(np.quantile(largest, 1 - LEVEL / 2, axis=0, method="higher"))
+        yield shuffled
 
 
 def _describe(sample: pl.DataFrame, trait: str, classes: list[str], auroc: Floats) -> Shortcut:

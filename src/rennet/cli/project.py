@@ -2,17 +2,14 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from rennet import api
+from rennet.cli import labelling
 
 app = typer.Typer()
-
-
-def _manifest(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Labels and groups")
 
 
 @app.command(epilog="Example: rennet init cheeses --archive ~/Downloads/scrape.zip")
@@ -22,28 +19,16 @@ def init(
         str, typer.Option(metavar="PATH", help="A folder, zip, tar, Parquet file or URL of images.")
     ],
     preset: Annotated[str, typer.Option(help="default, cheese, paper or cleansing.")] = "default",
-    merges: Annotated[
-        Path | None, typer.Option("--map", help="Your own merges: a CSV of raw and canonical.")
-    ] = None,
+    merges: labelling.Merges = None,
     catalog: Annotated[Path | None, typer.Option(help="Known names: a CSV with name.")] = None,
-    labels: Annotated[
-        str | None, _manifest("FILE", "A table of labels: CSV, TSV, JSON Lines, Parquet or xlsx.")
-    ] = None,
-    path_column: Annotated[str | None, _manifest("NAME", "Its column of paths or ids.")] = None,
-    label_column: Annotated[str | None, _manifest("NAME", "Its column of labels.")] = None,
-    split_column: Annotated[str | None, _manifest("NAME", "Its column of train/val/test.")] = None,
-    group_column: Annotated[
-        str | None, _manifest("NAME", "Its column of groups. Each group stays in one split.")
-    ] = None,
-    group_pattern: Annotated[
-        str | None, _manifest("REGEX", r"Groups from the path, such as 'patient(\d+)'.")
-    ] = None,
-    class_names: Annotated[
-        str | None, _manifest("NAMES", "Names of the labels 0, 1, ...: a file, or cat,dog.")
-    ] = None,
-    leave_out: Annotated[
-        list[str] | None, _manifest("LABEL", "A label to drop, such as 'Not sure'. Repeatable.")
-    ] = None,
+    labels: labelling.Labels = None,
+    path_column: labelling.PathColumn = None,
+    label_column: labelling.LabelColumn = None,
+    split_column: labelling.SplitColumn = None,
+    group_column: labelling.GroupColumn = None,
+    group_pattern: labelling.GroupPattern = None,
+    class_names: labelling.ClassNames = None,
+    leave_out: labelling.LeaveOut = None,
 ) -> None:
     """Make a git and DVC project for your own images."""
     api.init(

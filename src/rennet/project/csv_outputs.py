@@ -33,19 +33,24 @@ def read_output(path: Path, text: Sequence[str]) -> pl.DataFrame:
     return table.with_columns(pl.col(pl.String).str.replace(f"^'({FORMULA})", "${1}"))
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path, option: str = "--out", example: str = "out.csv") -> None:
     """Refuse a bad `--out` before long work, and not after it."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not (is_stream(path) or (folder.is_dir() and os.access(folder, os.W_OK))):
         raise RennetError(
-            f"{path} can't be written as a file.", "Give --out a path such as out.csv."
+            f"{path} can't be written as a file.", f"Give {option} a path such as {example}."
         )
 
 
 def write_users_table(path: Path, table: pl.DataFrame) -> None:
     """`write_table` to a path that the user named. An older file may hold edits, so it is kept."""
+    write_users_file(path, encode_table(table))
+
+
+def write_users_file(path: Path, new: bytes) -> None:
+    """Write to a path that the user named, and keep any other file that was there as a backup."""
     old = path.read_bytes() if path.is_file() and not is_stream(path) else b""
-    if old not in (b"", new := encode_table(table)):
+    if old not in (b"", new):
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = next(name for name in names if not name.exists())
         replace_file(backup, old)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -66,6 +67,15 @@ def read_parquet(file: IO[bytes], allowance: Allowance) -> Iterator[Member]:
         first = end
     if lines:
         yield _rows_file(next(parts), lines)
+
+
+def is_plain_table(path: Path) -> bool:
+    """Whether a file is whole Parquet with no column of images."""
+    try:
+        with path.open("rb") as file:
+            return _image_column(pq.read_schema(file)) is None
+    except ERRORS:
+        return False
 
 
 def _why(error: BaseException) -> str:
