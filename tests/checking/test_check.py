@@ -20,8 +20,13 @@ from scenery import frame_of, photograph
 PUBLIC = ["path", "label", "status", "group", "off_topic", "doubt", "suggested", "keep", "reason"]
 
 
-def tinted(colour, number):
-    return encode(picture([len(colour), number], tint=TINTS[colour]))
+def tinted(colour, number, format="JPEG", edit=lambda image: image):
+    grey = ImageOps.autocontrast(picture([len(colour), number], (128, 96)).convert("L"))
+    return encode(edit(ImageOps.colorize(grey, "black", "white", mid=colour)), format)
+
+
+def smaller(image):
+    return image.resize((96, 72))
 
 
 def plain(count=3, folder="{colour}/"):
@@ -55,11 +60,9 @@ def scrape(tmp_path_factory):
     files |= {f"test/{colour}/t{n}.jpg": tinted(colour, 20 + n) for colour in TINTS for n in (0, 1)}
     files |= {
         "train/red/is_blue.jpg": tinted("blue", 30),
-        "train/red/is_blue_small.jpg": encode(picture([4, 30], (72, 48), TINTS["blue"])),
+        "train/red/is_blue_small.jpg": tinted("blue", 30, edit=smaller),
         "test/red/is_green.jpg": tinted("green", 30),
-        "train/green/mirror.jpg": encode(
-            ImageOps.mirror(picture([5, 0], (72, 48), TINTS["green"]))
-        ),
+        "train/green/mirror.jpg": tinted("green", 0, edit=lambda i: ImageOps.mirror(smaller(i))),
         "train/blue/leak.jpg": tinted("blue", 20),
         "train/green/conflict.jpg": tinted("red", 1),
         "train/Reds/alias.jpg": tinted("red", 2),
@@ -210,7 +213,7 @@ def test_a_manifest_stands_for_the_folders_that_it_names(tmp_path, name):
 def test_zips_tars_urls_and_parquet_tables_give_what_the_folder_does(tmp_path):
     import fsspec
 
-    files = plain() | {"red/z.jpg": tinted("red", 0)}
+    files = plain(1) | {"red/z.jpg": tinted("red", 0)}
     expected = rennet.check(folder := write_files(tmp_path / "folder", files))
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as zipped:
         for path, data in files.items():
@@ -264,7 +267,6 @@ def test_awkward_labels_stay_text(tmp_path):
 
 def test_a_format_that_gives_the_class_away_is_named(tmp_path):
     files = {p: data for p, data in plain(13).items() if not p.startswith("blue")}
-    blue = (picture([4, n], tint=TINTS["blue"]) for n in range(10))
-    files |= {f"blue/{n}.jpg": encode(image, "PNG") for n, image in enumerate(blue)}
+    files |= {f"blue/{n}.jpg": tinted("blue", n, "PNG") for n in range(8)}
     output = said(command(write_files(tmp_path, files)))
     assert "Format alone predicts the class: 'blue'. In 'blue' it is typically 100% PNG" in output

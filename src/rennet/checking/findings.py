@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from rennet.audit.shortcuts import Shortcut, find_shortcuts
@@ -16,8 +15,8 @@ from rennet.copies.groups import group_with_fixes
 from rennet.copies.search import link_images
 from rennet.encoders.encoder import embed_images
 from rennet.encoders.feature_table import features_of
-from rennet.filtering.off_topic import score_off_topic
-from rennet.filtering.subset import choose_subset
+from rennet.filtering.off_topic import find_off_topic
+from rennet.filtering.subset import choose_subset, drop_off_topic
 from rennet.images.appearance import appearance_of
 from rennet.images.quality import parse_quality
 from rennet.merges.merge_map import UserMerge, merges_of_archive
@@ -88,16 +87,16 @@ def _with_groups(
 def _filtered(images: pl.DataFrame, features: Lookup, params: Params) -> pl.DataFrame:
     """Add `off_topic`, `flags`, `reason` and `detail`, as the `filter` stage does."""
 
-    def score(some: pl.DataFrame) -> Floats:
-        return score_off_topic(some["path", "md5", "label"], features(some["md5"]), params.embed)
+    def scored(some: pl.DataFrame) -> pl.DataFrame:
+        return find_off_topic(some, features(some["md5"]), params.embed)
 
-    scores, labelled = np.array(score(images)), images["label"].is_not_null()
-    if 0.5 < labelled.to_numpy().mean() < 1:  # A project never sees the unlabelled ones.
-        scores[labelled.to_numpy()] = score(images.filter(labelled))
-    images = images.with_columns(off_topic=scores)
-    unscored = pl.Series([None] * len(images), dtype=pl.Float64)
+    labelled, everything = images.drop_nulls("label"), scored(images)
+    if len(images) / 2 < len(labelled) < len(images):  # A project never sees the unlabelled ones.
+        everything = everything.update(scored(labelled), on="path", include_nulls=True)
+    images, unscored = everything, pl.Series([None] * len(images), dtype=pl.Float64)
     quality = parse_quality(params.quality)
     subset = choose_subset(images, unscored, {}, params.filter.threshold, quality)
+    subset = drop_off_topic(subset, images, {}, params.off_topic)
     foreign = pl.col("off_topic") >= params.off_topic.threshold
     return images.hstack(subset.select("flags", "reason", "detail")).with_columns(
         spared=pl.when(foreign, ALIVE).then(pl.lit("off_topic"))

@@ -34,11 +34,12 @@ def archive_of(file: Location, options: Manifest) -> tuple[Location, Wanted | No
     """
     if isinstance(file, Url):
         return Url(file.text.rpartition("/")[0]), None
-    table, root = read_manifest(table_bytes(file), file.name, options), file.parent.absolute()
+    table, root = read_manifest(table_bytes(file), file.name, options), file.parent.resolve()
     names = table.cells[find_columns(table, options).path].drop_nulls().to_list()
     places = (os.path.normpath(root / name.replace("\\", "/")) for name in names)
     if 2 * len(on_disk := list(filter(os.path.isfile, places))) > len(names):
-        root = Path(os.path.commonpath([os.path.normpath(root), *on_disk]))
+        common = Path(os.path.commonpath(list(map(os.path.dirname, on_disk))))
+        root = root if common.is_relative_to(root) else common
         paths = [Path(place).relative_to(root).as_posix() for place in on_disk]
     else:
         with open_archive(root) as archive:

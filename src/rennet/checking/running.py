@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from rennet.archive.in_place import require_existing
 from rennet.base.errors import RennetError

@@ -27,6 +27,8 @@ RANKED, SETS = 6 * PICTURES, 60
 LEAST_DOUBT = 0.01
 SOURCE = "the CSV of --out"
 FATE = pl.coalesce(pl.format("drop: {}", "reason"), pl.lit("keep"))
+# The label, unless the path shows it.
+LABEL = pl.when(~pl.col("path").str.contains(pl.col("label") + "/", literal=True)).then("label")
 
 
 def render_check(findings: Findings, summary: Summary) -> str:
@@ -64,6 +66,7 @@ def _ranking(title: str, images: pl.DataFrame, score: str, *lines: pl.Expr) -> S
     """The photographs with the highest `score`, each once."""
     ranked = images.drop_nulls(score).sort(-pl.col(score), ~pl.col("keep"), "path")
     ranked = ranked.filter(pl.col("reason").ne_missing("duplicate"))
+    ranked = ranked.unique("group", keep="first", maintain_order=True)
     shown = ranked.head(RANKED)
     return Strip(title, _named(shown, *lines), sampled(len(shown), len(ranked), "highest first"))
 
@@ -82,20 +85,20 @@ def _off_topic(images: pl.DataFrame) -> Iterator[Block]:
     dropped = len(images.filter(reason="off_topic"))
     yield Text(f"{dropped:,} of {len(images):,} images are clearly foreign to the archive.")
     line = pl.format("{}, {}", _percent("off_topic"), FATE)
-    yield _ranking("Most off topic", images, "off_topic", line, pl.col("label"))
+    yield _ranking("Most off topic", images, "off_topic", line, LABEL)
 
 
 def _wrong_labels(images: pl.DataFrame) -> Iterator[Block]:
     judged = images.filter(pl.col("keep") | (pl.col("reason") == "wrong_label")).drop_nulls("doubt")
     line = pl.format("{}, {}", _percent("doubt"), FATE)
-    change = pl.coalesce(pl.format("{} → {}", "label", "suggested"), "label")
+    change = pl.coalesce(pl.format("{} → {}", "label", "suggested"), LABEL)
     split = pl.col("split").fill_null("train")
     for name in ("train", "val", "test"):
         if len(own := judged.filter(split == name)):
             wrong = len(own.filter(pl.coalesce("reason", "spared") == "wrong_label"))
             where = f" in {name}" if judged["split"].is_not_null().any() else ""
             title = f"Most doubted{where}"
-            yield Text(f"{wrong:,} of {len(own):,} labels{where} are probably wrong.")
+            yield Text(f"Labels{where} that are probably wrong: {wrong:,} of {len(own):,}.")
             yield _ranking(title, own.filter(pl.col("doubt") >= LEAST_DOUBT), "doubt", line, change)
 
 
@@ -115,7 +118,7 @@ def _conflicts(images: pl.DataFrame) -> Iterator[Block]:
     members = images.filter(disputed, pl.col("reason").ne_missing("duplicate"))
     title = pl.format("In {} classes", pl.n_unique("class"))
     doubt = pl.format("doubt {}", _percent("doubt"))
-    line = pl.concat_str(FATE, "label", doubt, separator="\n", ignore_nulls=True)
+    line = pl.concat_str(FATE, LABEL, doubt, separator="\n", ignore_nulls=True)
     yield from _sets(members.with_columns(set="group"), title, line)
 
 

@@ -15,7 +15,7 @@ from rennet.base.errors import printable, some
 from rennet.checking.destinations import Destinations
 from rennet.checking.findings import Findings
 from rennet.config import Params
-from rennet.project.locations import Location
+from rennet.project.locations import Location, lies_in
 from rennet.report.reasons import REASONS
 from rennet.report.text import FILE_WIDTH
 
@@ -26,6 +26,7 @@ LEAKS = {
     "group": "share one of your groups with another split",
     "scene": "share a scene with another split",
 }
+IN_SMALL_CLASS = pl.n_unique("scene").over("class") < LEAST_SCENES
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,11 @@ def summarise(
 ) -> Summary:
     table, images = findings.table, findings.images
     classes = images.filter("keep")["class"].drop_nulls().n_unique()
+    others = len(table) - len(images)
     headline = (
         f"Keep {images['keep'].sum():,} of {_count(len(images), 'image')}"
         + (f", in {_count(classes, 'class', 'classes')}" if classes else "")
-        + f". Files that are no readable image: {len(table) - len(images):,} of {len(table):,}."
+        + (f". Files that are no readable image: {others:,} of {len(table):,}." if others else ".")
     )
     lists = {
         "To drop": list(_dropped(findings)),
@@ -120,11 +122,12 @@ def _held_out(images: pl.DataFrame) -> Iterator[str]:
 def _remaining(findings: Findings) -> Iterator[str]:
     kept = findings.images.filter("keep")
     train = kept.filter(pl.col("split").fill_null("train") == "train").drop_nulls("doubt")
+    train = train.filter(~IN_SMALL_CLASS)
     if expected := round(train["doubt"].sum()):
         which = "training labels" if kept["split"].is_not_null().any() else "labels"
         yield (
-            f"About {expected:,} of the {len(train):,} {which} that are kept may still be wrong. "
-            "Those with the highest doubt are the likeliest."
+            f"About {expected:,} of the {len(train):,} {which} that are kept may still be wrong, "
+            "by the sum of their doubts."
         )
     if len(flags := kept["flags"].drop_nulls()):
         counts = flags.str.split(" ").explode().value_counts().sort("flags")
@@ -148,7 +151,15 @@ def _skipped(findings: Findings) -> Iterator[str]:
     elif images["doubt"].is_null().all():
         yield "Wrong labels and shortcuts, since fewer than two classes have two scenes."
     elif findings.shortcuts is None:
-        yield f"Shortcuts, since fewer than two classes have {LEAST_SCENES} scenes."
+        yield (
+            f"Shortcuts, since fewer than two classes have {LEAST_SCENES} scenes. Wrong labels are "
+            "seldom found with so few."
+        )
+    elif len(small := images.filter("keep").drop_nulls("class").filter(IN_SMALL_CLASS)):
+        yield (
+            f"Shortcuts in {small['class'].n_unique():,} of {len(classes):,} classes, which have "
+            f"under {LEAST_SCENES} scenes. Wrong labels are seldom found there either."
+        )
     if len(classes) and (unlabelled := images["class"].null_count()):
         yield f"The labels of {unlabelled:,} of {len(images):,} images, which have none."
 
@@ -178,7 +189,11 @@ def _next_step(
         return "list each file's fate, and see the pictures.", [shlex.join(again)]
     if (sizes >= params.split.min_images).sum() < 2:  # Too few for a project.
         return (f"use the rows of {to.out} with keep true." if to.out else f"open {to.report}."), []
-    init = ["rennet", "init", "my-project", "--archive", str(opened.location), *labels, *options]
+    home = Path()
+    if isinstance(opened.location, Path) and lies_in(home, opened.location):
+        home = opened.location.resolve().parent  # A project may not lie in its archive.
+    init = ["rennet", "init", str(home / "my-project"), "--archive", str(opened.location)]
+    init += labels + options
     return "make a project, to draw a leak-free split, review and train.", [shlex.join(init)]
 
 
