@@ -157,6 +157,14 @@ def test_one_image_or_a_few_are_kept(tmp_path, paths):
     assert table["keep"].to_list() == [True] * len(paths)
 
 
+def test_one_file_or_a_plain_list_of_files_can_be_checked(tmp_path):
+    write_files(tmp_path, plain(1) | {"list.csv": b"path\nred/red0.jpg\nblue/blue0.jpg\n"})
+    assert rennet.check(tmp_path / "red/red0.jpg")["path", "keep"].rows() == [("red0.jpg", True)]
+    assert rennet.check(tmp_path / "list.csv")["label"].to_list() == ["blue", "red"]
+    with pytest.raises(rennet.RennetError, match="No image is left"):
+        rennet.check(tmp_path, leave_out=list(TINTS))
+
+
 def test_unlabelled_images_and_tiny_classes_stay_beside_labelled_ones(tmp_path):
     files = plain() | {"lone/a.jpg": tinted("red", 5), "stray.jpg": tinted("blue", 5)}
     table = rennet.check(write_files(tmp_path, files | {"again.jpg": tinted("red", 0)}))

@@ -5,7 +5,7 @@ import posixpath
 from pathlib import Path
 
 from rennet.archive.containers.names import is_parquet
-from rennet.archive.manifests.columns import find_columns
+from rennet.archive.manifests.columns import FOLDER, find_columns, with_one_hot_label
 from rennet.archive.manifests.matching import FileIndex
 from rennet.archive.manifests.reading import SUFFIXES, read_manifest
 from rennet.archive.opening import Wanted, open_archive
@@ -26,15 +26,19 @@ def is_manifest(location: Location) -> bool:
     return location.is_file() and location.name.lower().endswith((*SUFFIXES, ".json", ".xls"))
 
 
-def archive_of(file: Location, options: Manifest) -> tuple[Location, Wanted | None]:
-    """The folder that holds a manifest's images, and which of its paths to look at.
+def archive_of(file: Location, options: Manifest) -> tuple[Location, Wanted | None, Manifest]:
+    """The folder that holds a manifest's images, which of its paths to look at, and the options.
 
     That is the table's own folder, unless its rows lead out of it. Only the folders that hold a
     named image are wanted, since a table may lie among unrelated downloads.
     """
+    options = options.model_copy(update={"file": str(file)})
     if isinstance(file, Url):
-        return Url(file.text.rpartition("/")[0]), None
+        return Url(file.text.rpartition("/")[0]), None, options
     table, root = read_manifest(table_bytes(file), file.name, options), file.parent.resolve()
+    table = with_one_hot_label(table, options)
+    if table.cells.width == 1 and not options.label_column:  # It is a plain list of files.
+        options = options.model_copy(update={"label_column": FOLDER})
     names = table.cells[find_columns(table, options).path].drop_nulls().to_list()
     places = (os.path.normpath(root / name.replace("\\", "/")) for name in names)
     if 2 * len(on_disk := list(filter(os.path.isfile, places))) > len(names):
@@ -58,4 +62,4 @@ def archive_of(file: Location, options: Manifest) -> tuple[Location, Wanted | No
             return path in ways
         return posixpath.dirname(path) in homes or f"{path}/" in ways
 
-    return root, wanted
+    return root, wanted, options

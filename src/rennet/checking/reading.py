@@ -16,6 +16,7 @@ from rennet.archive.manifests.finding import find_table
 from rennet.archive.manifests.labelling import label_files, label_without_folders, without_left_out
 from rennet.archive.manifests.storing import load_manifest, on_disk
 from rennet.archive.opening import Wanted, open_archive
+from rennet.base.errors import RennetError, some
 from rennet.config import Params
 from rennet.images.fingerprints import fingerprint_files
 from rennet.project.locations import Location
@@ -78,6 +79,12 @@ def open_labelled(location: Location, wanted: Wanted, params: Params) -> Iterato
             require_left_out_labels(table, labelled, options)
         places = places.with_columns(pl.when(~ONLY_UNLABELLED).then(pl.col("reason", "detail")))
         files = with_places(files, places)
+        if not files["reason"].has_nulls():
+            reasons = files.filter(status="ok")["reason"].unique().sort()
+            raise RennetError(
+                f"No image is left to check: each has the reason {some(reasons)}.",
+                "Give fewer labels to --leave-out, or correct the manifest's rows.",
+            )
         unused = None
         if not table and options.label_column != FOLDER:
             openable = listing.drop_nulls("md5")["path"].to_list()

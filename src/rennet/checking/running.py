@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from rennet.archive.in_place import require_existing
+from rennet.archive.manifests.matching import is_named_as_image
 from rennet.base.errors import RennetError
 from rennet.checking.destinations import Destinations
 from rennet.checking.findings import find_faults
@@ -45,9 +46,10 @@ def run_check(
             raise RennetError(
                 f"{given} is a table, and so is --labels.", "Give the images' folder as PATH."
             )
-        location, wanted = archive_of(given, params.manifest)
-        manifest = params.manifest.model_copy(update={"file": str(given)})
+        location, wanted, manifest = archive_of(given, params.manifest)
         params = params.model_copy(update={"manifest": manifest})
+    elif isinstance(given, Path) and given.is_file() and is_named_as_image(given.name):
+        location, wanted = given.parent, given.name.__eq__
     wanted = destinations.spare(location, params.manifest.file, wanted)
 
     with open_labelled(location, wanted, params) as opened:

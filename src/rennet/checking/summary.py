@@ -107,7 +107,7 @@ def _held_out(images: pl.DataFrame) -> Iterator[str]:
         total = f"of {len(own):,} {split}"
         for kind, words in LEAKS.items():
             if count := len(own.filter(leak=kind)):
-                fate = "Those images stay." if kind == "scene" else "The other side is dropped."
+                fate = f"The images there are {'kept' if kind == 'scene' else 'dropped'}."
                 yield f"Leak: {count:,} {total} images {words}. {fate}"
         if len(judged := own.filter("keep").drop_nulls("doubt")):
             wrong = len(own.filter(spared="wrong_label"))
@@ -187,6 +187,9 @@ def _next_step(
         return f"check the labels too, which seem to be in {table.name}.", [shlex.join(again)]
     if not (to.out or to.report):
         return "list each file's fate, and see the pictures.", [shlex.join(again)]
+    crossing = findings.images["reason"].str.starts_with("user_group_of_").sum()
+    if crossing > findings.images["keep"].sum() / 2:
+        return "split the images anew, with each of your groups in one split.", []
     if (sizes >= params.split.min_images).sum() < 2:  # Too few for a project.
         return (f"use the rows of {to.out} with keep true." if to.out else f"open {to.report}."), []
     home = Path()
