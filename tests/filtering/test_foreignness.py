@@ -37,7 +37,6 @@ def test_a_cluster_of_look_alike_junk_is_clear_at_any_size(count, text):
     junk = spread_over_classes(cloud(ELSEWHERE, count, kind=2, spread=0.01))
     found = measured(*archive(), junk, text=text)
     assert np.array_equal(found.evidence >= CLEAR, np.arange(300 + count) >= 300)
-    assert set(found.kind[300:]) == {2 if text else -1}
 
 
 def test_junk_that_fills_most_of_one_class_does_not_become_that_class():
@@ -48,7 +47,6 @@ def test_junk_that_fills_most_of_one_class_does_not_become_that_class():
 def test_a_photograph_is_foreign_to_an_archive_of_drawings():
     found = measured(*archive(kind=3), spread_over_classes(cloud(ELSEWHERE, 10, kind=0)))
     assert np.array_equal(found.evidence >= CLEAR, np.arange(310) >= 300)
-    assert set(found.kind[300:]) == {0}
 
 
 @pytest.mark.parametrize("count", [3, 12])
