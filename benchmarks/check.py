@@ -45,7 +45,7 @@ def peers(folder, side, *backbones):
     features = np.hstack([rows.numpy() for rows in encoded])
     labels = np.unique([path.parent.name for path in paths], return_inverse=True)[1]
     probs = cross_val_predict(LogisticRegression(C=10), features, labels, method="predict_proba")
-    lab = Datalab({"label": labels}, "label")
+    lab = Datalab({"label": labels}, label_name="label")
     lab.find_issues(features=features, pred_probs=probs, issue_types={"label": {}, "outlier": {}})
     bad = lab.get_issues()[["is_label_issue", "is_outlier_issue"]].any(axis=1)
     found = {str(path) for path, is_bad in zip(paths, bad, strict=True) if is_bad}
