@@ -13,13 +13,14 @@ from rennet.config import Filter
 from rennet.filtering.active_learning import FIRST_C, ask, fit_from_prompts, with_prompts
 from rennet.filtering.estimate import Estimate, estimate
 from rennet.filtering.odd_labels import MOST_ODD, label_weights
-from rennet.filtering.off_topic import odds_of_being_wanted
 from rennet.numerics.logistic import Linear, fit_path, merit
 from rennet.numerics.slicing import on_one_core
 
 FOLDS = 5
 AMBIGUOUS = (0.4, 0.6)
 TO_LABEL = 100
+# The largest log-odds that the `off_topic` scores give, so that a few labels can overrule them.
+MOST_ODDS = 4.0
 # In `fit_robust_filter`, the log of a candidate C's weight falls by this much for each held-out
 # error, and for each factor of ten between it and FIRST_C.
 PER_ERROR, PER_DECADE = 0.5, 1.0
@@ -125,7 +126,8 @@ def run_filter(
 def starting_odds(images: pl.DataFrame, odds: Floats | None, params: Filter) -> Floats | None:
     """The log-odds that each image is wanted, before any label: the prompts' `odds` if given."""
     if odds is None and params.robust and "off_topic" in images:
-        return odds_of_being_wanted(images["off_topic"].to_numpy())
+        foreign = scipy.special.logit(images["off_topic"].to_numpy())
+        return np.asarray(-foreign.clip(-MOST_ODDS, MOST_ODDS), np.float32)
     return odds
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from rennet.base.arrays import Floats
 from rennet.base.progress import note
@@ -12,8 +12,6 @@ from rennet.filtering.picture_kinds import kind_logits
 
 # The score's log-odds rise by 1 for this much evidence.
 EVIDENCE_PER_LOGIT = 2.0
-# The filter starts from log-odds no larger than this, so that a few labels can overrule them.
-MOST_ODDS = 4.0
 
 
 def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.DataFrame:
@@ -50,8 +48,3 @@ def among_wanted(
     rescored = images.join(again["path", "off_topic"], on="path", how="left", maintain_order="left")
     lower = pl.min_horizontal("off_topic", "off_topic_right")
     return rescored.with_columns(off_topic=lower).drop("off_topic_right")
-
-
-def odds_of_being_wanted(off_topic: Floats) -> Floats:
-    """The log-odds that the filter starts from when the user gives no prompts."""
-    return np.asarray(-logit(off_topic).clip(-MOST_ODDS, MOST_ODDS), np.float32)

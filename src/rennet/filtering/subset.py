@@ -8,6 +8,9 @@ from rennet.config import OffTopic
 from rennet.images.checks import SCORES
 from rennet.images.quality import Quality, quality_flags
 
+# In Sports, most images between this `off_topic` score and 0.5 are junk or debatable.
+SUSPECT_SCORE = 0.25
+
 
 def choose_subset(
     images: pl.DataFrame,
@@ -76,3 +79,9 @@ def flagged_images(subset: pl.DataFrame, images: pl.DataFrame) -> pl.DataFrame:
     return flagged.select("path", pl.col("flags").list.join(" "), "keep").join(
         images.select("path", *SCORES, "width", "height"), on="path", maintain_order="left"
     )
+
+
+def count_suspects(filtered: pl.DataFrame, paths: pl.Series) -> int:
+    """Count the images among `paths` that may be off topic, and that the user has not labelled."""
+    suspect = (pl.col("off_topic") >= SUSPECT_SCORE) & pl.col("verdict").is_null()
+    return len(filtered.filter(suspect, pl.col("path").is_in(paths.implode())))

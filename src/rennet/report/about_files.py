@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from rennet.images.checks import describe_flag
-from rennet.project.fates import SPLITS
+from rennet.project.fates import KEPT, SPLITS
+from rennet.project.paths import OFF_TOPIC
 from rennet.report import charts
 from rennet.report.blocks import PICTURES, Block, Strip, Text, random_strip, table, tiles
 from rennet.report.reasons import REASONS
@@ -33,6 +34,20 @@ def funnel(run: Run) -> Iterator[Block]:
         strip = random_strip(f"{len(files):,} {name}", files, PICTURES, caption)
         why = f"Because {REASONS[files['reason'][0]]}. " if name.startswith("dropped") else ""
         yield replace(strip, note=why + strip.note, share=len(files) / total)
+
+
+def off_topic(run: Run) -> Iterator[Block]:
+    """The images on both sides of the threshold, where a mistake is likeliest."""
+    ranked = run.files.drop_nulls("off_topic").sort("off_topic", "md5", "path")
+    ranked = ranked.unique("md5", keep="first", maintain_order=True)
+    yield Text(
+        f"{len(run.files.filter(reason='off_topic')):,} of {run.files['off_topic'].count():,} "
+        f"images left as foreign to the archive. Every score is in {OFF_TOPIC}."
+    )
+    caption = pl.format("{}%: {}", (100 * pl.col("off_topic")).round().cast(pl.Int64), "label")
+    dropped, kept = ranked.filter(reason="off_topic"), ranked.filter(KEPT).reverse()
+    yield Strip("The least foreign that left", tiles(dropped.head(2 * PICTURES), caption))
+    yield Strip("The most foreign that stayed", tiles(kept.head(2 * PICTURES), caption))
 
 
 def the_filter(run: Run) -> Iterator[Block]:

@@ -9,8 +9,10 @@ from rennet.base.wording import points
 from rennet.project.code_digests import installed_version
 from rennet.project.formats import dump_yaml
 from rennet.report import charts
+from rennet.report.accuracies import accuracy_table, steps_table
 from rennet.report.blocks import Block, Strip, Text, sampled, table, tiles
 from rennet.report.run import Run
+from rennet.report.state import next_step, what_is_kept, what_is_still_wrong
 
 MERGED, MEMBERS = 12, 8
 LIBRARIES = "dvc", "torch", "timm", "open_clip_torch", "scikit-learn", "pillow", "polars"
@@ -24,15 +26,16 @@ PAPER_TABLES = {
 
 
 def verdict(run: Run) -> Iterator[Block]:
-    model, split = run.analysis["model"], run.project.read_metrics("split")
-    yield Text(
-        f"{model}: {run.analysis.get('verdict', 'There is one arm, so no gain.')}", "verdict"
-    )
-    steps = run.result_table("breakdown").filter(model=model)
-    yield from table(
-        f"Where the points came from ({split['images']['test']:,} test images, 95% intervals)",
-        steps.select("source", "gain", "low", "high", "clear", "top1", "before", "after"),
-    )
+    """The state of the data set, as the closing output has it, and where the points came from."""
+    project, model = run.project, run.analysis["model"]
+    yield Text(" ".join([what_is_kept(project), *what_is_still_wrong(project)]), "verdict")
+    space = next(iter(project.read_metrics("evaluation")[model]))
+    yield from table("Accuracy", accuracy_table(project, model, space))
+    yield Text(f"Next: {next_step(project)}")
+    yield from table("The breakdown, with 95% intervals", steps_table(project, model))
+    yield Text(f"{model}: {run.analysis.get('verdict', 'There is one arm, so no gain.')}")
+    if not run.analysis.get("merged_classes"):
+        return
     scores = run.result_table("figure3a")
     names = [f"{model} {space}" for model, space in scores["model", "label_space"].iter_rows()]
     yield from charts.bars(

@@ -137,6 +137,8 @@ def _explain_row(
         return
     if row["reason"] in ("label_conflict", "placeholder", "in_many_user_groups"):
         yield f"To keep it, give it a row in {LABEL_FIXES} with `right` as yes."
+    if row["reason"] == "off_topic":
+        yield f"To keep it, give it a row in {FILTER_LABELS} with `keep` as yes."
     yield from (f"Your decision in {decision}" for decision in decisions.about(row))
     merged = read_merge_map(project / MERGE_MAP).filter(raw=row["label"]).row(0, named=True)
     how = f", merged into {merged['canonical']} ({merged['kind']}, by {merged['origin']})"
@@ -146,6 +148,8 @@ def _explain_row(
     file, filtered, cleansed = row_in(FILES), row_in(FILTERED), row_in(CLEANSE)
     flags = f", flagged {', '.join(filtered['flags'])}" if filtered["flags"] else ""
     yield f"Picture: {file['width']} × {file['height']}{flags}."
+    if "off_topic" in filtered:
+        yield f"Off topic: it scores {filtered['off_topic']:.3f}."
     if filtered["score"] is not None:
         yield f"Filter: it scores {filtered['score']:.3f}."
     if not filtered["keep"] and row["fate"] != "dropped":

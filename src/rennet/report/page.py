@@ -21,6 +21,7 @@ SIDE, QUALITY = 144, 70
 SECTIONS = {
     "Verdict": about_results.verdict,
     "Files": about_files.funnel,
+    "Off topic": about_files.off_topic,
     "Filter and quality": about_files.the_filter,
     "Classes": about_files.classes,
     "Copies and scenes": about_labels.copies,

@@ -43,7 +43,7 @@ class Run:
     def files(self) -> pl.DataFrame:
         """The ledger, with the filter's scores and flags. `md5` is null for a non-image."""
         pictures = self.project.read(FILES).select("path", "width")
-        filtered = self.project.read(FILTERED).select("path", "score", "flags")
+        filtered = self.project.read(FILTERED).select("path", "score", "flags", "off_topic")
         files = (
             self.project.read(LEDGER)
             .join(pictures, on="path")

@@ -14,7 +14,6 @@ from rennet.encoders.feature_table import features_of
 from rennet.encoders.zero_shot import prompt_odds
 from rennet.filtering.filter_labels import labels_by_md5, parse_filter_labels
 from rennet.filtering.filter_probe import FOLDS, Filtered, run_filter, starting_odds
-from rennet.filtering.off_topic import among_wanted
 from rennet.filtering.subset import choose_subset, drop_off_topic, flagged_images, retention
 from rennet.images.quality import parse_quality
 from rennet.project.csv_outputs import write_table
@@ -50,6 +49,8 @@ def run(project: Project) -> None:
         result, scored = run_filter(images, features, odds, labels, params), images
         subset = choose_subset(images, result.scores, labels, params.threshold, quality)
         if project.params.off_topic.drop and not result.scores.has_nulls():
+            from rennet.filtering.off_topic import among_wanted  # Numba is slow to import.
+
             scored = among_wanted(images, features, subset["keep"], project.params.embed)
         return result, drop_off_topic(subset, scored, labels, project.params.off_topic)
 

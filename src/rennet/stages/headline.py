@@ -3,6 +3,7 @@
 from rennet.project.atomic_files import replace_file
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import DEPARTED, LEDGER, SUMMARY, Project
+from rennet.report.accuracies import headline_accuracies
 from rennet.report.closing import closing_text
 from rennet.sample.bundle import is_sample
 from rennet.split.last_run import last_ledger
@@ -19,7 +20,10 @@ def run(project: Project) -> None:
         "model": model,
         "classes": split["classes"][labels],
         "tested_classes": split["tested_classes"][labels],
-        **scores[space],
+        **headline_accuracies(project, model, space),
+        "cleansed": headline_accuracies(project, model, "cleansed")
+        if "cleansed" in scores
+        else None,
         "test_images": split["images"]["test"],
         "test_digest": split["test_digest"],
         "synthetic": is_sample(project),

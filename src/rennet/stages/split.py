@@ -1,7 +1,9 @@
 """Keep one image per group and label, and draw train, val and test by scene."""
 
 from rennet.curation.files import read_optional
+from rennet.filtering.subset import count_suspects
 from rennet.merges.tables import read_merge_map
+from rennet.project.fates import KEPT
 from rennet.project.paths import (
     FILES,
     FILTERED,
@@ -36,4 +38,6 @@ def run(project: Project) -> None:
     for arm, table in arm_tables(ledger, merge_map, params.seed).items():
         project.write(arm_file(arm), table)
     project.write(arm_file("scrape"), scrape_table(ledger, files, merge_map, params))
-    project.write_metrics("split", take_census(ledger, merge_map) | {"decisions": influence})
+    suspects = count_suspects(filtered, ledger.filter(KEPT)["path"])
+    census = take_census(ledger, merge_map) | {"suspects": suspects, "decisions": influence}
+    project.write_metrics("split", census)
