@@ -52,7 +52,7 @@ class Sample:
     """The images that were `drawn` at random within their `strata`. A few may lack an answer.
 
     `design` is `queue` if the answers follow the queue, and `random` if they pass for another
-    random sample. If they were `chosen` in some other way, only those that lead the queue are drawn.
+    random sample. If they were `chosen` another way, only the queue's leading part is drawn.
     """
 
     strata: Ints
