@@ -142,17 +142,21 @@ def export(
     format: str = "imagefolder",
     *,
     labels: str = "raw",
-    cleansed: bool = False,
+    cleansed: bool | None = None,
+    true_labels: bool = False,
     project: StrPath = ".",
 ) -> dict[str, int]:
     """Write the data set as `imagefolder`, `parquet`, `webdataset` or `manifest`, and count splits.
 
     `labels` is `raw` or `canonical`. `directory` must be new, empty, or an untouched export.
+    What cleansing removed is left out, if the last run cleansed, unless `cleansed` is False. With
+    `true_labels`, test gets the labels in `curation/truth.csv`, which must answer all of it.
     """
     from rennet.exporting.writing import export_dataset
     from rennet.project.paths import Project
 
-    return export_dataset(Project.find(Path(project)), Path(directory), format, labels, cleansed)
+    found = Project.find(Path(project))
+    return export_dataset(found, Path(directory), format, labels, cleansed, true_labels)
 
 
 def predict(

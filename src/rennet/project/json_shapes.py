@@ -78,6 +78,12 @@ SHAPES: dict[str, Any] = {
         "expected_wrong": NUMBER,
         "rule": ({"threshold": NUMBER, "least_doubt": NUMBER}, None),
     },
+    "truth.json": {
+        **dict.fromkeys(["test_images", "answers", "sampled", "skipped"], int),
+        "wrong_labels": _RATE,
+        "top1": {str: {str: (_RATE, None)}},
+        "breakdown": {str: [{"source": str, "gain": (_RATE, None)}]},
+    },
     "decomposition.json": {
         str: {
             "verdict": str,
