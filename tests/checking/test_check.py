@@ -172,6 +172,12 @@ def test_unlabelled_images_and_tiny_classes_stay_beside_labelled_ones(tmp_path):
     assert rows(table)["stray.jpg"]["off_topic"] is not None
 
 
+def test_classes_that_look_the_same_lose_no_label(tmp_path):
+    files = {f"{'ab'[n % 2]}/{n}.jpg": tinted("red", n) for n in range(13)}
+    output = command(write_files(tmp_path, files))
+    assert output.startswith("Keep 13 of 13 images") and "no better than chance" in said(output)
+
+
 def test_another_spelling_of_a_label_is_no_conflict(tmp_path):
     files = plain(folder="{colour} wine/") | {"red-wine/a.jpg": tinted("red", 0)}
     table = rennet.check(write_files(tmp_path, files))

@@ -36,7 +36,7 @@ def render_check(findings: Findings, summary: Summary) -> str:
     sections = {
         "Summary": _summary(summary),
         "Off topic": _off_topic(images),
-        "Wrong labels": _wrong_labels(images),
+        "Wrong labels": [] if findings.blind else _wrong_labels(images),
         "Label conflicts": _conflicts(images),
         "Leaks": _leaks(images),
         "Copies": _copies(images),

@@ -70,7 +70,7 @@ def summarise(
     )
     lists = {
         "To drop": list(_dropped(findings)),
-        "Also found": [*_held_out(images), *_remaining(findings)],
+        "Also found": [*_held_out(images, findings.blind), *_remaining(findings)],
         "Shortcuts that a model may learn": list(map(describe_shortcut, findings.shortcuts or [])),
         "Not checked": list(_skipped(findings)),
     }
@@ -100,7 +100,7 @@ def _dropped(findings: Findings) -> Iterator[str]:
         yield f"{count:,} of {_count(len(findings.table), 'file')}, {reason}: {WHY[reason]}."
 
 
-def _held_out(images: pl.DataFrame) -> Iterator[str]:
+def _held_out(images: pl.DataFrame, blind: bool) -> Iterator[str]:
     """What is wrong with the archive's own val and test sets, which keep their images."""
     for split in ("test", "val"):
         own = images.filter(split=split)
@@ -109,7 +109,7 @@ def _held_out(images: pl.DataFrame) -> Iterator[str]:
             if count := len(own.filter(leak=kind)):
                 fate = f"The images there are {'kept' if kind == 'scene' else 'dropped'}."
                 yield f"Leak: {count:,} {total} images {words}. {fate}"
-        if len(judged := own.filter("keep").drop_nulls("doubt")):
+        if not blind and len(judged := own.filter("keep").drop_nulls("doubt")):
             wrong = len(own.filter(spared="wrong_label"))
             stay = " They are kept, since dropping them would flatter a model." if wrong else ""
             yield f"{wrong:,} of {len(judged):,} {split} labels are probably wrong.{stay}"
@@ -123,7 +123,7 @@ def _remaining(findings: Findings) -> Iterator[str]:
     kept = findings.images.filter("keep")
     train = kept.filter(pl.col("split").fill_null("train") == "train").drop_nulls("doubt")
     train = train.filter(~IN_SMALL_CLASS)
-    if expected := round(train["doubt"].sum()):
+    if not findings.blind and (expected := round(train["doubt"].sum())):
         which = "training labels" if kept["split"].is_not_null().any() else "labels"
         yield (
             f"About {expected:,} of the {len(train):,} {which} that are kept may still be wrong, "
@@ -159,6 +159,11 @@ def _skipped(findings: Findings) -> Iterator[str]:
         yield (
             f"Shortcuts in {small['class'].n_unique():,} of {len(classes):,} classes, which have "
             f"under {LEAST_SCENES} scenes. Wrong labels are seldom found there either."
+        )
+    if findings.blind:
+        yield (
+            "Wrong labels, since the encoders tell these classes apart no better than chance. The "
+            "doubts say little, and drop nothing."
         )
     if len(classes) and (unlabelled := images["class"].null_count()):
         yield f"The labels of {unlabelled:,} of {len(images):,} images, which have none."
