@@ -34,7 +34,7 @@ def manifest_options(
     leave_out: str | Sequence[str],
     **columns: str | None,
 ) -> Manifest:
-    """`rennet init`'s options as params."""
+    """The options of `rennet init` and `rennet check` as params."""
     values = {
         "file": None if labels is None else os.fspath(labels),
         "class_names": _class_names(class_names),
@@ -44,7 +44,7 @@ def manifest_options(
     try:
         return parse_params({"archive": ".", "manifest": values}).manifest
     except RennetError as error:
-        raise RennetError(error.cause, "Change that option of `rennet init`.") from None
+        raise RennetError(error.cause, "Change that option of the command.") from None
 
 
 def _class_names(names: str | os.PathLike[str] | Sequence[str]) -> list[str]:
@@ -77,7 +77,14 @@ def check_manifest(root: Path, archive: Archive, options: Manifest) -> Manifest:
 
     given = None
     if options.file:
-        file = _locate(options.file, root, archive, paths)
+        file = locate_manifest(options.file, archive, paths)
+        if file not in paths and name_in_project(root, Path(file)):
+            raise RennetError(
+                f"The manifest {file} lies inside the project, where `git clean -fdx` or "
+                "`dvc exp apply` could delete it.",
+                "Move it out of the project, or name a project folder beside it. Rennet versions "
+                "a copy.",
+            )
         given = load_manifest(file, on_disk(file, root, paths), archive)
         options = options.model_copy(update={"file": file})
     table = find_table(pl.DataFrame(rows, schema=LISTING, orient="row"), read, given, options)
@@ -85,7 +92,7 @@ def check_manifest(root: Path, archive: Archive, options: Manifest) -> Manifest:
     if not any(is_image):  # Images need no extension.
         is_image = ["." not in path.rpartition("/")[2] for path in paths]
     labelled = label_without_folders(paths, is_image, table, options)
-    _require_same_split(labelled.above, archive)
+    require_same_split(labelled.above, archive)
     images = labelled.files.filter(pl.Series(is_image, dtype=pl.Boolean))
     if table and (column := find_columns(table, options).label):
         _report_labels(table, column, labelled, images, options)
@@ -101,7 +108,7 @@ def check_manifest(root: Path, archive: Archive, options: Manifest) -> Manifest:
     return options
 
 
-def _require_same_split(above: Iterable[str], archive: Archive) -> None:
+def require_same_split(above: Iterable[str], archive: Archive) -> None:
     """Refuse rows for `test/3.jpg` that fit only because the archive, `train/`, has a `3.jpg`."""
     own = read_split_name(container_stem(archive.location.name)).role
     others = [name for name in sorted(above) if read_split_name(name).role not in (own, None)]
@@ -112,7 +119,7 @@ def _require_same_split(above: Iterable[str], archive: Archive) -> None:
         )
 
 
-def _locate(file: str, root: Path, archive: Archive, paths: Sequence[str]) -> str:
+def locate_manifest(file: str, archive: Archive, paths: Sequence[str]) -> str:
     """The table's path in the archive if it lies there, and otherwise its absolute path."""
     path = Path(os.path.expanduser(file))  # noqa: PTH111 - Path's raises for an unknown user
     # The last part stays as given: it may be a link that the user means to repoint.
@@ -123,13 +130,6 @@ def _locate(file: str, root: Path, archive: Archive, paths: Sequence[str]) -> st
         if whole.startswith((f"{start}/", start + os.sep)) and name in paths:
             return name
     if path.is_file():
-        if name_in_project(root, path):
-            raise RennetError(
-                f"The manifest {path} lies inside the project, where `git clean -fdx` or "
-                "`dvc exp apply` could delete it.",
-                "Move it out of the project, or name a project folder beside it. Rennet versions "
-                "a copy.",
-            )
         return str(path)
     ending = "/" + Path(file).as_posix()
     inside = [p for p in paths if f"/{p}".endswith(ending) and not is_system_file(p)]
@@ -143,16 +143,22 @@ def _locate(file: str, root: Path, archive: Archive, paths: Sequence[str]) -> st
     )
 
 
-def _report_labels(
-    table: Table, column: str, labelled: Labelled, images: pl.DataFrame, options: Manifest
-) -> None:
+def require_left_out_labels(table: Table, labelled: Labelled, options: Manifest) -> None:
+    """Refuse a label in `leave_out` that no row has."""
     present = labelled.files["label"].drop_nulls().unique().sort()
-    known = set(map(label_key, [*present, *labelled.unmatched["label"].drop_nulls()]))
+    left_out = labelled.files.filter(reason="left_out")["detail"]
+    known = set(map(label_key, [*present, *left_out, *labelled.unmatched["label"].drop_nulls()]))
     if unknown := [name for name in options.leave_out if label_key(name) not in known]:
         raise RennetError(
             f"No row of {table.name} has the label {some(unknown)}.",
             f"Give --leave-out one label at a time, of {some(present, 30)}.",
         )
+
+
+def _report_labels(
+    table: Table, column: str, labelled: Labelled, images: pl.DataFrame, options: Manifest
+) -> None:
+    require_left_out_labels(table, labelled, options)
     labels = without_left_out(labelled.files, options.leave_out)["label"].drop_nulls()
     reasons = without_left_out(images, options.leave_out)["reason"].drop_nulls()
     if labels.n_unique() < 2:

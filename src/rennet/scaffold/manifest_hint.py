@@ -43,12 +43,7 @@ def suggest_manifest(
         return
     folders = pl.Series("folder", [place.label for place in places], dtype=pl.String)
     classes = folders.drop_nulls().unique().sort().to_list()
-    sources = {path: partial(read, path) for path in likely_tables(paths)}
-    if len(classes) < 2 and isinstance(archive.location, Path):
-        with suppress(OSError):
-            beside = likely_tables([str(path) for path in archive.location.parent.iterdir()])
-            sources |= {path: partial(table_bytes, Path(path)) for path in beside}
-    if (table := next(_tables_of(images, sources), None)) is None:
+    if (table := likely_manifest(archive, paths, images, read, len(classes) < 2)) is None:
         return
 
     words = [
@@ -78,6 +73,22 @@ def suggest_manifest(
         note(f"The labels are the folders' names. To take them from {table.name}, run\n{command}")
 
 
+def likely_manifest(
+    archive: Archive,
+    paths: Sequence[str],
+    images: Sequence[str],
+    read: Callable[[str], bytes],
+    look_beside: bool,
+) -> Table | None:
+    """A table that names the `images`: in the archive or, with `look_beside`, next to it."""
+    sources = {path: partial(read, path) for path in likely_tables(paths)}
+    if look_beside and isinstance(archive.location, Path):
+        with suppress(OSError):
+            beside = likely_tables([str(path) for path in archive.location.parent.iterdir()])
+            sources |= {path: partial(table_bytes, Path(path)) for path in beside}
+    return next(_tables_of(images, sources), None)
+
+
 def _tables_of(
     images: Sequence[str], sources: Mapping[str, Callable[[], bytes]]
 ) -> Iterator[Table]:
@@ -87,9 +98,16 @@ def _tables_of(
         with suppress(RennetError, OSError):
             table = read_manifest(load(), name, NO_OPTIONS)
             sample = table.cells.gather_every(max(1, len(table.cells) // SAMPLE))
-            if sample.width > 1 and any(
-                2 * sum(bool(index.find(cell).paths) for cell in column.drop_nulls()) > len(sample)
-                for column in sample
+            # What `rennet check` and `rennet dupes` write names the images too.
+            is_output = {"status", "group", "keep", "reason"} <= set(sample.columns)
+            if (
+                sample.width > 1
+                and not is_output
+                and any(
+                    2 * sum(bool(index.find(cell).paths) for cell in column.drop_nulls())
+                    > len(sample)
+                    for column in sample
+                )
             ):
                 yield table
 

@@ -49,7 +49,19 @@ def decide_fates(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) ->
     return ledger
 
 
-def drop_before_draw(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -> pl.DataFrame:
+def drop_without_draw(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -> pl.DataFrame:
+    """Each file's `path`, `reason` and `detail` under the rules of `decide_fates`.
+
+    No split is drawn, and no class is too small. `reason` is null for a file that stays.
+    """
+    files = drop_before_draw(files, merge_map, params, drop_small=False)
+    files = _drop_overlaps(files.with_columns(fate=ASSIGNED_SPLIT.fill_null("train")))
+    return files.select("path", "reason", "detail").sort("path")
+
+
+def drop_before_draw(
+    files: pl.DataFrame, merge_map: pl.DataFrame, params: Split, drop_small: bool = True
+) -> pl.DataFrame:
     """Give a `reason` to each file that is dropped whatever the draw."""
     if not (grouped := has_user_groups(files)):
         files = files.with_columns(user_group=pl.lit(None, pl.String))
@@ -69,11 +81,13 @@ def drop_before_draw(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split
         many = min(PLACEHOLDER_CLASSES, max(3, files.filter(ALIVE)["class"].n_unique()))
         files = _drop_under_several_classes(files, many, "placeholder")
         # Drop small classes first, so that a photograph is not lost to a conflict with one of them.
-        files = _drop_small_classes(files, merge_map, params.min_images)
+        if drop_small:
+            files = _drop_small_classes(files, merge_map, params.min_images)
         files = _drop_under_several_classes(files, 2, "label_conflict")
     if grouped:
         files = _drop_leaks_across_user_groups(files)
-    files = _drop_small_classes(files, merge_map, params.min_images)
+    if drop_small:
+        files = _drop_small_classes(files, merge_map, params.min_images)
     if params.cap:
         files = _drop_over_cap(files, params.cap, params.seed)
     return files
