@@ -248,6 +248,17 @@ def test_rows_that_are_not_fitted_are_judged_and_change_nothing_for_the_rest():
     assert again.keep[~fitted].all()
 
 
+def test_each_name_is_matched_to_its_own_class_in_any_order():
+    """The features are noise, so only the names can show which labels are wrong."""
+    table, views = synthetic([50] * 4, flipped=0.2, separation=0)
+    table = table.with_columns(fate=pl.col("fate").replace("test", "val"))
+    by_name = np.eye(4, dtype=np.float32)[np.repeat(range(4), 50)]
+    evidence = Evidence(evidence_of(table, views).features, list("2031"), by_name[:, [2, 0, 3, 1]])
+    done = cleanse(table, views[0], evidence, {}, Params(archive="unused"))
+    assert roc_auc_score(done.training.table["wrong"], done.assessed.doubt) > 0.99
+    assert roc_auc_score(table.filter(fate="val")["wrong"], done.val["doubt"]) > 0.99
+
+
 def test_many_tiny_hard_classes_are_not_taken_for_wrong_labels():
     table, views = synthetic([4] * 80, separation=0.5)
     every = np.ones(len(table), bool)

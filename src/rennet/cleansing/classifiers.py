@@ -62,7 +62,7 @@ def cleanse(
     assessed = assess(
         training,
         {name: evidence.features[name][in_train] for name in own.probes},
-        evidence.by_name[np.ix_(in_train, np.isin(evidence.names, training.raw.classes))],
+        evidence.by_name[np.ix_(in_train, evidence.columns(training.raw.classes))],
         {name: _fine_tuned(name, training, sources, params) for name in own.fine_tuned},
     )
 

@@ -3,7 +3,7 @@
 torch is imported only if a feature or a prompt is not in the cache.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,10 +46,15 @@ class Evidence:
         features = {name: encoded[rows] for name, encoded in self.features.items()}
         return Evidence(features, self.names, self.by_name[rows])
 
+    def columns(self, labels: Iterable[str]) -> Ints:
+        """Return the column of `by_name` for each of these raw labels."""
+        column_of = {name: column for column, name in enumerate(self.names)}
+        return np.array([column_of[label] for label in labels])
+
     def by_class(self, images: pl.DataFrame) -> Floats:
         """Return each row's best score for the names of each `target` of `images`, as sorted."""
         pairs = images.select("label", pl.col("target").rank("dense") - 1).unique().sort(pl.all())
-        columns = pairs["label"].replace_strict(self.names, range(len(self.names))).to_numpy()
+        columns = self.columns(pairs["label"])
         class_of = pairs["target"].to_numpy().astype(np.int64)
         scores = np.empty((len(self.by_name), class_of.max() + 1), np.float32)
         for rows in blocks(*self.by_name.shape):
