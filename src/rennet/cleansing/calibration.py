@@ -56,7 +56,7 @@ class Calibration:
         unusual = (1 - self.rate) * _unusual(self.uncertainty, others) * likeness
         doubt *= self.rate / (self.rate + unusual)
         # The probes can't recognise a class that they never saw.
-        return np.where(others > 0, doubt, np.minimum(doubt, min(self.rate, 0.25)))
+        return np.asarray(np.where(others > 0, doubt, doubt.clip(0, min(self.rate, 0.25))))
 
 
 def _unusual(uncertainty: float, others: Ints) -> Floats:

@@ -152,7 +152,8 @@ class _Probes:
 
     def fit(self) -> tuple[Calibration, list[Noise]]:
         """Return the model for all of the evidence, and a noise model for each probe alone."""
-        classes, labels, flips = self.targets.shape[1], self.labels[self.sample], None
+        classes, labels = self.targets.shape[1], self.labels[self.sample]
+        flips: Floats | None = None
         noise = Noise.first_guess(len(self.white) + len(self.hints) + 1, classes)
         uncertainties = []
         for number in range(1, ROUNDS + 1):
