@@ -104,14 +104,15 @@ split:
 # This runs when probe.arms or train.arms has cleansed or random_removal.
 cleanse:
   # The classifiers: probes on frozen encoders, and backbones that are fine-tuned as in train.
-  probes: [embed, vit_small_patch14_dinov2.lvd142m, efficientnet_b0.ra_in1k]
+  probes: [embed, vit_small_patch14_dinov2.lvd142m]
   fine_tuned: []
   image_size: 168
   folds: 5
-  # val chooses one of each of these three.
-  thresholds: [0.0, 0.2, 0.5]
-  votes: [all, majority, any]
-  least_doubts: [0.5, 0.8]
+  # An image leaves if it fails the vote and has this much doubt. Given several, val chooses.
+  thresholds: [0.0]
+  votes: [all]
+  least_doubts: [0.5]
+  # Remove nothing if val shows that removing clearly hurts.
   may_keep_all: true
   floor: 3
   seed: 42

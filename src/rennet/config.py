@@ -183,7 +183,7 @@ class Split(Section):
 
 class Cleanse(Section):
     probes: Annotated[list[Annotated[str, Field(pattern=r"^\w[\w.-]*(/.+)?$")]], Unique] = Field(
-        default=["embed", "vit_small_patch14_dinov2.lvd142m", "efficientnet_b0.ra_in1k"],
+        default=["embed", "vit_small_patch14_dinov2.lvd142m"],
         description="a list of different encoders: embed, backbones, or open_clip's MODEL/TAG",
     )
     fine_tuned: Annotated[list[Backbone], Unique] = Field(
@@ -191,13 +191,13 @@ class Cleanse(Section):
     )
     image_size: int = Field(default=168, ge=32, description="a whole number, 32 or more")
     folds: int = Field(default=5, ge=2, description="a whole number, 2 or more")
-    thresholds: Shares = [0.0, 0.2, 0.5]
+    thresholds: Shares = [0.0]
     votes: list[Annotated[Vote, AnyCase]] = Field(
-        default=["all", "majority", "any"],
+        default=["all"],
         min_length=1,
         description=f"a list of vote rules: {', '.join(get_args(Vote))}",
     )
-    least_doubts: Shares = [0.5, 0.8]
+    least_doubts: Shares = [0.5]
     may_keep_all: Flag = True
     floor: Count = 3
     seed: Seed = 42

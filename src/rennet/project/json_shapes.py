@@ -73,8 +73,10 @@ SHAPES: dict[str, Any] = {
     },
     "group.json": dict.fromkeys(["groups", "scenes", "groups_with_copies"], int),
     "cleanse.json": {
-        **dict.fromkeys(["images", "removed"], int),
-        "ran": bool,
+        **dict.fromkeys(["images", "removed", "val_images"], int),
+        **dict.fromkeys(["ran", "vetoed"], bool),
+        **dict.fromkeys(["wrong_in_train", "wrong_in_kept", "wrong_in_val"], NUMBER),
+        "obstacle": str,
         "expected_wrong": NUMBER,
         "rule": ({"threshold": NUMBER, "least_doubt": NUMBER}, None),
     },

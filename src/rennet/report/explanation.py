@@ -40,7 +40,7 @@ MOST_LINKS = 8
 CLEANSING = {
     "passed": "it passes both criteria",
     "removed": "the cleansed arm leaves it out",
-    "no_rule_helped": "it stays, since no rule helped on val",
+    "no_rule_helped": "it stays, since val shows that cleansing clearly hurts",
     "little_doubt": "it stays, since its label is probably right",
     "floor": "it stays, to keep its class at cleanse.floor",
     "user": "it stays, because you decided its label",

@@ -19,6 +19,7 @@ from rennet.project.paths import (
     LINKS,
     MERGE_MAP,
     SNAPSHOT,
+    VAL_DOUBTS,
     Project,
 )
 from rennet.review.copies import CopyGallery
@@ -38,6 +39,7 @@ SHOWN = (
     MERGE_MAP,
     LEDGER,
     CLEANSE,
+    VAL_DOUBTS,
     f"{AUDIT_TABLES}/leaks.csv",
     f"{AUDIT_TABLES}/merge_suggestions.csv",
 )
