@@ -82,7 +82,7 @@ stages:
     cmd: python src/stage.py split
     params: [split]
     outs: [data/ledger.parquet, data/arms/raw.parquet, data/arms/canonical.parquet,
-      data/arms/balanced.parquet, data/arms/capped.parquet]
+      data/arms/balanced.parquet, data/arms/capped.parquet, data/arms/scrape.parquet]
     metrics:
       - metrics/split.json: {cache: false}
     deps: [curation/split.csv, curation/labels.csv, data/decisions.txt, data/files.parquet,
@@ -158,21 +158,21 @@ stages:
   baselines:
     desc: Train on the scrape at each step of its cleaning, and on the cleansed arm's control.
     cmd: python src/stage.py baselines
-    params: [probe, train, embed]
+    params: [probe, train]
     outs: [data/baselines]
-    deps: [data/files.parquet, data/features.parquet, data/filtered.parquet, data/groups.parquet,
-      data/ledger.parquet, data/arms, data/code/baselines.txt, src/stage.py]
+    deps: [data/features.parquet, data/arms, data/code/baselines.txt, src/stage.py]
 
   cross_validate:
     desc: Score the probe and its gains on every train and val image. It never reads test.
     cmd: python src/stage.py cross_validate
-    params: [evaluate, cleanse, probe, train.arms, embed]
+    params: [evaluate, cleanse, probe.arms, train.arms, train.backbones, train.seeds,
+      train.controls, embed]
     outs: [data/cv_predictions.parquet]
     metrics:
       - metrics/cross_validation.json: {cache: false}
     deps: [data/features.parquet, data/more_features.parquet, data/ledger.parquet,
-      data/links.parquet, data/merge_map.csv, data/arms, data/runs, data/baselines,
-      metrics/cleanse.json, data/code/cross_validate.txt, src/stage.py]
+      data/groups.parquet, data/links.parquet, data/merge_map.csv, data/arms, data/runs,
+      data/baselines, metrics/cleanse.json, data/code/cross_validate.txt, src/stage.py]
 
   audit:
     desc: Search the split for leaks, list label conflicts, and measure what a random split would claim.
@@ -203,7 +203,7 @@ stages:
     metrics:
       - metrics/truth.json: {cache: false}
     deps: [curation/truth.csv, data/decisions.txt, data/features.parquet,
-      data/more_features.parquet, data/ledger.parquet, data/merge_map.csv, data/arms,
+      data/more_features.parquet, data/ledger.parquet, data/merge_map.csv,
       data/test_predictions.parquet, data/decomposition.json, data/code/truth.txt, src/stage.py]
 
   report:

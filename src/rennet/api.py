@@ -170,8 +170,8 @@ def predict(
     """The `top` labels of each image, as rows of `path`, `rank`, `label` and `probability`.
 
     `paths` are files or folders. A file that can't be read has one row, with its `problem`. `cell`
-    is a folder's name in `data/runs`, and by default the first model's raw arm. `labels` is `raw`
-    or `canonical`, and by default what the cell was trained on.
+    is a folder's name in `data/runs`, and by default the first model's cleansed arm, or else its
+    raw one. `labels` is `raw` or `canonical`, and by default what the cell was trained on.
     """
     from rennet.project.paths import Project
     from rennet.training.predicting import predict_files

@@ -104,13 +104,14 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     assert table["keep"].equals(truth == table["label"])
     assert (table["preferred"] == truth).filter(~table["keep"]).all()
     assert sum(column.startswith("margin:") for column in table.columns) == 2
-    assert "Cleansing removes 18 of the images" in output and "wrong labels hide part" in output
+    assert "Cleansing 18 training images whose" in output and "wrong labels hide part" in output
     assert re.search(r"cleaner data [+-]\d", output)
 
     scores = metrics(root, "evaluation")["probe"]
     steps = pl.read_csv(root / "data/result_tables/breakdown.csv")
-    assert steps["source"].to_list() == ["scoring", "retraining", "cleaner data"]
-    total = scores["cleansed"]["top1"] - scores["raw"]["top1"]
+    assert steps["source"].to_list()[-3:] == ["scoring", "retraining", "cleaner data"]
+    assert steps["images_removed"].to_list() == [0, 2, 0, 0, 0, 18]
+    total = scores["cleansed"]["top1"] - scores["scraped"]["top1"]
     assert steps["gain"].sum() == pytest.approx(total, abs=1e-5)
     assert len(pl.read_csv(root / "data/result_tables/criteria.csv")) == 2 + 5 * 5
 

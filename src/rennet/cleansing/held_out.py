@@ -6,10 +6,9 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.config import Train
-from rennet.encoders.backbones import build_backbone, weights_digest
 from rennet.images.reading import File
 from rennet.project.cache import cached
-from rennet.training.finetune import fine_tune, run_recipe
+from rennet.training.finetune import fine_tune, result_recipe
 
 
 def held_out_probs(
@@ -28,10 +27,7 @@ def held_out_probs(
     classes = int(targets.max()) + 1
     pictures = [sources[md5] for md5 in md5s]
     task = [list(md5s), targets.tolist(), folds.tolist()]
-    start = None
-    if params.pretrained:
-        start = weights_digest(build_backbone(backbone, 0, True, params.image_size)[0])
-    recipe = run_recipe([task, start], backbone, seed, params)
+    recipe = result_recipe(task, backbone, seed, params)
 
     def train(missing: list[int]) -> Iterator[bytes]:
         for fold in missing:
