@@ -230,7 +230,7 @@ class Control(Section):
 
 
 class Train(Section):
-    arms: Arms = ["raw", "canonical"]
+    arms: Arms = ["raw", "canonical", "cleansed"]
     backbones: Annotated[list[Backbone], Unique] = Field(
         default=[],
         description="a list of different names, such as [resnet18, torchvision.convnext_tiny]",

@@ -9,6 +9,7 @@ split: {min_images: 20, cap: 80, conflicts: keep}
 zero_shot: {domain_template: "a photo of {name}, a type of cheese"}
 probe: {arms: [raw, canonical]}
 train:
+  arms: [raw, canonical]
   # The paper's reference model comes first, since `headline` reports the first.
   backbones: [torchvision.convnext_small, torchvision.convnext_tiny, torchvision.convnext_base]
   seeds: [42, 1, 2, 3, 4, 5]

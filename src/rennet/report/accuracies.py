@@ -74,9 +74,8 @@ def steps_table(project: Project, model: str) -> pl.DataFrame:
         "true": project.read_metrics("truth")["breakdown"].get(model, []),
     }
     first = analysis["breakdown"][0]
-    names = (f"model: {s['after'][0]}" if s["source"] == "model" else s["source"] for s in steps)
     columns = {
-        "Where the points came from": [", ".join(first["before"]), *(f"  {n}" for n in names)],
+        "Where the points came from": [", ".join(first["before"]), *map(_name, steps)],
         "top-1": [f"{first['top1'] - first['gain']['value']:.1%}"]
         + [f"{step['top1']:.1%}" for step in steps],
     }
@@ -85,6 +84,11 @@ def steps_table(project: Project, model: str) -> pl.DataFrame:
         if any(cells := ["", *(_gain(gains.get(_ends(step))) for step in steps)]):
             columns[title] = cells
     return pl.DataFrame(columns)
+
+
+def _name(step: Json) -> str:
+    names = {"model": f"model: {step['after'][0]}", "cleaner data": "cleaner data: cleansing"}
+    return f"  {names.get(step['source'], step['source'])}"
 
 
 def _changes(step: Json, merges: bool) -> bool:

@@ -37,7 +37,7 @@ def _write_state(console: Console, project: Project, summary: dict[str, Any]) ->
     for sentence in what_is_still_wrong(project):
         console.print(sentence, soft_wrap=True)
     console.print(_plain(accuracy_table(project, summary["model"], summary["label_space"])))
-    console.print(f"Next: {next_step(project)}\n", soft_wrap=True)
+    console.print(f"Next: {next_step(project)}", soft_wrap=True)
 
 
 def _write_gains(console: Console, project: Project, summary: dict[str, Any]) -> None:

@@ -69,8 +69,5 @@ def next_step(project: Project) -> str:
 
 def _how_to_answer(project: Project) -> str:
     truth = project.read_metrics("truth")
-    count = min(ENOUGH_LABELS, truth["test_images"])
-    return (
-        f"give the first {count:,} images of {TRUTH_QUEUE} their `true_label` in {TRUTH}, and run "
-        "`dvc repro`."
-    )
+    rows = f"the first {ENOUGH_LABELS}" if truth["test_images"] > ENOUGH_LABELS else "the"
+    return f"copy {rows} rows of {TRUTH_QUEUE} to {TRUTH}, and fill in a column `true_label`."

@@ -15,15 +15,14 @@ def run(project: Project) -> None:
     split = project.read_metrics("split")
     model, scores = next(iter(project.read_metrics("evaluation").items()))
     labels = "raw" if space == "raw" else "canonical"
+    cleansed = headline_accuracies(project, model, "cleansed") if "cleansed" in scores else None
     summary = {
         "label_space": space,
         "model": model,
         "classes": split["classes"][labels],
         "tested_classes": split["tested_classes"][labels],
         **headline_accuracies(project, model, space),
-        "cleansed": headline_accuracies(project, model, "cleansed")
-        if "cleansed" in scores
-        else None,
+        "cleansed": cleansed,
         "test_images": split["images"]["test"],
         "test_digest": split["test_digest"],
         "synthetic": is_sample(project),
