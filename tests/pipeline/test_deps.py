@@ -59,7 +59,9 @@ def test_only_the_stages_whose_code_changed_run_again(tmp_path):
 
     assert {"embed", "probe@raw", "headline"} < rerun()
     assert rerun("cli/project.py", "review/server.py", "api.py") == {"survey", "decisions"}
-    assert rerun("training/probe.py") == {"survey", "decisions", "probe@raw", "probe@canonical"}
+    assert rerun("training/probe.py") == {"survey", "decisions", "baselines", "cross_validate"} | {
+        f"probe@{arm}" for arm in ("raw", "canonical", "cleansed")
+    }
 
 
 def test_the_pipelines_number_rises_with_any_change_to_its_stages():
@@ -67,7 +69,7 @@ def test_the_pipelines_number_rises_with_any_change_to_its_stages():
     stages = {name: stage | {"desc": ""} for name, stage in STAGES.items()}
     digest = hashlib.md5(json.dumps(stages, sort_keys=True).encode()).hexdigest()[:8]
     stated = read_yaml(REPOSITORY / "dvc.yaml")["vars"]
-    assert stated == [{PIPELINE_KEY: PIPELINE}] and (PIPELINE, digest) == (1, "946fa41e")
+    assert stated == [{PIPELINE_KEY: PIPELINE}] and (PIPELINE, digest) == (2, "8b4f8edc")
 
 
 class Spy:

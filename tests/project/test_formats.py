@@ -12,6 +12,7 @@ from safetensors.numpy import save
 
 import rennet
 from helpers import encode, picture, read_files, write_files
+from rennet.accuracy.cross_validation import without_folds
 from rennet.archive.listing import list_archive
 from rennet.archive.opening import open_archive
 from rennet.archive.packing import pack
@@ -34,7 +35,7 @@ from rennet.project.paths import (
     UNMATCHED_ROWS,
     Project,
 )
-from rennet.report import closing
+from rennet.report import closing, remarks
 from rennet.sample.bundle import WORD_LISTS, with_sample_words
 from rennet.stages import canonicalize, evaluate, group, headline, split
 from rennet.training.cells import read_weights
@@ -170,12 +171,20 @@ def predict_one(project):
 def add_what_todays_stages_write(project):
     """The closing text is made only at the end of a run, so it never meets older outputs."""
     added = {
-        "split": {"tested_classes": {"raw": 3, "canonical": 3}},
+        "split": {"tested_classes": {"raw": 3, "canonical": 3}, "suspects": 1},
         "filter": {"no_pattern": False},
         "audit": {"conflicts": {"test_images_in_them": 0}},
     }
     for name, keys in added.items():
         project.write_metrics(name, project.read_metrics(name) | keys)
+    models = project.read_metrics("evaluation")
+    for scores in models.values():
+        scores["raw"] |= {"top1_low": 0.1, "top1_high": 0.9, "largest_class_top1": 0.3}
+    project.write_metrics("evaluation", models)
+    project.write_metrics("cleanse", {"ran": False})
+    project.write_metrics("cross_validation", without_folds("It is too small."))
+    answers = {"test_images": 6, "answers": 0, "design": None, "wrong_labels": {"value": 0.5}}
+    project.write_metrics("truth", answers | {"top1": {}, "breakdown": {}})
     (project / DEPARTED).write_text("path,label,md5,was,reason\n")
     (project / UNMATCHED_ROWS).write_text("image,label,reason\n")
 
@@ -191,11 +200,13 @@ def places_in(value):
 @pytest.mark.parametrize(
     "name",
     [f"metrics/{name}.json" for name in ("split", "summary", "evaluation", "audit", "filter")]
+    + [f"metrics/{name}.json" for name in ("cleanse", "cross_validation", "truth")]
     + [DECOMPOSITION],
 )
 def test_any_missing_key_or_wrong_type_is_harmless_or_names_the_file(stored, monkeypatch, name):
-    monkeypatch.setattr(closing, "read_yaml", cache(closing.read_yaml))  # It is most of the time.
+    monkeypatch.setattr(remarks, "read_yaml", cache(remarks.read_yaml))  # It is most of the time.
     add_what_todays_stages_write(stored)
+    assert closing.closing_text(stored)
     whole, refused = json.loads((stored / name).read_bytes()), 0
     dataset = gather(stored, canonical=True, cleansed=False, as_manifest=False)
     for holder, key in places_in(whole):

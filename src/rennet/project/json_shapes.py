@@ -24,7 +24,10 @@ class Whole(dict[Any, Any]):
     """The shape of an object that must not be empty, and must have every listed key."""
 
 
-_ACCURACY = {"top1": NUMBER}
+_ACCURACY = dict.fromkeys(
+    ["top1", "top1_low", "top1_high", "macro_recall", "largest_class_top1"], NUMBER
+)
+_SPACES = dict.fromkeys(["raw", "argmax_mapped", "rescored", "retrained", "cleansed"], _ACCURACY)
 _RATE = dict.fromkeys(["value", "low", "high"], NUMBER | None)
 _ESTIMATE = ({"precision": _RATE, "recall": _RATE}, None)
 _STEP = {
@@ -33,13 +36,14 @@ _STEP = {
     "before": [str, ...],
     "after": [str, ...],
     "gain": dict.fromkeys(["value", "low", "high"], NUMBER),
+    "images": COUNTS,
 }
 
 # By file name.
 SHAPES: dict[str, Any] = {
     "split.json": {
         **dict.fromkeys(["dropped", "images", "classes", "tested_classes"], COUNTS),
-        **dict.fromkeys(["files", "unconfirmed_merges"], int),
+        **dict.fromkeys(["files", "unconfirmed_merges", "suspects"], int),
         "test_digest": str,
         "decisions": {
             **dict.fromkeys(["made", "changing_test"], COUNTS),
@@ -56,15 +60,13 @@ SHAPES: dict[str, Any] = {
             "images_in_no_group": int,
         },
     },
-    "summary.json": {"model": str, "synthetic": bool},
-    "evaluation.json": Whole(
-        {
-            str: {
-                **dict.fromkeys(["raw", "argmax_mapped", "rescored", "retrained"], _ACCURACY),
-                **dict.fromkeys(["definitional", "residual"], NUMBER),
-            }
-        }
-    ),
+    "summary.json": {"model": str, "label_space": str, "synthetic": bool},
+    "evaluation.json": Whole({str: _SPACES | dict.fromkeys(["definitional", "residual"], NUMBER)}),
+    "cross_validation.json": {
+        "images": int | None,
+        "probe": (_SPACES, None),
+        "breakdown": ([_STEP], None),
+    },
     "filter.json": {
         **dict.fromkeys(["images", "kept", "labels"], int),
         **dict.fromkeys(["out_of_fold", "nested"], _ESTIMATE),
@@ -84,7 +86,7 @@ SHAPES: dict[str, Any] = {
         **dict.fromkeys(["test_images", "answers", "sampled", "skipped"], int),
         "wrong_labels": _RATE,
         "top1": {str: {str: (_RATE, None)}},
-        "breakdown": {str: [{"source": str, "gain": (_RATE, None)}]},
+        "breakdown": {str: [_STEP | {"gain": (_RATE, None)}]},
     },
     "decomposition.json": {
         str: {
