@@ -60,7 +60,10 @@ def test_a_clone_without_the_archive_can_pull_retrain_and_restore(project, tmp_p
     set_params(clone, train__seeds=[1, 2], train__arms=["raw"], **QUICK)
     output = run(clone, "dvc", "repro", RENNET_CACHE=str(tmp_path / "other cache"))
     cells = [f"train@resnet18.a1_in1k-raw-{seed}" for seed in (1, 2)]
-    assert stages_run(output) == ["decisions", "cleanse", *cells, "evaluate", "report", "headline"]
+    assert stages_run(output) == [
+        *("decisions", "embed_more", "cleanse", *cells, "baselines", "cross_validate"),
+        *("evaluate", "truth", "report", "headline"),
+    ]
     assert "Frozen, so changes to their inputs are not seen: survey, ingest" in output
     seeds = pl.read_csv((clone / "data/result_tables/seeds.csv").read_bytes())
     top1 = seeds.filter(model="resnet18.a1_in1k", label_space="raw")["top1"]
@@ -135,7 +138,8 @@ def test_weights_that_cannot_be_downloaded_give_a_clear_error(project, tmp_path,
     output = run(project, "dvc", "repro", status=255, **offline)
     assert "error: The weights of ViT-B-32-quickgelu (openai) could not be downloaded" in output
     run(project, "dvc", "repro", "zero_shot")
-    set_params(project, probe__arms=[], **QUICK)
+    assert "Or set `cleanse.probes: [embed]`" in run(project, "dvc", "repro", status=255, **offline)
+    set_params(project, probe__arms=[], train__arms=["raw"], **QUICK)
     output = run(project, "dvc", "repro", status=255, **offline)
     assert "error: The weights of resnet18.a1_in1k could not be downloaded" in output
 

@@ -215,7 +215,7 @@ def test_editing_a_merge_retrains_only_the_canonical_arm(project):
         "raw,canonical\nvalley gold cheese,gold\nharbour gold cheese,gold\n"
     )
     trained = [s for s in stages_run(run(project, "dvc", "repro")) if "@" in s]
-    assert trained == ["probe@canonical", f"train@{BACKBONE}-canonical-42"]
+    assert trained == ["probe@canonical", "probe@cleansed", f"train@{BACKBONE}-canonical-42"]
 
 
 def test_cells_that_the_params_no_longer_name_are_left_out(project):
@@ -223,7 +223,10 @@ def test_cells_that_the_params_no_longer_name_are_left_out(project):
     assert stages_run(run(project, "dvc", "repro")) == [
         "survey",
         "decisions",
+        "baselines",
+        "cross_validate",
         "evaluate",
+        "truth",
         "report",
         "headline",
     ]

@@ -18,6 +18,7 @@ def test_decisions_that_change_the_test_set_are_counted():
         overlaps=pl.lit(None, pl.List(pl.String)),
         filter_label=pl.lit(None, pl.Boolean),
         keep_unaided=True,
+        off_topic=False,
         copy_fixes=0,
     )
     merges = pl.DataFrame(

@@ -315,3 +315,10 @@ def test_extending_a_pinned_split_tests_the_new_classes_and_moves_nothing_else()
         assert sorted(moved["fate"]) == ["test"] * 3 + ["val"] * 3
         assert all(path.startswith("None/c/") for path in moved["path"])
         assert extend_split(after, groups, Split(seed=seed)).equals(after)
+
+
+@pytest.mark.parametrize(("reason", "fate"), [("off_topic", "drawn"), ("filtered", "small_class")])
+def test_no_class_is_lost_because_some_of_its_images_are_off_topic(reason, fate):
+    junk = [file(f"c/junk{i}", f"junk{i}", reason=reason) for i in range(2)]
+    ledger = fates(BASE + folder("c", 8) + junk).filter(label="c")
+    assert dict(ledger["reason"].value_counts().rows()) == {fate: 8, reason: 2}

@@ -69,12 +69,13 @@ def _decided_paths(ledger: pl.DataFrame, files: pl.DataFrame) -> dict[str, pl.Se
 
 def without_decisions(files: pl.DataFrame) -> pl.DataFrame:
     """Undo the user's filter labels and fixes in `files`, and apply the filter. Pins still hold."""
+    dropped_as = pl.when("off_topic").then(pl.lit("off_topic")).otherwise(pl.lit("filtered"))
     return files.with_columns(
         group="group_unaided",
         scene="scene_unaided",
         fixed=False,
         true_label=pl.lit(None, pl.String),
-        reason=pl.coalesce("reason", pl.when(~pl.col("keep_unaided")).then(pl.lit("filtered"))),
+        reason=pl.coalesce("reason", pl.when(~pl.col("keep_unaided")).then(dropped_as)),
     )
 
 

@@ -198,6 +198,7 @@ def _drop_under_several_classes(files: pl.DataFrame, least: int, reason: str) ->
 def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int) -> pl.DataFrame:
     """Drop the classes with fewer than `least` distinct photographs.
 
+    Off-topic images count, so that a drop which the user did not ask for never costs a class.
     Labels that the user merged are counted together. A class with a protected image stays, and so
     does an image that the user has relabelled into a class that stays. Raises if fewer than two
     classes are left.
@@ -207,8 +208,9 @@ def _drop_small_classes(files: pl.DataFrame, merge_map: pl.DataFrame, least: int
         user_merges["raw"], user_merges["canonical"], default=None, return_dtype=pl.String
     )
     files = files.with_columns(merged=merged, alone=pl.when(merged.is_null()).then("label"))
+    counted = ALIVE | (pl.col("reason") == "off_topic")
     files = files.with_columns(
-        photographs=pl.col("group").filter(ALIVE).n_unique().over("merged", "alone"),
+        photographs=pl.col("group").filter(counted).n_unique().over("merged", "alone"),
         settled=(ALIVE & PROTECTED).any().over("merged", "alone"),
     )
     sizes = files.filter(ALIVE).group_by("label").agg(pl.max("photographs")).sort("label")

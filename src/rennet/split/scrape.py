@@ -24,7 +24,7 @@ GONE_FROM = {
         ["duplicate", "copy_of_val", "label_conflict", "placeholder", "in_many_user_groups"],
         "deduplicated",
     ),
-    "filtered": "on_topic",
+    **dict.fromkeys(["filtered", "off_topic"], "on_topic"),
     "over_cap": "under_cap",
 }
 
@@ -70,7 +70,7 @@ def _drop_unaided(files: pl.DataFrame, merge_map: pl.DataFrame, params: Split) -
     # If there is no data set without the decisions, they get the credit for dropping copies.
     with suppress(RennetError):
         unaided = drop_before_draw(unaided, merge_map, params)
-    filtered = pl.col("reason").eq_missing("filtered")
+    filtered = pl.col("reason").is_in(["filtered", "off_topic"]).fill_null(False)
     reason = pl.col("reason").replace_strict(GONE_FROM, default=None, return_dtype=pl.String)
     unaided = best_first(with_classes(unaided, merge_map)).with_columns(gone_from=reason)
     in_play = pl.col("gone_from").ne_missing("deduplicated")

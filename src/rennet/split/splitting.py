@@ -23,7 +23,14 @@ def describe_files(
         pin_files(inventory, pins)
         .join(groups.drop("label", "md5"), on="path", how="left")
         .join(
-            filtered.select("path", "keep_unaided", filter_label="verdict"), on="path", how="left"
+            filtered.select(
+                "path",
+                "keep_unaided",
+                filter_label="verdict",
+                off_topic=pl.col("reason") == "off_topic",
+            ),
+            on="path",
+            how="left",
         )
     )
     return with_label_fixes(files, fixes)
