@@ -92,16 +92,16 @@ stages:
   embed_more:
     desc: The kept images' features from cleansing's other encoders, if an arm needs them.
     cmd: python src/stage.py embed_more
-    params: [cleanse.probes, cleanse.image_size, probe.arms, train.arms]
+    params: [cleanse.probes, cleanse.image_size, probe.arms, train.arms, train.backbones]
     outs: [data/more_features.parquet]
     deps: [data/raw/snapshot, data/arms/raw.parquet, data/code/embed_more.txt, src/stage.py]
 
   cleanse:
     desc: Mark the training images whose label is probably wrong, if an arm needs it.
     cmd: python src/stage.py cleanse
-    params: [cleanse, embed, probe.arms, train.arms, train.epochs, train.batch_size,
-      train.batch_sizes, train.learning_rate, train.weight_decay, train.label_smoothing,
-      train.min_crop_area, train.image_size, train.pretrained]
+    params: [cleanse, embed, probe.arms, train.arms, train.backbones, train.epochs,
+      train.batch_size, train.batch_sizes, train.learning_rate, train.weight_decay,
+      train.label_smoothing, train.min_crop_area, train.image_size, train.pretrained]
     outs: [data/cleanse.parquet, data/val_doubts.parquet, data/look_alikes.parquet,
       data/arms/cleansed.parquet, data/arms/random_removal.parquet]
     metrics:
@@ -198,7 +198,7 @@ stages:
   truth:
     desc: Ask for the true labels of some test images, and correct the accuracies by the answers.
     cmd: python src/stage.py truth
-    params: [evaluate, cleanse, probe.arms, train.arms, embed]
+    params: [evaluate, cleanse, probe.arms, train.arms, train.backbones, embed]
     outs: [data/truth_queue.csv]
     metrics:
       - metrics/truth.json: {cache: false}

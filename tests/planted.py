@@ -19,6 +19,7 @@ TYPES = dict.fromkeys(["given", "pin", "user_group", "reason", "detail"], pl.Str
 def file(path, group, **columns):
     names = dict.fromkeys(["md5", "group", "scene", "group_unaided", "scene_unaided"], group)
     usual = {"size": 1, "width": 9, "height": 9, "keep": True, "keep_unaided": True}
+    usual["off_topic"] = False
     return dict.fromkeys(TYPES) | {"path": path, "label": path[0]} | names | usual | columns
 
 

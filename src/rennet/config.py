@@ -309,7 +309,8 @@ class Params(Section):
 
     @property
     def cleanses(self) -> bool:
-        return not {*self.probe.arms, *self.train.arms}.isdisjoint(CLEANSING_ARMS)
+        fine_tuned = self.train.arms if self.train.backbones else []
+        return not {*self.probe.arms, *fine_tuned}.isdisjoint(CLEANSING_ARMS)
 
     @model_validator(mode="after")
     def _label_space_has_its_arm(self) -> Self:

@@ -28,7 +28,8 @@ def spread_over_classes(part):
 
 def measured(*parts, text=True):
     features, logits, classes = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return measure_foreignness(features, classes, logits if text else None)
+    photographs = (logits.argmax(axis=1) == 0) | (not text)
+    return measure_foreignness(features, classes, logits if text else None, photographs)
 
 
 @pytest.mark.parametrize("text", [True, False])
@@ -55,6 +56,22 @@ def test_a_rare_class_of_another_kind_is_not_junk(count):
     assert measured(*archive(), rare).evidence.max() < CLEAR
 
 
+def test_other_photographs_that_only_one_class_has_are_ranked_but_not_clear():
+    """As cartons are in a class "not an apple". Spread over the classes, they are junk."""
+    cartons = cloud(ELSEWHERE, 25)
+    found = measured(*archive(), (*cartons, [0] * 25))
+    assert found.spared == 25 and found.evidence.max() < CLEAR
+    assert found.evidence[300:].min() > found.evidence[:60].max()
+    assert measured(*archive(), spread_over_classes(cartons)).evidence[300:].min() >= CLEAR
+
+
+@pytest.mark.parametrize(("kind", "clear"), [(0, 0), (2, 50)])
+def test_without_labels_a_second_subject_stays_and_a_cluster_of_logos_leaves(kind, clear):
+    parts = [*archive(), cloud(ELSEWHERE, 50, kind)]
+    found = measured(*((*part[:2], [0] * len(part[0])) for part in parts))
+    assert (found.evidence >= CLEAR).sum() == clear
+
+
 def test_a_wrong_label_is_no_evidence():
     """Or the images that a model gets wrong would leave the test set, and flatter it."""
     mislabelled = (*cloud(TOPIC + SUBJECTS[0], 40, seed=9), np.arange(40) % 4 + 1)
@@ -66,7 +83,7 @@ def test_a_wrong_label_is_no_evidence():
 def test_a_second_style_that_follows_the_classes_is_ranked_but_not_clear():
     sketches = [(*cloud(2 * ELSEWHERE + SUBJECTS[9 + k], 25, 3), [k] * 25) for k in range(5)]
     found = measured(*archive(), *sketches)
-    assert found.too_many and found.evidence.max() < CLEAR
+    assert found.spared > 100 and found.evidence.max() < CLEAR
     assert found.evidence[300:].min() > found.evidence[:300].max()
 
 

@@ -36,6 +36,9 @@ LEAST_CLASS, BASELINE = 3, 0.25
 # If more than this share is foreign, and is not shown to ignore the classes, it may be a second
 # style that the user wants, such as sketches beside photographs.
 MOST_FOREIGN = 0.25
+# Foreign photographs may be a part of their class, as cartons are of a class "not an apple". That
+# takes this many, this share of the class, and this many times the share of a typical other class.
+LEAST_PART, PART_SHARE, PART_RATIO = 10, 0.08, 10
 NEIGHBOURS, ROUNDS, BLOCK = 10, 2, 4096
 
 
@@ -43,16 +46,23 @@ NEIGHBOURS, ROUNDS, BLOCK = 10, 2, 4096
 class Foreignness:
     """Each image's `evidence` of being foreign.
 
-    If `too_many` images were foreign, the evidence was lowered until none of them is clear.
+    `spared` counts the foreign images that may be wanted. The evidence in their classes was lowered
+    until none of them is clear.
     """
 
     evidence: Floats
-    too_many: bool
+    spared: int
 
 
 @on_one_core
-def measure_foreignness(features: Floats, classes: Ints, logits: Floats | None) -> Foreignness:
-    """Measure distinct images. `classes` are numbered from 0, and `logits` are (images, kinds)."""
+def measure_foreignness(
+    features: Floats, classes: Ints, logits: Floats | None, photographs: Bools
+) -> Foreignness:
+    """Measure distinct images.
+
+    `classes` are numbered from 0, and `logits` are (images, kinds). `photographs` says which images
+    may have come from a camera, unlike a logo or a drawing.
+    """
     vectors = unit(features.astype(np.float32))
     agreement = _agreement(vectors, classes)
     # A cluster of junk that is spread over the classes disagrees with its neighbours' labels. It
@@ -77,10 +87,10 @@ def measure_foreignness(features: Floats, classes: Ints, logits: Floats | None) 
         typical = trust * (expit(TYPICAL - evidence) + 1e-3)
         usual = trust * expit(CLEAR - evidence)
 
-    too_many = _may_be_wanted(foreign := evidence >= CLEAR, classes, agreement)
-    if too_many:
-        evidence = evidence * (CLEAR - 0.1) / evidence[foreign].max()
-    return Foreignness(evidence, too_many)
+    foreign = evidence >= CLEAR
+    if _is_second_style(foreign, classes, agreement):
+        return _spare(evidence, [np.ones(len(classes), bool)])
+    return _spare(evidence, [classes == c for c in _varied_classes(foreign, classes, photographs)])
 
 
 def _agreement(vectors: Floats, classes: Ints) -> Floats:
@@ -91,12 +101,32 @@ def _agreement(vectors: Floats, classes: Ints) -> Floats:
     return np.asarray((classes[neighbours] == classes[:, None]).mean(axis=1))
 
 
-def _may_be_wanted(foreign: Bools, classes: Ints, agreement: Floats) -> bool:
+def _is_second_style(foreign: Bools, classes: Ints, agreement: Floats) -> bool:
     """Whether the foreign images are many, and their classes are unknown or follow their looks."""
     if foreign.mean() <= MOST_FOREIGN:
         return False
-    chance = np.square(np.bincount(classes[foreign]) / foreign.sum()).sum()
+    chance = (np.bincount(classes) / len(classes))[classes[foreign]].mean()
     return bool(not classes.any() or agreement[foreign].mean() - chance > 0.2 * (1 - chance))
+
+
+def _varied_classes(foreign: Bools, classes: Ints, photographs: Bools) -> Ints:
+    """The classes with far more foreign images than the others, most of them photographs.
+
+    A scrape's junk turns up under most of its queries. Without labels, there is one class.
+    """
+    counts = np.bincount(classes, foreign)
+    shares = counts / np.bincount(classes)
+    typical = np.quantile(shares, 0.5, method="lower") if len(shares) > 1 else 0
+    many = (counts >= LEAST_PART) & (shares >= max(PART_SHARE, PART_RATIO * typical))
+    return np.flatnonzero(many & (np.bincount(classes, foreign & photographs) > counts / 2))
+
+
+def _spare(evidence: Floats, parts: list[Bools]) -> Foreignness:
+    """Scale the evidence in each of `parts` until it is below `CLEAR`, which keeps its order."""
+    lowered = evidence.copy()
+    for part in parts:
+        lowered[part] *= (CLEAR - 0.1) / evidence[part].max()
+    return Foreignness(lowered, int((evidence >= CLEAR).sum() - (lowered >= CLEAR).sum()))
 
 
 def _quantile(values: Floats, weights: Floats, level: float) -> Floats:

@@ -7,8 +7,8 @@ from scipy.special import expit
 from rennet.base.arrays import Floats
 from rennet.base.progress import note
 from rennet.config import Embed
-from rennet.filtering.foreignness import CLEAR, MOST_FOREIGN, measure_foreignness
-from rennet.filtering.picture_kinds import kind_logits
+from rennet.filtering.foreignness import CLEAR, measure_foreignness
+from rennet.filtering.picture_kinds import are_photographs, kind_logits
 
 # The score's log-odds rise by 1 for this much evidence.
 EVIDENCE_PER_LOGIT = 2.0
@@ -23,11 +23,13 @@ def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.
     distinct = distinct.unique("md5", keep="first", maintain_order=True)
     classes = np.unique(distinct["label"].fill_null("").to_numpy(), return_inverse=True)[1]
     features = features[distinct["index"].to_numpy()]
-    found = measure_foreignness(features, classes, kind_logits(features, params))
-    if found.too_many:
+    logits = kind_logits(features, params)
+    photographs = np.ones(len(classes), bool) if logits is None else are_photographs(logits)
+    found = measure_foreignness(features, classes, logits, photographs)
+    if found.spared:
         note(
-            f"Over {MOST_FOREIGN:.0%} of the images are unlike the rest. That may be a second "
-            "style that you want, so they are ranked, but none is called off topic."
+            f"{found.spared:,} of {len(classes):,} images are unlike the rest, but may be a "
+            "subject or a style that you want. They are ranked, and not dropped as off topic."
         )
     scores = expit((found.evidence - CLEAR) / EVIDENCE_PER_LOGIT).round(6)
     return images.with_columns(off_topic=images["md5"].replace_strict(distinct["md5"], scores))

@@ -6,7 +6,7 @@ No kind is junk in itself. `off_topic` compares each image with the archive's us
 import numpy as np
 from scipy.special import logsumexp
 
-from rennet.base.arrays import Floats
+from rennet.base.arrays import Bools, Floats
 from rennet.config import Embed
 from rennet.encoders.encoder import NoTextError
 from rennet.encoders.zero_shot import likeness, zero_shot_weights
@@ -77,3 +77,9 @@ def kind_logits(features: Floats, params: Embed) -> Floats | None:
         return None
     logits = np.column_stack([logsumexp(likeness(features, w), axis=1) for w in weights.values()])
     return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+
+
+def are_photographs(logits: Floats) -> Bools:
+    """Which images are most like a kind that comes from a camera."""
+    from_camera = np.isin(list(KINDS), ["photograph", "product", "people"])
+    return np.asarray(from_camera[logits.argmax(axis=1)])

@@ -9,7 +9,7 @@ from rennet.base.wording import points
 from rennet.project.code_digests import installed_version
 from rennet.project.formats import dump_yaml
 from rennet.report import charts
-from rennet.report.accuracies import accuracy_table, steps_table
+from rennet.report.accuracies import accuracy_table, cross_validated_verdict, steps_table
 from rennet.report.blocks import Block, Strip, Text, sampled, table, tiles
 from rennet.report.run import Run
 from rennet.report.state import next_step, what_is_kept, what_is_still_wrong
@@ -34,6 +34,8 @@ def verdict(run: Run) -> Iterator[Block]:
     yield Text(f"Next: {next_step(project)}")
     yield from table("The breakdown, with 95% intervals", steps_table(project, model))
     yield Text(f"{model}: {run.analysis.get('verdict', 'There is one arm, so no gain.')}")
+    if folded := cross_validated_verdict(project):
+        yield Text(folded)
     if not run.analysis.get("merged_classes"):
         return
     scores = run.result_table("figure3a")

@@ -31,10 +31,14 @@ def accuracy_table(project: Project, model: str, space: str) -> pl.DataFrame:
     """A row for each way to measure `model` in `space`, and then in its cleansed arm."""
     scores, rows = project.read_metrics("evaluation")[model], []
     cleansed = "cleansed" in scores and project.read_metrics("cleanse")["removed"]
+    classes = project.read_metrics("split")["classes"]
     for setting in dict.fromkeys([space, "cleansed" if cleansed else space]):
-        rows.append((f"{model}, {setting}", "", "", "", ""))
+        title = f"{model}, {setting}"
+        if classes["canonical"] < classes["raw"]:
+            title += f", {classes['raw' if setting == 'raw' else 'canonical']:,} classes"
+        rows.append((title, "", "", "", ""))
         rows += _measures(project, model, setting)
-    columns = ["Accuracy", "top-1", "95% interval", "macro recall", "largest class"]
+    columns = ["Accuracy", "top-1", "95% interval", "macro recall", "largest-class guess"]
     return pl.DataFrame(rows, columns, orient="row")
 
 
@@ -86,8 +90,25 @@ def steps_table(project: Project, model: str) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
+def cross_validated_verdict(project: Project) -> str:
+    """Name the probe's steps that cross-validation shows to be a gain or a loss."""
+    folds = project.read_metrics("cross_validation")
+    changing = [step for step in folds["breakdown"] or [] if _gain_varies(step["gain"])]
+    if not changing:
+        return ""
+    clear = [step for step in changing if step["gain"]["clear"]]
+    named = ", ".join(f"{_name(s).strip()} ({points(s['gain']['value'])})" for s in clear)
+    outcome = f"these steps are clear: {named}" if clear else "no step is a clear gain or loss"
+    return f"Cross-validated on {folds['images']:,} images, {outcome}."
+
+
+def _gain_varies(gain: Json) -> bool:
+    return bool(gain["low"] or gain["high"])
+
+
 def _name(step: Json) -> str:
     names = {"model": f"model: {step['after'][0]}", "cleaner data": "cleaner data: cleansing"}
+    names["scoring"] = "scoring in merged labels"
     return f"  {names.get(step['source'], step['source'])}"
 
 
@@ -104,4 +125,6 @@ def _ends(step: Json) -> tuple[str, ...]:
 def _gain(gain: Json | None) -> str:
     if not gain:
         return ""
-    return f"{points(gain['value'])} [{points(gain['low'])}, {points(gain['high'])}]"
+    # A true gain's first interval is about these test images alone, unlike those beside it.
+    low, high = (gain.get(f"population_{end}", gain[end]) for end in ("low", "high"))
+    return f"{points(gain['value'])} [{points(low)}, {points(high)}]"

@@ -10,7 +10,7 @@ from rich.table import Table
 from rennet.base.wording import points
 from rennet.project.formats import read_json
 from rennet.project.paths import DECOMPOSITION, Project
-from rennet.report.accuracies import accuracy_table, steps_table
+from rennet.report.accuracies import accuracy_table, cross_validated_verdict, steps_table
 from rennet.report.reasons import REASONS
 from rennet.report.remarks import remarks
 from rennet.report.state import next_step, what_is_kept, what_is_still_wrong
@@ -49,7 +49,8 @@ def _write_gains(console: Console, project: Project, summary: dict[str, Any]) ->
     if len(steps := steps_table(project, summary["model"])):
         console.print(_plain(steps))
     if decomposition := read_json(project / DECOMPOSITION).get(summary["model"]):
-        console.print(f"{summary['model']}: {decomposition['verdict']}\n")
+        console.print(f"{summary['model']}: {decomposition['verdict']}")
+    console.print(f"{cross_validated_verdict(project)}\n".lstrip(), soft_wrap=True)
 
 
 def _funnel(split: dict[str, Any], title: str) -> Table:

@@ -31,7 +31,7 @@ def what_is_still_wrong(project: Project) -> Iterator[str]:
     yield f"Probably still wrong: about {counts}."
     if suspects := project.read_metrics("split")["suspects"]:
         kept = sum(project.read_metrics("split")["images"].values())
-        yield f"Perhaps off topic, but not clearly: {suspects:,} of the {kept:,} kept images."
+        yield f"Kept, but perhaps off topic: {suspects:,} of the {kept:,} images."
     if not truth["answers"] and not next_step(project).endswith(_how_to_answer(project)):
         yield f"To check the test labels, {_how_to_answer(project)}"
     if truth["design"] == "chosen":
@@ -44,9 +44,13 @@ def what_is_still_wrong(project: Project) -> Iterator[str]:
 def _cleansing(project: Project) -> str:
     metrics = project.read_metrics("cleanse")
     if not metrics["ran"]:
-        return f"Nothing was cleansed. {metrics.get('obstacle', 'No arm asks for it.')}"
+        if "obstacle" in metrics:
+            return f"Nothing was cleansed, since {metrics['obstacle']}."
+        return "Cleansing is off. To leave wrong labels out, add `cleansed` to probe.arms."
     if metrics["vetoed"]:
         return "Cleansing kept every training image, since val shows that removing any hurts."
+    if not metrics["removed"]:
+        return "Cleansing found no training label that is probably wrong."
     return (
         f"Cleansing leaves out {metrics['removed']:,} of the {metrics['images']:,} training images "
         "as probably mislabelled."
@@ -70,4 +74,4 @@ def next_step(project: Project) -> str:
 def _how_to_answer(project: Project) -> str:
     truth = project.read_metrics("truth")
     rows = f"the first {ENOUGH_LABELS}" if truth["test_images"] > ENOUGH_LABELS else "the"
-    return f"copy {rows} rows of {TRUTH_QUEUE} to {TRUTH}, and fill in a column `true_label`."
+    return f"copy {rows} rows of {TRUTH_QUEUE} to {TRUTH}, and fill in `true_label`."

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from rennet.base.errors import printable
 
-FILE_WIDTH = 88
+FILE_WIDTH = 100
 # A line of hyphens under the header, which every terminal can show.
 HEADER_RULE = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 

@@ -36,7 +36,7 @@ BLANK_CURATION = {
     PINS: b"path,md5,split\n",
     LABEL_FIXES: b"path,right,new_label\n",
     COPY_FIXES: b"path,other_path,same\n",
-    TRUTH: b"path,true_label\n",
+    TRUTH: b"path,md5,label,true_label\n",
 }
 
 # DVC would count these as changes to a folder. File browsers write all but the first two.

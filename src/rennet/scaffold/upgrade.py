@@ -117,6 +117,8 @@ def _upgraded_params(own: Any, fresh: Any, pipeline: Any) -> Any:
     for name in retired:
         del own[name]
     for name, keys in fresh.items():
+        if isinstance(keys, dict):  # A plain copy, or the next section's comment would come too.
+            keys = dict(keys)
         if name != "archive" and isinstance(own.setdefault(name, keys), dict):
             for key in [key for key in own[name] if key not in keys]:
                 retired.append(f"{name}.{key}")

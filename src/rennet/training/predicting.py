@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rennet.archive.system_files import is_system_file
 from rennet.base.errors import RennetError, some
+from rennet.base.progress import note
 from rennet.base.workers import thread_map
 from rennet.gain.class_map import ClassMap
 from rennet.gain.rescoring import pool
@@ -34,7 +36,9 @@ def predict_files(
     folder = _cell_folder(project, cell, labels)
     description = read_description(folder)
     is_raw = description.get("arm", "raw") == "raw"
-    if labels == "raw" and not is_raw and description["classes"] != _raw_classes(project):
+    if cell is None and labels is None and _has_merged_labels(project, description):
+        note(f"{folder.name} gives merged labels. For the raw ones, give --labels raw.")
+    if labels == "raw" and _has_merged_labels(project, description):
         raise RennetError(
             f"{folder.name} was trained on canonical labels, so it can't give raw ones.",
             "Name a cell of the raw arm, or leave --labels out.",
@@ -81,14 +85,16 @@ def default_cell(project: Project, labels: str | None = None) -> str:
     model, cells = next(iter(named_cells(project.params).items()))
     names = {arm: cell_name(model, arm, seed) for arm, seed in reversed(cells)}
     if "cleansed" in names and (project / RUNS / names["cleansed"]).exists():
-        classes = read_description(project / RUNS / names["cleansed"])["classes"]
-        if labels != "raw" or classes == _raw_classes(project):
+        description = read_description(project / RUNS / names["cleansed"])
+        if labels != "raw" or not _has_merged_labels(project, description):
             return names["cleansed"]
     return names.get("raw", names[cells[0][0]])
 
 
-def _raw_classes(project: Project) -> list[str]:
-    return Task.of(project.read(arm_file("raw"))).classes
+def _has_merged_labels(project: Project, description: dict[str, Any]) -> bool:
+    if description.get("arm", "raw") == "raw":
+        return False
+    return bool(description["classes"] != Task.of(project.read(arm_file("raw"))).classes)
 
 
 def _cell_folder(project: Project, cell: str | None, labels: str | None) -> Path:
