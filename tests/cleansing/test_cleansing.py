@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.stats import norm
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
@@ -263,6 +264,51 @@ def test_many_tiny_hard_classes_are_not_taken_for_wrong_labels():
     table, views = synthetic([4] * 80, separation=0.5)
     every = np.ones(len(table), bool)
     assert judge_labels(table, evidence_of(table, views), every, Cleanse(floor=1)).keep.all()
+
+
+def overlapping(rows, bayes_accuracy, seed):
+    """Make two Gaussian classes with right labels, which nothing tells apart any better."""
+    rng, labels = np.random.default_rng(seed), np.arange(rows) % 2
+    points = rng.normal(size=(rows, 64))
+    points[:, 0] += 2 * norm.ppf(bayes_accuracy) * labels
+    table = pl.DataFrame({"label": labels, "md5": range(rows), "wrong": False}).cast(
+        {"label": str, "md5": str}
+    )
+    fate = pl.Series(np.where(np.arange(rows) % 5, "train", "val"))
+    table = table.with_columns(target="label", scene="md5", path="md5", trusted=False, fate=fate)
+    return table, [points + 0.2 * rng.normal(size=points.shape) for _ in range(2)]
+
+
+@pytest.mark.parametrize("rows", [100, 400, 1500])
+@pytest.mark.parametrize("bayes_accuracy", [0.5, 0.6, 0.7, 0.8])
+def test_right_labels_of_classes_that_overlap_stay(rows, bayes_accuracy):
+    table, views = overlapping(rows, bayes_accuracy, seed=rows)
+    judged = judge_labels(table, evidence_of(table, views), np.ones(rows, bool), Cleanse())
+    assert judged.keep.mean() >= 0.99 and judged.doubt.mean() < 0.02
+    assert (cleansed(table, views)[0]["doubt"] < 0.5).mean() >= 0.99
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_labels_on_distinct_clusters_are_not_learnt(seed):
+    table, views = synthetic([50] * 3, separation=2, seed=seed)
+    drawn = table["label"].shuffle(seed)
+    table = table.with_columns(label=drawn, target=drawn)
+    judged = judge_labels(table, evidence_of(table, views), np.ones(150, bool), Cleanse())
+    assert judged.keep.all() and not judged.learnt
+    assert (judged.suggested == drawn).mean() < 0.5
+    metrics = outcome_of(table, views).metrics()
+    assert not metrics["learnt"] and not metrics["removed"] and metrics["expected_wrong"] < 0.01
+
+
+def test_a_class_whose_other_examples_are_all_wrong_keeps_its_one_right_scene():
+    table, views = synthetic([1, *[60] * 5], flipped=0.1, separation=2, frames=3, seed=1)
+    table = table.with_columns(true=pl.col("scene") == "0")
+    planted = pl.col("scene").is_in(["0", "10", "100", "200"])
+    label = pl.when(planted).then(pl.lit("0")).otherwise(pl.col("label").replace("0", "1"))
+    table = table.with_columns(label=label, target=label)
+    every = np.ones(len(table), bool)
+    judged = judge_labels(table, evidence_of(table, views), every, Cleanse())
+    assert judged.learnt and judged.doubt[table["true"]].max() < 0.5
 
 
 def test_weights_that_cannot_be_fetched_name_the_way_to_do_without(monkeypatch):

@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from rennet.audit.shortcuts import Shortcut, find_shortcuts
 from rennet.base.arrays import Floats
 from rennet.checking.reading import Opened
-from rennet.cleansing.evidence import Evidence, computed_evidence, judge_labels
+from rennet.cleansing.evidence import computed_evidence, judge_labels
 from rennet.config import Params
 from rennet.copies.groups import group_with_fixes
 from rennet.copies.search import link_images
@@ -21,7 +20,6 @@ from rennet.filtering.subset import choose_subset, drop_off_topic
 from rennet.images.appearance import appearance_of
 from rennet.images.quality import parse_quality
 from rennet.merges.merge_map import UserMerge, merges_of_archive
-from rennet.numerics.neighbours import nearest
 from rennet.split.label_fixes import with_label_fixes
 from rennet.split.ledger import ALIVE, drop_without_draw
 
@@ -33,8 +31,6 @@ COLUMNS = (
 )
 HELD_OUT = pl.col("given").is_in(["val", "test"]).fill_null(False)
 NO_TEXT = pl.lit(None, pl.String)
-# An image's two nearest neighbours must beat chance by this many standard errors: the 1% level.
-NEIGHBOURS, LEAST_ERRORS = 2, 2.33
 # A function from MD5s to a row of features for each.
 Lookup = Callable[[pl.Series], Floats]
 
@@ -180,34 +176,12 @@ def _judge(shown: pl.DataFrame, opened: Opened, features: Lookup, params: Params
     # A class is suggested by its commonest label, which is what the user's folder is called.
     names = shown.group_by("class").agg(pl.col("label").mode().min())
     suggested = judged.suggested.replace(names["class"], names["label"])
-    learnt = _beats_chance(shown.filter(rows), evidence.rows(rows))
     return blank.with_columns(
         doubt=judged.doubt,
         suggested=pl.when(pl.col("class") != judged.suggested).then(suggested),
-        wrong=~judged.keep & learnt,
-        blind=not learnt,
+        wrong=~judged.keep,
+        blind=not judged.learnt,
     )
-
-
-def _beats_chance(images: pl.DataFrame, evidence: Evidence) -> bool:
-    """Whether each class's images have neighbours of that class clearly more often than by chance.
-
-    If not, the encoders can't tell these classes apart, and doubt many labels that may be right. A
-    project would learn that from val, which a check does not draw. Each scene counts once.
-    """
-    first = images["scene"].is_first_distinct().to_numpy()
-    classes = np.unique(images["class"].to_numpy()[first], return_inverse=True)[1]
-    vectors = np.hstack([rows[first] for rows in evidence.features.values()], dtype=np.float32)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    near = nearest(vectors, vectors, min(len(vectors), NEIGHBOURS + 1))
-    others = near != np.arange(len(near))[:, None]
-    agreeing = ((classes[near] == classes[:, None]) & others).sum(axis=1) / others.sum(axis=1).clip(
-        1
-    )
-    sizes = np.bincount(classes)
-    chance = 1 / len(sizes)
-    error = chance * (chance * (1 - chance) * (1 / sizes).sum()) ** 0.5
-    return bool((np.bincount(classes, agreeing) / sizes).mean() > chance + LEAST_ERRORS * error)
 
 
 def _with_leaks(images: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from rennet.cleansing.label_noise import LEAST_RATE, MOST_RATE, TINY, Noise
 FEW_EXAMPLES, HARDNESS = 3.5, 0.3
 # The odds on a wrong label are multiplied by at most `MOST_BOOST`: by 1 for each
 # `EXAMPLES_PER_BOOST` examples in the typical class.
-MOST_BOOST, EXAMPLES_PER_BOOST = 8, 10
+MOST_BOOST, EXAMPLES_PER_BOOST = 5, 10
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,11 @@ class Calibration:
         boost = float(np.clip(np.median(others) / EXAMPLES_PER_BOOST, 1, MOST_BOOST))
         return Calibration(noise, uncertainty, rate, boost)
 
-    def doubt(self, probs: Floats, labels: Ints, others: Ints) -> Floats:
-        """Return the probability that each label is wrong."""
+    def doubt(self, probs: Floats, labels: Ints, others: Ints, unseen: Floats) -> Floats:
+        """Return the probability that each label is wrong.
+
+        `unseen` is the chance that none of the `others` with the label really is of that class.
+        """
         rows, probs = np.arange(len(labels)), probs.astype(np.float64) + TINY
         doubt = self.noise.doubt(probs, labels)
         # A label that the probes agree with gets no boost.
@@ -56,7 +59,7 @@ class Calibration:
         unusual = (1 - self.rate) * _unusual(self.uncertainty, others) * likeness
         doubt *= self.rate / (self.rate + unusual)
         # The probes can't recognise a class that they never saw.
-        return np.asarray(np.where(others > 0, doubt, doubt.clip(0, min(self.rate, 0.25))))
+        return np.asarray((1 - unseen) * doubt + unseen * doubt.clip(0, min(self.rate, 0.25)))
 
 
 def _unusual(uncertainty: float, others: Ints) -> Floats:

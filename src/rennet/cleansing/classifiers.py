@@ -19,12 +19,16 @@ from rennet.split.units import number_units
 
 @dataclass(frozen=True)
 class Cleansed:
-    """The training images, their scores, the choice of what to keep, and val's doubts."""
+    """The training images, their scores, the choice of what to keep, and val's doubts.
+
+    The labels were not `learnt` if the probes did no better than chance.
+    """
 
     training: Training
     assessed: Assessed
     choice: Choice
     val: pl.DataFrame
+    learnt: bool
 
     def outcome(self, params: Params) -> Outcome:
         rule, look_alikes = self.choice.rule, self.assessed.look_alikes
@@ -36,6 +40,7 @@ class Cleansed:
             "wrong_in_kept": float(doubt[self.choice.keep].sum()),
             "val_images": len(self.val),
             "wrong_in_val": float(self.val.filter(~pl.col("trusted"))["doubt"].to_numpy().sum()),
+            "learnt": self.learnt,
             "vetoed": rule is None,
             "rule": asdict(rule) | {"least_doubt": self.choice.least_doubt} if rule else None,
             "val_gain": self.choice.gain,
@@ -74,7 +79,7 @@ def cleanse(
     doubts = images.select("path", "md5", "label", "trusted", canonical="target").with_columns(
         doubt=judged.doubt, preferred=judged.suggested
     )
-    return Cleansed(training, assessed, choice, doubts.filter(~in_train))
+    return Cleansed(training, assessed, choice, doubts.filter(~in_train), judged.learnt)
 
 
 def _fine_tuned(

@@ -14,6 +14,7 @@ import numpy as np
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.cleansing.calibration import Calibration, true_class_probs
+from rennet.cleansing.first_fit import fit_first
 from rennet.cleansing.label_noise import Noise, fit_flips, fit_weights
 from rennet.cleansing.least_squares import balance_scores, compact, ridge_penalty, sum_by
 from rennet.numerics.slicing import slices
@@ -21,6 +22,9 @@ from rennet.numerics.whitening import Whitening
 
 # Rounds of EM. Each refits the probes to the soft labels that the round before estimated.
 ROUNDS = 3
+# Only the first round's scores owe nothing to their own label. Later, a label has swayed other soft
+# labels, and the probes grow sure of their own mistakes. So the rate may grow only by this factor.
+MOST_GROWTH = 1.75
 # The largest size of an (examples, classes) array. Only the soft labels are held whole.
 BLOCK = 1 << 22
 
@@ -29,13 +33,15 @@ BLOCK = 1 << 22
 class Scores:
     """Class probabilities for the images in `rows`: `by_probe`, and from all evidence `together`.
 
-    `doubt` is the probability that the label is not the true class.
+    `doubt` is the probability that the label is not the true class. The labels were not `learnt`
+    if the probes did no better than chance, and then none is doubted.
     """
 
     rows: Ints
     by_probe: list[Floats]
     together: Floats
     doubt: Floats
+    learnt: bool
 
 
 def draw_folds(scenes: Ints, labels: Ints, count: int, random_keys: Floats) -> Ints:
@@ -77,8 +83,8 @@ def score_folds(
             probs = model.noise.probs(
                 probes.evidence([mean[at] for mean in means], [hint[at] for hint in hinted])
             )
-            doubt = model.doubt(probs, labels[rows], probes.counts[labels[rows]])
-            yield Scores(rows, by_probe, probs, doubt)
+            doubt = model.doubt(probs, labels[rows], *probes.support(labels[rows]))
+            yield Scores(rows, by_probe, probs, doubt, probes.learnt)
         del probes  # Free their memory before the next fold allocates more.
 
 
@@ -109,8 +115,9 @@ def score_rows(
                 if was_fitted
                 else probes.evidence([mean[at] for mean in means], [hint[at] for hint in hinted])
             )
-            doubt = model.doubt(probs, own, probes.counts[own] - was_fitted)
-            yield Scores(rows, [], probs, np.where(labels[rows] < classes, doubt, model.rate))
+            doubt = model.doubt(probs, own, *probes.support(own, place[at] if was_fitted else None))
+            doubt = np.where(labels[rows] < classes, doubt, model.rate)
+            yield Scores(rows, [], probs, doubt, probes.learnt)
 
 
 class _Examples:
@@ -147,19 +154,24 @@ class _Probes:
         ]
         self.hints, self.training_rows = hints, np.flatnonzero(in_training)
         self.targets = np.eye(classes, dtype=np.float32)[labels]
+        self.doubts = np.zeros(len(labels))
         count = max(1000, BLOCK // 4 // classes)
         self.sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:count])
+        self.vectors = np.hstack([view[self.training_rows[self.sample]] for view in means])
 
     def fit(self) -> tuple[Calibration, list[Noise]]:
         """Return the model for all of the evidence, and a noise model for each probe alone."""
-        classes, labels = self.targets.shape[1], self.labels[self.sample]
+        labels = self.labels[self.sample]
         flips: Floats | None = None
-        noise = Noise.first_guess(len(self.white) + len(self.hints) + 1, classes)
         uncertainties = []
         for number in range(1, ROUNDS + 1):
             self._solve()
             evidence = self.left_out(self.sample)
-            noise = fit_weights(noise, evidence, labels, flips)
+            if number == 1:
+                noise, self.learnt = fit_first(evidence, labels, self.vectors)
+                most_rate = noise.rate * MOST_GROWTH
+            else:
+                noise = fit_weights(noise, evidence, labels, flips, most_rate)
             earlier, earlier_flips, probs = noise, flips, noise.probs(evidence)
             noise, flips = fit_flips(noise, probs, labels, flips)
             # Fitted flips explain some of the probes' own mistakes away, so every round counts.
@@ -169,9 +181,19 @@ class _Probes:
                 self._correct(model, earlier, earlier_flips)
         start = Noise(np.array([2.0, 0.5]), noise.rate, noise.flips)
         by_probe = (evidence[[i, -1]] for i in range(len(self.white)))
-        return model, [
-            fit_weights(start, probe_evidence, labels, flips) for probe_evidence in by_probe
-        ]
+        return model, [fit_weights(start, own, labels, flips, most_rate) for own in by_probe]
+
+    def support(self, labels: Ints, left_out: Ints | None = None) -> tuple[Ints, Floats]:
+        """Return how many training examples have each label, and the chance that all are wrong.
+
+        That is taken to be the least of their doubts, since one wrong model can doubt them all.
+        `left_out` has, for each of `labels`, a training row with that label that doesn't count.
+        """
+        ranked = np.append(self.doubts[np.lexsort((self.doubts, self.labels))], 1)
+        first, others = (np.cumsum(self.counts) - self.counts)[labels], self.counts[labels]
+        if left_out is not None:
+            first, others = first + (ranked[first] == self.doubts[left_out]), others - 1
+        return others, np.where(others > 0, ranked[first], 1)
 
     def evidence(self, views: list[Floats], hints: list[Floats]) -> Floats:
         """Stack the evidence on held-out rows: each probe's scores, the hints, log class sizes."""
@@ -220,7 +242,9 @@ class _Probes:
             if sample_flips is not None:
                 flips[np.isin(rows, self.sample)] = sample_flips[np.isin(self.sample, rows)]
             probs, labels = noise.probs(self.left_out(rows)), self.labels[rows]
-            doubt = model.doubt(probs, labels, self.counts[labels] - 1)
+            others = self.counts[labels] - 1
+            doubt = model.doubt(probs, labels, others, unseen=(others == 0).astype(float))
+            self.doubts[rows] = doubt
             self.targets[rows] = true_class_probs(probs * flips, labels, doubt)
 
 

@@ -113,7 +113,8 @@ class Judged:
     `doubt` is the probability that the `target` is wrong, and `suggested` names the class that the
     picture alone points to. `likeliest` is (rows, few): the likeliest true classes, best first,
     given both the picture and its label, as places in `classes`. `posterior` has their
-    probabilities. `keep` is the default rule's decision, before val has its say.
+    probabilities. `keep` is the default rule's decision, before val has its say. The labels were
+    not `learnt` if the probes did no better than chance: a low doubt then vouches for nothing.
     """
 
     doubt: Floats
@@ -122,6 +123,7 @@ class Judged:
     likeliest: Ints
     posterior: Floats
     keep: Bools
+    learnt: bool = True
 
 
 @on_one_core
@@ -142,18 +144,20 @@ def judge_labels(
     likeliest = (targets[:, None] + np.arange(few)) % len(classes)
     posterior = np.tile(np.eye(1, few), (len(images), 1))
     doubt, suggested, seen = np.zeros(len(images)), targets.copy(), targets < len(known)
+    learnt = False
     if len(known) > 1 and len(np.unique(scenes[fitted])) > 1:
         hints = [evidence.by_class(images.filter(fitted))]
         features = list(evidence.features.values())
         for scores in score_rows(features, hints, targets, len(known), scenes, fitted):
-            rows = scores.rows
+            rows, learnt = scores.rows, scores.learnt
             doubt[rows], suggested[rows] = scores.doubt, scores.together.argmax(axis=1)
             likeliest[rows], posterior[rows] = _likeliest(
                 scores.together, scores.doubt, targets[rows], few
             )
     keep = (doubt < max(PROBABLY, min(params.least_doubts))) | images["trusted"].to_numpy() | ~seen
     keep[fitted] = with_floor(keep[fitted], doubt[fitted], targets[fitted], params.floor)
-    return Judged(doubt, classes.gather(suggested), classes.to_list(), likeliest, posterior, keep)
+    names = classes.to_list()
+    return Judged(doubt, classes.gather(suggested), names, likeliest, posterior, keep, learnt)
 
 
 def _likeliest(probs: Floats, doubt: Floats, targets: Ints, few: int) -> tuple[Ints, Floats]:

@@ -74,7 +74,13 @@ class Noise:
         return np.asarray(wrong / (wrong + right))
 
 
-def fit_weights(start: Noise, evidence: Floats, labels: Ints, flips: Floats | None = None) -> Noise:
+def fit_weights(
+    start: Noise,
+    evidence: Floats,
+    labels: Ints,
+    flips: Floats | None = None,
+    most_rate: float = MOST_RATE,
+) -> Noise:
     """Fit the weights and the rate to the labels, by maximum a posteriori estimation.
 
     The search runs to the peak in float64, so that a CPU's rounding does not decide where it stops.
@@ -95,7 +101,9 @@ def fit_weights(start: Noise, evidence: Floats, labels: Ints, flips: Floats | No
         value = penalty - float(np.log(likelihood).sum())
         return value / len(labels), (np.append(by_weight, by_rate) + by_prior) / len(labels)
 
-    bounds = [(0.0, None)] * len(evidence) + [(LEAST_RATE, MOST_RATE)]
+    bounds = [(0.0, None)] * len(evidence) + [
+        (LEAST_RATE, float(np.clip(most_rate, LEAST_RATE, MOST_RATE)))
+    ]
     first = np.append(start.weights, start.rate)
     *weights, rate = minimize(loss, first, jac=True, bounds=bounds, options=UNTIL_FLAT).x
     return replace(start, weights=np.array(weights), rate=float(rate))

@@ -1,0 +1,64 @@
+"""The first fit of the noise model, which decides whether the labels show any noise at all.
+
+Labels that agree with a probe 80% of the time may be right labels of classes that overlap, or
+partly wrong labels of distinct classes. Either of two things shows that some are wrong: even the
+probes' surest answers are often contradicted, or there are gaps between the classes.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rennet.base.arrays import Floats, Ints
+from rennet.cleansing.label_noise import LEAST_RATE, Noise, fit_weights
+from rennet.cleansing.least_squares import sum_by
+
+# The gain in log-likelihood that proves a model better than chance, and better than one with no
+# wrong labels. A higher rate needs more: it does more harm, and luck can pass for a weak signal
+# under much noise. Each is interpolated between two rates, as shares of that of random labels.
+OVER_CHANCE, OVER_CLEAN = ((0, 1), (6, 12)), ((0, 0.2), (2, 6))
+# The most examples that lie midway between classes with a gap. That is true of 21% of one Gaussian
+# cloud that is cut in two, and of 9% where two centres are four standard deviations apart.
+MOST_MIDWAY = 0.12
+# The rate stays below this part of what random labels would give.
+MOST_OF_CHANCE = 0.85
+
+
+def fit_first(evidence: Floats, labels: Ints, vectors: Floats) -> tuple[Noise, bool]:
+    """Return the model, and whether it predicts the labels better than the class sizes alone.
+
+    `evidence` must owe nothing to each row's own label, and ends with the class sizes. `vectors`
+    are the rows' features.
+    """
+    sources, _, classes = evidence.shape
+    start, random_rate = Noise.first_guess(sources, classes), 1 - 1 / classes
+    noisy = fit_weights(start, evidence, labels, most_rate=MOST_OF_CHANCE * random_rate)
+    clean = fit_weights(start, evidence, labels, most_rate=LEAST_RATE)
+    by_size = evidence[-1:]
+    chance = fit_weights(replace(start, weights=np.ones(1)), by_size, labels, most_rate=LEAST_RATE)
+
+    best, share = _log_likelihood(noisy, evidence, labels), noisy.rate / random_rate
+    learnt = best - _log_likelihood(chance, by_size, labels) >= np.interp(share, *OVER_CHANCE)
+    contradicted = best - _log_likelihood(clean, evidence, labels) >= np.interp(share, *OVER_CLEAN)
+    distinct = _share_midway(vectors, noisy.probs(evidence).argmax(axis=1)) <= MOST_MIDWAY
+    return noisy if learnt and (contradicted or distinct) else clean, bool(learnt)
+
+
+def _log_likelihood(noise: Noise, evidence: Floats, labels: Ints) -> float:
+    joint = noise.joint(noise.probs(evidence.astype(np.float64)), labels)
+    return float(np.log(joint.sum(axis=1)).sum())
+
+
+def _share_midway(vectors: Floats, predicted: Ints) -> float:
+    """The share of rows in the middle third between their class's centre and the nearest other."""
+    _, own, sizes = np.unique(predicted, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return 1.0
+    sums, others = sum_by(vectors, own, len(sizes)), sizes[own] - 1
+    centres = sums / sizes[:, None]
+    nearness = vectors @ centres.T - np.square(centres).sum(axis=1) / 2
+    nearness[np.arange(len(own)), own] = -np.inf
+    rival, rest = centres[nearness.argmax(axis=1)], (sums[own] - vectors) / others.clip(1)[:, None]
+    along = ((vectors - (rest + rival) / 2) * (rest - rival)).sum(axis=1)
+    midway = np.abs(along) <= np.square(rest - rival).sum(axis=1) / 6
+    return float(np.mean(midway | (others == 0)))
