@@ -300,6 +300,13 @@ def test_random_labels_on_distinct_clusters_are_not_learnt(seed):
     assert not metrics["learnt"] and not metrics["removed"] and metrics["expected_wrong"] < 0.01
 
 
+def test_right_labels_of_pairs_that_look_alike_stay():
+    table, views = synthetic([150] * 6, looks=[0, 0, 2, 2, 4, 4], separation=0.5)
+    every = np.ones(len(table), bool)
+    judged = judge_labels(table, evidence_of(table, views), every, Cleanse())
+    assert judged.learnt and judged.keep.mean() >= 0.99
+
+
 def test_a_class_whose_other_examples_are_all_wrong_keeps_its_one_right_scene():
     table, views = synthetic([1, *[60] * 5], flipped=0.1, separation=2, frames=3, seed=1)
     table = table.with_columns(true=pl.col("scene") == "0")

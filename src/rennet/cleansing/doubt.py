@@ -24,7 +24,7 @@ from rennet.numerics.whitening import Whitening
 ROUNDS = 3
 # Only the first round's scores owe nothing to their own label. Later, a label has swayed other soft
 # labels, and the probes grow sure of their own mistakes. So the rate may grow only by this factor.
-MOST_GROWTH = 1.75
+MOST_GROWTH = 2.5
 # The largest size of an (examples, classes) array. Only the soft labels are held whole.
 BLOCK = 1 << 22
 

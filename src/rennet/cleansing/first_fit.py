@@ -10,13 +10,16 @@ from dataclasses import replace
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
-from rennet.cleansing.label_noise import LEAST_RATE, Noise, fit_weights
+from rennet.cleansing.label_noise import LEAST_RATE, Noise, fit_flips, fit_weights
 from rennet.cleansing.least_squares import sum_by
 
 # The gain in log-likelihood that proves a model better than chance, and better than one with no
 # wrong labels. A higher rate needs more: it does more harm, and luck can pass for a weak signal
 # under much noise. Each is interpolated between two rates, as shares of that of random labels.
-OVER_CHANCE, OVER_CLEAN = ((0, 1), (6, 12)), ((0, 0.2), (2, 6))
+OVER_CHANCE, OVER_CLEAN = ((0, 1), (6, 12)), ((0, 0.4), (2, 6))
+# People's errors go to similar classes, which uniform flips fit badly. So a slight gain will do, if
+# fitted flips gain much. That alone proves nothing: they also fit classes that merely look alike.
+SLIGHT, WITH_FLIPS = 1, 10
 # The most examples that lie midway between classes with a gap. That is true of 21% of one Gaussian
 # cloud that is cut in two, and of 9% where two centres are four standard deviations apart.
 MOST_MIDWAY = 0.12
@@ -39,13 +42,27 @@ def fit_first(evidence: Floats, labels: Ints, vectors: Floats) -> tuple[Noise, b
 
     best, share = _log_likelihood(noisy, evidence, labels), noisy.rate / random_rate
     learnt = best - _log_likelihood(chance, by_size, labels) >= np.interp(share, *OVER_CHANCE)
-    contradicted = best - _log_likelihood(clean, evidence, labels) >= np.interp(share, *OVER_CLEAN)
+    if_clean = _log_likelihood(clean, evidence, labels)
+    contradicted = best - if_clean >= np.interp(share, *OVER_CLEAN) or (
+        best - if_clean >= SLIGHT and _with_flips(noisy, evidence, labels) - if_clean >= WITH_FLIPS
+    )
     distinct = _share_midway(vectors, noisy.probs(evidence).argmax(axis=1)) <= MOST_MIDWAY
     return noisy if learnt and (contradicted or distinct) else clean, bool(learnt)
 
 
-def _log_likelihood(noise: Noise, evidence: Floats, labels: Ints) -> float:
-    joint = noise.joint(noise.probs(evidence.astype(np.float64)), labels)
+def _with_flips(noise: Noise, evidence: Floats, labels: Ints) -> float:
+    """The log-likelihood after two rounds of fitting the flips, each row's without that row."""
+    flips = None
+    for _ in range(2):
+        noise, flips = fit_flips(noise, noise.probs(evidence), labels, flips)
+        noise = fit_weights(noise, evidence, labels, flips)
+    return _log_likelihood(noise, evidence, labels, flips)
+
+
+def _log_likelihood(
+    noise: Noise, evidence: Floats, labels: Ints, flips: Floats | None = None
+) -> float:
+    joint = noise.joint(noise.probs(evidence.astype(np.float64)), labels, flips)
     return float(np.log(joint.sum(axis=1)).sum())
 
 
