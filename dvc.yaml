@@ -42,6 +42,13 @@ stages:
     deps: [data/raw/snapshot, data/files.parquet, data/weights.txt, data/code/embed.txt,
       src/stage.py]
 
+  embed_more:
+    desc: The same from cleansing's other encoders, if an arm needs them.
+    cmd: python src/stage.py embed_more
+    params: [cleanse.probes, cleanse.image_size, probe.arms, train.arms, train.backbones]
+    outs: [data/more_features.parquet]
+    deps: [data/raw/snapshot, data/files.parquet, data/code/embed_more.txt, src/stage.py]
+
   off_topic:
     desc: Score how foreign each image is to the archive.
     cmd: python src/stage.py off_topic
@@ -88,13 +95,6 @@ stages:
     deps: [curation/split.csv, curation/labels.csv, data/decisions.txt, data/files.parquet,
       data/filtered.parquet, data/groups.parquet, data/merge_map.csv, data/code/split.txt,
       src/stage.py]
-
-  embed_more:
-    desc: The kept images' features from cleansing's other encoders, if an arm needs them.
-    cmd: python src/stage.py embed_more
-    params: [cleanse.probes, cleanse.image_size, probe.arms, train.arms, train.backbones]
-    outs: [data/more_features.parquet]
-    deps: [data/raw/snapshot, data/arms/raw.parquet, data/code/embed_more.txt, src/stage.py]
 
   cleanse:
     desc: Mark the training images whose label is probably wrong, if an arm needs it.

@@ -9,17 +9,17 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from rennet import RennetError
-from rennet.cleansing import evidence as evidence_module
 from rennet.cleansing.ablation import ablation_tables
 from rennet.cleansing.classifiers import cleanse
 from rennet.cleansing.criteria import Opinions, Rule, with_floor
 from rennet.cleansing.doubt import _Probes, score_folds
-from rennet.cleansing.evidence import Evidence, judge_labels, more_features
+from rennet.cleansing.evidence import Evidence, judge_labels
 from rennet.cleansing.label_noise import Noise, _penalty, fit_weights
 from rennet.cleansing.look_alikes import look_alikes
 from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.cleansing.selection import CannotCleanseError, Training, assess, choose, cleanse_table
 from rennet.config import Cleanse, Params
+from rennet.encoders.more_features import more_features
 from rennet.split.arms import Task, removal_arms
 
 
@@ -322,7 +322,7 @@ def test_weights_that_cannot_be_fetched_name_the_way_to_do_without(monkeypatch):
     def offline(*_):
         raise RennetError("The weights could not be downloaded", "Check the network.")
 
-    monkeypatch.setattr(evidence_module, "frozen_features", offline)
+    monkeypatch.setattr("rennet.encoders.more_features.frozen_features", offline)
     md5s, sources = pl.Series(["a"]), {"a": None}
     with pytest.raises(RennetError, match=r"(?s)downloaded.*network.*cleanse.probes: \[embed\]"):
         more_features(md5s, sources, Cleanse())

@@ -11,8 +11,17 @@ from sklearn.metrics import roc_auc_score
 import rennet
 from helpers import REPOSITORY, encode, set_params, write_files
 from rennet.config import Embed
+from rennet.encoders.feature_table import features_of
 from rennet.filtering.off_topic import find_off_topic
-from rennet.project.paths import FILTER_LABELS, FILTERED, TO_LABEL, Project
+from rennet.project.paths import (
+    FEATURES,
+    FILES,
+    FILTER_LABELS,
+    FILTERED,
+    OFF_TOPIC,
+    TO_LABEL,
+    Project,
+)
 from rennet.stages import run_stage
 from scenery import photograph
 
@@ -93,3 +102,15 @@ def test_a_filter_that_wants_the_minority_keeps_it(dropped):
 def test_the_filters_first_questions_include_the_most_foreign_images(project, dropped):
     dropped(off_topic__drop=False)
     assert "page" in pl.read_csv(project / TO_LABEL)["path"][0]
+
+
+def test_the_archives_own_test_set_has_no_say_in_the_other_scores(project):
+    images = project.read(FILES)
+    features = features_of(project.read(FEATURES), images["md5"])
+    train = (images["given"] == "train").to_numpy()
+    alone = find_off_topic(images.filter(train), features[train], Embed())
+    scores = project.read(OFF_TOPIC)
+    assert scores.filter(train)["off_topic"].equals(alone["off_topic"])
+    assert scores.filter(~train, pl.col("off_topic") >= 0.5)["path"].to_list() == [
+        "test/n0144/page.jpg"
+    ]

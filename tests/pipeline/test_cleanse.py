@@ -105,7 +105,7 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     assert (table["preferred"] == truth).filter(~table["keep"]).all()
     assert sum(column.startswith("margin:") for column in table.columns) == 2
     assert "Cleansing 18 training images whose" in output and "wrong labels hide part" in output
-    assert re.search(r"cleaner data [+-]\d", output)
+    assert re.search(r"cleansing [\d.]+% [+-]\d", output)
 
     scores = metrics(root, "evaluation")["probe"]
     steps = pl.read_csv(root / "data/result_tables/breakdown.csv")
@@ -167,7 +167,9 @@ def test_changing_test_labels_changes_nothing_in_cleanse(root, monkeypatch):
     for file in list(root.glob("images/test/blue/*-10?.jpg")):
         file.rename(root / "images/test/green" / file.name)
     monkeypatch.chdir(root)
-    stages = "survey ingest fingerprint filter group canonicalize split embed_more cleanse"
+    stages = (
+        "survey ingest fingerprint embed_more off_topic filter group canonicalize split cleanse"
+    )
     for stage in stages.split():
         run_stage(stage)
     assert metrics(root, "split")["test_digest"] != digest and outputs(root) == before

@@ -184,7 +184,7 @@ def add_what_todays_stages_write(project):
     project.write_metrics("cleanse", {"ran": False})
     project.write_metrics("cross_validation", without_folds("It is too small."))
     answers = {"test_images": 6, "answers": 0, "design": None, "wrong_labels": {"value": 0.5}}
-    project.write_metrics("truth", answers | {"top1": {}, "breakdown": {}})
+    project.write_metrics("truth", answers | {"learnt": True, "top1": {}, "breakdown": {}})
     (project / DEPARTED).write_text("path,label,md5,was,reason\n")
     (project / UNMATCHED_ROWS).write_text("image,label,reason\n")
 

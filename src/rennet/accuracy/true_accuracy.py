@@ -173,6 +173,7 @@ def true_accuracies(
         "skipped": int((sample.drawn & ~answered).sum()),
         "ignored": answers.ignored,
         "none_of_the_classes": int(corrector.outside.sum()),
+        "learnt": test.judged.learnt,
         "wrong_labels": corrector.wrong_labels(),
         "top1": top1,
         "breakdown": gains,

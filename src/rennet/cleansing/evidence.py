@@ -10,21 +10,18 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Bools, Floats, Ints
-from rennet.base.errors import RennetError
 from rennet.cleansing.calibration import true_class_probs
 from rennet.cleansing.criteria import with_floor
 from rennet.cleansing.doubt import blocks, score_rows
 from rennet.config import Cleanse, Params
-from rennet.encoders.encoder import frozen_features
 from rennet.encoders.feature_table import features_of
+from rennet.encoders.more_features import EMBED, more_features
 from rennet.encoders.zero_shot import likeness_to_names
 from rennet.gain.rescoring import pool
 from rennet.images.reading import Source
 from rennet.numerics.slicing import on_one_core
 from rennet.project.paths import FEATURES, MORE_FEATURES, Project
 
-# In `cleanse.probes`, this stands for the `embed` stage's encoder.
-EMBED = "embed"
 # How many of each image's likeliest true classes are recorded.
 LIKELIEST = 5
 # The doubt from which a label is probably wrong.
@@ -60,19 +57,6 @@ class Evidence:
         for rows in blocks(*self.by_name.shape):
             scores[rows] = pool(self.by_name[rows][:, columns], class_of, np.maximum)
         return scores
-
-
-def more_features(md5s: pl.Series, sources: Mapping[str, Source], params: Cleanse) -> pl.DataFrame:
-    """Embed each distinct image with the encoders of `cleanse.probes`, apart from `embed`."""
-    distinct = md5s.unique().sort()
-    files = {md5: sources[md5] for md5 in distinct}
-    names = [name for name in params.probes if name != EMBED]
-    try:
-        columns = {name: frozen_features(name, files, params.image_size) for name in names}
-    except RennetError as error:
-        way_out = "Or set `cleanse.probes: [embed]` in params.yaml, which needs no more weights."
-        raise RennetError(error.cause, f"{error.fix}\n{way_out}") from None
-    return pl.DataFrame({"md5": distinct} | columns)
 
 
 def stored_evidence(project: Project, images: pl.DataFrame) -> Evidence:

@@ -55,14 +55,16 @@ def embed_for_training(
     return request.images(images, check_text=True)
 
 
-def frozen_features(name: str, images: Mapping[str, Source], side: int) -> Floats:
+def frozen_features(
+    name: str, images: Mapping[str, Source], side: int, workers: Workers = LOCAL
+) -> Floats:
     """The features of `embed_images`, for an encoder that is named as in `cleanse.probes`.
 
     `name` is open_clip's `MODEL/TAG`, or that of a backbone, which is shown `side` pixels.
     """
     model, _, tag = name.partition("/")
     encoder = EncoderName(model, tag) if tag else EncoderName(model, size=side)
-    return _Request(encoder).images(images, f"Embedding with {name}")[0]
+    return _Request(encoder, workers).images(images, f"Embedding with {name}")[0]
 
 
 def embed_texts(texts: Sequence[str], params: Embed) -> tuple[Floats, float]:

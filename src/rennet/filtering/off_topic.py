@@ -17,8 +17,23 @@ EVIDENCE_PER_LOGIT = 2.0
 def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.DataFrame:
     """Add the column `off_topic` to `images`, which has `md5`, and a `label` that may be null.
 
-    A score of 0.5 or more is a clear case. Identical files count once, and get the same score.
+    A score of 0.5 or more is a clear case. Identical files count once, and get the same score. If
+    the archive has `given` some images to test, the others' scores do not depend on those.
     """
+    scores, spared = _score(images, features, params)
+    if "given" in images and (outside := images["given"].ne_missing("test")).n_unique() == 2:
+        own, spared = _score(images.filter(outside), features[outside.to_numpy()], params)
+        scores = scores.scatter(outside.arg_true(), own)
+    if spared:
+        note(
+            f"{spared:,} of {len(images):,} images are unlike the rest, but may be a subject or a "
+            "style that you want. They are ranked, and not dropped as off topic."
+        )
+    return images.with_columns(off_topic=scores)
+
+
+def _score(images: pl.DataFrame, features: Floats, params: Embed) -> tuple[pl.Series, int]:
+    """Each row's score, and how many foreign images were spared."""
     distinct = images.select("md5", "label").with_row_index().sort("md5", "label", nulls_last=True)
     distinct = distinct.unique("md5", keep="first", maintain_order=True)
     classes = np.unique(distinct["label"].fill_null("").to_numpy(), return_inverse=True)[1]
@@ -26,13 +41,8 @@ def find_off_topic(images: pl.DataFrame, features: Floats, params: Embed) -> pl.
     logits = kind_logits(features, params)
     photographs = np.ones(len(classes), bool) if logits is None else are_photographs(logits)
     found = measure_foreignness(features, classes, logits, photographs)
-    if found.spared:
-        note(
-            f"{found.spared:,} of {len(classes):,} images are unlike the rest, but may be a "
-            "subject or a style that you want. They are ranked, and not dropped as off topic."
-        )
     scores = expit((found.evidence - CLEAR) / EVIDENCE_PER_LOGIT).round(6)
-    return images.with_columns(off_topic=images["md5"].replace_strict(distinct["md5"], scores))
+    return images["md5"].replace_strict(distinct["md5"], scores), found.spared
 
 
 def among_wanted(
@@ -44,9 +54,7 @@ def among_wanted(
     """
     if not wanted.any():
         return images
-    again = find_off_topic(
-        images.filter(wanted)["path", "md5", "label"], features[wanted.to_numpy()], params
-    )
+    again = find_off_topic(images.filter(wanted), features[wanted.to_numpy()], params)
     rescored = images.join(again["path", "off_topic"], on="path", how="left", maintain_order="left")
     lower = pl.min_horizontal("off_topic", "off_topic_right")
     return rescored.with_columns(off_topic=lower).drop("off_topic_right")

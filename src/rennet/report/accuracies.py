@@ -107,7 +107,7 @@ def _gain_varies(gain: Json) -> bool:
 
 
 def _name(step: Json) -> str:
-    names = {"model": f"model: {step['after'][0]}", "cleaner data": "cleaner data: cleansing"}
+    names = {"model": f"model: {step['after'][0]}", "cleaner data": "cleansing"}
     names["scoring"] = "scoring in merged labels"
     return f"  {names.get(step['source'], step['source'])}"
 

@@ -27,8 +27,11 @@ def what_is_still_wrong(project: Project) -> Iterator[str]:
             (cleanse["wrong_in_val"], cleanse["val_images"], "val"),
         ]
     yield _cleansing(project)
-    counts = ", ".join(f"{count:,.0f} of {total:,} {fate} labels" for count, total, fate in wrong)
-    yield f"Probably still wrong: about {counts}."
+    if truth["learnt"]:
+        counts = (f"{count:,.0f} of {total:,} {fate} labels" for count, total, fate in wrong)
+        yield f"Probably still wrong: about {', '.join(counts)}."
+    else:
+        yield "How many labels are wrong is not known, since no probe predicts them above chance."
     if suspects := project.read_metrics("split")["suspects"]:
         kept = sum(project.read_metrics("split")["images"].values())
         yield f"Kept, but perhaps off topic: {suspects:,} of the {kept:,} images."
@@ -63,8 +66,10 @@ def next_step(project: Project) -> str:
     many_suspects = split["suspects"] >= WORTH_A_STEP * sum(split["images"].values())
     if many_suspects and project.read_metrics("filter")["labels"] < ENOUGH_LABELS:
         return "run `rennet review`, and answer the filter's questions to drop more junk."
-    many_wrong = truth["wrong_labels"]["value"] >= WORTH_A_STEP * truth["test_images"]
-    if many_wrong and truth["answers"] < min(ENOUGH_LABELS, truth["test_images"]):
+    few_wrong = truth["wrong_labels"]["value"] < WORTH_A_STEP * truth["test_images"]
+    if not (truth["learnt"] and few_wrong) and truth["answers"] < min(
+        ENOUGH_LABELS, truth["test_images"]
+    ):
         return f"for the true accuracy, {_how_to_answer(project)}"
     if "drawn" in project.read(LEDGER).filter(fate="test")["reason"]:
         return "run `rennet pin`, so that later runs are scored on this test set."

@@ -89,5 +89,5 @@ def _say_if_untrained(result: Filtered, has_labels: bool, params: Filter) -> Non
                 "Add about 100 rows such as `brie/001.jpg,yes` for images to keep, and 100 such\n"
                 "as `brie/002.jpg,no` for packaging, from many folders. Then run `dvc repro`.",
             )
-        if has_labels:
-            note(f"The filter keeps every image not labelled no, since {why}.")
+        unwanted = "off topic or labelled no" if has_labels else "off topic"
+        note(f"The filter keeps every image that is not {unwanted}, since {why}.")

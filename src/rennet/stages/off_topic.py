@@ -7,6 +7,7 @@ from rennet.project.paths import FEATURES, FILES, OFF_TOPIC, Project
 
 
 def run(project: Project) -> None:
-    images = labelled_images(project.read(FILES)).select("path", "md5", "label")
+    images = labelled_images(project.read(FILES))
     features = features_of(project.read(FEATURES), images["md5"])
-    project.write(OFF_TOPIC, find_off_topic(images, features, project.params.embed))
+    scored = find_off_topic(images, features, project.params.embed)
+    project.write(OFF_TOPIC, scored.select("path", "md5", "label", "off_topic"))
