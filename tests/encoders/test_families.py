@@ -22,7 +22,7 @@ from rennet.stages import run_stage
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
 SIGLIP, RESNET = "ViT-B-16-SigLIP2", "resnet18.a1_in1k"
-UP_TO_SPLIT = "survey ingest fingerprint embed filter group canonicalize split"
+UP_TO_SPLIT = "survey ingest fingerprint embed off_topic filter group canonicalize split"
 
 
 def run_stages(names):

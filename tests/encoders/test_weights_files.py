@@ -175,7 +175,7 @@ def train_cells(root, weights, monkeypatch):
     rennet.init(root, linked_archive(root, tinted_files()))
     set_params(root, embed__model="Tiny", embed__pretrained=weights, group__method="hash")
     monkeypatch.chdir(root)
-    stages = "survey ingest fingerprint embed filter group canonicalize split zero_shot"
+    stages = "survey ingest fingerprint embed off_topic filter group canonicalize split zero_shot"
     for stage in stages.split():
         run_stage(stage)
     run_stage("probe", "raw")

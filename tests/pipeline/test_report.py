@@ -16,7 +16,8 @@ def section(page, title):
 
 
 def test_the_verdict_comes_first_and_the_counts_are_the_ledgers(finished, report):
-    assert report.locator("section").first.inner_text().startswith("Verdict\n\nresnet18.a1_in1k: ")
+    assert report.locator("section").first.inner_text().startswith("Verdict\n\nThe data set has")
+    assert "resnet18.a1_in1k: " in report.locator("section").first.inner_text()
     top1 = metrics(finished, "evaluation")["resnet18.a1_in1k"]["rescored"]["top1"]
     assert f"{top1:.1%}" in report.locator("section").first.inner_text()
     ledger = ledger_of(finished)

@@ -42,7 +42,7 @@ class JudgedTest:
         tested = (images["fate"] == "test").to_numpy()
         self.images = images.filter(tested).with_row_index("row")
         self.classes = images["label", "target"].unique().sort("label").with_row_index("column")
-        self.lots = lots_of(self.images["md5"])
+        self.lots, self.learnt = lots_of(self.images["md5"]), judged.learnt
         likeliest, posterior = judged.likeliest[tested], judged.posterior[tested]
         self.strata = strata_of(posterior[:, 0])
         self.beliefs = self.spread(
@@ -173,7 +173,7 @@ def true_accuracies(
         "skipped": int((sample.drawn & ~answered).sum()),
         "ignored": answers.ignored,
         "none_of_the_classes": int(corrector.outside.sum()),
-        "learnt": test.judged.learnt,
+        "learnt": test.learnt,
         "wrong_labels": corrector.wrong_labels(),
         "top1": top1,
         "breakdown": gains,

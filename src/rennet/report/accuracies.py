@@ -29,7 +29,7 @@ def headline_accuracies(project: Project, model: str, space: str) -> Json:
 
 def accuracy_table(project: Project, model: str, space: str) -> pl.DataFrame:
     """A row for each way to measure `model` in `space`, and then in its cleansed arm."""
-    scores, rows = project.read_metrics("evaluation")[model], []
+    scores, rows = project.read_metrics("evaluation")[model], list[tuple[str, ...]]()
     cleansed = "cleansed" in scores and project.read_metrics("cleanse")["removed"]
     classes = project.read_metrics("split")["classes"]
     for setting in dict.fromkeys([space, "cleansed" if cleansed else space]):
@@ -126,5 +126,6 @@ def _gain(gain: Json | None) -> str:
     if not gain:
         return ""
     # A true gain's first interval is about these test images alone, unlike those beside it.
-    low, high = (gain.get(f"population_{end}", gain[end]) for end in ("low", "high"))
+    kind = "population_" if "population_low" in gain else ""
+    low, high = gain[f"{kind}low"], gain[f"{kind}high"]
     return f"{points(gain['value'])} [{points(low)}, {points(high)}]"

@@ -66,10 +66,9 @@ def next_step(project: Project) -> str:
     many_suspects = split["suspects"] >= WORTH_A_STEP * sum(split["images"].values())
     if many_suspects and project.read_metrics("filter")["labels"] < ENOUGH_LABELS:
         return "run `rennet review`, and answer the filter's questions to drop more junk."
-    few_wrong = truth["wrong_labels"]["value"] < WORTH_A_STEP * truth["test_images"]
-    if not (truth["learnt"] and few_wrong) and truth["answers"] < min(
-        ENOUGH_LABELS, truth["test_images"]
-    ):
+    wrong, tested = truth["wrong_labels"]["value"], truth["test_images"]
+    in_doubt = wrong >= WORTH_A_STEP * tested or not truth["learnt"]
+    if in_doubt and truth["answers"] < min(ENOUGH_LABELS, tested):
         return f"for the true accuracy, {_how_to_answer(project)}"
     if "drawn" in project.read(LEDGER).filter(fate="test")["reason"]:
         return "run `rennet pin`, so that later runs are scored on this test set."
