@@ -36,7 +36,7 @@ import numpy as np, polars as pl
 from rennet import RennetError
 from rennet.images.quality import parse_quality
 from rennet.project.code_digests import stage_digests
-from rennet.project.paths import FEATURES, FILES, FILTERED, Project
+from rennet.project.paths import FEATURES, FILES, FILTERED, OFF_TOPIC, Project
 from rennet.report.about_files import the_filter
 from rennet.review.filtering import FilterGallery
 from rennet.stages import run_stage
@@ -46,6 +46,7 @@ run_stage("fingerprint")
 md5s = project.read(FILES)["md5"].unique().sort()
 features = np.random.default_rng(0).normal(size=(len(md5s), 8)).astype(np.float16)
 project.write(FEATURES, pl.DataFrame({"md5": md5s, "features": features}))
+project.write(OFF_TOPIC, project.read(FILES).select("path", off_topic=0.0))
 run_stage("filter")
 files = project.read(FILTERED)
 blocks = the_filter(types.SimpleNamespace(project=project, files=files))
