@@ -30,7 +30,9 @@ def make_project(root, count, method="verified"):
         (archive / names[folder] / f"{number}.jpg").write_bytes(buffer.getvalue())
     rennet.init(root, archive)
     os.chdir(root)
-    set_params(root, split={"min_images": 3}, group={"method": method})
+    set_params(
+        root, split={"min_images": 3}, group={"method": method}, cleanse={"probes": ["embed"]}
+    )
 
 
 def cache_features():

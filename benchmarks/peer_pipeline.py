@@ -35,7 +35,8 @@ def pipeline(folder):
             for path in paths[::101]:
                 (archive / path).unlink()
             rennet.init(root := Path(scratch, method), archive)
-            set_params(root, group={"method": method})
+            # The plain script does not cleanse.
+            set_params(root, group={"method": method}, probe={"arms": ["raw", "canonical"]})
             with empty_cache():
                 first, project = repro(root), Project(root)
                 found = project.read_metrics("group")["groups"], project.read_metrics("summary")
