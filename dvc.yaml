@@ -14,10 +14,11 @@ stages:
     deps: [src/stage.py]
 
   decisions:
-    desc: Put your own curation/ back after `dvc exp apply`. Never freeze this stage.
+    desc: Put curation/ back after `dvc exp apply`, and list the encoders to run. Never freeze this stage.
     cmd: python src/stage.py decisions
     always_changed: true
-    outs: [data/decisions.txt]
+    params: [cleanse.probes, probe.arms, train.arms, train.backbones]
+    outs: [data/decisions.txt, data/more_encoders.txt]
     deps: [src/stage.py]
 
   ingest:
@@ -45,9 +46,10 @@ stages:
   embed_more:
     desc: The same from cleansing's other encoders, if an arm needs them.
     cmd: python src/stage.py embed_more
-    params: [cleanse.probes, cleanse.image_size, probe.arms, train.arms, train.backbones]
+    params: [cleanse.image_size]
     outs: [data/more_features.parquet]
-    deps: [data/raw/snapshot, data/files.parquet, data/code/embed_more.txt, src/stage.py]
+    deps: [data/raw/snapshot, data/files.parquet, data/more_encoders.txt,
+      data/code/embed_more.txt, src/stage.py]
 
   off_topic:
     desc: Score how foreign each image is to the archive.

@@ -16,9 +16,9 @@ from generated import cache_features, make_project
 from timing import clocked
 
 STAGES = (
-    "survey, ingest, fingerprint, embed, embed_more, off_topic, filter, group, canonicalize, "
-    "split, cleanse, zero_shot, probe raw, probe canonical, probe cleansed, baselines, "
-    "cross_validate, audit, evaluate, truth, report, headline"
+    "survey, decisions, ingest, fingerprint, embed, embed_more, off_topic, filter, group, "
+    "canonicalize, split, cleanse, zero_shot, probe raw, probe canonical, probe cleansed, "
+    "baselines, cross_validate, audit, evaluate, truth, report, headline"
 )
 
 

@@ -127,7 +127,8 @@ def test_a_project_gives_the_same_fates(scrape, tmp_path):
     folder, table, _, _ = scrape
     rennet.init(tmp_path / "project", folder, merges=folder.with_name("merges.csv"))
     project = Project(tmp_path / "project")
-    stages = "survey ingest fingerprint embed off_topic filter group canonicalize split embed_more"
+    stages = "survey decisions ingest fingerprint embed embed_more off_topic filter group"
+    stages += " canonicalize split"
     for stage in [*stages.split(), "cleanse"]:
         import_module(f"rennet.stages.{stage}").run(project)
     ledger, cleansed = project.read(LEDGER), project.read(CLEANSE)

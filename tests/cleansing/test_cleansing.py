@@ -325,8 +325,8 @@ def test_weights_that_cannot_be_fetched_name_the_way_to_do_without(monkeypatch):
     monkeypatch.setattr("rennet.encoders.more_features.frozen_features", offline)
     md5s, sources = pl.Series(["a"]), {"a": None}
     with pytest.raises(RennetError, match=r"(?s)downloaded.*network.*cleanse.probes: \[embed\]"):
-        more_features(md5s, sources, Cleanse())
-    assert more_features(md5s, sources, Cleanse(probes=["embed"])).columns == ["md5"]
+        more_features(md5s, sources, Cleanse().probes, 32)
+    assert more_features(md5s, sources, ["embed"], 32).columns == ["md5"]
 
 
 @pytest.mark.parametrize(

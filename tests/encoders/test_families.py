@@ -105,7 +105,7 @@ def test_a_missing_package_for_text_is_named_before_any_embedding(
 def test_a_backbone_serves_every_stage_that_needs_no_text(root, tmp_path, capsys):
     set_params(root, embed__model=RESNET, probe__arms=["raw", "canonical", "cleansed"])
     set_params(root, train__backbones=[], cleanse__probes=["embed"], cleanse__folds=2)
-    run_stages(f"{UP_TO_SPLIT} embed_more cleanse zero_shot")
+    run_stages(f"{UP_TO_SPLIT} decisions embed_more cleanse zero_shot")
     assert "Zero-shot is skipped" in capsys.readouterr().err
     assert pl.read_parquet(root / "data/cleanse.parquet")["doubt"].mean() < 0.2
     for arm in ("raw", "canonical", "cleansed"):

@@ -31,9 +31,9 @@ from scenery import frame_of, photograph
 
 TRAIN = "train mobilenetv3_small_050 raw 42"
 STAGES = (
-    "survey, ingest, fingerprint, embed, embed_more, off_topic, filter, group, canonicalize, "
-    f"split, cleanse, zero_shot, probe raw, probe cleansed, {TRAIN}, baselines, cross_validate, "
-    "audit, evaluate, truth, report, headline"
+    "survey, decisions, ingest, fingerprint, embed, embed_more, off_topic, filter, group, "
+    f"canonicalize, split, cleanse, zero_shot, probe raw, probe cleansed, {TRAIN}, baselines, "
+    "cross_validate, audit, evaluate, truth, report, headline"
 ).split(", ")
 
 # Runs a stage that reports each step and, at the one named, waits while its workers go on.

@@ -150,6 +150,7 @@ def test_a_second_run_takes_the_encoders_features_from_the_cache(root, monkeypat
     before = outputs(root)
     monkeypatch.delattr(running, "_encode_batch")
     monkeypatch.chdir(root)
+    run_stage("decisions")
     run_stage("embed_more")
     run_stage("cleanse")
     assert outputs(root) == before

@@ -61,7 +61,7 @@ def test_a_clone_without_the_archive_can_pull_retrain_and_restore(project, tmp_p
     output = run(clone, "dvc", "repro", RENNET_CACHE=str(tmp_path / "other cache"))
     cells = [f"train@resnet18.a1_in1k-raw-{seed}" for seed in (1, 2)]
     assert stages_run(output) == [
-        *("decisions", "embed_more", "cleanse", *cells, "baselines", "cross_validate"),
+        *("decisions", "cleanse", *cells, "baselines", "cross_validate"),
         *("evaluate", "truth", "report", "headline"),
     ]
     assert "Frozen, so changes to their inputs are not seen: survey, ingest" in output

@@ -223,7 +223,6 @@ def test_cells_that_the_params_no_longer_name_are_left_out(project):
     assert stages_run(run(project, "dvc", "repro")) == [
         "survey",
         "decisions",
-        "embed_more",
         "cleanse",
         "baselines",
         "cross_validate",

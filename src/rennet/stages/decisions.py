@@ -6,9 +6,12 @@ so that the stages that read a table come after this one.
 
 from rennet.curation.decisions import restore_decisions
 from rennet.project.atomic_files import replace_file
-from rennet.project.paths import DECISIONS, Project
+from rennet.project.paths import DECISIONS, MORE_ENCODERS, Project
 
 
 def run(project: Project) -> None:
     restore_decisions(project)
     replace_file(project / DECISIONS, b"The decisions are in curation/.\n")
+    # With the arms as its own params, `embed_more` would rerun for every change to them.
+    names = project.params.cleanse.probes if project.params.cleanses else []
+    replace_file(project / MORE_ENCODERS, "\n".join(names).encode())
