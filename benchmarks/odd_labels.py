@@ -11,29 +11,29 @@ import numpy as np
 import polars as pl
 
 import rennet
-from rennet.config import Filter
+from rennet.config import Embed, Filter
 from rennet.filtering.active_learning import ask, with_prompts
-from rennet.filtering.filter_probe import run_filter
+from rennet.filtering.filter_probe import run_filter, starting_odds
+from rennet.filtering.off_topic import find_off_topic
 
 SEEDS, ODD, ROUND = range(20), 3, 10
 
 
-def choose(features, wanted, count, in_order, rng):
+def choose(images, features, wanted, count, in_order, rng):
     """Rows to label: at random, or ten at random and the rest as Rennet asks for them."""
     rows = rng.choice(len(wanted), ROUND if in_order else count, replace=False).tolist()
-    inputs = with_prompts(features, None)
+    inputs = with_prompts(features, starting_odds(images, None, Filter()))
     while len(rows) < count:
         rows += ask(inputs, {row: wanted[row] for row in rows}, [], ROUND)[0].tolist()
     return rows
 
 
-def trial(features, wanted, rows, params, rng):
+def trial(images, features, wanted, rows, params, rng):
     """Accuracy on the unlabelled images before and after, and the share of them that leaves."""
-    images = pl.DataFrame({"md5": [str(row) for row in range(len(wanted))], "label": ""})
 
     def passes(labels):
         filter_labels = {str(row): keep for row, keep in labels.items()}
-        found = run_filter(images.with_columns(path="md5"), features, None, filter_labels, params)
+        found = run_filter(images, features, None, filter_labels, params)
         return found.scores.fill_null(1).to_numpy() >= params.threshold
 
     labels = {row: wanted[row] for row in rows}
@@ -44,16 +44,19 @@ def trial(features, wanted, rows, params, rng):
     return [np.mean(one[rest]) for one in (before == wanted, after == wanted, before & ~after)]
 
 
-def measure(features, wanted):
+def measure(images, features, wanted):
     print("| labels | filter | accuracy | after three odd labels | images that leave | at worst |")
     for count, in_order in ((40, False), (40, True), (100, True)):
         chosen = [
-            choose(features, wanted, count, in_order, np.random.default_rng(s)) for s in SEEDS
+            choose(images, features, wanted, count, in_order, np.random.default_rng(s))
+            for s in SEEDS
         ]
         chosen = [rows for rows in chosen if min(np.bincount(wanted[rows], minlength=2)) >= 5]
         for robust in (False, True):
             params, rng = Filter(robust=robust), np.random.default_rng(0)
-            found = np.array([trial(features, wanted, rows, params, rng) for rows in chosen])
+            found = np.array(
+                [trial(images, features, wanted, rows, params, rng) for rows in chosen]
+            )
             figures = (f"{one:.1%}" for one in (*found.mean(axis=0), found[:, 2].max()))
             labels = f"{count} " + ("in Rennet's order" if in_order else "at random")
             print("|", " | ".join([labels, "robust" if robust else "the paper's", *figures]), "|")
@@ -61,6 +64,9 @@ def measure(features, wanted):
 
 if __name__ == "__main__":
     folder, truth = Path(sys.argv[1]), pl.read_csv(sys.argv[2])
+    features = rennet.embed(folder / path for path in truth["path"])
+    rows = pl.int_range(pl.len()).cast(pl.String)
+    images = truth.select("path", md5=rows, label=pl.col("path").str.extract("^([^/]*)"))
     measure(
-        rennet.embed(folder / path for path in truth["path"]), (truth["keep"] == "yes").to_numpy()
+        find_off_topic(images, features, Embed()), features, (truth["keep"] == "yes").to_numpy()
     )
