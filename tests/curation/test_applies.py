@@ -15,7 +15,7 @@ from rennet.project.paths import CATALOG, FILTER_LABELS, HISTORY, LABEL_FIXES, M
 
 # A stage that restores the decisions, and whose output shows the merges that it then saw.
 PIPELINE = """\
-vars: [rennet_pipeline: 1]
+vars: [rennet_pipeline: 2]
 stages:
   seen:
     cmd: python src/stage.py decisions && cp curation/merges.csv seen.csv

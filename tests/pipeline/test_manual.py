@@ -69,7 +69,9 @@ def test_the_readmes_commands_that_need_no_project(shell, tmp_path):
     table = b"image,sender_id,label\n0,7,hat\n1,7,shirt\n2,8,hat\n"
     clothes = {f"images/{n}.jpg": data for n, data in enumerate(tinted_files(1).values())}
     write_files(tmp_path / "clothing", clothes | {"images.csv": table})
-    output = shell("".join(block for block in readme if block.startswith("rennet ")))
+    output = shell(
+        "".join(block for block in readme if block.startswith("rennet ") and block != start)
+    )
     assert len(pl.read_csv(tmp_path / "check.csv")) == 24 and (tmp_path / "check.html").exists()
     assert "3 images in 2 classes" in output and "Groups: 2" in output
     assert "Photographs: 24." in output and "in train: 0." in output and "rescored" in output

@@ -87,8 +87,11 @@ def test_shared_photographs_and_placeholders_go_until_the_user_settles_them(proj
     assert "Photographs dropped for being in several classes: 6." in first_run[1]
     assert re.search(r"Classes dropped.*'brie/feta'", first_run[1])
     assert "misfiled inside another's: 'brie/feta'" in first_run[1]
+    # The rows with no shared photograph are classes that look alike.
     suggested = pl.read_csv(project / "data/audit_tables/merge_suggestions.csv")
-    assert suggested["raw", "canonical", "shared"].rows() == [("feta", "brie", 6)]
+    assert suggested.drop_nulls("shared")["raw", "canonical", "shared"].rows() == [
+        ("feta", "brie", 6)
+    ]
 
     (project / "curation/labels.csv").write_text("path,right\nfeta/both 0.jpg,yes\n")
     run(project, "dvc", "repro", "split")

@@ -29,6 +29,7 @@ from rennet.project.paths import (
     DECOMPOSITION,
     DEPARTED,
     FEATURES,
+    FILTERED,
     LEDGER,
     MERGE_MAP,
     SNAPSHOT,
@@ -37,7 +38,7 @@ from rennet.project.paths import (
 )
 from rennet.report import closing, remarks
 from rennet.sample.bundle import WORD_LISTS, with_sample_words
-from rennet.stages import canonicalize, evaluate, group, headline, split
+from rennet.stages import baselines, canonicalize, evaluate, group, headline, split
 from rennet.training.cells import read_weights
 
 
@@ -58,12 +59,17 @@ def test_stored_tables_and_decisions_give_the_stored_results(stored):
     scores = stored.read_metrics("evaluation")
     decisions = read_files(stored / "curation")
     restore_decisions(stored)
-    for stage in (canonicalize, split, evaluate):
+    stored.write(FILTERED, stored.read(FILTERED).with_columns(off_topic=0.0))  # `filter` adds it.
+    for stage in (canonicalize, split, baselines, evaluate):
         stage.run(stored)
     assert read_files(stored / "curation") == decisions
     assert read_merge_map(stored / MERGE_MAP).equals(merges)
     assert stored.read(LEDGER).select(tables[LEDGER].columns).equals(tables[LEDGER])
-    assert stored.read_metrics("evaluation") == scores
+    now = stored.read_metrics("evaluation")
+    for model, before in scores.items():
+        for name, value in before.items():
+            new = now[model][name]
+            assert new.items() >= value.items() if isinstance(value, dict) else new == value
     assert "filtered" in rennet.explain("blue/6.jpg", project=stored.root)
 
 
@@ -87,8 +93,10 @@ def test_an_upgrade_gives_curation_its_format_and_keeps_the_decisions(stored):
     assert CURATION_FORMAT in rennet.upgrade(stored.root)
     after = read_files(stored / "curation")
     assert before.items() <= after.items() and after["format.json"] == b'{"rennet_format": 1}\n'
+    assert after["truth.csv"] == b"path,md5,label,true_label\n"
+    added = {"format.json", "truth.csv"}
     # The rest are its backups of the files that it rewrote.
-    backups = [Path(name).parts[:2] for name in after.keys() - before.keys() - {"format.json"}]
+    backups = [Path(name).parts[:2] for name in after.keys() - before.keys() - added]
     assert sorted(backups) == [(".history", name) for name in ("dvc", "params", "stage")]
 
 

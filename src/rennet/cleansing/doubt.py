@@ -14,7 +14,7 @@ import numpy as np
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.cleansing.calibration import Calibration, true_class_probs
-from rennet.cleansing.first_fit import fit_first
+from rennet.cleansing.first_fit import Signal, find_signal, fit_first
 from rennet.cleansing.label_noise import Noise, fit_flips, fit_weights
 from rennet.cleansing.least_squares import balance_scores, compact, ridge_penalty, sum_by
 from rennet.numerics.slicing import slices
@@ -71,10 +71,13 @@ def score_folds(
     views = [compact(encoded) for encoded in features]
     means = [examples.mean(view) for view in views]
     hinted = [_standardize(examples.mean(hint)) for hint in hints]
+    # One test on all the examples: folds that disagreed would give doubts that can't be compared.
+    everything = np.ones(len(examples.first), bool)
+    signal = _Probes(means, hinted, everything, labels[examples.first], classes).signal()
     for fold in track(np.unique(folds), len(np.unique(folds)), "Scoring folds"):
         in_training = folds[examples.first] != fold
         probes = _Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
-        model, alone = probes.fit()
+        model, alone = probes.fit(signal.noisy)
         held_out = np.flatnonzero(folds == fold)
         for rows in (held_out[block] for block in blocks(len(held_out), classes)):
             at = examples.of_row[rows]
@@ -84,7 +87,7 @@ def score_folds(
                 probes.evidence([mean[at] for mean in means], [hint[at] for hint in hinted])
             )
             doubt = model.doubt(probs, labels[rows], *probes.support(labels[rows]))
-            yield Scores(rows, by_probe, probs, doubt, probes.learnt)
+            yield Scores(rows, by_probe, probs, doubt, signal.learnt)
         del probes  # Free their memory before the next fold allocates more.
 
 
@@ -105,7 +108,8 @@ def score_rows(
     means = [examples.mean(compact(encoded, np.flatnonzero(fitted))) for encoded in features]
     hinted = [_standardize(examples.mean(hint), in_training) for hint in hints]
     probes = _Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
-    model, place = probes.fit()[0], np.cumsum(in_training) - 1
+    signal = probes.signal()
+    model, place = probes.fit(signal.noisy)[0], np.cumsum(in_training) - 1
     for was_fitted in (True, False):
         chosen = np.flatnonzero(fitted == was_fitted)
         for rows in (chosen[block] for block in blocks(len(chosen), classes)):
@@ -117,7 +121,7 @@ def score_rows(
             )
             doubt = model.doubt(probs, own, *probes.support(own, place[at] if was_fitted else None))
             doubt = np.where(labels[rows] < classes, doubt, model.rate)
-            yield Scores(rows, [], probs, doubt, probes.learnt)
+            yield Scores(rows, [], probs, doubt, signal.learnt)
 
 
 class _Examples:
@@ -159,7 +163,12 @@ class _Probes:
         self.sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:count])
         self.vectors = np.hstack([view[self.training_rows[self.sample]] for view in means])
 
-    def fit(self) -> tuple[Calibration, list[Noise]]:
+    def signal(self) -> Signal:
+        """Test the labels as they were given. Call it before `fit`, which corrects them."""
+        self._solve()
+        return find_signal(self.left_out(self.sample), self.labels[self.sample], self.vectors)
+
+    def fit(self, noisy: bool) -> tuple[Calibration, list[Noise]]:
         """Return the model for all of the evidence, and a noise model for each probe alone."""
         labels = self.labels[self.sample]
         flips: Floats | None = None
@@ -168,7 +177,7 @@ class _Probes:
             self._solve()
             evidence = self.left_out(self.sample)
             if number == 1:
-                noise, self.learnt = fit_first(evidence, labels, self.vectors)
+                noise = fit_first(evidence, labels, noisy)
                 most_rate = noise.rate * MOST_GROWTH
             else:
                 noise = fit_weights(noise, evidence, labels, flips, most_rate)

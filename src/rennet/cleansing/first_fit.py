@@ -5,7 +5,7 @@ partly wrong labels of distinct classes. Either of two things shows that some ar
 probes' surest answers are often contradicted, or there are gaps between the classes.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,16 +27,28 @@ MOST_MIDWAY = 0.12
 MOST_OF_CHANCE = 0.85
 
 
-def fit_first(evidence: Floats, labels: Ints, vectors: Floats) -> tuple[Noise, bool]:
-    """Return the model, and whether it predicts the labels better than the class sizes alone.
+@dataclass(frozen=True)
+class Signal:
+    """Whether the labels were `learnt` better than from class sizes alone, and are `noisy`."""
 
-    `evidence` must owe nothing to each row's own label, and ends with the class sizes. `vectors`
-    are the rows' features.
-    """
+    learnt: bool
+    noisy: bool
+
+
+def fit_first(evidence: Floats, labels: Ints, noisy: bool) -> Noise:
+    """Fit the model to evidence that owes nothing to each row's own label."""
     sources, _, classes = evidence.shape
-    start, random_rate = Noise.first_guess(sources, classes), 1 - 1 / classes
-    noisy = fit_weights(start, evidence, labels, most_rate=MOST_OF_CHANCE * random_rate)
-    clean = fit_weights(start, evidence, labels, most_rate=LEAST_RATE)
+    most_rate = MOST_OF_CHANCE * (1 - 1 / classes) if noisy else LEAST_RATE
+    return fit_weights(Noise.first_guess(sources, classes), evidence, labels, most_rate=most_rate)
+
+
+def find_signal(evidence: Floats, labels: Ints, vectors: Floats) -> Signal:
+    """Test the labels. `evidence` is as for `fit_first`, and ends with the class sizes.
+
+    `vectors` are the rows' features.
+    """
+    noisy, clean = (fit_first(evidence, labels, allowed) for allowed in (True, False))
+    start, random_rate = Noise.first_guess(1, evidence.shape[2]), 1 - 1 / evidence.shape[2]
     by_size = evidence[-1:]
     chance = fit_weights(replace(start, weights=np.ones(1)), by_size, labels, most_rate=LEAST_RATE)
 
@@ -47,7 +59,7 @@ def fit_first(evidence: Floats, labels: Ints, vectors: Floats) -> tuple[Noise, b
         best - if_clean >= SLIGHT and _with_flips(noisy, evidence, labels) - if_clean >= WITH_FLIPS
     )
     distinct = _share_midway(vectors, noisy.probs(evidence).argmax(axis=1)) <= MOST_MIDWAY
-    return noisy if learnt and (contradicted or distinct) else clean, bool(learnt)
+    return Signal(bool(learnt), bool(learnt and (contradicted or distinct)))
 
 
 def _with_flips(noise: Noise, evidence: Floats, labels: Ints) -> float:

@@ -85,7 +85,7 @@ SHAPES: dict[str, Any] = {
     "truth.json": {
         **dict.fromkeys(["test_images", "answers", "sampled", "skipped"], int),
         "learnt": bool,
-        "wrong_labels": _RATE,
+        "wrong_labels": _RATE | {"value": NUMBER},
         "top1": {str: {str: (_RATE, None)}},
         "breakdown": {str: [_STEP | {"gain": (_RATE, None)}]},
     },

@@ -1,6 +1,7 @@
 """The output that ends a run: the state of the data set, where the points came from, remarks."""
 
 import io
+import re
 from typing import Any
 
 import polars as pl
@@ -27,7 +28,7 @@ def closing_text(project: Project) -> str:
     _write_gains(console, project, summary)
     for remark in remarks(project):
         console.print(remark, soft_wrap=True)
-    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r" +\n", "\n", text.getvalue()))
 
 
 def _write_state(console: Console, project: Project, summary: dict[str, Any]) -> None:
@@ -37,7 +38,7 @@ def _write_state(console: Console, project: Project, summary: dict[str, Any]) ->
     for sentence in what_is_still_wrong(project):
         console.print(sentence, soft_wrap=True)
     console.print(_plain(accuracy_table(project, summary["model"], summary["label_space"])))
-    console.print(f"Next: {next_step(project)}", soft_wrap=True)
+    console.print(f"Next: {next_step(project)}\n", soft_wrap=True)
 
 
 def _write_gains(console: Console, project: Project, summary: dict[str, Any]) -> None:
