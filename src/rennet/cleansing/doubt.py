@@ -6,7 +6,7 @@ should not get thirty votes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -71,14 +71,17 @@ def score_folds(
     views = [compact(encoded) for encoded in features]
     means = [examples.mean(view) for view in views]
     hinted = [_standardize(examples.mean(hint)) for hint in hints]
-    # One test on all the examples: folds that disagreed would give doubts that can't be compared.
-    everything = np.ones(len(examples.first), bool)
-    signal = _Probes(means, hinted, everything, labels[examples.first], classes).signal()
+    # Whether there is noise, and its rate, come from all the examples. Folds that disagreed on them
+    # would give doubts that can't be compared.
+    probes = _Probes(means, hinted, np.ones(len(means[0]), bool), labels[examples.first], classes)
+    signal = probes.signal()
+    rate = probes.fit(signal.noisy)[0].rate
+    del probes
     for fold in track(np.unique(folds), len(np.unique(folds)), "Scoring folds"):
         in_training = folds[examples.first] != fold
         probes = _Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
         model, alone = probes.fit(signal.noisy)
-        held_out = np.flatnonzero(folds == fold)
+        model, held_out = replace(model, rate=rate), np.flatnonzero(folds == fold)
         for rows in (held_out[block] for block in blocks(len(held_out), classes)):
             at = examples.of_row[rows]
             by_image = probes.evidence([view[rows] for view in views], [])
