@@ -99,7 +99,7 @@ def cross_validated_verdict(project: Project) -> str:
     clear = [step for step in changing if step["gain"]["clear"]]
     named = ", ".join(f"{_name(s).strip()} ({points(s['gain']['value'])})" for s in clear)
     outcome = f"these steps are clear: {named}" if clear else "no step is a clear gain or loss"
-    return f"Cross-validated on {folds['images']:,} images, {outcome}."
+    return f"For the probe, cross-validated on {folds['images']:,} images, {outcome}."
 
 
 def _gain_varies(gain: Json) -> bool:
