@@ -4,7 +4,7 @@ from open_clip.transformer import QuickGELU, VisionTransformer
 from torch import nn
 
 from rennet.encoders.device import best_device
-from rennet.encoders.fused import EightBit, FusedVision, Packed, can_fuse
+from rennet.encoders.fused import EightBit, FusedVision, Packed, SevenBit, can_fuse
 
 pytestmark = pytest.mark.skipif(not best_device().x86, reason="The fused kernels are x86's")
 
@@ -38,5 +38,6 @@ def test_eight_bits_keep_the_small_channels_beside_a_huge_one():
     x, weight, bias = torch.randn(50, 256), torch.randn(32, 256), torch.randn(32)
     x[:, 7], weight[:, 7] = 100, 0
     total, expected = torch.zeros(50, 32), x @ weight.T + bias
-    EightBit(weight, bias, torch.float32).add_to(total, x)
+    layer = EightBit if best_device().vnni else SevenBit
+    layer(weight, bias, torch.float32).add_to(total, x)
     assert (total - expected).norm() < 0.06 * expected.norm()

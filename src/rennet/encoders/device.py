@@ -22,7 +22,7 @@ class Device:
     """A torch device, `where`, and the `dtype` that is fastest on it.
 
     `x86` marks a CPU that has oneDNN's fused kernels. `eight_bit` marks one on which 8-bit integer
-    kernels are the fastest.
+    kernels are the fastest. Without `vnni`, those need weights of 7 bits.
     """
 
     where: torch.device
@@ -30,6 +30,7 @@ class Device:
     name: str
     x86: bool = False
     eight_bit: bool = False
+    vnni: bool = False
 
     @property
     def batch(self) -> int:
@@ -84,11 +85,11 @@ def best_device() -> Device:
     flags = torch.cpu.get_capabilities()
     dtype = torch.bfloat16 if flags.get("avx512_bf16") or flags.get("amx_bf16") else torch.float32
     x86 = bool(flags.get("avx2")) and torch.backends.mkldnn.is_available()
-    # Without VNNI, 8-bit products overflow. With AMX, bf16 is too fast for quantising to pay.
+    # With AMX, bf16 is too fast for quantising to pay.
+    eight_bit = x86 and not flags.get("amx_bf16") and hasattr(torch.ops.onednn, "qlinear_prepack")
     vnni = bool(flags.get("avx512_vnni") or flags.get("avx_vnni"))
-    eight_bit = vnni and not flags.get("amx_bf16")
-    eight_bit &= x86 and hasattr(torch.ops.onednn, "qlinear_prepack")
-    return Device(torch.device("cpu"), dtype, str(flags.get("cpu_name", "CPU")), x86, eight_bit)
+    name = str(flags.get("cpu_name", "CPU"))
+    return Device(torch.device("cpu"), dtype, name, x86, eight_bit, vnni)
 
 
 @cache

@@ -62,6 +62,8 @@ class EightBit:
     leaves the product unchanged.
     """
 
+    LARGEST_WEIGHT = 126
+
     def __init__(
         self,
         weight: Tensor,
@@ -69,7 +71,7 @@ class EightBit:
         dtype: torch.dtype,
         activation: Activation = "none",
     ) -> None:
-        levels, steps = _quantise(_rotate(weight, torch.float32))
+        levels, steps = _quantise(_rotate(weight, torch.float32), self.LARGEST_WEIGHT)
         self.weight = torch.ops.onednn.qlinear_prepack(levels, [USUAL_ROWS, weight.shape[1]])
         self.steps, self.zeros = steps.ravel(), torch.zeros(len(weight), dtype=torch.int64)
         self.bias, self.dtype, self.activation = bias, dtype, activation
@@ -98,9 +100,18 @@ class EightBit:
         return y
 
 
-def _quantise(rows: Tensor) -> tuple[Tensor, Tensor]:
+class SevenBit(EightBit):
+    """`EightBit` for a CPU without VNNI, which adds pairs of products in 16 bits.
+
+    With weights of 7 bits, such a sum can't overflow.
+    """
+
+    LARGEST_WEIGHT = 63
+
+
+def _quantise(rows: Tensor, largest: int = 126) -> tuple[Tensor, Tensor]:
     """Each row as int8, and the scale that converts it back. `rows` is overwritten."""
-    steps = rows.abs().amax(dim=-1, keepdim=True).float().clamp_(1e-12) / 126
+    steps = rows.abs().amax(dim=-1, keepdim=True).float().clamp_(1e-12) / largest
     return rows.div_(steps.to(rows.dtype)).round_().to(torch.int8), steps
 
 

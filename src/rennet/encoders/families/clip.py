@@ -15,7 +15,7 @@ from rennet.base.errors import RennetError, first_line
 from rennet.config import Embed
 from rennet.encoders.device import Device
 from rennet.encoders.families import Encoder, ImageSide, TextSide
-from rennet.encoders.fused import EightBit, FusedVision, Packed, can_fuse
+from rennet.encoders.fused import EightBit, FusedVision, Packed, SevenBit, can_fuse
 from rennet.encoders.preparation import find_preparation, listed_preparation
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights, Preparation, downloading
 from rennet.images.helper_tasks import square
@@ -62,7 +62,8 @@ class ClipEncoder(Encoder):
         side, preparation = int(np.max(model.visual.image_size)), self.preparation
         if may_fuse and can_fuse(model.visual):
             in_8_bits = device.eight_bit and (self.name.model, self.name.pretrained) in EIGHT_BIT
-            tower: Any = FusedVision(model.visual, EightBit if in_8_bits else Packed, device.dtype)
+            quantised = EightBit if device.vnni else SevenBit
+            tower: Any = FusedVision(model.visual, quantised if in_8_bits else Packed, device.dtype)
         elif may_fuse and device.dtype != torch.float32:
             # Load it again, since only open_clip knows which layers must stay in float32.
             tower = self._load(device, device.dtype).encode_image
