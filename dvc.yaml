@@ -17,7 +17,7 @@ stages:
     desc: Put curation/ back after `dvc exp apply`, and list the encoders to run. Never freeze this stage.
     cmd: python src/stage.py decisions
     always_changed: true
-    params: [cleanse.probes, probe.arms, train.arms, train.backbones]
+    params: [cleanse.probes, probe.arms, probe.more_encoders, train.arms, train.backbones]
     outs: [data/decisions.txt, data/more_encoders.txt]
     deps: [src/stage.py]
 
@@ -44,7 +44,7 @@ stages:
       src/stage.py]
 
   embed_more:
-    desc: The same from cleansing's other encoders, if an arm needs them.
+    desc: The same from the other encoders of the probe and of cleansing.
     cmd: python src/stage.py embed_more
     params: [cleanse.image_size]
     outs: [data/more_features.parquet]
@@ -103,7 +103,8 @@ stages:
     cmd: python src/stage.py cleanse
     params: [cleanse, embed, probe.arms, train.arms, train.backbones, train.epochs,
       train.batch_size, train.batch_sizes, train.learning_rate, train.weight_decay,
-      train.label_smoothing, train.min_crop_area, train.image_size, train.pretrained]
+      train.label_smoothing, train.min_crop_area, train.image_size, train.pretrained,
+      train.layer_decay, train.fit_head_first, train.keep_best_epoch]
     outs: [data/cleanse.parquet, data/val_doubts.parquet, data/look_alikes.parquet,
       data/arms/cleansed.parquet, data/arms/random_removal.parquet]
     metrics:
@@ -124,12 +125,13 @@ stages:
     matrix:
       arm: ${probe.arms}
     cmd: python src/stage.py probe ${item.arm}
-    params: [probe.c, embed]
+    params: [probe.c, probe.more_encoders, embed]
     outs:
       - data/runs/probe-${item.arm}
     deps:
       - data/arms/${item.arm}.parquet
       - data/features.parquet
+      - data/more_features.parquet
       - data/code/probe.txt
       - src/stage.py
 
@@ -143,7 +145,7 @@ stages:
       cmd: python src/stage.py train ${item.backbone} ${item.arm} ${item.seed}
       params: [train.epochs, train.batch_size, train.batch_sizes, train.learning_rate,
         train.weight_decay, train.label_smoothing, train.min_crop_area, train.image_size,
-        train.pretrained]
+        train.pretrained, train.layer_decay, train.fit_head_first, train.keep_best_epoch]
       outs:
         - data/runs/${item.backbone}-${item.arm}-${item.seed}
       deps:
@@ -162,19 +164,30 @@ stages:
     cmd: python src/stage.py baselines
     params: [probe, train]
     outs: [data/baselines]
-    deps: [data/features.parquet, data/arms, data/code/baselines.txt, src/stage.py]
+    deps: [data/features.parquet, data/more_features.parquet, data/arms, data/code/baselines.txt,
+      src/stage.py]
 
   cross_validate:
     desc: Score the probe and its gains on every train and val image. It never reads test.
     cmd: python src/stage.py cross_validate
-    params: [evaluate, cleanse, probe.arms, train.arms, train.backbones, train.seeds,
-      train.controls, embed]
+    params: [evaluate, cleanse, probe.arms, probe.more_encoders, train.arms, train.backbones,
+      train.seeds, train.controls, embed]
     outs: [data/cv_predictions.parquet]
     metrics:
       - metrics/cross_validation.json: {cache: false}
     deps: [data/features.parquet, data/more_features.parquet, data/ledger.parquet,
       data/groups.parquet, data/links.parquet, data/merge_map.csv, data/arms, data/runs,
       data/baselines, metrics/cleanse.json, data/code/cross_validate.txt, src/stage.py]
+
+  mistakes:
+    desc: Say where the cross-validated probe fails, and whether more images would help.
+    cmd: python src/stage.py mistakes
+    params: [evaluate, probe.more_encoders]
+    outs: [data/mistake_tables]
+    metrics:
+      - metrics/mistakes.json: {cache: false}
+    deps: [data/cv_predictions.parquet, data/features.parquet, data/more_features.parquet,
+      data/ledger.parquet, data/merge_map.csv, data/arms, data/code/mistakes.txt, src/stage.py]
 
   audit:
     desc: Search the split for leaks, list label conflicts, and measure what a random split would claim.
@@ -190,7 +203,8 @@ stages:
   evaluate:
     desc: Score every cell in every label space.
     cmd: python src/stage.py evaluate
-    params: [evaluate, cleanse, probe.arms, train.arms, train.backbones, train.seeds, train.controls]
+    params: [evaluate, cleanse, probe.arms, probe.more_encoders, train.arms, train.backbones,
+      train.seeds, train.controls]
     outs: [data/decomposition.json, data/result_tables, data/test_predictions.parquet]
     metrics:
       - metrics/evaluation.json: {cache: false}
@@ -218,7 +232,8 @@ stages:
       data/ledger.parquet, data/cleanse.parquet, data/look_alikes.parquet, data/audit_tables,
       data/result_tables, data/decomposition.json, metrics/filter.json, metrics/group.json,
       metrics/split.json, metrics/cleanse.json, metrics/audit.json, metrics/evaluation.json,
-      metrics/cross_validation.json, metrics/truth.json, data/code/report.txt, src/stage.py]
+      metrics/cross_validation.json, metrics/truth.json, metrics/mistakes.json,
+      data/mistake_tables, data/code/report.txt, src/stage.py]
 
   headline:
     desc: Report one label space, and close the run with a table.

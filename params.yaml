@@ -124,6 +124,8 @@ zero_shot:
 probe:
   # cleansed brings its control, random_removal, with it.
   arms: [raw, canonical, cleansed]
+  # Frozen encoders beside embed's. Val decides how much each one counts.
+  more_encoders: [vit_small_patch14_dinov2.lvd142m]
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
 
 # One model is fine-tuned for each arm, backbone and seed. Those three are always lists.
@@ -141,6 +143,12 @@ train:
   batch_size: 32
   batch_sizes: {}
   learning_rate: 0.001
+  # Each layer learns at this share of the rate of the layer after it.
+  layer_decay: 0.8
+  # Start from a head that is fitted on the backbone's frozen features.
+  fit_head_first: true
+  # Keep the epoch that is best on val, and not the last.
+  keep_best_epoch: true
   weight_decay: 0.05
   label_smoothing: 0.1
   min_crop_area: 0.25
@@ -150,6 +158,8 @@ audit:
   seed: 42
 
 evaluate:
+  # The model that summary.json, predict and export-model use: best_on_val, or the first one named.
+  model: best_on_val
   # For the cross-validated accuracy.
   folds: 5
   draws: 10000

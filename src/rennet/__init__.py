@@ -5,9 +5,11 @@ from rennet.api import (
     canonicalize,
     check,
     decompose,
+    diff,
     embed,
     explain,
     export,
+    export_model,
     find_duplicates,
     find_leaks,
     group_hashes,
@@ -17,6 +19,7 @@ from rennet.api import (
     predict,
     prune_cache,
     restore,
+    search,
     upgrade,
 )
 from rennet.base.errors import RennetError
@@ -27,9 +30,11 @@ __all__ = [
     "canonicalize",
     "check",
     "decompose",
+    "diff",
     "embed",
     "explain",
     "export",
+    "export_model",
     "find_duplicates",
     "find_leaks",
     "group_hashes",
@@ -39,5 +44,6 @@ __all__ = [
     "predict",
     "prune_cache",
     "restore",
+    "search",
     "upgrade",
 ]

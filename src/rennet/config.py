@@ -45,6 +45,7 @@ Share = Annotated[float, Field(ge=0, le=1, description="a number from 0 to 1")]
 Part = Annotated[float, Field(gt=0, lt=1, description="a number above 0 and below 1")]
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="a whole number from 0 to 2^32 - 1")]
 Backbone = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+FrozenEncoder = Annotated[str, Field(pattern=r"^\w[\w.-]*(/.+)?$")]
 Flag = Annotated[bool, Field(strict=False, description="true or false")]
 Template = Annotated[str, Field(pattern=r"\{name\}", description="text with {name} in it")]
 Words = Annotated[list[str], Field(description="a list of words, such as [gold, reserve]")]
@@ -182,7 +183,7 @@ class Split(Section):
 
 
 class Cleanse(Section):
-    probes: Annotated[list[Annotated[str, Field(pattern=r"^\w[\w.-]*(/.+)?$")]], Unique] = Field(
+    probes: Annotated[list[FrozenEncoder], Unique] = Field(
         default=["embed", "vit_small_patch14_dinov2.lvd142m"],
         description="a list of different encoders: embed, backbones, or open_clip's MODEL/TAG",
     )
@@ -220,6 +221,10 @@ class ZeroShot(Section):
 
 class Probe(Section):
     arms: Arms = ["raw", "canonical", "cleansed"]
+    more_encoders: Annotated[list[FrozenEncoder], Unique] = Field(
+        default=["vit_small_patch14_dinov2.lvd142m"],
+        description="a list of different encoders: backbones, or open_clip's MODEL/TAG",
+    )
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
 
 
@@ -252,6 +257,9 @@ class Train(Section):
         default={}, description="a map from backbones to batch sizes, such as {resnet50: 32}"
     )
     learning_rate: Positive = 3e-4
+    layer_decay: float = Field(default=0.8, gt=0, le=1, description="a number above 0, at most 1")
+    fit_head_first: Flag = True
+    keep_best_epoch: Flag = True
     weight_decay: Share = 0.05
     label_smoothing: Share = 0.1
     min_crop_area: float = Field(
@@ -277,6 +285,7 @@ class Train(Section):
 
 
 class Evaluate(Section):
+    model: Annotated[Literal["best_on_val", "first"], AnyCase] = "best_on_val"
     folds: int = Field(default=5, ge=2, description="a whole number, 2 or more")
     draws: Count = 10_000
     resamples: Count = 5_000

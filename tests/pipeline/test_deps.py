@@ -58,7 +58,7 @@ def test_only_the_stages_whose_code_changed_run_again(tmp_path):
         return set(stages_run(run(root, "dvc", "repro", PYTHONPATH=str(site))))
 
     assert {"embed", "probe@raw", "headline"} < rerun()
-    assert rerun("cli/project.py", "review/server.py", "api.py") == {"survey", "decisions"}
+    assert rerun("cli/project.py", "review/server.py", "api/models.py") == {"survey", "decisions"}
     assert rerun("training/probe.py") == {"survey", "decisions", "baselines", "cross_validate"} | {
         f"probe@{arm}" for arm in ("raw", "canonical", "cleansed")
     }

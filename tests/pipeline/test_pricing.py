@@ -10,7 +10,7 @@ import rennet
 from helpers import ledger_of, metrics, read_files, set_params
 from rennet.project.paths import Project
 from rennet.stages import run_stage
-from rennet.training.predicting import default_cell
+from rennet.training.choosing import default_cell
 
 RESNET = "resnet18.a1_in1k"
 

@@ -13,7 +13,6 @@ import polars as pl
 
 from rennet.base.arrays import Floats, Ints
 from rennet.config import Evaluate
-from rennet.encoders.feature_table import features_of
 from rennet.gain.breakdown import break_down
 from rennet.gain.class_map import ClassMap
 from rennet.gain.evaluation import RAW_SPACES, Scored, predict_spaces
@@ -22,6 +21,7 @@ from rennet.gain.rescoring import pool
 from rennet.gain.results import Results
 from rennet.split.units import number_units
 from rennet.training.probe import probe_path
+from rennet.training.probe_inputs import ProbeInputs
 
 ABOUT_IMAGE = ("path", "md5", "label", "fate", "scene", "unit")
 RIGHT = pl.col("predicted") == pl.col("target")
@@ -36,7 +36,7 @@ CV_SCHEMA = pl.Schema(
 def predict_folds(
     images: pl.DataFrame,
     training: Iterable[Mapping[str, pl.DataFrame]],
-    features: pl.DataFrame,
+    features: ProbeInputs,
     merge_map: pl.DataFrame,
     cs: Sequence[float],
 ) -> pl.DataFrame:
@@ -54,13 +54,13 @@ def predict_folds(
     parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for fold, tables in enumerate(training):
         held = images.filter(fold=fold).select(*ABOUT_IMAGE, "fold")
-        inputs, fitted = features_of(features, held["md5"]), {}
+        inputs, fitted = features.features(held["md5"]), {}
         for arm, table in tables.items():
             names = classes if arm in RAW_SPACES else class_map.names
             targets = table["target"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
             key = table["md5"].str.join().item(), targets.tobytes(), len(names), arm == "balanced"
             if key not in fitted:
-                seen = features_of(features, table["md5"])
+                seen = features.features(table["md5"])
                 fitted[key] = list(probe_path(seen, targets, len(names), cs, arm == "balanced"))
             for model in fitted[key]:
                 rows = _predictions(held, arm, model.probs(inputs), classes, class_map)

@@ -70,7 +70,8 @@ def computed_evidence(
     images: pl.DataFrame, features: Floats, sources: Mapping[str, Source], params: Params
 ) -> Evidence:
     """Compute the evidence on `images`, given their `embed` features and their files by MD5."""
-    more = more_features(images["md5"], sources, params.cleanse.probes, params.cleanse.image_size)
+    cleanse = params.cleanse
+    more, _ = more_features(images["md5"], sources, cleanse.probes, cleanse.image_size)
     return _evidence(images, features, more, params)
 
 

@@ -6,7 +6,18 @@ import typer
 
 from rennet.base.errors import exit_on_error
 from rennet.base.startup import collect_rarely, hide_pillows_warnings
-from rennet.cli import cache, check, copies, labels, outputs, project
+from rennet.cli import (
+    cache,
+    check,
+    copies,
+    labels,
+    models,
+    outputs,
+    project,
+    review,
+    searching,
+    versions,
+)
 
 app = typer.Typer(
     help="Turn web-scraped images into a clean, leak-free, versioned data set and trained models.",
@@ -15,7 +26,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (check, project, outputs, copies, labels, cache):
+for commands in (
+    check,
+    project,
+    review,
+    searching,
+    outputs,
+    models,
+    versions,
+    copies,
+    labels,
+    cache,
+):
     app.add_typer(commands.app)
 
 

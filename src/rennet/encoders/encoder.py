@@ -55,16 +55,23 @@ def embed_for_training(
     return request.images(images, check_text=True)
 
 
-def frozen_features(
-    name: str, images: Mapping[str, Source], side: int, workers: Workers = LOCAL
-) -> Floats:
-    """The features of `embed_images`, for an encoder that is named as in `cleanse.probes`.
+def frozen_encoder(name: str, side: int) -> EncoderName:
+    """The encoder that `name` stands for in `probe.more_encoders` or `cleanse.probes`.
 
     `name` is open_clip's `MODEL/TAG`, or that of a backbone, which is shown `side` pixels.
     """
     model, _, tag = name.partition("/")
-    encoder = EncoderName(model, tag) if tag else EncoderName(model, size=side)
-    return _Request(encoder, workers).images(images, f"Embedding with {name}")[0]
+    return EncoderName(model, tag) if tag else EncoderName(model, size=side)
+
+
+def frozen_features(
+    encoder: EncoderName,
+    images: Mapping[str, Source],
+    workers: Workers = LOCAL,
+    stored: EncoderWeights | None = None,
+) -> tuple[Floats, EncoderWeights]:
+    """The features of `embed_images` for any encoder, and the weights that made them."""
+    return _Request(encoder, workers, stored).images(images, f"Embedding with {encoder.model}")
 
 
 def embed_texts(texts: Sequence[str], params: Embed) -> tuple[Floats, float]:

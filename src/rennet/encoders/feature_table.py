@@ -1,4 +1,4 @@
-"""Reading and writing the `embed` stage's table of features, with a row per distinct image."""
+"""Reading and writing the tables of features, which have a row per distinct image."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -10,9 +10,9 @@ from rennet.base.arrays import Floats
 from rennet.encoders.stored_weights import EncoderWeights
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import FORMAT, FORMAT_KEY, encode_parquet
-from rennet.project.paths import FEATURES, Project
+from rennet.project.paths import FEATURES, MORE_FEATURES, Project
 
-WEIGHTS_KEY = "encoder_weights"
+WEIGHTS_KEY, MORE_KEY = "encoder_weights", "more_encoders"
 
 # A function from files, keyed by MD5, to a row of features for each.
 Embedder = Callable[[Mapping[str, Any]], Floats]
@@ -27,11 +27,27 @@ def write_features(
     replace_file(project / FEATURES, encode_parquet(table, metadata=metadata))
 
 
+def write_more_features(project: Project, table: pl.DataFrame, encoders: Mapping[str, Any]) -> None:
+    """Write what `more_features` gives. The `encoders` go into the table's metadata."""
+    metadata = {FORMAT_KEY: str(FORMAT), MORE_KEY: json.dumps(encoders)}
+    replace_file(project / MORE_FEATURES, encode_parquet(table, metadata=metadata))
+
+
 def describe_encoder(project: Project) -> dict[str, Any]:
     """The entries of a cell's model.json that say which encoder made the project's features."""
-    with (project / FEATURES).open("rb") as file:
-        weights = pl.read_parquet_metadata(file).get(WEIGHTS_KEY, "{}")
-    return {"encoder": project.params.embed.model_dump(), WEIGHTS_KEY: json.loads(weights)}
+    weights = _metadata(project, FEATURES, WEIGHTS_KEY)
+    return {"encoder": project.params.embed.model_dump(), WEIGHTS_KEY: weights}
+
+
+def describe_more_encoders(project: Project, names: Sequence[str]) -> dict[str, Any]:
+    """The same for the columns `names` of the table of more features."""
+    encoders = _metadata(project, MORE_FEATURES, MORE_KEY)
+    return {MORE_KEY: [encoders[name] for name in names]}
+
+
+def _metadata(project: Project, table: str, key: str) -> Any:
+    with (project / table).open("rb") as file:
+        return json.loads(pl.read_parquet_metadata(file).get(key, "{}"))
 
 
 def features_of(table: pl.DataFrame, md5s: pl.Series) -> Floats:

@@ -7,12 +7,16 @@ filter: {require_labels: true, random_labels: true, robust: false}
 group: {method: hash}
 split: {min_images: 20, cap: 80, conflicts: keep}
 zero_shot: {domain_template: "a photo of {name}, a type of cheese"}
-probe: {arms: [raw, canonical]}
+probe: {arms: [raw, canonical], more_encoders: []}
+evaluate: {model: first}
 train:
   arms: [raw, canonical]
   # The paper's reference model comes first, since `headline` reports the first.
   backbones: [torchvision.convnext_small, torchvision.convnext_tiny, torchvision.convnext_base]
   seeds: [42, 1, 2, 3, 4, 5]
+  layer_decay: 1.0
+  fit_head_first: false
+  keep_best_epoch: false
   batch_size: 64
   batch_sizes: {torchvision.convnext_small: 48, torchvision.convnext_base: 32}
   controls:

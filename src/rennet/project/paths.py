@@ -58,6 +58,7 @@ SUMMARY = "data/summary.txt"
 REPORT = "data/report.html"
 AUDIT_TABLES = "data/audit_tables"
 RESULT_TABLES = "data/result_tables"
+MISTAKE_TABLES = "data/mistake_tables"
 DECOMPOSITION = "data/decomposition.json"
 METRICS = "metrics"
 

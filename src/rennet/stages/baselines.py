@@ -1,24 +1,27 @@
 """Train the models that price the cleaning, and the cleansed arm's control."""
 
-from rennet.encoders.feature_table import features_of
+from dataclasses import asdict
+
 from rennet.project.formats import write_json
-from rennet.project.paths import BASELINES, FEATURES, SNAPSHOT, Project
+from rennet.project.paths import BASELINES, SNAPSHOT, Project
 from rennet.split.arms import Task
 from rennet.training.baselines import Lineup
 from rennet.training.cells import write_predictions
-from rennet.training.probe import fit_probe
+from rennet.training.probe import tune_probe
+from rennet.training.probe_inputs import ProbeInputs
 
 
 def run(project: Project) -> None:
     lineup, params, trained = Lineup(project), project.params, []
+    inputs = ProbeInputs.of(project)
     for model, arm, seed in lineup.to_train():
         table, folder = lineup.table(arm), lineup.folder(model, arm, seed)
         description: dict[str, object] = {"model": model, "arm": arm}
         if seed is None:
-            task, features = Task.of(table), features_of(project.read(FEATURES), table["md5"])
-            probe = fit_probe(features, task.targets, task.rows, len(task.classes), params.probe.c)
+            task, features = Task.of(table), inputs.features(table["md5"])
+            probe, chosen = tune_probe(features, inputs.widths, task, params.probe.c)
             probs = {fate: probe.probs(features[task.rows[fate]]) for fate in ("val", "test")}
-            description["c"] = probe.c
+            description |= asdict(chosen)
         else:
             from rennet.archive.snapshot import Snapshot
             from rennet.training.controls import control_probs  # torch takes seconds to import.

@@ -14,7 +14,6 @@ from rennet.cleansing.evidence import judge_labels, stored_evidence
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import (
     CV_PREDICTIONS,
-    FEATURES,
     GROUPS,
     LEDGER,
     LINKS,
@@ -24,6 +23,7 @@ from rennet.project.paths import (
 )
 from rennet.training.baselines import Lineup
 from rennet.training.cells import read_description
+from rennet.training.probe_inputs import ProbeInputs
 
 
 def run(project: Project) -> None:
@@ -43,7 +43,7 @@ def run(project: Project) -> None:
     cleanser = _cleanser(project, folds.images) if "random_removal" in cs else None
     training = folds.training(cs, project.read(arm_file("scrape")), cleanser)
     training = track(training, len(folds), "Cross-validating the probe")
-    features, merge_map = project.read(FEATURES), read_merge_map(project / MERGE_MAP)
+    features, merge_map = ProbeInputs.of(project), read_merge_map(project / MERGE_MAP)
     predictions = predict_folds(folds.images, training, features, merge_map, list(cs.values()))
     project.write(CV_PREDICTIONS, predictions)
     project.write_metrics("cross_validation", summarise_folds(predictions, params))

@@ -13,5 +13,9 @@ def run(project: Project) -> None:
     restore_decisions(project)
     replace_file(project / DECISIONS, b"The decisions are in curation/.\n")
     # With the arms as its own params, `embed_more` would rerun for every change to them.
-    names = project.params.cleanse.probes if project.params.cleanses else []
+    params = project.params
+    names = sorted(
+        {*params.probe.more_encoders, *(params.cleanse.probes if params.cleanses else [])}
+        - {"embed"}
+    )
     replace_file(project / MORE_ENCODERS, "\n".join(names).encode())

@@ -14,6 +14,8 @@ from rennet.project.paths import (
     arm_file,
 )
 from rennet.report.paper_tables import breakdown_table, paper_tables
+from rennet.training.cells import named_cells
+from rennet.training.choosing import rank_models
 from rennet.training.scoring import list_predictions, score_cells
 
 
@@ -29,7 +31,11 @@ def run(project: Project) -> None:
         removed = int((~assessed["keep"]).sum())
 
     steps = {model: break_down(results, model) for model in results.runs}
-    project.write_metrics("evaluation", {model: results.summary(model) for model in results.runs})
+    scores = {model: results.summary(model) for model in results.runs}
+    if project.params.evaluate.model == "best_on_val":
+        ranked = rank_models(scores, list(named_cells(project.params)))
+        scores = {model: scores[model] for model in ranked}
+    project.write_metrics("evaluation", scores)
     project.write(TEST_PREDICTIONS, list_predictions(project, results))
     write_json(project / DECOMPOSITION, explain_models(results, steps, removed))
     for name, table in (tables | {"breakdown": breakdown_table(steps)}).items():

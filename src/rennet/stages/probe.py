@@ -1,20 +1,24 @@
 """Fit the linear probe for one arm."""
 
+from dataclasses import asdict
+
 from rennet.base.progress import note
-from rennet.encoders.feature_table import describe_encoder, features_of
-from rennet.project.paths import FEATURES, RUNS, Project, arm_file
+from rennet.project.paths import RUNS, Project, arm_file
 from rennet.split.arms import Task
 from rennet.training.cells import cell_name, write_cell
-from rennet.training.probe import fit_probe
+from rennet.training.probe import tune_probe
+from rennet.training.probe_inputs import ProbeInputs, describe_encoders
 
 
 def run(project: Project, arm: str) -> None:
     table = project.read(arm_file(arm))
     task = Task.of(table)
-    features = features_of(project.read(FEATURES), table["md5"])
-    cs = project.params.probe.c
-    model = fit_probe(features, task.targets, task.rows, len(task.classes), cs, arm == "balanced")
-    note(f"The {arm} probe does best on val with C = {model.c:g}.")
+    inputs = ProbeInputs.of(project)
+    features = inputs.features(table["md5"])
+    model, chosen = tune_probe(
+        features, inputs.widths, task, project.params.probe.c, arm == "balanced"
+    )
+    note(f"The {arm} probe does best on val with {chosen}.")
     write_cell(
         project / RUNS / cell_name("probe", arm),
         weights={
@@ -27,8 +31,8 @@ def run(project: Project, arm: str) -> None:
             "model": "probe",
             "arm": arm,
             "classes": task.classes,
-            **describe_encoder(project),
-            "c": model.c,
+            **describe_encoders(project),
+            **asdict(chosen),
         },
         arm=table,
         probs={fate: model.probs(features[task.rows[fate]]) for fate in ("val", "test")},

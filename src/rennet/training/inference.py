@@ -14,9 +14,9 @@ from rennet.base.progress import track
 from rennet.config import Embed
 from rennet.encoders.backbones import build_backbone
 from rennet.encoders.device import best_device
-from rennet.encoders.encoder import embed_images
-from rennet.encoders.feature_table import WEIGHTS_KEY
-from rennet.encoders.stored_weights import EncoderWeights
+from rennet.encoders.encoder import embed_images, frozen_features
+from rennet.encoders.feature_table import MORE_KEY, WEIGHTS_KEY
+from rennet.encoders.stored_weights import EncoderName, EncoderWeights
 from rennet.encoders.views import Inputs
 from rennet.encoders.zero_shot import likeness
 from rennet.images.reading import Source
@@ -38,6 +38,9 @@ def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None
         if moved_to and moved_to.is_file() and file_digest(moved_to) == stored.sha256:
             params = Embed(model=params.model, pretrained=str(moved_to))
         features = embed_images(images, params, stored).astype(np.float32)
+        for more in description.get(MORE_KEY, []):
+            name, stored = EncoderName(**more["name"]), EncoderWeights(**more["weights"])
+            features = np.hstack([features, frozen_features(name, images, stored=stored)[0]])
         if description["model"] == "probe":
             return Linear(description["c"], **weights).probs(features)
         return np.asarray(softmax(likeness(features, weights["weight"]), axis=1))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,9 +16,9 @@ from rennet.images.fingerprints import fingerprint_files
 from rennet.merges.tables import read_merge_map
 from rennet.project.checked_files import LocalFile
 from rennet.project.formats import require
-from rennet.project.paths import MERGE_MAP, RUNS, Project, arm_file
-from rennet.split.arms import Task
-from rennet.training.cells import DESCRIPTION, cell_name, named_cells, read_description
+from rennet.project.paths import MERGE_MAP, RUNS, Project
+from rennet.training.cells import DESCRIPTION, read_description
+from rennet.training.choosing import default_cell, has_merged_labels
 
 # A file's MD5, if it can be opened, and what is wrong with it, if anything.
 Status = tuple[str | None, str | None]
@@ -36,9 +35,9 @@ def predict_files(
     folder = _cell_folder(project, cell, labels)
     description = read_description(folder)
     is_raw = description.get("arm", "raw") == "raw"
-    if cell is None and labels is None and _has_merged_labels(project, description):
+    if cell is None and labels is None and has_merged_labels(project, description):
         note(f"{folder.name} gives merged labels. For the raw ones, give --labels raw.")
-    if labels == "raw" and _has_merged_labels(project, description):
+    if labels == "raw" and has_merged_labels(project, description):
         raise RennetError(
             f"{folder.name} was trained on canonical labels, so it can't give raw ones.",
             "Name a cell of the raw arm, or leave --labels out.",
@@ -75,26 +74,6 @@ def predict_files(
     asked = pl.DataFrame(rows, dict.fromkeys(["path", "md5", "problem"], pl.String), orient="row")
     joined = asked.join(guesses, on="md5", how="left", maintain_order="left_right")
     return joined.select("path", "rank", "label", "probability", "problem")
-
-
-def default_cell(project: Project, labels: str | None = None) -> str:
-    """Name the cell that `predict` uses: the first model's cleansed arm, its raw one or its first.
-
-    The cleansed arm has canonical labels, so it serves for raw `labels` only if nothing is merged.
-    """
-    model, cells = next(iter(named_cells(project.params).items()))
-    names = {arm: cell_name(model, arm, seed) for arm, seed in reversed(cells)}
-    if "cleansed" in names and (project / RUNS / names["cleansed"]).exists():
-        description = read_description(project / RUNS / names["cleansed"])
-        if labels != "raw" or not _has_merged_labels(project, description):
-            return names["cleansed"]
-    return names.get("raw", names[cells[0][0]])
-
-
-def _has_merged_labels(project: Project, description: dict[str, Any]) -> bool:
-    if description.get("arm", "raw") == "raw":
-        return False
-    return bool(description["classes"] != Task.of(project.read(arm_file("raw"))).classes)
 
 
 def _cell_folder(project: Project, cell: str | None, labels: str | None) -> Path:

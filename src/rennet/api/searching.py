@@ -1,0 +1,5 @@
+"""Search a project's images."""
+
+
+def search() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""Compare two versions of a project."""
+
+
+def diff() -> None:
+    raise NotImplementedError

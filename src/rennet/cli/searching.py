@@ -1,0 +1,5 @@
+"""The command that searches a project's images."""
+
+import typer
+
+app = typer.Typer()
