@@ -60,6 +60,11 @@ class Checkpoint:
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
+def under(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors whose names start with `prefix`, named without it."""
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
 def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
     total = zlib.crc32(text.encode())
     for name, tensor in sorted(tensors.items()):

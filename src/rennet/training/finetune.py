@@ -1,9 +1,9 @@
-"""Fine-tuning a backbone end to end, with the paper's recipe."""
+"""Fine-tuning a backbone end to end. docs/fine-tuning.md describes the recipe."""
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -11,7 +11,7 @@ import torch
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.errors import RennetError
-from rennet.base.progress import note, track
+from rennet.base.progress import track
 from rennet.config import Train
 from rennet.encoders.backbones import (
     backbone_libraries,
@@ -26,26 +26,28 @@ from rennet.images.reading import READER, File
 from rennet.project.code_digests import code_digest
 from rennet.training.batches import View, in_order, load_batches, starting_loaders
 from rennet.training.checkpoints import Checkpoint, checksum
-from rennet.training.trainer import Trainer
+from rennet.training.epochs import Epoch, Epochs
+from rennet.training.first_head import fit_head, set_head
+from rennet.training.trainer import Trainer, starts_from_probe
 
-
-@dataclass(frozen=True)
-class Epoch:
-    epoch: int
-    train_loss: float
-    val_top1: float
+FATES = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
 class FineTuned:
-    """The last epoch's model, as in the paper, and its probabilities for the val and test rows."""
+    """The model of `kept_epoch`, and its probabilities for the val and test rows.
+
+    `features` holds its head's inputs for the plain views of the train and the val rows.
+    """
 
     weights: dict[str, Floats]
     parameters: int
     inputs: Inputs
     history: list[Epoch]
+    kept_epoch: int
     val_probs: Floats
     test_probs: Floats
+    features: dict[str, Floats]
 
 
 def fine_tune(
@@ -61,7 +63,9 @@ def fine_tune(
 ) -> FineTuned:
     """Train `backbone` on the train rows, and predict the val and test rows.
 
-    `targets` holds each picture's class, and `rows` the row numbers of train, val and test.
+    `targets` holds each picture's class, and `rows` the row numbers of train, val and test. Val
+    chooses the first head and the epoch, so rows that must be judged fairly belong in test. With no
+    val rows, the last epoch is kept.
 
     With `balanced`, each class weighs the same in the loss. With an `epoch_size` above the number
     of training pictures, some are shown twice in each epoch. An interrupted run resumes after its
@@ -84,39 +88,55 @@ def fine_tune(
     rng = np.random.default_rng(seed)
     shown = epoch_size or len(rows["train"])
     epochs = [_shuffled(rows["train"], shown, batch_size, rng) for _ in range(params.epochs)]
-    val, test = (in_order(rows[fate], batch_size) for fate in ("val", "test"))
-    weights = class_weights(targets[rows["train"]], classes) if balanced else None
+    plain = {fate: in_order(rows[fate], batch_size) for fate in FATES}
+    answers = {fate: targets[rows[fate]] for fate in FATES}
+    weights = class_weights(answers["train"], classes) if balanced else None
     trainer = Trainer(network, params, weights, sum(map(len, epochs)), device)
-    history: list[Epoch] = []
-    if saved := checkpoint.load():
-        tensors, (rest, past) = saved
-        trainer.restore((tensors, rest))
-        history = [Epoch(*values) for values in past]
-        note(f"Going on after epoch {len(history)}, where an earlier run stopped.")
+    done = Epochs(trainer, checkpoint, answers["val"], params)
+    done.resume()
 
     # One loader serves the whole run, so that workers start once and never wait between epochs.
-    remaining = epochs[len(history) :]
-    everything = [batch for epoch in remaining for batch in (*epoch, *val)] + test
-    batches = load_batches(pictures, everything, inputs, device, params.min_crop_area)
-    batches = track(batches, len(everything), f"Fine-tuning {backbone} on {device.where.type}")
+    fits_head = starts_from_probe(params) and not done.history
+    remaining = epochs[done.last :]
+    everything = [*plain["train"], *plain["val"], *plain["val"]] if fits_head else []
+    everything += [batch for epoch in remaining for batch in (*epoch, *plain["val"])]
+    everything += [batch for fate in FATES for batch in plain[fate]]
+    batches: Iterator[torch.Tensor] = track(
+        load_batches(pictures, everything, inputs, device, params.min_crop_area),
+        len(everything),
+        f"Fine-tuning {backbone} on {device.where.type}",
+    )
+
+    def predict(fate: str) -> tuple[Floats, Floats]:
+        if not plain[fate]:
+            return np.empty((0, classes), np.float32), np.empty((0, 0), np.float32)
+        probs, features = trainer.predict(islice(batches, len(plain[fate])))
+        if not np.isfinite(probs).all():
+            raise FloatingPointError
+        return probs, features
+
     try:
-        for number, epoch in enumerate(remaining, start=len(history) + 1):
+        if fits_head:
+            train, val = ((predict(fate)[1], answers[fate]) for fate in ("train", "val"))
+            weight, bias = fit_head(train, val, classes, balanced, params.label_smoothing)
+            set_head(network, weight, bias)
+            loss = trainer.mean_loss(train[0] @ weight.T + bias, answers["train"])
+            done.add(0, loss, predict("val")[0])
+        for number, epoch in enumerate(remaining, start=done.last + 1):
             labels = (torch.as_tensor(targets[[row for row, _ in batch]]) for batch in epoch)
             loss = trainer.train(zip(labels, islice(batches, len(epoch)), strict=True))
-            val_probs = trainer.predict(islice(batches, len(val)))
-            if not (math.isfinite(loss) and np.isfinite(val_probs).all()):
-                checkpoint.discard()
-                raise RennetError(
-                    f"Fine-tuning {backbone} diverged in epoch {number}.",
-                    f"Lower train.learning_rate, which is {params.learning_rate}.",
-                )
-            top1 = float(np.mean(val_probs.argmax(axis=1) == targets[rows["val"]]))
-            history.append(Epoch(number, loss, top1))
-            if number < params.epochs:
-                tensors, rest = trainer.state()
-                checkpoint.save(tensors, [rest, list(map(astuple, history))])
-            note(f"epoch {number}/{params.epochs}: loss {loss:.3f}, val top-1 {top1:.1%}")
-        test_probs = trainer.predict(batches) if test else val_probs[:0]
+            if not math.isfinite(loss):
+                raise FloatingPointError
+            done.add(number, loss, predict("val")[0])
+        kept_epoch = done.restore_kept()
+        outputs = {fate: predict(fate) for fate in FATES}
+        next(batches, None)  # Ends the progress bar.
+    except FloatingPointError:
+        checkpoint.discard()
+        raise RennetError(
+            f"Fine-tuning {backbone} diverged in epoch {min(done.last + 1, params.epochs)}.",
+            f"Lower train.learning_rate, which is {params.learning_rate}.",
+        ) from None
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
@@ -125,8 +145,16 @@ def fine_tune(
             "Choose a smaller backbone or train.image_size, or stop what else is using the device.",
         ) from None
     checkpoint.discard()
-    size = sum(p.numel() for p in network.parameters())
-    return FineTuned(weights_of(network), size, inputs, history, val_probs, test_probs)
+    return FineTuned(
+        weights_of(network),
+        sum(p.numel() for p in network.parameters()),
+        inputs,
+        done.history,
+        kept_epoch,
+        val_probs=outputs["val"][0],
+        test_probs=outputs["test"][0],
+        features={fate: outputs[fate][1] for fate in ("train", "val")},
+    )
 
 
 def run_recipe(task: object, backbone: str, seed: int, params: Train) -> dict[str, object]:

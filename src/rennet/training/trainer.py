@@ -1,21 +1,29 @@
 """The optimiser's steps: AdamW under a cosine schedule, label smoothing and mixed precision."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from timm.optim import param_groups_layer_decay
 from torch import Tensor, nn
 
-from rennet.base.arrays import Floats
+from rennet.base.arrays import Floats, Ints
 from rennet.base.progress import note
 from rennet.config import Train
 from rennet.encoders.device import Device, is_out_of_memory
-from rennet.training.checkpoints import State
+from rennet.training.checkpoints import State, under
 from rennet.training.depthwise import speed_up_depthwise
+from rennet.training.heads import logits_and_features
 
 # A CPU is fastest on about this many input values at once, as the activations then fit its cache.
 CACHED_VALUES = 8 * 3 * 224 * 224
+# Adam's first steps are all of full size, which would throw a fitted head's accuracy away. So the
+# rate then rises over this share of the steps.
+WARM_UP = 0.1
+
+T = TypeVar("T")
 
 
 class Trainer:
@@ -29,21 +37,28 @@ class Trainer:
         self.parts = {"train": 1, "predict": 1}
         if device.x86:
             speed_up_depthwise(network)
+        norms = [m for m in network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
+        # A fitted head suits the features that the stored statistics give, so those are kept.
+        self.frozen_norms = norms if starts_from_probe(params) else []
         # Splitting a batch changes batch normalisation's statistics, so it is a last resort there.
-        batch_norm = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in network.modules())
-        self.splits_freely = device.where.type == "cpu" and not batch_norm
+        self.splits_freely = device.where.type == "cpu" and self.frozen_norms == norms
         weight = None if weights is None else torch.from_numpy(weights).to(device.where)
         smoothing = params.label_smoothing
         self.loss = nn.CrossEntropyLoss(weight, reduction="sum", label_smoothing=smoothing)
         self.optimizer = torch.optim.AdamW(
-            network.parameters(), params.learning_rate, weight_decay=params.weight_decay, fused=True
+            _layers(network, params), weight_decay=params.weight_decay, fused=True
         )
-        self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
+        rising = round(WARM_UP * steps) if starts_from_probe(params) else 0
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.optimizer, partial(_share_of_rate, rising, steps)
+        )
         self.scaler = torch.GradScaler(device.where.type, enabled=device.dtype == torch.float16)
 
     def train(self, batches: Iterator[tuple[Tensor, Tensor]]) -> float:
         """One step per batch. Returns the mean loss."""
         self.network.train()
+        for norm in self.frozen_norms:
+            norm.eval()
         losses = []
         for labels, images in batches:
             labels = self.device.send(labels)
@@ -54,14 +69,21 @@ class Trainer:
         return torch.stack(losses).mean().item()
 
     @torch.no_grad()
-    def predict(self, batches: Iterator[Tensor]) -> Floats:
-        """Probabilities, in float32: 16-bit logits tie often enough to blur top-1 and rescoring."""
+    def predict(self, batches: Iterator[Tensor]) -> tuple[Floats, Floats]:
+        """The probabilities, and the head's inputs.
+
+        They are computed in float32: 16-bit logits tie often enough to blur top-1 and rescoring.
+        """
         self.network.eval()
-        return (
-            torch.cat([self._in_parts("predict", self._probs, images) for images in batches])
-            .cpu()
-            .numpy()
-        )
+        outputs = [self._in_parts("predict", self._outputs, images) for images in batches]
+        probs, features = (torch.cat(parts).numpy() for parts in zip(*outputs, strict=True))
+        return probs, features
+
+    def mean_loss(self, logits: Floats, targets: Ints) -> float:
+        """The loss that `train` reports, for logits that are already computed."""
+        labels = self.device.send(torch.as_tensor(targets))
+        total = self.loss(self.device.send(torch.from_numpy(logits)), labels)
+        return float(total / self._weight_of(labels))
 
     def state(self) -> State:
         """Everything that the next step depends on, for a checkpoint."""
@@ -75,15 +97,12 @@ class Trainer:
 
     def restore(self, state: State) -> None:
         tensors, (groups, schedule, scaler, self.parts) = state
-
-        def under(prefix: str) -> dict[str, Tensor]:
-            return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-
-        self.network.load_state_dict(under("network "))
+        self.network.load_state_dict(under(tensors, "network "))
         moments: dict[int, dict[str, Tensor]] = {}
-        for number, weight in enumerate(self.network.parameters()):
+        weights = (weight for group in self.optimizer.param_groups for weight in group["params"])
+        for number, weight in enumerate(weights):
             # Fused AdamW ignores strides, so each moment needs its weight's memory layout.
-            for name, value in under(f"adam {number} ").items():
+            for name, value in under(tensors, f"adam {number} ").items():
                 laid_out = value if name == "step" else torch.empty_like(weight).copy_(value)
                 moments.setdefault(number, {})[name] = laid_out
         self.optimizer.load_state_dict({"state": moments, "param_groups": groups})
@@ -96,7 +115,7 @@ class Trainer:
         kind = self.device.where.type
         return torch if kind == "cpu" else getattr(torch, kind)
 
-    def _in_parts(self, job: str, work: Callable[[list[Tensor]], Tensor], images: Tensor) -> Tensor:
+    def _in_parts(self, job: str, work: Callable[[list[Tensor]], T], images: Tensor) -> T:
         """Run `work` on the batch in parts, and double their number whenever memory runs out."""
         most = max(1, len(images) // 2)  # Batch normalisation needs two images.
         least = images.numel() // CACHED_VALUES if self.splits_freely else 1
@@ -112,7 +131,7 @@ class Trainer:
 
     def _backward(self, labels: Tensor, parts: list[Tensor]) -> Tensor:
         self.optimizer.zero_grad()
-        whole = len(labels) if self.loss.weight is None else self.loss.weight[labels].sum()
+        whole = self._weight_of(labels)
         losses = []
         for part_labels, images in zip(labels.tensor_split(len(parts)), parts, strict=True):
             with self.device.autocast():
@@ -122,5 +141,35 @@ class Trainer:
             losses.append(loss.detach())
         return torch.stack(losses).sum()
 
-    def _probs(self, parts: list[Tensor]) -> Tensor:
-        return torch.cat([self.network(images).softmax(dim=1) for images in parts])
+    def _weight_of(self, labels: Tensor) -> Tensor | int:
+        return len(labels) if self.loss.weight is None else self.loss.weight[labels].sum()
+
+    def _outputs(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
+        outputs = [logits_and_features(self.network, images) for images in parts]
+        logits, features = map(torch.cat, zip(*outputs, strict=True))
+        return logits.softmax(dim=1).cpu(), features.cpu()
+
+
+def starts_from_probe(params: Train) -> bool:
+    """Whether the head is fitted first. An untrained backbone has no features worth a probe."""
+    return params.fit_head_first and params.pretrained
+
+
+def _layers(network: nn.Module, params: Train) -> list[dict[str, Any]]:
+    """The weights, grouped by depth as timm does, each group with its learning rate.
+
+    An untrained backbone has nothing to preserve, so all of it learns at the full rate.
+    """
+    if params.layer_decay == 1 or not params.pretrained:
+        return [{"params": list(network.parameters()), "lr": params.learning_rate}]
+    by_share: dict[float, list[Tensor]] = {}
+    for group in param_groups_layer_decay(network, layer_decay=params.layer_decay):
+        by_share.setdefault(group["lr_scale"], []).extend(group["params"])
+    return [{"params": own, "lr": share * params.learning_rate} for share, own in by_share.items()]
+
+
+def _share_of_rate(rising: int, steps: int, step: int) -> float:
+    """A linear rise over the first `rising` steps, and then half a cosine down to 0."""
+    if step < rising:
+        return (step + 1) / (rising + 1)
+    return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
