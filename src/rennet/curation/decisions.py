@@ -5,7 +5,7 @@ user's are put back, merged with whatever was edited since the apply.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from filelock import FileLock
@@ -29,6 +29,7 @@ from rennet.curation.files import (
     keep_version,
     read_optional,
 )
+from rennet.curation.tables import require_readable_size
 from rennet.project.atomic_files import replace_file
 from rennet.project.paths import (
     CATALOG,
@@ -56,6 +57,19 @@ KEYS = {
     TRUTH: ("md5",),
 }
 TABLES = {name: TableKind(name, COLUMNS[name], key) for name, key in KEYS.items()}
+
+
+@dataclass(frozen=True)
+class Change:
+    """`rows` to write into a `table`, and rows to be `deleted` from it.
+
+    `check` is called with the table's new bytes, and may raise to refuse them.
+    """
+
+    table: str
+    rows: Sequence[Decision] = ()
+    deleted: Sequence[Decision] = ()
+    check: Callable[[bytes], object] | None = None
 
 
 @dataclass(frozen=True)
@@ -88,31 +102,48 @@ def restore_decisions(project: Project) -> None:
         keep_history(project)
 
 
-def record(
-    project: Project, name: str, rows: Sequence[Decision], check: Callable[[bytes], object]
-) -> Edit:
-    """Write `rows` to the table `name`, and return the edit so that it can be undone.
+def record(project: Project, changes: Sequence[Change]) -> list[Edit]:
+    """Make all the `changes`, or none if one is refused. Return the edits, which `undo` takes.
 
-    `check` is first called with the new bytes, and may raise to refuse them. Call this and `undo`
-    inside `changing_curation`.
+    Call this and `undo` inside `changing_curation`.
     """
-    before = read_optional(project, name)
-    check(after := with_rows(before, TABLES[name], rows))
-    replace_file(project / name, after, project / HISTORY)
-    return Edit(name, before, after)
+    before = {change.table: read_optional(project, change.table) for change in changes}
+    after = dict(before)
+    for change in changes:
+        name = change.table
+        if change.rows or change.deleted:
+            after[name] = with_rows(after[name], TABLES[name], change.rows, change.deleted)
+            require_readable_size(after[name], name)
+            if change.check:
+                change.check(after[name])
+    edits = [Edit(name, data, after[name]) for name, data in before.items() if data != after[name]]
+    _write_all(project, edits)
+    return edits
 
 
-def undo(project: Project, edit: Edit) -> None:
-    """Revert the rows that `edit` changed, and keep later changes to other rows."""
-    kind, now, undone = TABLES[edit.name], read_optional(project, edit.name), edit.before
-    if now != edit.after:
-        if any(changed_rows(kind, now, merge_rows(kind, edit.before, edit.after, now))):
-            raise RennetError(
-                f"That decision's row in {edit.name} has changed since.",
-                "Decide again, or edit the row.",
-            )
-        undone = merge_rows(kind, edit.after, edit.before, now)
-    replace_file(project / edit.name, undone, project / HISTORY)
+def undo(project: Project, edits: Sequence[Edit]) -> None:
+    """Revert the rows that `edits` changed, and keep later changes to other rows."""
+    reverts = []
+    for edit in edits:
+        kind, now, undone = TABLES[edit.name], read_optional(project, edit.name), edit.before
+        if now != edit.after:
+            if any(changed_rows(kind, now, merge_rows(kind, edit.before, edit.after, now))):
+                raise RennetError(
+                    f"That decision's row in {edit.name} has changed since.",
+                    "Decide again, or edit the row.",
+                )
+            undone = merge_rows(kind, edit.after, edit.before, now)
+        reverts.append(Edit(edit.name, now, undone))
+    _write_all(project, reverts)
+
+
+def _write_all(project: Project, edits: Sequence[Edit]) -> None:
+    """Write each table. If one can't be written, put back those that were."""
+    with ExitStack() as written:
+        for edit in edits:
+            replace_file(project / edit.name, edit.after, project / HISTORY)
+            written.callback(replace_file, project / edit.name, edit.before, project / HISTORY)
+        written.pop_all()
 
 
 def _undo_applies(project: Project) -> None:

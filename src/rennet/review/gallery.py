@@ -8,8 +8,6 @@ from typing import Protocol
 import polars as pl
 
 from rennet.curation.decisions import Decision
-from rennet.project.csv_outputs import read_output
-from rennet.project.paths import AUDIT_TABLES, GROUPS, LEDGER, Project
 
 
 @dataclass(frozen=True)
@@ -70,25 +68,6 @@ class Gallery(Protocol):
 
     def check(self, data: bytes) -> object:
         """Raise if the next run could not use the table with these bytes."""
-
-
-def reviewable(project: Project) -> pl.DataFrame:
-    """The ledger's images that may be shown, without any that could reveal a test image.
-
-    A whole scene is left out if it has a test image, overlaps one, or leaks one by the audit.
-    """
-    images = project.read(LEDGER).drop_nulls("scene")
-    tested = images.filter((pl.col("fate") == "test").any().over("scene"))
-    parts = (
-        project.read(GROUPS).join(tested, on="path", how="semi")["overlaps"].explode().drop_nulls()
-    )
-    leaks = read_output(project / AUDIT_TABLES / "leaks.csv", ["train_path", "fate"])
-    reveals_test = (
-        (pl.col("fate") == "test")
-        | pl.col("group").is_in(parts.implode())
-        | pl.col("path").is_in(leaks.filter(fate="test")["train_path"].implode())
-    )
-    return images.filter(~reveals_test.any().over("scene"))
 
 
 def examples(images: pl.DataFrame, by: str, count: int) -> dict[str, list[str]]:

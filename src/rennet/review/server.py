@@ -1,7 +1,10 @@
 """The review page's server. It listens on loopback, and answers only its own page."""
 
+import mimetypes
 import socket
+import threading
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +16,27 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
+from rennet.archive.snapshot import Stored
 from rennet.base.errors import RennetError
 from rennet.report.thumbnails import thumbnail
+from rennet.review import browsing
+from rennet.review.galleries import Galleries
+from rennet.review.run import Run
 from rennet.review.session import NewRunError, Session
 
-HOST, SIDE = "127.0.0.1", 448
-# Each address's file and media type. The types are given, since on Windows Python's guess comes
-# from the registry.
-PAGE = {
-    "/": ("index.html", "text/html"),
-    "/review.js": ("review.js", "text/javascript"),
-    "/review.css": ("review.css", "text/css"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
+HOST = "127.0.0.1"
+# The sizes of pictures. There are few, so that the browser's cache serves most requests.
+SIDES, USUAL_SIDE = (96, 160, 256, 448, 768, 1280), 448
+# On Windows, Python's guess of a media type comes from the registry, which may be wrong.
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
 }
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -37,23 +46,19 @@ HEADERS = {
 
 
 def make_app(session: Session) -> Starlette:
-    def image(request: Request) -> Response:
-        if (source := session.image(request.path_params["md5"])) is None:
-            return PlainTextResponse("No such image is under review.", 404)
-        kept = {"Cache-Control": "private, max-age=86400, immutable"}
-        return Response(thumbnail(source, SIDE, 85), headers=kept, media_type="image/jpeg")
-
+    for suffix, media_type in MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
+    galleries = Galleries(session)
     calls: list[Callable[..., Any]] = [
-        session.describe,
-        session.items,
-        session.decide,
-        session.undo,
+        *(session.describe, session.undo),
+        *(galleries.items, galleries.decide),
+        *browsing.calls(session),
     ]
     return Starlette(
         routes=[
             *(Route(f"/api/{call.__name__}", _endpoint(call), methods=["POST"]) for call in calls),
-            Route("/images/{md5}", image),
-            *(Route(address, _page_file) for address in PAGE),
+            Route("/images/{md5}", _pictures(session, Run.image)),
+            Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
         ],
         middleware=[
             # Against DNS rebinding: a site that points its name at this machine still sends that
@@ -65,9 +70,19 @@ def make_app(session: Session) -> Starlette:
     )
 
 
-def _page_file(request: Request) -> Response:
-    name, media_type = PAGE[request.url.path]
-    return FileResponse(Path(__file__).parent / "static" / name, media_type=media_type)
+def _pictures(
+    session: Session, find: Callable[[Run, str], Stored | None]
+) -> Callable[[Request], Response]:
+    def picture(request: Request) -> Response:
+        if (source := find(session.run(), request.path_params["md5"])) is None:
+            return PlainTextResponse("No such image is under review.", 404)
+        asked = request.query_params.get("side", "")
+        least = int(asked[:6]) if asked.isdecimal() else USUAL_SIDE
+        side = next((side for side in SIDES if side >= least), SIDES[-1])
+        kept = {"Cache-Control": "private, max-age=86400, immutable"}
+        return Response(thumbnail(source, side, 85), headers=kept, media_type="image/jpeg")
+
+    return picture
 
 
 def _endpoint(call: Callable[..., Any]) -> Callable[[Request], Awaitable[Response]]:
@@ -80,7 +95,8 @@ def _endpoint(call: Callable[..., Any]) -> Callable[[Request], Awaitable[Respons
             return PlainTextResponse("Send application/json.", 415)
         try:
             arguments = dict(await request.json())
-            return JSONResponse({"result": await run_in_threadpool(checked, **arguments)})
+            result = await run_in_threadpool(checked, **arguments)
+            return result if isinstance(result, Response) else JSONResponse({"result": result})
         except (KeyError, TypeError, ValueError):
             return PlainTextResponse("The page is out of date. Reload it.", 400)
 
@@ -119,5 +135,14 @@ def serve(session: Session, port: int, ready: Callable[[str], object]) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(uvicorn.Config(make_app(session), log_level="warning"))
     server.config.load()
+    threading.Thread(target=_warm, args=[session], daemon=True).start()
     ready(f"http://{HOST}:{listener.getsockname()[1]}/")
     server.run([listener])
+
+
+def _warm(session: Session) -> None:
+    """Load what the first screen needs while the browser starts. A request reports any error."""
+    with suppress(RennetError, OSError):
+        run = session.run()
+        browsing.warm(run)
+        run.image("")

@@ -1,48 +1,17 @@
-"""A review session: the galleries of the last run, and the decisions that can be undone."""
+"""A review session: the last run, and the steps that can be undone."""
 
-import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from rennet.archive.snapshot import INDEX_NAME, Snapshot, Stored
 from rennet.base.errors import RennetError
 from rennet.curation import decisions
-from rennet.curation.path_finder import PathFinder
+from rennet.curation.decisions import Change, Edit
 from rennet.filtering.filter_labels import FilterLabel
-from rennet.project.paths import (
-    AUDIT_TABLES,
-    CLEANSE,
-    FILTERED,
-    GROUPS,
-    LEDGER,
-    LINKS,
-    MERGE_MAP,
-    SNAPSHOT,
-    VAL_DOUBTS,
-    Project,
-)
-from rennet.review.copies import CopyGallery
-from rennet.review.filtering import FilterGallery
-from rennet.review.gallery import Gallery, reviewable
-from rennet.review.labels import LabelGallery
-from rennet.review.merges import MergeGallery
-
-# Few enough that the filter is refitted often.
-BATCH = 10
-# The outputs that decide which cards there are, and what they say.
-SHOWN = (
-    f"{SNAPSHOT}/{INDEX_NAME}",
-    FILTERED,
-    GROUPS,
-    LINKS,
-    MERGE_MAP,
-    LEDGER,
-    CLEANSE,
-    VAL_DOUBTS,
-    f"{AUDIT_TABLES}/leaks.csv",
-    f"{AUDIT_TABLES}/merge_suggestions.csv",
-)
+from rennet.project.paths import Project
+from rennet.review.run import Run, stamps_of
 
 
 class NewRunError(RennetError):
@@ -50,12 +19,13 @@ class NewRunError(RennetError):
 
 
 @dataclass(frozen=True)
-class ShownRun:
-    """A run's galleries, and the images that they may show. Its `id` is a digest of its outputs."""
+class Step:
+    """What one action saved. The page's `view` made it on its `item`, and it is `said` in words."""
 
-    id: str
-    images: dict[str, Stored]
-    galleries: dict[str, Gallery]
+    view: str
+    item: str
+    said: str
+    edits: Sequence[Edit]
 
 
 class Session:
@@ -68,89 +38,43 @@ class Session:
     def __init__(self, project: Project, given_labels: Sequence[FilterLabel] = ()) -> None:
         """`given_labels` are filter labels that count besides those in `curation/`."""
         decisions.restore_decisions(project)
-        self.project, self._stamps = project, _stamps(project)
-        self._given_labels = given_labels
-        self._run = _load(project, _run_id(project), given_labels)
-        self._edits: list[tuple[str, str, decisions.Edit]] = []
+        self.project, self._run = project, Run(project, given_labels)
+        self._loading = threading.Lock()
+        self._steps: list[Step] = []
 
-    def image(self, md5: str) -> Stored | None:
-        return self._run.images.get(md5)
+    def run(self, shown: str = "", refusal: str = "There is a new run.") -> Run:
+        """The last run. `shown` is the id of the one that the page shows."""
+        with self._loading:
+            if (stamps := stamps_of(self.project)) != self._run.stamps:
+                if missing := self._run.stamps.keys() - stamps.keys():  # DVC deletes outputs.
+                    raise RennetError(
+                        f"{min(missing)} is gone, so a run is under way or has failed.",
+                        "Nothing can be decided until `dvc repro` has finished.",
+                    )
+                self._run = Run(self.project, self._run.given_labels)
+            last = self._run
+        if shown and shown != last.id:
+            raise NewRunError(refusal, "The page now shows the last run.")
+        return last
 
-    def describe(self) -> list[dict[str, Any]]:
+    @contextmanager
+    def deciding(self, shown: str = "") -> Iterator[Run]:
+        """Lock `curation/`, so that it can be read and then changed with `record`."""
         with decisions.changing_curation(self.project):
-            run = self._last_run()
-        about = "title", "question", "when_empty", "table", "names"
-        return [
-            {"name": name, "run": run.id, "actions": list(map(asdict, gallery.actions))}
-            | {key: getattr(gallery, key) for key in about}
-            for name, gallery in run.galleries.items()
-        ]
+            yield self.run(shown, "Not saved: that was of an earlier run.")
 
-    def items(self, gallery: str, shown: list[str], run: str = "") -> list[dict[str, Any]]:
-        with decisions.changing_curation(self.project):
-            current = self._gallery(gallery, run, "There is a new run.")
-        return list(map(asdict, current.items(set(shown), BATCH)))
+    def record(self, view: str, said: str, changes: Sequence[Change], item: str = "") -> None:
+        """Save the `changes` as one step, which `undo` reverts. Call it inside `deciding`."""
+        self._steps.append(Step(view, item, said, decisions.record(self.project, changes)))
 
-    def decide(
-        self, gallery: str, item: str, key: str, text: str = "", run: str = ""
-    ) -> dict[str, str]:
-        with decisions.changing_curation(self.project):
-            current = self._gallery(gallery, run, "Not saved: that card was of an earlier run.")
-            if key not in [action.key for action in current.actions]:
-                raise KeyError(key)
-            rows, said = current.decide(item, key, text)
-            self._edits.append(
-                (gallery, item, decisions.record(self.project, current.table, rows, current.check))
-            )
-        return {"decided": said}
+    def describe(self, run: str = "") -> dict[str, Any]:
+        last = self.run()
+        return {"run": last.id, "name": self.project.root.name, "classes": last.classes}
 
-    def undo(self) -> dict[str, str]:
+    def undo(self, run: str = "") -> dict[str, str]:
         with decisions.changing_curation(self.project):
-            if not self._edits:
+            if not self._steps:
                 raise RennetError("There is nothing to undo.", "")
-            gallery, item, edit = self._edits.pop()
-            decisions.undo(self.project, edit)
-        return {"gallery": gallery, "item": item}
-
-    def _gallery(self, name: str, run: str, refusal: str) -> Gallery:
-        last = self._last_run()
-        if run and run != last.id:
-            raise NewRunError(refusal, "These are the cards of the last run.")
-        return last.galleries[name]
-
-    def _last_run(self) -> ShownRun:
-        if (stamps := _stamps(self.project)) != self._stamps:
-            if missing := self._stamps.keys() - stamps.keys():  # DVC deletes a stage's outputs.
-                raise RennetError(
-                    f"{min(missing)} is gone, so a run is under way or has failed.",
-                    "Nothing can be decided until `dvc repro` has finished.",
-                )
-            if (id := _run_id(self.project)) != self._run.id:
-                self._run = _load(self.project, id, self._given_labels)
-            self._stamps = stamps
-        return self._run
-
-
-def _stamps(project: Project) -> dict[str, tuple[int, int]]:
-    """Each output's size and time of change, which are cheap enough to compare at each request."""
-    stats = {name: (project / name).stat() for name in SHOWN if (project / name).exists()}
-    return {name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()}
-
-
-def _run_id(project: Project) -> str:
-    digest = hashlib.sha256()
-    for name in _stamps(project):
-        digest.update((project / name).read_bytes())
-    return digest.hexdigest()
-
-
-def _load(project: Project, id: str, given_labels: Sequence[FilterLabel]) -> ShownRun:
-    images, snapshot = reviewable(project), Snapshot(project / SNAPSHOT)
-    finder = PathFinder(project.read(LEDGER))
-    galleries: dict[str, Gallery] = {
-        "filter": FilterGallery(project, images, finder, given_labels),
-        "labels": LabelGallery(project, images, finder),
-        "copies": CopyGallery(project, images),
-        "merges": MergeGallery(project, images),
-    }
-    return ShownRun(id, snapshot.by_md5(images["md5"]), galleries)
+            step = self._steps.pop()
+            decisions.undo(self.project, step.edits)
+        return {"view": step.view, "item": step.item, "said": step.said}
