@@ -67,6 +67,34 @@ def drop_off_topic(
     )
 
 
+def overrule(
+    subset: pl.DataFrame, images: pl.DataFrame, answers: Mapping[str, bool], matches: pl.DataFrame
+) -> pl.DataFrame:
+    """Apply the user's rules, and then the `answers` that decide single images.
+
+    This comes last, so neither changes any other image's fate. `matches` is from `first_matches`.
+    No rule drops an image of the archive's own test set, which `images` tells by `given`.
+    """
+    in_test = images.filter(given="test")["path"].implode()
+    answer = pl.col("md5").replace_strict(answers, default=None, return_dtype=pl.Boolean)
+    by_rule = pl.col("rule").is_not_null() & ~pl.col("path").is_in(in_test)
+    keep = pl.coalesce(answer, pl.col("keep") & ~by_rule)
+    why = (
+        pl.when(answer.is_null())
+        .then(pl.format("its likeness to the examples of your rule {} is {}", "rule", "likeness"))
+        .otherwise(pl.lit("you dropped it"))
+    )
+    return (
+        subset.join(matches, on="md5", how="left", maintain_order="left")
+        .with_columns(
+            keep=keep,
+            reason=pl.when(~keep).then(pl.col("reason").fill_null("filtered")),
+            detail=pl.when(~keep).then(pl.coalesce("detail", why)),
+        )
+        .select(subset.columns)
+    )
+
+
 def retention(subset: pl.DataFrame) -> pl.DataFrame:
     """For each label, its `images`, how many are `kept`, and their `share`."""
     counts = subset.group_by("label").agg(images=pl.len(), kept=pl.sum("keep")).sort("label")

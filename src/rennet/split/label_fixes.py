@@ -108,15 +108,17 @@ def _true_labels(
 
     If two rows are about different copies of one photograph, the later row decides.
     """
-    images, finder = files.drop_nulls("group"), PathFinder(files)
+    images = files.drop_nulls("group")
+    finder = PathFinder(files.clear() if all(fix.md5 for fix in fixes) else files)
+    named = [("", fix.md5) if fix.md5 else finder.find(fix.path, fix.where) for fix in fixes]
     label_by_key = {label_key(label): label for label in images["label"].unique()}
     files_of = defaultdict(list)
+    images = images.filter(pl.col("md5").is_in([md5 for _, md5 in named if md5]))
     for path, md5, group, label in images["path", "md5", "group", "label"].iter_rows():
         files_of[md5].append((path, group, label))
     true_labels, unmatched = {}, []
     by_file: dict[tuple[str, str], tuple[str | None, str]] = {}
-    for fix in fixes:
-        named_path, md5 = ("", fix.md5) if fix.md5 else finder.find(fix.path, fix.where)
+    for fix, (named_path, md5) in zip(fixes, named, strict=True):
         if fix.new_label and label_key(fix.new_label) not in label_by_key:
             raise RennetError(
                 f"{fix.where}: the archive has no label {fix.new_label!r}.",

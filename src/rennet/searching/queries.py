@@ -1,0 +1,87 @@
+"""Turn a text or an example image into a vector in the space of a project's features."""
+
+from collections.abc import Callable
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+
+from rennet.base.arrays import Floats
+from rennet.base.errors import RennetError
+from rennet.base.workers import LOCAL
+from rennet.config import Embed
+from rennet.curation.path_finder import PathFinder
+from rennet.encoders.encoder import NoTextError, embed_images
+from rennet.encoders.feature_table import WEIGHTS_KEY, describe_encoder
+from rennet.encoders.stored_weights import EncoderName, EncoderWeights
+from rennet.project.checked_files import LocalFile
+from rennet.project.paths import LEDGER, Project
+from rennet.searching.index import FeatureIndex
+
+
+class TextQueries:
+    """Embeds texts with the project's encoder, whose text tower stays loaded after first use."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._loading = project, Lock()
+        self._encode: Callable[[str], Floats] | None = None
+
+    def load(self) -> Callable[[str], Floats]:
+        """Load the text tower, unless it is loaded. That takes seconds, and imports torch."""
+        with self._loading:
+            self._encode = self._encode or _load_text_tower(self._project)
+            return self._encode
+
+    def vector(self, text: str) -> Floats:
+        if not text.strip():
+            raise RennetError("The text to search for is blank.", 'Give some, such as "a bottle".')
+        return self.load()(text.strip())
+
+
+def _load_text_tower(project: Project) -> Callable[[str], Floats]:
+    import torch
+
+    from rennet.encoders.running import Runner
+
+    params, weights = _encoder(project)
+    runner = Runner.of(EncoderName(params.model, params.pretrained), LOCAL, weights)
+    if not runner.encoder.has_text:
+        raise NoTextError(
+            f"embed.model is {params.model}, which takes no text.",
+            "Search by example, or set embed.model to an open_clip model and run `dvc repro`.",
+        )
+    tower = runner.encoder.load_text(runner.device)
+
+    def encode(text: str) -> Floats:
+        with torch.inference_mode():
+            [tokens] = tower.tokenize([text])
+            return np.asarray(tower.encode(tokens[None])[0].float().cpu())
+
+    return encode
+
+
+def example_vector(project: Project, index: FeatureIndex, named: str) -> Floats:
+    """The features of an image, which is a file on disk or a path in the archive.
+
+    No model is loaded for an image that the project has.
+    """
+    if Path(named).is_file():
+        file = LocalFile.at(Path(named))
+        if (row := index.md5s.index_of(file.md5)) is None:
+            return np.asarray(embed_images({file.md5: file}, *_encoder(project))[0], np.float32)
+        return np.asarray(index.features[row])
+    path, md5 = PathFinder(project.read(LEDGER)).find(named, "No such file is on disk")
+    if md5 is None or (row := index.md5s.index_of(md5)) is None:
+        raise RennetError(
+            f"{path} has no features, since it is not a readable image with a label.",
+            "Give its path on disk, or choose another image.",
+        )
+    return np.asarray(index.features[row])
+
+
+def _encoder(project: Project) -> tuple[Embed, EncoderWeights]:
+    """The project's encoder, and the weights that made its features, which a query must share."""
+    params = project.params.embed
+    if (project / params.pretrained).is_file():  # Stages run in the project's root.
+        params = params.model_copy(update={"pretrained": str(project / params.pretrained)})
+    return params, EncoderWeights(**describe_encoder(project)[WEIGHTS_KEY])
