@@ -32,10 +32,10 @@ def held_out_probs(
     def train(missing: list[int]) -> Iterator[bytes]:
         for fold in missing:
             held = np.flatnonzero(folds == fold)
-            # The held-out fold can serve as `val` without a leak: the last epoch is always kept.
-            rows = {"train": np.flatnonzero(folds != fold), "val": held, "test": held[:0]}
+            # There is no val: the labels that a model judges must not choose its head or its epoch.
+            rows = {"train": np.flatnonzero(folds != fold), "val": held[:0], "test": held}
             model = fine_tune(pictures, targets, rows, classes, backbone, seed, params)
-            yield model.val_probs.tobytes()
+            yield model.test_probs.tobytes()
 
     keys = {str(fold): fold for fold in np.unique(folds).tolist()}
     probs = np.empty((len(pictures), classes), np.float32)
