@@ -1,6 +1,6 @@
 """Where models run, and in what precision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import psutil
@@ -49,6 +49,9 @@ class Device:
         """Channels-last is faster, but on MPS some layers' gradients fail with it."""
         return torch.contiguous_format if self.where.type == "mps" else torch.channels_last
 
+    def in_float32(self) -> "Device":
+        return replace(self, dtype=torch.float32, eight_bit=False)
+
     def place(self, network: nn.Module) -> None:
         network.to(self.where, memory_format=self.layout)  # type: ignore[call-overload]
 
@@ -66,6 +69,9 @@ class Device:
     def autocast(self) -> torch.autocast:
         mixed = self.dtype != torch.float32
         return torch.autocast(self.where.type, self.dtype if mixed else None, enabled=mixed)
+
+
+PLAIN_CPU = Device(torch.device("cpu"), torch.float32, "CPU")
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

@@ -39,7 +39,8 @@ def embed_images(
 ) -> Floats:
     """A row of features for each of `images`, which are keyed by MD5.
 
-    Given a cell's `stored` weights, it uses their preprocessing, and refuses any other weights.
+    Given a cell's `stored` weights, it uses their preprocessing, refuses any other weights, and
+    computes in float32.
     """
     return _Request(EncoderName(params.model, params.pretrained), stored=stored).images(images)[0]
 

@@ -38,17 +38,13 @@ class Runner:
 
     @staticmethod
     def of(name: EncoderName, workers: Workers, stored: EncoderWeights | None = None) -> "Runner":
-        """Find the encoder. If a cell's `stored` weights are given, it must have those."""
-        encoder = family_of(name).find(name, stored)
-        if stored and stored.sha256 not in (None, digest := encoder.weights.sha256):
-            raise RennetError(
-                f"{encoder.file or 'The download'} holds other weights of {name.model} than the "
-                f"cell was trained on: its SHA-256 checksum is {digest}, not {stored.sha256}.",
-                "Put the earlier file back, or set embed.pretrained to the path of a copy of it.\n"
-                "To train again on these weights, run `dvc repro --force --downstream embed`.",
-            )
+        """Find the encoder. If a cell's `stored` weights are given, it must have those.
+
+        A stored cell runs in float32, so that it answers alike on every device, and when exported.
+        """
+        encoder = find_encoder(name, stored)
         [device] = workers.map(_device, [workers.address], per_task=1, gpu=True)
-        return Runner(encoder, device, workers)
+        return Runner(encoder, device.in_float32() if stored else device, workers)
 
     def images(self, files: list[Source]) -> Iterator[bytes]:
         """Each file's features, in order."""
@@ -70,7 +66,8 @@ class Runner:
         return [features[row] + scale for row in range(len(texts))]
 
     def _encode_images(self, files: list[Source]) -> list[bytes]:
-        if (node_device := _device(self.workers.address)) != self.device:
+        node_device = _device(self.workers.address)
+        if self.device not in (node_device, node_device.in_float32()):
             raise RennetError(
                 "The cluster's nodes would give different features: "
                 f"{self.device} and {node_device}.",
@@ -79,6 +76,19 @@ class Runner:
         with LOADING:
             image_side = _load_images(self.encoder, self.device)
         return _encode_batch(image_side.encode, self.device, _decode(files, image_side))
+
+
+def find_encoder(name: EncoderName, stored: EncoderWeights | None) -> Encoder:
+    """Download or locate the encoder's weights, and refuse any but those that a cell `stored`."""
+    encoder = family_of(name).find(name, stored)
+    if stored and stored.sha256 not in (None, digest := encoder.weights.sha256):
+        raise RennetError(
+            f"{encoder.file or 'The download'} holds other weights of {name.model} than the "
+            f"cell was trained on: its SHA-256 checksum is {digest}, not {stored.sha256}.",
+            "Put the earlier file back, or set embed.pretrained to the path of a copy of it.\n"
+            "To train again on these weights, run `dvc repro --force --downstream embed`.",
+        )
+    return encoder
 
 
 def _device(cluster: str | None) -> Device:

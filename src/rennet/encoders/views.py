@@ -33,10 +33,14 @@ class Inputs:
     std: tuple[float, ...]
     crop_mode: str = "center"
 
+    @property
+    def resized(self) -> int:
+        return round(self.size / self.crop_share)
+
 
 def plain_view(picture: Source, inputs: Inputs) -> Image.Image:
     """The pixels that timm's and torchvision's evaluation transforms give."""
-    side = round(inputs.size / inputs.crop_share)
+    side = inputs.resized
     image = open_image(picture, side)
     if inputs.crop_mode == "border":
         from timm.data.transforms import CenterCropOrPad, ResizeKeepRatio

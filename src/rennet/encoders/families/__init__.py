@@ -13,11 +13,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from rennet.base.errors import RennetError, some
 from rennet.encoders.device import Device
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
+from rennet.encoders.views import Inputs
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,19 @@ class ImageSide:
     decode: Callable[..., bytes]
     arguments: tuple[object, ...]
     encode: Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Tower:
+    """An image encoder as a plain float32 network on the CPU, which can be exported.
+
+    `network` takes normalised (images, 3, size, size) views, made as `inputs` says. A large JPEG is
+    decoded at a reduced size that keeps `at_least` pixels on each side.
+    """
+
+    network: nn.Module
+    inputs: Inputs
+    at_least: int
 
 
 @dataclass(frozen=True)
@@ -74,6 +88,10 @@ class Encoder(ABC):
 
     @abstractmethod
     def load_images(self, device: Device) -> ImageSide: ...
+
+    @abstractmethod
+    def load_tower(self) -> Tower:
+        """The function that `load_images` computes, without its fast kernels."""
 
     def load_text(self, device: Device) -> TextSide:
         """Only a family that `has_text` implements it."""

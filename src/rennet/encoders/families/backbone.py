@@ -17,7 +17,7 @@ from rennet.encoders.backbones import (
     weights_digest,
 )
 from rennet.encoders.device import Device
-from rennet.encoders.families import Encoder, ImageSide
+from rennet.encoders.families import Encoder, ImageSide, Tower
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
 from rennet.encoders.views import Inputs, plain_pixels
 
@@ -47,9 +47,8 @@ class BackboneEncoder(Encoder):
         return {"inputs": asdict(self.inputs), "libraries": backbone_libraries()}
 
     def load_images(self, device: Device) -> ImageSide:
-        network, _ = _build(self.name)
-        self.require_same_weights(weights_digest(network))
-        device.place(network.eval())
+        network = self.load_tower().network
+        device.place(network)
         normalise = normaliser(self.inputs, device)
 
         def encode(pixels: Tensor) -> Tensor:
@@ -58,6 +57,11 @@ class BackboneEncoder(Encoder):
             return features
 
         return ImageSide(self.inputs.size, plain_pixels, (asdict(self.inputs),), encode)
+
+    def load_tower(self) -> Tower:
+        network, _ = _build(self.name)
+        self.require_same_weights(weights_digest(network))
+        return Tower(network.eval(), self.inputs, self.inputs.resized)
 
 
 def _build(name: EncoderName) -> tuple[nn.Module, Inputs]:

@@ -13,11 +13,12 @@ from torch.overrides import TorchFunctionMode
 
 from rennet.base.errors import RennetError, first_line
 from rennet.config import Embed
-from rennet.encoders.device import Device
-from rennet.encoders.families import Encoder, ImageSide, TextSide
+from rennet.encoders.device import PLAIN_CPU, Device
+from rennet.encoders.families import Encoder, ImageSide, TextSide, Tower
 from rennet.encoders.fused import EightBit, FusedVision, Packed, SevenBit, can_fuse
 from rennet.encoders.preparation import find_preparation, listed_preparation
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights, Preparation, downloading
+from rennet.encoders.views import Inputs
 from rennet.images.helper_tasks import square
 from rennet.project.cache import file_digest
 
@@ -80,6 +81,13 @@ class ClipEncoder(Encoder):
         squash = preparation.resize_mode == "squash"
         arguments = OVERSAMPLING * side, side, squash, preparation.interpolation
         return ImageSide(side, square, arguments, encode)
+
+    def load_tower(self) -> Tower:
+        visual, how = self._load(PLAIN_CPU, torch.float32).visual, self.preparation
+        side = int(np.max(visual.image_size))
+        mode = "squash" if how.resize_mode == "squash" else "center"
+        inputs = Inputs(side, 1, how.interpolation, how.mean, how.std, mode)
+        return Tower(visual, inputs, OVERSAMPLING * side)
 
     def check_text(self) -> None:
         if "hf_tokenizer_name" in open_clip.get_model_config(self.name.model).get("text_cfg", {}):
