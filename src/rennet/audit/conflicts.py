@@ -50,7 +50,7 @@ def label_pairs(images: pl.DataFrame) -> pl.DataFrame:
         .group_by("label", other="label_right")
         .agg(
             shared=pl.len(),
-            share=(pl.len() / pl.first("size")).round(4),
+            share=pl.len() / pl.first("size"),
             merged=pl.first("canonical") == pl.first("canonical_right"),
         )
         .sort("shared", "share", "label", "other", descending=[True, True, False, False])

@@ -55,11 +55,10 @@ def ablation_tables(
         ways = {"most doubted": keep, "at random": as_many_at_random(training, keep, params.seed)}
         shares += [{"removed": way} | scored(kept) for way, kept in ways.items()]
     first = "classifiers", "criteria", "threshold"
-    tables = {
+    return {
         "criteria": pl.DataFrame(criteria).select(*first, pl.exclude(first)),
         "share_kept": pl.DataFrame(shares),
     }
-    return {name: table.with_columns(pl.col(pl.Float64).round(4)) for name, table in tables.items()}
 
 
 def _rules(assessed: pl.DataFrame, params: Cleanse) -> Iterator[tuple[dict[str, Any], Bools]]:

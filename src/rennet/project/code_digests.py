@@ -102,7 +102,8 @@ def source_files(*modules: str) -> set[Path]:
         if (path := waiting.pop()) not in reached:
             reached.add(path)
             waiting += _imports(path)
-    return reached | {page for path in reached if (page := path.with_suffix(".html")).exists()}
+    templates = (path.with_suffix(suffix) for path in reached for suffix in (".html", ".css"))
+    return reached | set(filter(Path.exists, templates))
 
 
 @cache

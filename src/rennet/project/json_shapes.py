@@ -25,7 +25,7 @@ class Whole(dict[Any, Any]):
 
 
 _ACCURACY = dict.fromkeys(
-    ["top1", "top1_low", "top1_high", "macro_recall", "largest_class_top1"], NUMBER
+    ["top1", "top1_low", "top1_high", "val_top1", "macro_recall", "largest_class_top1"], NUMBER
 )
 _SPACES = dict.fromkeys(["raw", "argmax_mapped", "rescored", "retrained", "cleansed"], _ACCURACY)
 _RATE = dict.fromkeys(["value", "low", "high"], NUMBER | None)

@@ -59,6 +59,7 @@ REPORT = "data/report.html"
 AUDIT_TABLES = "data/audit_tables"
 RESULT_TABLES = "data/result_tables"
 MISTAKE_TABLES = "data/mistake_tables"
+PLOTS = "data/plots"
 DECOMPOSITION = "data/decomposition.json"
 METRICS = "metrics"
 
