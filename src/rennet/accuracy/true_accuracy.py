@@ -17,9 +17,10 @@ from rennet.accuracy.truth_answers import Answers
 from rennet.accuracy.truth_estimate import Outcomes, estimate_accuracy, estimate_gain, estimate_mean
 from rennet.accuracy.truth_sample import find_sample, lots_of, queue_order, strata_of
 from rennet.base.arrays import Floats
-from rennet.cleansing.evidence import Judged
+from rennet.cleansing.evidence import Judged, judge_labels, stored_evidence
 from rennet.config import Evaluate
 from rennet.project.fates import KEPT
+from rennet.project.paths import Project
 from rennet.split.label_fixes import FIXED_REASONS
 from rennet.split.units import UNIT, with_units
 
@@ -88,6 +89,13 @@ class JudgedTest:
             )
             scores[str(model), str(space)] = self.matrix(votes, key) / part["seed"].n_unique()
         return scores
+
+
+def judged_test(project: Project, ledger: pl.DataFrame, merge_map: pl.DataFrame) -> JudgedTest:
+    """Judge the test images' labels, with probes that are fitted on train and val."""
+    images = kept_images(ledger, merge_map)
+    fitted, evidence = (images["fate"] != "test").to_numpy(), stored_evidence(project, images)
+    return JudgedTest(images, judge_labels(images, evidence, fitted, project.params.cleanse))
 
 
 class Corrector:

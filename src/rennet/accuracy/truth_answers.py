@@ -40,11 +40,14 @@ class Answers:
     ignored: int
 
 
-def match_answers(data: bytes, ledger: pl.DataFrame, merge_map: pl.DataFrame) -> Answers:
+def match_answers(
+    data: bytes, ledger: pl.DataFrame, merge_map: pl.DataFrame, quiet: bool = False
+) -> Answers:
     """Read the table's bytes. A row with no `true_label` is no answer.
 
     An answer is about a picture, so it covers all files with that MD5. One that names a merged
-    class confirms the image's own raw label, if that is in the class.
+    class confirms the image's own raw label, if that is in the class. Unless `quiet`, a note names
+    the rows that are ignored.
     """
     test = ledger.filter(fate="test")
     names = _ClassNames(ledger, merge_map)
@@ -63,7 +66,8 @@ def match_answers(data: bytes, ledger: pl.DataFrame, merge_map: pl.DataFrame) ->
                 )
             if answer.raw:
                 answers[md5] = answer, row
-    if ignored := [row.line for row, md5 in zip(rows, md5s, strict=True) if md5 not in tested]:
+    ignored = [row.line for row, md5 in zip(rows, md5s, strict=True) if md5 not in tested]
+    if ignored and not quiet:
         note(f"{TRUTH}: ignoring answers for images that are not in test, at line {some(ignored)}.")
 
     matched = []

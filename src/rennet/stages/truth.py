@@ -1,9 +1,8 @@
 """Ask for the true labels of some test images, and correct the accuracies by the answers."""
 
-from rennet.accuracy.true_accuracy import JudgedTest, kept_images, true_accuracies
+from rennet.accuracy.true_accuracy import judged_test, true_accuracies
 from rennet.accuracy.truth_answers import match_answers
 from rennet.base.progress import note
-from rennet.cleansing.evidence import judge_labels, stored_evidence
 from rennet.curation.files import read_optional
 from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import write_table
@@ -24,10 +23,7 @@ def run(project: Project) -> None:
     merge_map = read_merge_map(project / MERGE_MAP)
     answers = match_answers(read_optional(project, TRUTH), ledger, merge_map)
 
-    images = kept_images(ledger, merge_map)
-    fitted = (images["fate"] != "test").to_numpy()
-    judged = judge_labels(images, stored_evidence(project, images), fitted, params.cleanse)
-    test = JudgedTest(images, judged)
+    test = judged_test(project, ledger, merge_map)
     predictions, steps = project.read(TEST_PREDICTIONS), read_json(project / DECOMPOSITION)
     metrics = true_accuracies(test, answers, predictions, steps, params.evaluate)
 
