@@ -182,12 +182,12 @@ stages:
   mistakes:
     desc: Say where the cross-validated probe fails, and whether more images would help.
     cmd: python src/stage.py mistakes
-    params: [evaluate, probe.more_encoders]
+    params: [evaluate.seed, probe.arms, probe.more_encoders]
     outs: [data/mistake_tables]
     metrics:
       - metrics/mistakes.json: {cache: false}
     deps: [data/cv_predictions.parquet, data/features.parquet, data/more_features.parquet,
-      data/ledger.parquet, data/merge_map.csv, data/arms, data/code/mistakes.txt, src/stage.py]
+      data/ledger.parquet, data/groups.parquet, data/code/mistakes.txt, src/stage.py]
 
   audit:
     desc: Search the split for leaks, list label conflicts, and measure what a random split would claim.
