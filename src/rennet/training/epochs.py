@@ -1,5 +1,6 @@
 """The record of a fine-tuning's epochs: their scores, the best one's weights, and a checkpoint."""
 
+import time
 from dataclasses import astuple, dataclass
 
 from torch import Tensor
@@ -10,6 +11,10 @@ from rennet.config import Train
 from rennet.numerics.logistic import merit
 from rennet.training.checkpoints import Checkpoint, under
 from rennet.training.trainer import Trainer
+
+# On a GPU, writing a checkpoint can take as long as a small epoch. So the next one waits for
+# this many times as long as the last one took.
+CHECKPOINT_SPACING = 20
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Epochs:
         self._best: Epoch | None = None
         self._best_merit: list[float] = []
         self._best_weights: dict[str, Tensor] = {}
+        self._save_from = 0.0
 
     @property
     def last(self) -> int:
@@ -56,7 +62,7 @@ class Epochs:
             weights = self._trainer.network.state_dict()
             self._best, self._best_merit = epoch, score
             self._best_weights = {name: one.to("cpu", copy=True) for name, one in weights.items()}
-        if 0 < number < self._params.epochs:  # Adam has no state before its first step.
+        if 0 < number < self._params.epochs and time.monotonic() >= self._save_from:
             self._save()
         name = f"epoch {number}/{self._params.epochs}" if number else "frozen backbone"
         note(f"{name}: loss {loss:.3f}" + (f", val top-1 {score[0]:.1%}" if score else ""))
@@ -71,7 +77,9 @@ class Epochs:
         return self._best.epoch
 
     def _save(self) -> None:
+        start = time.monotonic()
         tensors, rest = self._trainer.state()
         tensors |= {f"best {name}": one for name, one in self._best_weights.items()}
         history, best = list(map(astuple, self.history)), self._best and astuple(self._best)
         self._checkpoint.save(tensors, [rest, history, best, self._best_merit])
+        self._save_from = time.monotonic() + CHECKPOINT_SPACING * (time.monotonic() - start)

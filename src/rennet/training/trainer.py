@@ -172,4 +172,4 @@ def _share_of_rate(rising: int, steps: int, step: int) -> float:
     """A linear rise over the first `rising` steps, and then half a cosine down to 0."""
     if step < rising:
         return (step + 1) / (rising + 1)
-    return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+    return (1 + math.cos(math.pi * (step - rising) / max(1, steps - rising))) / 2
