@@ -14,7 +14,8 @@ def project(tmp_path):
 
 
 def record(project, name, *rows):
-    return decisions.record(project, name, rows, lambda data: None)
+    [edit] = decisions.record(project, [decisions.Change(name, rows)])
+    return edit
 
 
 @pytest.mark.parametrize(
@@ -34,14 +35,14 @@ def test_a_decision_changes_its_own_row_and_no_other(project, before, after):
     (project / MERGES).write_bytes(before)
     edit = record(project, MERGES, {"raw": "b", "canonical": "x,y", "kind": "alias"})
     assert (project / MERGES).read_bytes() == after
-    decisions.undo(project, edit)
+    decisions.undo(project, [edit])
     assert (project / MERGES).read_bytes() == before
 
 
 def test_undo_keeps_later_edits_to_other_rows(project):
     edit = record(project, FILTER_LABELS, ROW)
     (project / FILTER_LABELS).write_bytes(edit.after + b"a/2.jpg,yes\n")
-    decisions.undo(project, edit)
+    decisions.undo(project, [edit])
     assert (project / FILTER_LABELS).read_bytes() == b"path,keep,md5\na/2.jpg,yes\n"
 
 
@@ -49,7 +50,7 @@ def test_undo_never_overwrites_a_later_edit_to_its_own_row(project):
     edit = record(project, FILTER_LABELS, ROW)
     later = record(project, FILTER_LABELS, ROW | {"keep": "yes"})
     with pytest.raises(rennet.RennetError, match="has changed"):
-        decisions.undo(project, edit)
+        decisions.undo(project, [edit])
     assert (project / FILTER_LABELS).read_bytes() == later.after
 
 

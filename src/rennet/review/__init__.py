@@ -1,8 +1,12 @@
-"""`rennet review`: a local web page for deciding on images, labels, copies and merges.
+"""`rennet review`: a local web page for looking at the data set, and deciding on it.
 
-Each kind of decision has a *gallery*, which offers cards in order of need, and turns a key press
-into rows for a table in `curation/`. A `session` holds the galleries of the last run, and `server`
-serves it to the page in `static/`. Test images are never shown.
+`server` serves the page in `static/`, and its calls. A `session` holds the last `run`, and saves
+each decision in `curation/` as a step that can be undone. The views are:
 
-Start with `gallery`.
+- four *galleries* (`filtering`, `labels`, `copies`, `merges`), which offer cards in order of need;
+- `truth`, which asks for the test images' true labels, and is the only view that shows them;
+- `saved`, the list of all decisions;
+- `browsing`: the grid, search and the map.
+
+Start with `session`, and then `gallery`.
 """

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from rennet.copies.copy_fixes import copy_decisions, cuts_for, parse_copy_fixes
-from rennet.curation.decisions import Decision
-from rennet.curation.files import read_optional
-from rennet.project.paths import COPY_FIXES, LEDGER, LINKS, Project
-from rennet.review.gallery import Action, Item, PictureRow
+from rennet.copies.copy_fixes import CopyDecisions, copy_decisions, cuts_for, parse_copy_fixes
+from rennet.project.paths import COPY_FIXES, LINKS
+from rennet.review.gallery import Answer, Item, PictureRow, Progress, Verdict
+from rennet.review.live_table import LiveTable
+from rennet.review.run import Run
 
+ANSWERS = {True: Answer("Same photograph"), False: Answer("Different")}
 NOW = {
     "copy": "Now copies: a label keeps only one",
     "scene": "Now one scene: both are kept",
@@ -18,17 +19,21 @@ NOW = {
 }
 
 
-class CopyGallery:
-    title, table = "Copies", COPY_FIXES
-    question = "Are these the same photograph? The closest calls come first."
-    when_empty = "There is no pair left to decide."
-    actions: Sequence[Action] = (Action("y", "Same photograph"), Action("n", "Different"))
+def saved_copies(run: Run) -> LiveTable[CopyDecisions]:
+    return LiveTable(
+        run.project,
+        COPY_FIXES,
+        lambda data: copy_decisions(parse_copy_fixes(data, COPY_FIXES), run.ledger),
+    )
 
-    def __init__(self, project: Project, images: pl.DataFrame) -> None:
-        self.project, self.names = project, list[str]()
-        self.files = project.read(LEDGER)
-        shown = images["md5"].implode()
-        links = project.read(LINKS).filter(pl.col("a").is_in(shown), pl.col("b").is_in(shown))
+
+class CopyGallery:
+    table, keys = COPY_FIXES, "yn"
+
+    def __init__(self, run: Run) -> None:
+        self.saved = run.once(saved_copies)
+        shown = run.images["md5"].implode()
+        links = run.project.read(LINKS).filter(pl.col("a").is_in(shown), pl.col("b").is_in(shown))
         # Show the closest calls first: alternate the weakest copy links with the strongest other
         # links.
         is_copy = pl.col("kind") == "copy"
@@ -39,26 +44,40 @@ class CopyGallery:
             id=pl.concat_str(pl.min_horizontal("a", "b"), pl.max_horizontal("a", "b"))
         )
 
+    def _answers(self) -> dict[str, Answer]:
+        return {"".join(pair): ANSWERS[same] for pair, (same, _) in self.saved.now().items()}
+
+    def _other_than(self, ids: Sequence[str]) -> pl.DataFrame:
+        return self.links.filter(~pl.col("id").is_in(ids))
+
     def items(self, shown: set[str], count: int) -> list[Item]:
-        fixes = parse_copy_fixes(read_optional(self.project, self.table), self.table)
-        done = [*shown, *map("".join, copy_decisions(fixes, self.files))]
+        return self._items(self._other_than([*shown, *self._answers()]).head(count))
+
+    def cards(self, ids: Sequence[str]) -> list[Item]:
+        return self._items(self.links.filter(pl.col("id").is_in(ids)))
+
+    def _items(self, links: pl.DataFrame) -> list[Item]:
+        answers = self._answers()
         return [
             Item(
                 row["id"],
                 NOW[row["kind"]],
                 row["evidence"],
                 [PictureRow(row[f"path_{end}"], [row[end]]) for end in "ab"],
+                answers.get(row["id"]),
             )
-            for row in self.links.filter(~pl.col("id").is_in(done))
-            .head(count)
-            .iter_rows(named=True)
+            for row in links.iter_rows(named=True)
         ]
 
-    def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
+    def progress(self) -> Progress:
+        remaining = len(self._other_than(list(self._answers())))
+        return Progress(len(self.links) - remaining, remaining)
+
+    def decide(self, item: str, key: str, text: str) -> Verdict:
         row = {link["id"]: link for link in self.links.filter(id=item).iter_rows(named=True)}[item]
-        same, said = ("yes", "Same photograph") if key == "y" else ("no", "Different")
         ends = {"path": row["path_a"], "other_path": row["path_b"]}
-        return [ends | {"same": same, "md5": row["a"], "other_md5": row["b"]}], said
+        answer = {"same": "yes" if key == "y" else "no", "md5": row["a"], "other_md5": row["b"]}
+        return Verdict([ends | answer], ANSWERS[key == "y"])
 
     def check(self, data: bytes) -> None:
-        cuts_for([], copy_decisions(parse_copy_fixes(data, self.table), self.files))
+        cuts_for([], self.saved.parse(data))

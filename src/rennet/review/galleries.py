@@ -13,13 +13,15 @@ from rennet.review.merges import MergeGallery
 from rennet.review.run import Run
 from rennet.review.session import Session
 
+Json = dict[str, Any]
+
 # Few enough that the filter is refitted often.
 BATCH = 10
 GALLERIES: dict[str, Callable[[Run], Gallery]] = {
-    "filter": lambda run: FilterGallery(run.project, run.images, run.finder, run.given_labels),
-    "labels": lambda run: LabelGallery(run.project, run.images, run.finder),
-    "copies": lambda run: CopyGallery(run.project, run.images),
-    "merges": lambda run: MergeGallery(run.project, run.images),
+    "filter": lambda run: FilterGallery(run.project, run.images, run.ledger, run.given_labels),
+    "labels": LabelGallery,
+    "copies": CopyGallery,
+    "merges": MergeGallery,
 }
 
 
@@ -27,15 +29,32 @@ class Galleries:
     def __init__(self, session: Session) -> None:
         self.session = session
 
-    def items(self, gallery: str, shown: list[str], run: str = "") -> list[dict[str, Any]]:
-        current = self.session.run(run).once(GALLERIES[gallery])
-        return list(map(asdict, current.items(set(shown), BATCH)))
+    def items(self, gallery: str, shown: list[str], run: str = "") -> list[Json]:
+        return list(map(asdict, self._gallery(gallery, run).items(set(shown), BATCH)))
+
+    def cards(self, gallery: str, ids: list[str], run: str = "") -> list[Json]:
+        return list(map(asdict, self._gallery(gallery, run).cards(ids)))
+
+    def progress(self, gallery: str, run: str = "") -> Json:
+        return asdict(self._gallery(gallery, run).progress())
+
+    def merged_classes(self, run: str = "") -> list[str]:
+        return self.session.run(run).once(MergeGallery).classes()
 
     def decide(
-        self, gallery: str, item: str, key: str, text: str = "", run: str = ""
-    ) -> dict[str, str]:
+        self, gallery: str, item: str, key: str, text: str = "", sure: bool = False, run: str = ""
+    ) -> Json:
+        """Save an answer. If it has a warning and the user is not yet `sure`, only return that."""
         with self.session.deciding(run) as last:
             current = last.once(GALLERIES[gallery])
-            rows, said = current.decide(item, key, text)
-            self.session.record(gallery, said, [Change(current.table, rows, check=current.check)])
-        return {"decided": said}
+            if key not in set(current.keys):
+                raise KeyError(key)
+            verdict = current.decide(item, key, text)
+            if verdict.warning and not sure:
+                return {"warning": asdict(verdict.warning)}
+            change = Change(current.table, verdict.rows, check=current.check)
+            self.session.record(gallery, verdict.answer.said, [change], item)
+        return {"decided": asdict(verdict.answer), "card": verdict.card or item}
+
+    def _gallery(self, name: str, run: str) -> Gallery:
+        return self.session.run(run).once(GALLERIES[name])

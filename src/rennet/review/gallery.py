@@ -1,25 +1,11 @@
-"""The interface of a gallery, and the rule for which images may be shown."""
+"""The interface of a gallery: a queue of cards, and the rows that an answer on one writes."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import polars as pl
-
 from rennet.curation.decisions import Decision
-
-
-@dataclass(frozen=True)
-class Action:
-    """A `key` on the keyboard, and the text that its button `says`.
-
-    If `asks` is set, the page shows it as a prompt, and the user types a name.
-    """
-
-    key: str
-    says: str
-    asks: str = ""
 
 
 @dataclass(frozen=True)
@@ -29,8 +15,16 @@ class PictureRow:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """A decision in words. Its `tone` is `keep`, `drop` or blank, and gives its colour."""
+
+    said: str
+    tone: str = ""
+
+
+@dataclass(frozen=True)
 class Item:
-    """One card to decide on. `decided` describes the decision, if one was already made.
+    """One card to decide on. It is `decided` if its table has an answer.
 
     The `id` is built from what the card asks about, so it means the same in every run.
     """
@@ -39,7 +33,26 @@ class Item:
     title: str
     note: str
     strips: list[PictureRow]
-    decided: str = ""
+    decided: Answer | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The `rows` that an answer writes. With a `warning`, the user must first agree to that.
+
+    `card` is the id of the card that then shows the answer, if that is another one.
+    """
+
+    rows: Sequence[Decision]
+    answer: Answer
+    warning: Item | None = None
+    card: str = ""
+
+
+@dataclass(frozen=True)
+class Progress:
+    decided: int
+    remaining: int
 
 
 def item_id(*about: str) -> str:
@@ -47,30 +60,21 @@ def item_id(*about: str) -> str:
 
 
 class Gallery(Protocol):
-    """One tab of the page.
+    """One queue. It writes the curation file `table`, and each of its `keys` is an answer."""
 
-    `table` is the curation file that it writes. `names` are the suggestions for an action that asks
-    for a name.
-    """
-
-    title: str
-    question: str
-    when_empty: str
     table: str
-    actions: Sequence[Action]
-    names: list[str]
+    keys: str
 
     def items(self, shown: set[str], count: int) -> list[Item]:
         """The next `count` cards, the most useful first, leaving out the ids in `shown`."""
 
-    def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
-        """Turn a key press on a card into the rows to write, and the decision in words."""
+    def cards(self, ids: Sequence[str]) -> list[Item]:
+        """Those of these cards that still exist, as they stand now."""
+
+    def progress(self) -> Progress: ...
+
+    def decide(self, item: str, key: str, text: str) -> Verdict:
+        """Turn a key press on a card into rows. `text` is the class that was chosen, if any."""
 
     def check(self, data: bytes) -> object:
         """Raise if the next run could not use the table with these bytes."""
-
-
-def examples(images: pl.DataFrame, by: str, count: int) -> dict[str, list[str]]:
-    """Up to `count` training MD5s for each value of the column `by`, all of different scenes."""
-    distinct = images.filter(fate="train").sort("md5").unique([by, "scene"], keep="first")
-    return dict(distinct.group_by(by).agg(pl.col("md5").sort().head(count)).iter_rows())

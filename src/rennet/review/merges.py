@@ -1,141 +1,161 @@
-"""The gallery in which the user accepts, rejects and edits merges.
+"""The gallery in which the user accepts, rejects and makes merges.
 
 It shows a merge's pictures, and never its gain, which is measured on the test set.
 """
 
-from collections import defaultdict
+import json
 from collections.abc import Sequence
 
-import polars as pl
-
 from rennet.base.errors import RennetError
-from rennet.base.spelling import label_key
-from rennet.curation.decisions import Decision
-from rennet.curation.files import read_optional
-from rennet.curation.tables import read_table
-from rennet.merges.merge_map import UserMerge, check_merges, pending_merges
-from rennet.merges.tables import parse_merges, read_merge_map
-from rennet.project.paths import AUDIT_TABLES, MERGE_MAP, MERGES, Project
-from rennet.review.gallery import Action, Item, PictureRow, examples, item_id
+from rennet.base.spelling import label_key, tidy
+from rennet.project.paths import MERGES
+from rennet.review.examples import any_examples
+from rennet.review.gallery import Answer, Item, PictureRow, Progress, Verdict, item_id
+from rennet.review.live_table import LiveTable
+from rennet.review.proposals import MergeState, Proposal, Proposer, is_rejection
+from rennet.review.run import Run
 
 EXAMPLES = 5
 KIND_OF = {"a": "alias", "c": "coarsening"}
-WHY = {
-    "anchor": "The name ends in a known name.",
-    "common_ending": "Many names end in this word.",
-    "whole_name": "The names are equal once they are cleaned.",
-    "user": "It is in your own map.",
-}
 
 
 class MergeGallery:
-    title, table = "Merges", MERGES
-    question = (
-        "Should this label be merged? An alias is another name for one thing, and a coarsening "
-        "joins different things of one type."
-    )
-    when_empty = "No merge is proposed. Write your own in curation/merges.csv."
-    actions: Sequence[Action] = (
-        Action("y", "Accept"),
-        Action("a", "Accept as alias"),
-        Action("c", "Accept as coarsening"),
-        Action("n", "Reject"),
-        Action("e", "Merge into…", asks="The name of the merged class"),
-    )
+    # `m` needs no card: its item is the name of the class to merge.
+    table, keys = MERGES, "yacnem"
 
-    def __init__(self, project: Project, images: pl.DataFrame) -> None:
-        self.project, self.examples = project, examples(images, "label", EXAMPLES)
-        self.map = read_merge_map(project / MERGE_MAP)
-        self.names = self.map["canonical"].unique().sort().to_list()
-        pending = pending_merges(self.map).sort("proposed", "raw")
-        self.pending = set(pending["raw", "proposed"].iter_rows())
-        self.members: dict[str, list[str]] = defaultdict(list)
-        self.proposals: dict[str, tuple[str, str, str, str]] = {}
-        for raw, name, rule in pending["raw", "proposed", "rule"].iter_rows():
-            self._propose(raw, name, f"{WHY[rule]} It is not merged until you accept.", "rule")
-        # Sort so that a class's first member is the label that it is named after, if there is one.
-        base_first = self.map.sort("proposed", pl.col("cleaned") != pl.col("proposed"), "raw")
-        for row in base_first.iter_rows(named=True):
-            raw, name = row["raw"], row["canonical"]
-            is_base = not self.members[name] and label_key(name) in (row["cleaned"], label_key(raw))
-            self.members[name].append(raw)
-            if row["kind"] and not is_base:
-                why = f"{WHY[row['rule']]} The class counts as {row['kind']}."
-                self._propose(raw, name, why, row["origin"])
-        for raw, name in base_first["raw", "proposed"].iter_rows():
-            if raw not in self.members[name]:
-                self.members[name].append(raw)
-        path = project / AUDIT_TABLES / "merge_suggestions.csv"
-        for suggestion in read_table(path.read_bytes(), path.name, [["raw"], ["canonical"]]):
-            why = ""
-            if suggestion["shared"]:
-                why += f"They share {suggestion['shared']} training photographs. "
-            if suggestion["origin"]:
-                why += "The classifiers can't tell them apart."
-            self._propose(suggestion["raw"], suggestion["canonical"], why, suggestion["origin"])
+    def __init__(self, run: Run) -> None:
+        self.run, self.state = run, LiveTable(run.project, self.table, Proposer(run).state)
 
-    def _propose(self, raw: str, name: str, why: str, origin: str) -> None:
-        if raw in self.examples:
-            origin = origin if origin == "confusions" else ""
-            self.proposals.setdefault(item_id(raw, name), (raw, name, why, origin))
-
-    def _user_merges(self) -> dict[str, UserMerge]:
-        rows = parse_merges(read_optional(self.project, self.table), self.table)
-        return {label_key(row.raw): row for row in rows}
+    def classes(self) -> list[str]:
+        return sorted(set(self.state.now().class_of.values()))
 
     def items(self, shown: set[str], count: int) -> list[Item]:
-        user_merges = self._user_merges()
-        waiting = [item for item in self.proposals if item not in shown]
-        waiting.sort(key=lambda item: label_key(self.proposals[item][0]) in user_merges)
-        items = []
-        for item in waiting[:count]:
-            raw, name, why, _ = self.proposals[item]
-            others = [
-                label for label in self.members[name] if label != raw and label in self.examples
-            ]
-            strips = [PictureRow(label, self.examples[label]) for label in [raw, *others[:2]]]
-            merge = user_merges.get(label_key(raw))
-            decided = _in_words(raw, merge.canonical, merge.kind or "") if merge else ""
-            items.append(Item(item, f"{raw} → {name}", why, strips, decided))
+        """The undecided cards, and then the decided ones, so that they can be changed."""
+        state = self.state.now()
+        waiting = [item for item in state.proposals if item not in shown]
+        waiting.sort(key=lambda item: label_key(state.proposals[item].raw) in state.rows)
+        return self.cards(waiting[:count])
+
+    def cards(self, ids: Sequence[str]) -> list[Item]:
+        state, examples, items = self.state.now(), self.run.once(any_examples), []
+        for item in ids:
+            if one := _proposal(state, item):
+                others = [label for label in state.family.get(one.name, []) if label != one.raw]
+                strips = [
+                    PictureRow(label, examples.get(label, [])[:EXAMPLES])
+                    for label in [one.raw, *others[:2]]
+                ]
+                row = state.rows.get(label_key(one.raw))
+                decided = merge_in_words(one.raw, row.canonical, row.kind or "") if row else None
+                items.append(Item(item, f"{one.raw} → {one.name}", one.why, strips, decided))
         return items
 
-    def decide(self, item: str, key: str, text: str) -> tuple[list[Decision], str]:
-        raw, proposed, _, origin = self.proposals[item]
-        name = {"n": raw, "e": text.strip()}.get(key, proposed)
-        if not name:
+    def progress(self) -> Progress:
+        state = self.state.now()
+        decided = sum(label_key(one.raw) in state.rows for one in state.proposals.values())
+        return Progress(decided, len(state.proposals) - decided)
+
+    def decide(self, item: str, key: str, text: str) -> Verdict:
+        state = self.state.now()
+        if key == "m":
+            if not (members := state.members(item)):
+                raise KeyError(item)
+            return self.merge_into(members, text)
+        if (one := _proposal(state, item)) is None:
+            raise KeyError(item)
+        if key == "e":
+            return self.merge_into(_with_followers(state, one.raw), text)
+        return self.keep_apart(one.raw) if key == "n" else _accept(state, one, KIND_OF.get(key, ""))
+
+    def merge_label(self, raw: str, typed: str) -> Verdict:
+        return self.merge_into(_with_followers(self.state.now(), raw), typed)
+
+    def merge_into(self, labels: Sequence[str], typed: str) -> Verdict:
+        """The user's own merge of `labels` into a class, which may be new."""
+        state = self.state.now()
+        if not tidy(typed):
             raise RennetError("The name is blank.", "Type the name of the merged class.")
-        kind, user_merges = KIND_OF.get(key, ""), self._user_merges()
-        if key == "y" and (old := user_merges.get(label_key(raw))) and old.canonical == name:
-            kind = old.kind or ""
-        decision = {"raw": raw, "canonical": name, "kind": kind}
-        if origin:
-            decision["origin"] = "" if key == "n" else origin
-        rows: list[Decision] = [decision]
-        # The rule would put other spellings of this label into the same class. So a rejection gives
-        # each of them a row that keeps it separate, and a later acceptance merges them again.
-        cleaned = self.map.filter(raw=raw)["cleaned"].item()
-        spellings = self.map.filter(pl.col("raw") != raw, cleaned=cleaned)["raw"]
-        for spelling in [] if (raw, proposed) in self.pending else spellings:
-            row = user_merges.get(label_key(spelling))
-            if key == "n" and row is None:
-                rows.append({"raw": spelling, "canonical": spelling})
-            elif (
-                key != "n" and row and row.canonical == spelling and spelling in self.members[name]
-            ):
-                rows.append({"raw": spelling, "canonical": name})
-        rows += [  # A merged class has one kind.
-            {"raw": merge.raw, "canonical": merge.canonical, "kind": kind}
-            for raw_key, merge in user_merges.items()
-            if kind and merge.kind and raw_key != label_key(raw)
-            if label_key(merge.canonical) == label_key(name)
-        ]
-        return rows, _in_words(raw, name, kind)
+        # The name of a merged label stands for its class, unless that label is moving too.
+        names = {label_key(raw): name for raw, name in state.class_of.items() if raw not in labels}
+        names |= {label_key(name): name for name in state.class_of.values()}
+        name = names.get(label_key(typed), tidy(typed))
+        if not (moved := [raw for raw in labels if label_key(raw) != label_key(name)]):
+            raise RennetError(f"{name} can't be merged into itself.", "Choose another class.")
+        rows = [_row(state, raw, name) for raw in labels]
+        return Verdict(rows, merge_in_words(moved[0], name, ""), card=item_id(moved[0], name))
+
+    def keep_apart(self, raw: str) -> Verdict:
+        state = self.state.now()
+        name = state.class_of.get(raw, raw)
+        spellings = [other for other in _spellings(state, raw) if state.class_of[other] == name]
+        # If the class is named after another spelling of this label, the rule would keep them
+        # together. So each gets a row of its own, and a later acceptance merges them again.
+        if state.family.get(name, [raw])[0] not in spellings:
+            spellings = []
+        spellings = [other for other in spellings if label_key(other) not in state.rows]
+        rows = [_row(state, label, label) for label in (raw, *spellings)]
+        return Verdict(rows, merge_in_words(raw, raw, ""))
 
     def check(self, data: bytes) -> None:
-        check_merges(parse_merges(data, self.table), self.map["raw"].to_list())
+        self.state.parse(data)
 
 
-def _in_words(raw: str, name: str, kind: str) -> str:
+def merge_in_words(raw: str, name: str, kind: str) -> Answer:
     if label_key(raw) == label_key(name):
-        return "Keep apart"
-    return f"Merge into {name}, as {kind}" if kind else f"Merge into {name}"
+        return Answer("Keep apart", "drop")
+    return Answer(f"Merge into {name}, as {kind}" if kind else f"Merge into {name}", "keep")
+
+
+def _proposal(state: MergeState, item: str) -> Proposal | None:
+    """The card's proposal. A merge that the user made and then rejected keeps its open card."""
+    if item in state.proposals or not item.startswith('["'):
+        return state.proposals.get(item)
+    try:
+        raw, name = json.loads(item)
+    except ValueError:  # The name of a class that only looks like an id.
+        return None
+    row = state.rows.get(label_key(raw))
+    return Proposal(raw, name, "It was in your own map.") if row and is_rejection(row) else None
+
+
+def _accept(state: MergeState, one: Proposal, kind: str) -> Verdict:
+    old = state.rows.get(label_key(one.raw))
+    if not kind and old and old.canonical == one.name:
+        kind = old.kind or ""
+    rows = [_row(state, raw, one.name, kind, one.origin) for raw in _with_followers(state, one.raw)]
+    for spelling in _spellings(state, one.raw) if one.applied else []:
+        row = state.rows.get(label_key(spelling))
+        if row and is_rejection(row) and spelling in state.family[one.name]:
+            rows.append(_row(state, spelling, one.name))
+    written = {label_key(row["raw"]) for row in rows}
+    rows += [  # A merged class has one kind.
+        {"raw": merge.raw, "canonical": merge.canonical, "kind": kind}
+        for key, merge in state.rows.items()
+        if kind and merge.kind and key not in written
+        if label_key(merge.canonical) == label_key(one.name)
+    ]
+    return Verdict(rows, merge_in_words(one.raw, one.name, kind))
+
+
+def _row(
+    state: MergeState, raw: str, name: str, kind: str = "", origin: str = ""
+) -> dict[str, str]:
+    """A row that keeps neither the kind nor the origin of the label's earlier one."""
+    old = state.rows.get(label_key(raw))
+    row = {"raw": raw, "canonical": name, "kind": kind}
+    return row | {"origin": origin} if origin or (old and old.origin != "user") else row
+
+
+def _with_followers(state: MergeState, raw: str) -> list[str]:
+    """The label, and those that the user has merged into it: a merge can't lead to another."""
+    followers = (
+        row.raw
+        for key, row in state.rows.items()
+        if label_key(row.canonical) == label_key(raw) != key
+    )
+    return [raw, *followers]
+
+
+def _spellings(state: MergeState, raw: str) -> list[str]:
+    own = state.cleaned.get(raw)
+    return [other for other, cleaned in state.cleaned.items() if cleaned == own and other != raw]

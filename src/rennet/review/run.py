@@ -12,6 +12,7 @@ from rennet.archive.snapshot import INDEX_NAME, Snapshot, Stored
 from rennet.curation.path_finder import PathFinder
 from rennet.filtering.filter_labels import FilterLabel
 from rennet.project.csv_outputs import read_output
+from rennet.project.fates import KEPT
 from rennet.project.paths import (
     AUDIT_TABLES,
     CLEANSE,
@@ -55,7 +56,8 @@ ALSO_READ = (FEATURES, TEST_PREDICTIONS, DECOMPOSITION)
 class Run:
     """One run's outputs. Its `id` is a digest of them, so it is the same for every server.
 
-    `given_labels` are filter labels that count besides those in `curation/`.
+    `given_labels` are filter labels that count besides those in `curation/`. `images` are the
+    rows of the `ledger` that may be shown, and `classes` the raw labels that are in the data set.
     """
 
     def __init__(self, project: Project, given_labels: Sequence[FilterLabel] = ()) -> None:
@@ -71,7 +73,7 @@ class Run:
         self._lock = threading.Lock()
         self.ledger = project.read(LEDGER)
         self.images = reviewable(project, self.ledger)
-        self.classes: list[str] = self.ledger["label"].drop_nulls().unique().sort().to_list()
+        self.classes: list[str] = self.ledger.filter(KEPT)["label"].unique().sort().to_list()
 
     def once(self, make: Callable[["Run"], T]) -> T:
         """Return `make(self)`, which is computed on first use, and by one thread only."""
@@ -91,6 +93,7 @@ class Run:
         return self.once(_shown_files).get(md5)
 
     def test_image(self, md5: str) -> Stored | None:
+        """The stored file, if it is in test. Only the check of the test set may show it."""
         return self.once(_test_files).get(md5)
 
 

@@ -26,7 +26,9 @@ from rennet.report.thumbnails import thumbnail
 from rennet.review import browsing
 from rennet.review.galleries import Galleries
 from rennet.review.run import Run
+from rennet.review.saved import SavedCalls
 from rennet.review.session import NewRunError, Session
+from rennet.review.truth import TruthCalls
 
 HOST = "127.0.0.1"
 # The sizes of pictures. There are few, so that the browser's cache serves most requests.
@@ -48,16 +50,21 @@ HEADERS = {
 def make_app(session: Session) -> Starlette:
     for suffix, media_type in MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
-    galleries = Galleries(session)
+    galleries, truth, saved = Galleries(session), TruthCalls(session), SavedCalls(session)
     calls: list[Callable[..., Any]] = [
         *(session.describe, session.undo),
-        *(galleries.items, galleries.decide),
+        *(galleries.items, galleries.cards, galleries.progress, galleries.decide),
+        galleries.merged_classes,
+        *(truth.truth_queue, truth.truth_answer, truth.truth_progress),
+        *(truth.truth_margins, truth.truth_estimate),
+        *(saved.saved_rows, saved.saved_change),
         *browsing.calls(session),
     ]
     return Starlette(
         routes=[
             *(Route(f"/api/{call.__name__}", _endpoint(call), methods=["POST"]) for call in calls),
             Route("/images/{md5}", _pictures(session, Run.image)),
+            Route("/test-images/{md5}", _pictures(session, Run.test_image)),
             Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
         ],
         middleware=[

@@ -14,8 +14,12 @@ export function say(text, className = "") {
 
 export const complain = (text) => say(text, "error");
 
+/** How many times this page has changed `curation/`. A view compares it, to see if it is stale. */
+export let saves = 0;
+
 /** Say what was saved or undone, and tell the page that `curation/` has changed. */
 export function saved(text) {
+  saves += 1;
   say(text);
   document.dispatchEvent(new Event("saved"));
 }

@@ -94,6 +94,7 @@ export function start(all) {
   $("tabs").append(...views.map(tab));
   setShellCommands([
     { key: "u", text: "Undo", work: undo },
+    { key: "ctrl+z", text: "Undo", hidden: true, inEmptyField: true, work: undo },
     { key: "?", text: "Keys", tone: "keyboard-only", work: help },
     ...views.map(({ name, title, key }) => ({ key, text: `Go to ${title}`, hidden: true, work: () => go(name) })),
   ]);
@@ -104,5 +105,6 @@ export function start(all) {
   });
   window.addEventListener("hashchange", () => inTurn(showAddress));
   window.addEventListener("focus", lookForNewRun);
+  document.addEventListener("visibilitychange", () => document.hidden || lookForNewRun());
   lookForNewRun();
 }

@@ -1,0 +1,163 @@
+"""Check the test set: ask for true labels, blind, and show how narrow they make the interval.
+
+Nothing that reaches the page with an image hints at an answer: no prediction, no score, no given
+label, and no path, which holds the label. An estimate that moved with each answer would tell
+whether the model agreed with it. So the page gets only the interval's width, after whole rounds of
+answers, and the estimate itself when the user asks for it.
+"""
+
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+from rennet.accuracy.true_accuracy import Corrector, judged_test
+from rennet.accuracy.truth_answers import NO_CLASS, UNANSWERED, Answers, match_answers
+from rennet.base.errors import RennetError
+from rennet.curation.decisions import TABLES, Change
+from rennet.merges.tables import read_merge_map
+from rennet.project.csv_outputs import read_output
+from rennet.project.paths import MERGE_MAP, TEST_PREDICTIONS, TRUTH, TRUTH_QUEUE
+from rennet.review.examples import trusted_examples
+from rennet.review.gallery import Progress
+from rennet.review.live_table import LiveTable
+from rennet.review.run import Run
+from rennet.review.session import Session
+
+Json = dict[str, Any]
+
+ROUND = 5
+# Besides the last round, the width is shown as it was after this many answers.
+MILESTONES = (5, 10, 15, 20, 30, 40, 50, 75, 100, 150, 200, 300, 500, 1000, 2000, 5000)
+CANT_TELL = UNANSWERED[0]
+EXAMPLES = 4
+
+
+class TruthQueue:
+    """The test images in the order of `data/truth_queue.csv`, and the answers so far."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.merge_map = run, read_merge_map(run.project / MERGE_MAP)
+        self.test = run.ledger.filter(fate="test")
+        queue = read_output(run.project / TRUTH_QUEUE, ["path", "md5", "label"])
+        if set(queue["path"]) != set(self.test["path"]):
+            raise RennetError(f"{TRUTH_QUEUE} is of an earlier split.", "Run `dvc repro`.")
+        self.paths = queue["path"]
+        self.images = queue.unique("md5", keep="first", maintain_order=True)
+        self.place_of = {md5: place for place, md5 in enumerate(self.images["md5"])}
+        merged = self.merge_map.filter(pl.col("raw").is_in(run.classes))
+        merged = merged.filter(pl.len().over("canonical") > 1)["canonical"]
+        self.names = sorted({*run.classes, *merged})
+        self.said = LiveTable(run.project, TRUTH, self._said)
+        self.answers = LiveTable(run.project, TRUTH, self._answers)
+
+    def _said(self, data: bytes) -> dict[int, str]:
+        """What the table says of each place in the queue, even if it is only `CANT_TELL`."""
+        said = {}
+        for row in TABLES[TRUTH].rows(data):
+            if row["true_label"] and (place := self.place(row["md5"], row["path"])) is not None:
+                said[place] = row["true_label"]
+        return said
+
+    def _answers(self, data: bytes) -> Answers:
+        return match_answers(data, self.run.ledger, self.merge_map, quiet=True)
+
+    def place(self, md5: str, path: str) -> int | None:
+        """The place in the queue of the image that a row names, if it is in test."""
+        if md5.casefold() in self.place_of or len(md5) == len(self.images["md5"][0]):
+            return self.place_of.get(md5.casefold())
+        matches = self.run.finder.matches(path)
+        return self.place_of.get(matches[0][1] or "") if matches else None
+
+    def progress(self) -> Progress:
+        decided = len(self.said.now())
+        return Progress(decided, len(self.images) - decided)
+
+
+class Estimator:
+    """The headline model's true accuracy, as the `truth` stage will compute it."""
+
+    def __init__(self, run: Run) -> None:
+        self.queue, project = run.once(TruthQueue), run.project
+        self.model, self.space = (
+            next(iter(project.read_metrics("evaluation"))),
+            project.params.label_space,
+        )
+        self.test = judged_test(project, run.ledger, self.queue.merge_map)
+        self.scores = self.test.scores(project.read(TEST_PREDICTIONS))
+        if (self.model, self.space) not in self.scores:
+            raise RennetError(f"The last run has no scores for {self.space}.", "Run `dvc repro`.")
+        self._accuracy = lru_cache(4 * len(MILESTONES))(self._from_rows)
+
+    def answered(self) -> list[tuple[Any, ...]]:
+        """The rows of `Answers.table` that are answered, in the queue's order."""
+        table = self.queue.answers.now().table.filter("answered")
+        return self.queue.paths.to_frame().join(table, on="path", maintain_order="left").rows()
+
+    def accuracy(self, rows: list[tuple[Any, ...]]) -> dict[str, float]:
+        """The estimate and its intervals, if these were the only answers."""
+        return self._accuracy(tuple(rows))
+
+    def _from_rows(self, rows: tuple[tuple[Any, ...], ...]) -> dict[str, float]:
+        schema = self.queue.answers.now().table.schema
+        blank = self.queue.paths.to_frame().join(
+            pl.DataFrame(rows, schema, orient="row"), "path", "left"
+        )
+        answers = Answers(blank.with_columns(pl.col("answered").fill_null(False)), 0)
+        corrector = Corrector(self.test, answers, self.scores)
+        return corrector.accuracy(self.scores[self.model, self.space]) or {}
+
+
+class TruthCalls:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def truth_queue(self, run: str = "") -> Json:
+        last = self.session.run(run)
+        queue, examples = last.once(TruthQueue), last.once(trusted_examples)
+        return {
+            "md5s": queue.images["md5"].to_list(),
+            "said": queue.said.now(),
+            "names": queue.names,
+            "examples": {name: md5s[:EXAMPLES] for name, md5s in examples.items()},
+            "no_class": NO_CLASS[0],
+            "cant_tell": CANT_TELL,
+            "round": ROUND,
+        }
+
+    def truth_answer(self, md5: str, answer: str, run: str = "") -> None:
+        with self.session.deciding(run) as last:
+            queue = last.once(TruthQueue)
+            place = queue.place_of[md5]
+            if answer not in (*queue.names, NO_CLASS[0], CANT_TELL):
+                raise RennetError(f"There is no class {answer!r}.", "Choose one from the list.")
+            row = queue.images.row(place, named=True) | {"true_label": answer}
+            change = Change(TRUTH, [row], check=queue.answers.parse)
+            self.session.record("truth", f"your answer for test image {place + 1:,}", [change], md5)
+
+    def truth_margins(self, run: str = "") -> list[Json]:
+        """Half the interval's width, after each milestone and after the last whole round."""
+        estimator = self.session.run(run).once(Estimator)
+        rows = estimator.answered()
+        finished = not estimator.queue.progress().remaining
+        last = len(rows) if finished else len(rows) // ROUND * ROUND
+        margins = []
+        for count in sorted({last, *(count for count in MILESTONES if count < last)} - {0}):
+            accuracy = estimator.accuracy(rows[:count])
+            margins.append({"answers": count, "margin": (accuracy["high"] - accuracy["low"]) / 2})
+        return margins
+
+    def truth_estimate(self, run: str = "") -> Json:
+        estimator = self.session.run(run).once(Estimator)
+        if not (rows := estimator.answered()):
+            raise RennetError("There is no answer yet.", "Give some true labels first.")
+        about = {
+            "model": estimator.model,
+            "answers": len(rows),
+            "images": len(estimator.queue.paths),
+        }
+        return about | estimator.accuracy(rows)
+
+    def truth_progress(self, run: str = "") -> Json:
+        return asdict(self.session.run(run).once(TruthQueue).progress())
