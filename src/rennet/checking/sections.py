@@ -8,25 +8,19 @@ from rennet.checking.findings import Findings
 from rennet.checking.summary import LEAKS, WHY, Summary, describe_shortcut
 from rennet.images.checks import describe_flag
 from rennet.project.locations import Url
-from rennet.report.blocks import (
-    PICTURES,
-    Block,
-    Strip,
-    Text,
-    Tile,
-    random_strip,
-    sampled,
-    table,
-    tiles,
-)
-from rennet.report.page import render_page
+from rennet.report.page.blocks import Banner, Block, Item, Items, Panels, Sets, Strip, Text
+from rennet.report.page.layout import render_page
+from rennet.report.page.pictures import ROW, largest_sets, percent, random_strip, ranked_strip
+from rennet.report.page.tables import table
 
 # How many images a ranking shows, and how many sets of copies a section does.
-RANKED, SETS = 6 * PICTURES, 60
+RANKED, SETS = 6 * ROW, 32
 # A label with less doubt is not worth a look.
 LEAST_DOUBT = 0.01
 SOURCE = "the CSV of --out"
-FATE = pl.coalesce(pl.format("drop: {}", "reason"), pl.lit("keep"))
+FATE = pl.coalesce(
+    pl.format("drop: {}", pl.col("reason").str.replace_all("_", " ")), pl.lit("keep")
+)
 # The label, unless the path shows it.
 LABEL = pl.when(~pl.col("path").str.contains(pl.col("label") + "/", literal=True)).then("label")
 
@@ -49,49 +43,33 @@ def render_check(findings: Findings, summary: Summary) -> str:
     return render_page(name, sections, lambda md5s: [opened.sources[md5] for md5 in md5s])
 
 
-def _named(images: pl.DataFrame, *lines: pl.Expr) -> list[Tile]:
-    return tiles(images, _caption(*lines))
-
-
-def _caption(*lines: pl.Expr) -> pl.Expr:
-    """Lines of text, and then the file's path."""
-    return pl.concat_str(*lines, "path", separator="\n", ignore_nulls=True)
-
-
-def _percent(score: str) -> pl.Expr:
-    return pl.format("{}%", (100 * pl.col(score)).round().cast(pl.Int64))
-
-
 def _ranking(title: str, images: pl.DataFrame, score: str, *lines: pl.Expr) -> Strip:
     """The photographs with the highest `score`, each once."""
     ranked = images.drop_nulls(score).sort(-pl.col(score), ~pl.col("keep"), "path")
     ranked = ranked.filter(pl.col("reason").ne_missing("duplicate"))
     ranked = ranked.unique("group", keep="first", maintain_order=True)
-    shown = ranked.head(RANKED)
-    return Strip(title, _named(shown, *lines), sampled(len(shown), len(ranked), "highest first"))
+    return ranked_strip(title, ranked, SOURCE, *lines, most=RANKED)
 
 
 def _summary(summary: Summary) -> Iterator[Block]:
-    yield Text(summary.headline, "verdict")
-    for heading, lines in summary.lists.items():
-        yield Text(heading, "heading")
-        yield from (Text(line, "item") for line in lines)
-    yield Text(f"Next: {summary.step}")
+    yield Banner(summary.headline, f"Next: {summary.step}")
     if summary.commands:
         yield Text("\n".join(summary.commands), "code")
+    lists = summary.lists.items()
+    yield Panels({heading: [Items(list(map(Item, lines)))] for heading, lines in lists})
 
 
 def _off_topic(images: pl.DataFrame) -> Iterator[Block]:
     dropped = len(images.filter(reason="off_topic"))
     yield Text(f"{dropped:,} of {len(images):,} images are clearly foreign to the archive.")
-    line = pl.format("{}, {}", _percent("off_topic"), FATE)
+    line = pl.format("{}, {}", percent("off_topic"), FATE)
     yield _ranking("Most off topic", images, "off_topic", line, LABEL)
 
 
 def _wrong_labels(images: pl.DataFrame) -> Iterator[Block]:
     judged = images.filter(pl.col("keep") | (pl.col("reason") == "wrong_label")).drop_nulls("doubt")
-    line = pl.format("{}, {}", _percent("doubt"), FATE)
-    change = pl.coalesce(pl.format("{} → {}", "label", "suggested"), LABEL)
+    line = pl.format("doubt {}, {}", percent("doubt"), FATE)
+    lines = line, "label", pl.format("→ {}", "suggested")
     split = pl.col("split").fill_null("train")
     for name in ("train", "val", "test"):
         if len(own := judged.filter(split == name)):
@@ -99,27 +77,19 @@ def _wrong_labels(images: pl.DataFrame) -> Iterator[Block]:
             where = f" in {name}" if judged["split"].is_not_null().any() else ""
             title = f"Most doubted{where}"
             yield Text(f"Labels{where} that are probably wrong: {wrong:,} of {len(own):,}.")
-            yield _ranking(title, own.filter(pl.col("doubt") >= LEAST_DOUBT), "doubt", line, change)
+            yield _ranking(title, own.filter(pl.col("doubt") >= LEAST_DOUBT), "doubt", *lines)
 
 
-def _sets(members: pl.DataFrame, title: pl.Expr, line: pl.Expr) -> Iterator[Block]:
-    """A strip for each of the largest values of `set`, with its kept images first."""
-    sets = members.group_by("set").agg(size=pl.len(), title=title)
-    sets = sets.sort("size", "set", descending=[True, False])
-    if note := sampled(min(SETS, len(sets)), len(sets), f"the largest. All are in {SOURCE}"):
-        yield Text(note, "note")
-    for name, size, heading in sets.head(SETS).iter_rows():
-        shown = members.filter(set=name).sort(~pl.col("keep"), "path").head(PICTURES)
-        yield Strip(heading, _named(shown, line), sampled(len(shown), size, "kept ones first"))
+def _sets(members: pl.DataFrame, heading: pl.Expr, *lines: pl.Expr, title: str = "") -> Sets:
+    return largest_sets(title, members, heading, SOURCE, *lines, most=SETS)
 
 
 def _conflicts(images: pl.DataFrame) -> Iterator[Block]:
     disputed = pl.col("reason").is_in(["label_conflict", "placeholder"]).any().over("group")
     members = images.filter(disputed, pl.col("reason").ne_missing("duplicate"))
     title = pl.format("In {} classes", pl.n_unique("class"))
-    doubt = pl.format("doubt {}", _percent("doubt"))
-    line = pl.concat_str(FATE, LABEL, doubt, separator="\n", ignore_nulls=True)
-    yield from _sets(members.with_columns(set="group"), title, line)
+    doubt = pl.format("doubt {}", percent("doubt"))
+    yield _sets(members.with_columns(set="group"), title, FATE, LABEL, doubt)
 
 
 def _pairs(images: pl.DataFrame, other: str) -> pl.DataFrame:
@@ -134,18 +104,18 @@ def _leaks(images: pl.DataFrame) -> Iterator[Block]:
     line = pl.format("{}, {}", pl.col("split").fill_null("train"), FATE)
     for kind, words in LEAKS.items():
         if count := len(images.filter(leak=kind)):
-            yield Text(f"Val and test images that {words}: {count:,}", "heading")
+            title = f"Val and test images that {words}: {count:,}"
             own = images.with_columns(pl.when(leak=kind).then("leaks_from"))
-            title = pl.lit("One photograph" if kind == "copy" else f"One {kind}")
-            yield from _sets(_pairs(own, "leaks_from"), title, line)
+            heading = pl.lit("One photograph" if kind == "copy" else f"One {kind}")
+            yield _sets(_pairs(own, "leaks_from"), heading, line, title=title)
 
 
 def _copies(images: pl.DataFrame) -> Iterator[Block]:
     if count := len(images.filter(reason="duplicate")):
         yield Text(f"{count:,} of {len(images):,} images are dropped because {WHY['duplicate']}.")
     copies = images.with_columns(better=pl.when(reason="duplicate").then("detail"))
-    line = pl.format("{}\n{} × {}", FATE, "width", "height")
-    yield from _sets(_pairs(copies, "better"), pl.format("{} copies", pl.len()), line)
+    size = pl.format("{} × {}", "width", "height")
+    yield _sets(_pairs(copies, "better"), pl.format("{} copies", pl.len()), FATE, size)
 
 
 def _shortcuts(findings: Findings) -> Iterator[Block]:
@@ -154,7 +124,7 @@ def _shortcuts(findings: Findings) -> Iterator[Block]:
     for shortcut in findings.shortcuts or []:
         yield Text(describe_shortcut(shortcut))
         title = f"Classes that {shortcut.trait} predicts"
-        yield from table(title, shortcut.classes, most=len(shortcut.classes))
+        yield from table(title, shortcut.classes)
 
 
 def _quality(images: pl.DataFrame) -> Iterator[Block]:
@@ -162,13 +132,14 @@ def _quality(images: pl.DataFrame) -> Iterator[Block]:
     for files in flagged.drop_nulls("flags").sort("flags").partition_by("flags"):
         flag = files["flags"][0]
         title = f"{len(files):,} of {len(images):,} flagged {flag}: {describe_flag(flag)}"
-        yield random_strip(title, files, 2 * PICTURES, _caption(FATE))
+        yield random_strip(title, files, SOURCE, FATE, most=2 * ROW)
 
 
 def _other_files(findings: Findings) -> Iterator[Block]:
     unchecked = findings.table.filter(pl.col("group").is_null())
     unchecked = unchecked.sort(pl.col("status") != "unreadable", "reason", "path")
-    yield from table("Files that were not checked", unchecked["path", "reason", "detail"], SOURCE)
+    unchecked = unchecked.select("path", pl.col("reason").replace(WHY).alias("because"), "detail")
+    yield from table("Files that were not checked", unchecked, SOURCE)
     rows = findings.opened.unmatched
     yield from table("Rows that name no single file", rows, "a project's data/unmatched_rows.csv")
 

@@ -34,7 +34,10 @@ def write_verdict(
         if gains["definitional"].across_seeds:
             first = points(others.observed["rescored"])
             sentences.append(f"What follows is for the first seed, where rescoring adds {first}.")
-        sentences += [_against_chance(others, merged), _kinds(others, merged)]
+        sentences += [
+            _against_chance(others, merged),
+            _kinds(others, merged, gains["definitional"]),
+        ]
     if proposed := [merge.name for merge in merged if merge.origin == "rule"]:
         names = some(proposed, most=8)
         sentences.append(f"These merges come from names alone, and are not confirmed: {names}.")
@@ -92,17 +95,19 @@ def _against_chance(others: Comparisons, merged: Sequence[Merged]) -> str:
     # With one group there is nothing to regroup, so the null must draw from all classes.
     regroups = len(merged) > 1
     null = (others.matched if regroups else others.permute_all)["rescored"]
-    which = "Regrouping the same labels" if regroups else "Merging as many labels"
-    chance = f"{which} at random gains {points(null.mean)}"
+    which = "regrouping the same labels" if regroups else "merging as many labels"
+    chance = f"On this test set, {which} at random gives {points(null.mean)} on average"
     if any(merge.origin == "confusions" for merge in merged):
         return f"{chance}, but that is no test: some merges came from a model's confusions."
     outcome = "does better" if null.p < LEVEL else "does not clearly do better"
     return f"{chance}, and this map {outcome} (p = {null.p:.2g})."
 
 
-def _kinds(others: Comparisons, merged: Sequence[Merged]) -> str:
+def _kinds(others: Comparisons, merged: Sequence[Merged], gain: Gain) -> str:
     kinds = {merge.kind for merge in merged}
     if len(kinds) == 1:
         return "Every merge is " + ("an alias." if "alias" in kinds else "a coarsening.")
+    if not gain.clear:  # Its parts have no intervals, so they would claim more than the whole.
+        return "Some merges are aliases, and some are coarsenings."
     alias, coarsening = (points(others.by_kind[kind]) for kind in ("alias", "coarsening"))
-    return f"The aliases alone gain {alias}, and the coarsenings alone {coarsening}."
+    return f"There the aliases alone give {alias}, and the coarsenings alone {coarsening}."

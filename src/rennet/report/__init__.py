@@ -1,9 +1,10 @@
-"""Present a run's results to people: the HTML report, terminal output, and the paper's tables.
+"""Present a run's results to people: the HTML report, terminal output, plots and result tables.
 
-`page` renders the report. Its sections are in the `about_*` modules, which read a `run` and yield
-`blocks` and `charts`. For the terminal, `closing` is the summary that ends a run, `explanation` is
-`rennet explain`, and `decomposition` is `rennet decompose`. `paper_tables` and `examples` make the
-paper's tables and its Figure 1.
+`answer` says whether the data set is fit to train on, from the rules in `fitness`, the `problems`
+and the `next_steps`. Both the report and `closing`, the output that ends a run, start with it.
+`sections` has the report's contents, and `page` lays them out. `plots` has the data of `dvc plots`.
+`explanation` is `rennet explain`, and `decomposition` is `rennet decompose`. `paper_tables` and
+`examples` make the paper's tables and its Figure 1.
 
-Start with `page`.
+Start with `answer`, or with `sections.contents`.
 """

@@ -32,8 +32,8 @@ def describe_user_groups(audit: dict[str, Any], ledger: pl.DataFrame) -> Iterato
     ignored, apart = audit["ignored"], audit["kept_apart"]
     yield (
         f"Ignoring your groups, {ignored['sharing_with_train']:,} of {ignored['test_images']:,} "
-        f"test images would share one with train, and the audit's probe would claim "
-        f"{_top1(ignored)}. With them kept apart, it scores {_top1(apart)}."
+        f"test images would share one with train, and the audit's untuned classifier would "
+        f"claim {_top1(ignored)}. With them kept apart, it scores {_top1(apart)}."
     )
     if 0 < groups["test"] < FEW_GROUPS:
         yield (

@@ -1,15 +1,42 @@
 """The headline accuracies and the breakdown, as tables of text for the terminal and the report."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from rennet.base.wording import points
 from rennet.project.formats import read_json
 from rennet.project.paths import DECOMPOSITION, Project
+from rennet.report.facts import Json
+from rennet.report.terms import NAMES, setting_name
+from rennet.training.choosing import COMPARED
 
-Json = dict[str, Any]
+# The settings that a user may choose between, unlike the baselines and the controls.
+CHOICES = ("raw", "rescored", "retrained", "cleansed")
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One way to measure a top-1 accuracy. `scores` has its other figures, if there are any."""
+
+    name: str
+    top1: float
+    low: float
+    high: float
+    scores: Json | None = None
+
+    @staticmethod
+    def of(name: str, scores: Json) -> "Measure":
+        return Measure(name, scores["top1"], scores["top1_low"], scores["top1_high"], scores)
+
+    @property
+    def interval(self) -> str:
+        return "exact" if self.low == self.high else f"{self.low:.1%} to {self.high:.1%}"
+
+    @property
+    def interval_in_words(self) -> str:
+        return self.interval if self.low == self.high else f"95% interval {self.interval}"
 
 
 def headline_accuracies(project: Project, model: str, space: str) -> Json:
@@ -27,39 +54,89 @@ def headline_accuracies(project: Project, model: str, space: str) -> Json:
     }
 
 
+def describe_choice(project: Project) -> str:
+    """Name the first model of metrics/evaluation.json, and say why it is first."""
+    models = project.read_metrics("evaluation")
+    first, *others = models
+    said = f"The model is {'the probe' if first == 'probe' else first}"
+    if not others:
+        return f"{said}, the only one trained."
+    if project.params.evaluate.model != "best_on_val":
+        return f"{said}, the first that the params name, as evaluate.model asks."
+    for space in COMPARED:
+        if all(space in scores for scores in models.values()):
+            val = {model: scores[space]["val_top1"] for model, scores in models.items()}
+            rival = max(others, key=val.__getitem__)
+            if val[first] >= val[rival]:
+                return (
+                    f"{said}, chosen on val, where it scores {val[first]:.1%} against "
+                    f"{val[rival]:.1%} for {'the probe' if rival == 'probe' else rival}."
+                )
+            break
+    return f"{said}, the first that the params name. No other can be compared with it on val."
+
+
+def headline_measures(project: Project, model: str, space: str) -> list[Measure]:
+    """The measures of `model` in `space`, and the test accuracy of its cleansed arm."""
+    first, *cleansed = _settings(project, model, space)
+    measures = list(_measures(project, model, first))
+    if classes := _classes(project, first):
+        measures[0] = replace(measures[0], name=f"{measures[0].name} in {classes}")
+    for setting in cleansed:
+        where = f" in {classes}" if (classes := _classes(project, setting)) else ""
+        on_test = next(_measures(project, model, setting))
+        measures.append(replace(on_test, name=f"on test{where}, once cleansed of wrong labels"))
+    return measures
+
+
 def accuracy_table(project: Project, model: str, space: str) -> pl.DataFrame:
     """A row for each way to measure `model` in `space`, and then in its cleansed arm."""
-    scores, rows = project.read_metrics("evaluation")[model], list[tuple[str, ...]]()
-    cleansed = "cleansed" in scores and project.read_metrics("cleanse")["removed"]
-    classes = project.read_metrics("split")["classes"]
-    for setting in dict.fromkeys([space, "cleansed" if cleansed else space]):
-        title = f"{model}, {setting}"
-        if classes["canonical"] < classes["raw"]:
-            title += f", {classes['raw' if setting == 'raw' else 'canonical']:,} classes"
-        rows.append((title, "", "", "", ""))
-        rows += _measures(project, model, setting)
+    rows = list[tuple[str, ...]]()
+    for setting in _settings(project, model, space):
+        title = filter(None, [setting_name(model, setting), _classes(project, setting)])
+        rows.append((", ".join(title), "", "", "", ""))
+        for measure in _measures(project, model, setting):
+            keys, scores = ("macro_recall", "largest_class_top1"), measure.scores
+            more = (f"{scores[key]:.1%}" if scores else "" for key in keys)
+            rows.append((f"  {measure.name}", f"{measure.top1:.1%}", measure.interval, *more))
     columns = ["Accuracy", "top-1", "95% interval", "macro recall", "largest-class guess"]
     return pl.DataFrame(rows, columns, orient="row")
 
 
-def _measures(project: Project, model: str, space: str) -> Iterator[tuple[str, ...]]:
+def settings_table(project: Project) -> pl.DataFrame:
+    """Each `model`'s test `top1` in each `setting`, with its interval."""
+    return pl.DataFrame(
+        {"model": model, "setting": NAMES[space]}
+        | {key: scores[space][key] for key in ("top1", "top1_low", "top1_high")}
+        for model, scores in project.read_metrics("evaluation").items()
+        for space in [s for s in CHOICES if s in scores] or [next(iter(scores))]
+    )
+
+
+def _settings(project: Project, model: str, space: str) -> list[str]:
+    has_arm = "cleansed" in project.read_metrics("evaluation")[model] and space != "cleansed"
+    return (
+        [space, "cleansed"] if has_arm and project.read_metrics("cleanse")["removed"] else [space]
+    )
+
+
+def _classes(project: Project, setting: str) -> str:
+    """Count a setting's classes, if merges make that differ between settings."""
+    classes = project.read_metrics("split")["classes"]
+    if classes["canonical"] == classes["raw"]:
+        return ""
+    return f"{classes['raw' if setting == 'raw' else 'canonical']:,} classes"
+
+
+def _measures(project: Project, model: str, space: str) -> Iterator[Measure]:
     truth, folds = project.read_metrics("truth"), project.read_metrics("cross_validation")
-
-    def row(name: str, scores: Json) -> tuple[str, ...]:
-        top1 = _share(scores["top1"], scores["top1_low"], scores["top1_high"])
-        return name, *top1, f"{scores['macro_recall']:.1%}", f"{scores['largest_class_top1']:.1%}"
-
     tested = truth["test_images"]
-    yield row(f"  on {tested:,} test images", project.read_metrics("evaluation")[model][space])
+    yield Measure.of(f"on {tested:,} test images", project.read_metrics("evaluation")[model][space])
     if true := truth["top1"].get(model, {}).get(space):
-        name = f"  true, from {truth['answers']:,} of {tested:,} checked"
-        yield name, *_share(true["value"], true["low"], true["high"]), "", ""
+        name = f"true, from {truth['answers']:,} of {tested:,} checked"
+        yield Measure(name, true["value"], true["low"], true["high"])
     if model == "probe" and space in (folds["probe"] or {}):
-        yield row(f"  cross-validated on {folds['images']:,}", folds["probe"][space])
-
-
-def _share(value: float, low: float, high: float) -> tuple[str, str]:
-    return f"{value:.1%}", "exact" if low == high else f"{low:.1%} to {high:.1%}"
+        yield Measure.of(f"cross-validated on {folds['images']:,}", folds["probe"][space])
 
 
 def steps_table(project: Project, model: str) -> pl.DataFrame:
@@ -79,7 +156,7 @@ def steps_table(project: Project, model: str) -> pl.DataFrame:
     }
     first = analysis["breakdown"][0]
     columns = {
-        "Where the points came from": [", ".join(first["before"]), *map(_name, steps)],
+        "Where the points came from": [_start(first), *(f"  {step_name(s)}" for s in steps)],
         "top-1": [f"{first['top1'] - first['gain']['value']:.1%}"]
         + [f"{step['top1']:.1%}" for step in steps],
     }
@@ -97,7 +174,7 @@ def cross_validated_verdict(project: Project) -> str:
     if not changing:
         return ""
     clear = [step for step in changing if step["gain"]["clear"]]
-    named = ", ".join(f"{_name(s).strip()} ({points(s['gain']['value'])})" for s in clear)
+    named = ", ".join(f"{step_name(s)} ({_gain(s['gain'])})" for s in clear)
     outcome = f"these steps are clear: {named}" if clear else "no step is a clear gain or loss"
     return f"For the probe, cross-validated on {folds['images']:,} images, {outcome}."
 
@@ -106,10 +183,16 @@ def _gain_varies(gain: Json) -> bool:
     return bool(gain["low"] or gain["high"])
 
 
-def _name(step: Json) -> str:
+def _start(step: Json) -> str:
+    return setting_name(step["before"][0], step["before"][-1])
+
+
+def step_name(step: Json) -> str:
+    if step["before"][-1] == "one_encoder":
+        return "better model: more encoders"
     names = {"model": f"model: {step['after'][0]}", "cleaner data": "cleansing"}
     names["scoring"] = "scoring in merged labels"
-    return f"  {names.get(step['source'], step['source'])}"
+    return str(names.get(step["source"], step["source"]))
 
 
 def _changes(step: Json, merges: bool) -> bool:

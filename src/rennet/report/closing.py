@@ -1,7 +1,8 @@
-"""The output that ends a run: the state of the data set, where the points came from, remarks."""
+"""The output that ends a run: the answer on the data set, where the points came from, remarks."""
 
 import io
 import re
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -11,10 +12,17 @@ from rich.table import Table
 from rennet.base.wording import points
 from rennet.project.formats import read_json
 from rennet.project.paths import DECOMPOSITION, Project
-from rennet.report.accuracies import accuracy_table, cross_validated_verdict, steps_table
+from rennet.report.accuracies import (
+    accuracy_table,
+    cross_validated_verdict,
+    describe_choice,
+    steps_table,
+)
+from rennet.report.answer import answer_for
+from rennet.report.facts import Facts
 from rennet.report.reasons import REASONS
 from rennet.report.remarks import remarks
-from rennet.report.state import next_step, what_is_kept, what_is_still_wrong
+from rennet.report.state import what_is_kept, what_is_still_wrong
 from rennet.report.text import plain_console, plain_table
 
 SPACES = ("raw", "rescored", "retrained")
@@ -33,12 +41,19 @@ def closing_text(project: Project) -> str:
 
 def _write_state(console: Console, project: Project, summary: dict[str, Any]) -> None:
     title = "Synthetic sample" if summary["synthetic"] else "Archive"
-    console.print(what_is_kept(project), soft_wrap=True)
-    console.print(_funnel(project.read_metrics("split"), title))
-    for sentence in what_is_still_wrong(project):
-        console.print(sentence, soft_wrap=True)
+    facts = Facts(project)
+    answer, say = answer_for(facts), partial(console.print, soft_wrap=True)
+    say(f"{what_is_kept(facts)}\n{answer.verdict}. {answer.reason}")
+    if answer.problems:
+        say("\nLargest problems:")
+    for number, problem in enumerate(answer.problems, 1):
+        say(f"  {number}. {problem.title}. {problem.text}")
+    console.print(_funnel(facts.split, title))
+    for sentence in what_is_still_wrong(facts):
+        say(sentence)
+    say(f"\n{describe_choice(project)}")
     console.print(_plain(accuracy_table(project, summary["model"], summary["label_space"])))
-    console.print(f"Next: {next_step(project)}\n", soft_wrap=True)
+    say("Next: " + "\nThen: ".join(answer.steps) + "\n")
 
 
 def _write_gains(console: Console, project: Project, summary: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""The paper's tables and figures as data. Accuracies and gains are fractions."""
+"""The paper's tables and figures as data. Accuracies and gains are fractions, unrounded."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -52,8 +52,7 @@ def breakdown_table(steps: Mapping[str, list[Step]]) -> pl.DataFrame:
 
 def _table(rows: Iterable[Row], columns: str) -> pl.DataFrame:
     rows = list(rows)
-    table = pl.DataFrame({c: [row.get(c) for row in rows] for c in columns.split()}, strict=False)
-    return table.with_columns(pl.col(pl.Float64).round_sig_figs(6))
+    return pl.DataFrame({c: [row.get(c) for row in rows] for c in columns.split()}, strict=False)
 
 
 def _compared(before: Setting, after: Setting, gain: Gain) -> Row:
@@ -156,7 +155,9 @@ def _left_out(results: Findings) -> Iterator[Row]:
 def _nulls(results: Findings) -> Iterator[Row]:
     for first in list(results.decompositions.values())[:1]:
         others = first.comparisons
-        for name, null in (("matched", others.matched), ("permute-all", others.permute_all)):
+        # One merged class can't be regrouped, so the matched null would be the real map.
+        nulls = {"matched": others.matched} if len(first.merged_classes) > 1 else {}
+        for name, null in (nulls | {"permute-all": others.permute_all}).items():
             for gain, draws in null["rescored"].histogram:
                 yield {"merges": name, "gain": gain, "share_of_draws": draws / others.draws}
         yield {"merges": "the real map", "gain": others.observed["rescored"], "share_of_draws": 0.0}

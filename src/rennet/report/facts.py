@@ -1,0 +1,95 @@
+"""The counts that the verdict on a data set rests on, each read once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from rennet.audit.removed_leaks import removed_leaks
+from rennet.merges.tables import read_merge_map
+from rennet.project.fates import KEPT, SPLITS
+from rennet.project.paths import FILES, LEDGER, MERGE_MAP, Project
+from rennet.split.losses import dropped_classes
+
+Json = dict[str, Any]
+# With fewer training images than this, a class's accuracy depends on which ones they are.
+FEW_IMAGES = 10
+
+
+@dataclass(frozen=True)
+class Facts:
+    project: Project
+
+    @cached_property
+    def split(self) -> Json:
+        return self.project.read_metrics("split")
+
+    @cached_property
+    def cleanse(self) -> Json:
+        return self.project.read_metrics("cleanse")
+
+    @cached_property
+    def truth(self) -> Json:
+        return self.project.read_metrics("truth")
+
+    @cached_property
+    def audit(self) -> Json:
+        return self.project.read_metrics("audit")
+
+    @cached_property
+    def ledger(self) -> pl.DataFrame:
+        return self.project.read(LEDGER)
+
+    @cached_property
+    def merge_map(self) -> pl.DataFrame:
+        return read_merge_map(self.project / MERGE_MAP)
+
+    @property
+    def canonical(self) -> pl.Expr:
+        """The canonical class of each `label`."""
+        return pl.col("label").replace(self.merge_map["raw"], self.merge_map["canonical"])
+
+    @property
+    def kept(self) -> int:
+        return sum(self.split["images"].values())
+
+    def dropped(self, *reasons: str) -> int:
+        return sum(self.split["dropped"].get(reason, 0) for reason in reasons)
+
+    @cached_property
+    def removed_leaks(self) -> pl.DataFrame:
+        return removed_leaks(self.ledger.join(self.project.read(FILES)["path", "given"], on="path"))
+
+    def remaining_leaks(self, fate: str) -> int:
+        """The images of val or test that have a copy in train, or share a scene with it."""
+        return sum(self.audit["leaks"][fate].values())
+
+    @cached_property
+    def wrong_labels(self) -> dict[str, tuple[float, int]]:
+        """The expected number of wrong labels that remain, and of labels, by the splits' names.
+
+        Only test is judged if cleansing did not run.
+        """
+        cleanse, truth = self.cleanse, self.truth
+        wrong = {"test": (truth["wrong_labels"]["value"], truth["test_images"])}
+        if not cleanse["ran"]:
+            return wrong
+        return {
+            "training": (cleanse["wrong_in_kept"], cleanse["images"] - cleanse["removed"]),
+            "val": (cleanse["wrong_in_val"], cleanse["val_images"]),
+        } | wrong
+
+    @cached_property
+    def class_sizes(self) -> pl.DataFrame:
+        """Each canonical `class`, with its number of images in each split."""
+        counts = {fate: (pl.col("fate") == fate).sum() for fate in SPLITS}
+        by_class = self.ledger.filter(KEPT).group_by(self.canonical.alias("class"))
+        return by_class.agg(**counts).sort("class")
+
+    @cached_property
+    def lost_classes(self) -> int:
+        """The number of labels that were dropped for having too few images."""
+        if not self.dropped("small_class"):
+            return 0
+        return len(dropped_classes(self.ledger).filter(reason="small_class"))
