@@ -223,11 +223,11 @@ stages:
       data/test_predictions.parquet, data/decomposition.json, data/code/truth.txt, src/stage.py]
 
   report:
-    desc: One HTML file that shows the run, with its pictures.
+    desc: One HTML file that shows the run with its pictures, and the data of `dvc plots`.
     cmd: python src/stage.py report
     params: [archive, manifest, ingest, fingerprint, embed, quality, off_topic, filter, group,
       canonicalize, split, cleanse, zero_shot, probe, train, audit, evaluate]
-    outs: [data/report.html]
+    outs: [data/report.html, data/plots]
     deps: [data/raw/snapshot, data/files.parquet, data/filtered.parquet, data/merge_map.csv,
       data/ledger.parquet, data/cleanse.parquet, data/look_alikes.parquet, data/audit_tables,
       data/result_tables, data/decomposition.json, metrics/filter.json, metrics/group.json,
@@ -238,25 +238,26 @@ stages:
   headline:
     desc: Report one label space, and close the run with a table.
     cmd: python src/stage.py headline
-    params: [label_space]
+    params: [label_space, evaluate.model]
     outs: [data/summary.txt, data/departed.csv]
     metrics:
       - metrics/summary.json: {cache: false}
     deps: [data/raw/snapshot, data/ledger.parquet, data/merge_map.csv, metrics/filter.json,
       metrics/split.json, metrics/audit.json, metrics/evaluation.json, data/decomposition.json,
       metrics/cleanse.json, metrics/cross_validation.json, metrics/truth.json,
-      data/unmatched_rows.csv, data/report.html, data/code/headline.txt, src/stage.py]
+      metrics/mistakes.json, data/files.parquet, data/unmatched_rows.csv, data/report.html,
+      data/code/headline.txt, src/stage.py]
 
 plots:
-  - data/audit_tables/filter_scores.csv:
-      {title: Filter scores, x: score, y: images, template: linear}
+  - data/plots/accuracy.csv:
+      {title: 'Test top-1, %, with 95% intervals', x: value, y: name, template: plots/intervals.json}
+  - data/plots/classes.csv:
+      {title: Results by class, x: value, y: name, template: plots/intervals.json}
+  - data/plots/gains.csv:
+      {title: 'Gains in points, with 95% intervals', x: value, y: name, template: plots/intervals.json}
+  - data/plots/curves.csv:
+      {title: Learning curves, x: x, y: value, template: plots/lines.json}
+  - data/plots/scores.csv:
+      {title: Scores, x: x, y: value, template: plots/lines.json}
   - data/audit_tables/radius.csv:
       {title: Largest group by hash radius, x: radius, y: largest_group, template: linear}
-  - data/result_tables/figure3a.csv:
-      {title: Test top-1 in each label space, x: top1, y: model, template: plots/label_spaces.json}
-  - data/result_tables/figure3b.csv:
-      {title: Gain lost by leaving a class unmerged, x: gain, y: canonical, template: plots/left_out.json}
-  - data/result_tables/nulls.csv:
-      {title: The real map against random merges, x: gain, y: share_of_draws, template: plots/nulls.json}
-  - data/result_tables/figure4.csv:
-      {title: Validation top-1 by epoch, x: epoch, y: val_top1, template: plots/curves.json}

@@ -120,7 +120,8 @@ def test_the_report_is_offline_and_shows_each_copy_beside_the_kept_one(scrape):
     assert re.findall(r'<figure title="train/(.+?)"', copies) == [
         *("green/green0.jpg", "green/mirror.jpg", "red/is_blue.jpg", "red/is_blue_small.jpg")
     ]
-    assert "red → blue\ntrain/<wbr>red/<wbr>is_blue.jpg</figcaption>" in page
+    captions = re.sub("</div><div.*?>", "\n", page.replace("<wbr>", ""))
+    assert "red\n→ blue\ntrain/red/is_blue.jpg</div></figcaption>" in captions
 
 
 def test_a_project_gives_the_same_fates(scrape, tmp_path):

@@ -37,7 +37,7 @@ from rennet import RennetError
 from rennet.images.quality import parse_quality
 from rennet.project.code_digests import stage_digests
 from rennet.project.paths import FEATURES, FILES, FILTERED, OFF_TOPIC, Project
-from rennet.report.about_files import the_filter
+from rennet.report.sections.files import the_filter
 from rennet.review.filtering import FilterGallery
 from rennet.stages import run_stage
 

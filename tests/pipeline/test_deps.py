@@ -38,7 +38,8 @@ def test_a_stages_digest_covers_what_it_imports_and_nothing_else(name):
             modules |= {child, *graph.find_upstream_modules(child)}
     paths = {PACKAGE.parent / module.replace(".", "/") for module in modules}
     files = {path / "__init__.py" if path.is_dir() else path.with_suffix(".py") for path in paths}
-    files |= {PACKAGE / "report/page.html"} if name == "report" else set()
+    if name == "report":
+        files |= {PACKAGE / f"report/page/layout.{suffix}" for suffix in ("html", "css")}
     assert source_files("rennet.stages", f"rennet.stages.{name}") == files
     assert (f"data/code/{name}.txt" in STAGES[name]["deps"]) != STAGES[name].get(
         "always_changed", False

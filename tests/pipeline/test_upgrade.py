@@ -51,7 +51,7 @@ def test_an_upgrade_rewrites_rennets_own_stages_and_keeps_the_users(tmp_path, ca
         stages["ingest"]["frozen"] = True
         stages["retired"] = {"cmd": "python src/stage.py retired", "params": ["retired"]}
         stages["mine"] = OWN_STAGE
-        pipeline["plots"].append("mine.csv")
+        pipeline["plots"] += [{"data/result_tables/nulls.csv": {"x": "gain"}}, "mine.csv"]
         pipeline["artifacts"] = {"model": {"path": "data/runs"}}
         del stages["audit"], pipeline["vars"]
 

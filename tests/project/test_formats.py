@@ -190,6 +190,7 @@ def add_what_todays_stages_write(project):
         scores["raw"] |= {"top1_low": 0.1, "top1_high": 0.9, "largest_class_top1": 0.3}
     project.write_metrics("evaluation", models)
     project.write_metrics("cleanse", {"ran": False})
+    project.write_metrics("mistakes", {"more_images": None})
     project.write_metrics("cross_validation", without_folds("It is too small."))
     answers = {"test_images": 6, "answers": 0, "design": None, "wrong_labels": {"value": 0.5}}
     project.write_metrics("truth", answers | {"learnt": True, "top1": {}, "breakdown": {}})

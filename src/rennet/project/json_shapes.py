@@ -89,6 +89,10 @@ SHAPES: dict[str, Any] = {
         "top1": {str: {str: (_RATE, None)}},
         "breakdown": {str: [_STEP | {"gain": (_RATE, None)}]},
     },
+    "mistakes.json": {
+        "why_not": str | None,
+        "more_images": (dict.fromkeys(["gain", "gain_low", "gain_high"], NUMBER | None), None),
+    },
     "decomposition.json": {
         str: {
             "verdict": str,

@@ -19,6 +19,11 @@ from rennet.scaffold import template
 
 # Rennet's own files, which are replaced whole.
 REPLACED = ("src/stage.py", "plots/", "data/README.md")
+# Earlier releases listed these plots, which can be empty. The new ones hold their rows.
+RETIRED_PLOTS = (
+    "data/audit_tables/filter_scores.csv",
+    *(f"data/result_tables/{name}.csv" for name in ("figure3a", "figure3b", "figure4", "nulls")),
+)
 
 
 def upgrade_project(project: Project) -> list[str]:
@@ -94,7 +99,7 @@ def _upgraded_pipeline(own: Any, fresh: Any) -> Any:
                 _body(fresh["stages"][name])["frozen"] = True
         elif not _is_ours(stage):
             fresh["stages"][name] = stage
-    ours = {PIPELINE_KEY, *map(_name, fresh["plots"])}
+    ours = {PIPELINE_KEY, *RETIRED_PLOTS, *map(_name, fresh["plots"])}
     for section in own.keys() - {"stages"}:
         if section in fresh:
             fresh[section].extend(item for item in own[section] if _name(item) not in ours)
