@@ -9,6 +9,8 @@ from rennet.api.arguments import StrPath, as_paths
 if TYPE_CHECKING:
     import polars as pl
 
+    from rennet.deploying.findings import ExportedModel
+
 
 def predict(
     paths: StrPath | Iterable[StrPath],
@@ -20,9 +22,10 @@ def predict(
 ) -> "pl.DataFrame":
     """The `top` labels of each image, as rows of `path`, `rank`, `label` and `probability`.
 
-    `paths` are files or folders. A file that can't be read has one row, with its `problem`. `cell`
-    is a folder's name in `data/runs`, and by default the first model's cleansed arm, or else its
-    raw one. `labels` is `raw` or `canonical`, and by default what the cell was trained on.
+    `paths` are files or folders. A file that can't be read has one row, with its `problem`.
+    `unknown` is true if the image is like none of the classes. `cell` is a folder's name in
+    `data/runs`, and by default the model that is best on val. `labels` is `raw` or `canonical`, and
+    by default what the cell was trained on.
     """
     from rennet.project.paths import Project
     from rennet.training.predicting import predict_files
@@ -30,5 +33,20 @@ def predict(
     return predict_files(Project.find(Path(project)), as_paths(paths), cell, labels, top)
 
 
-def export_model() -> None:
-    raise NotImplementedError
+def export_model(
+    directory: StrPath,
+    *,
+    cell: str | None = None,
+    labels: str | None = None,
+    int8: bool = False,
+    project: StrPath = ".",
+) -> "ExportedModel":
+    """Write the model of `predict` to a new folder, as ONNX with a script and a card.
+
+    Nothing is written unless the script agrees with `predict` on 99% of the images that it is tried
+    on. With `int8`, the weights are then rounded to 8 bits, and the result says what that cost.
+    """
+    from rennet.deploying.model_folder import write_model
+    from rennet.project.paths import Project
+
+    return write_model(Project.find(Path(project)), Path(directory), cell, labels, int8)

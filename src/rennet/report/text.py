@@ -35,9 +35,15 @@ def print_predictions(predictions: pl.DataFrame) -> None:
     table = plain_table("image")
     table.add_column("label", overflow="fold")
     table.add_column("probability", justify="right")
-    for path, rank, label, probability, problem in predictions.iter_rows():
-        share = "" if problem else f"{probability:.1%}"
+    table.add_column("")
+    for path, rank, label, probability, problem, unknown in predictions.iter_rows():
         table.add_row(
-            printable(path) if rank in (None, 1) else "", printable(problem or label), share
+            printable(path) if rank in (None, 1) else "",
+            printable(problem or label),
+            "" if problem else f"{probability:.1%}",
+            "unknown" if unknown and rank == 1 else "",
         )
-    plain_console().print(table)
+    console = plain_console()
+    console.print(table)
+    if predictions["unknown"].any():
+        console.print("unknown: the image is like none of the classes, so don't trust its label.")

@@ -7,6 +7,7 @@ from rennet.config import CLEANSING_ARMS
 from rennet.project.paths import RUNS, SNAPSHOT, Project, arm_file
 from rennet.split.arms import Task, images_before_cleansing
 from rennet.training.cells import cell_name, write_cell
+from rennet.training.confidence import fit_confidence
 from rennet.training.finetune import fine_tune
 
 
@@ -37,8 +38,10 @@ def run(project: Project, backbone: str, arm: str, seed: str) -> None:
             "parameters": model.parameters,
             "inputs": asdict(model.inputs),
             "recipe": params.recipe(),
+            "kept_epoch": model.kept_epoch,
             "history": [asdict(epoch) for epoch in model.history],
         },
         arm=table,
         probs={"val": model.val_probs, "test": model.test_probs},
+        confidence=fit_confidence(table, model.features, model.val_probs),
     )

@@ -24,8 +24,11 @@ from rennet.project.formats import (
     write_json,
     write_parquet,
 )
+from rennet.training.class_centres import ClassCentres
+from rennet.training.confidence import Confidence
 
 WEIGHTS = "model.safetensors"
+CENTRES = "centres.safetensors"
 DESCRIPTION = "model.json"
 PREDICTIONS = "predictions.parquet"
 SKIPPED = "skipped.txt"
@@ -56,8 +59,8 @@ def read_description(folder: Path) -> dict[str, Any]:
     return read_json(folder / DESCRIPTION)
 
 
-def read_weights(folder: Path) -> dict[str, Floats]:
-    path = require(folder / WEIGHTS)
+def read_weights(folder: Path, name: str = WEIGHTS) -> dict[str, Floats]:
+    path = require(folder / name)
     try:
         with safe_open(path, "numpy") as file:
             check_format(path, file.metadata() or {})
@@ -66,15 +69,34 @@ def read_weights(folder: Path) -> dict[str, Floats]:
         raise damaged(path, first_line(error)) from None
 
 
+def read_confidence(folder: Path, description: dict[str, Any]) -> Confidence | None:
+    """The cell's calibration and `unknown` test, or None if an earlier release stored it."""
+    if "confidence" not in description:
+        return None
+    fitted, centres = description["confidence"], read_weights(folder, CENTRES)
+    if set(centres) != {"damping", "centres"} or not fitted["temperature"] > 0:
+        raise damaged(folder, "its temperature or its class centres are invalid")
+    return Confidence(fitted["temperature"], ClassCentres(**centres), fitted["unknown_above"])
+
+
 def write_cell(
     folder: Path,
     weights: Mapping[str, Floats],
     description: dict[str, Any],
     arm: pl.DataFrame,
     probs: Mapping[str, Floats],
+    confidence: Confidence | None = None,
 ) -> None:
-    """Store a cell. `probs["val"]` and `probs["test"]` have a row per image of that split."""
-    replace_file(folder / WEIGHTS, save(dict(weights), metadata={FORMAT_KEY: str(FORMAT)}))
+    """Store a cell. `probs["val"]` and `probs["test"]` have a row per image of that split.
+
+    They are stored uncalibrated, since a temperature would change what rescoring sums.
+    """
+    metadata = {FORMAT_KEY: str(FORMAT)}
+    replace_file(folder / WEIGHTS, save(dict(weights), metadata))
+    if confidence:
+        replace_file(folder / CENTRES, save(vars(confidence.centres), metadata))
+        fitted = {"temperature": confidence.temperature, "unknown_above": confidence.threshold}
+        description = description | {"confidence": fitted}
     write_predictions(folder, description, arm, probs)
 
 

@@ -1,4 +1,4 @@
-"""Running a stored cell on new images."""
+"""Running a stored cell on new images, in float32 on every device."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from pydantic import ValidationError
-from scipy.special import softmax
+from torch import nn
 
 from rennet.base.arrays import Floats
 from rennet.base.progress import track
@@ -18,34 +18,82 @@ from rennet.encoders.encoder import embed_images, frozen_features
 from rennet.encoders.feature_table import MORE_KEY, WEIGHTS_KEY
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
 from rennet.encoders.views import Inputs
-from rennet.encoders.zero_shot import likeness
 from rennet.images.reading import Source
 from rennet.numerics.logistic import Linear
 from rennet.project.cache import file_digest
 from rennet.project.formats import damaged
 from rennet.training.batches import in_order, load_batches
 from rennet.training.cells import DESCRIPTION, read_description, read_weights
+from rennet.training.heads import logits_and_features
 
 
-def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None = None) -> Floats:
-    """Class probabilities for `images`, which are keyed by MD5, preprocessed as the test set was.
+def run_cell(
+    folder: Path, images: Mapping[str, Source], moved_to: Path | None = None
+) -> tuple[Floats, Floats]:
+    """The uncalibrated probabilities of `images`, which are keyed by MD5, and the head's inputs.
 
-    `moved_to` is where the encoder's weights file may be now. It is used if its checksum matches.
+    The images are preprocessed as the test set was. `moved_to` is as for `stored_encoders`.
     """
-    description, weights = read_description(folder), read_weights(folder)
+    description = read_description(folder)
     if "encoder" in description:
-        params, stored = _encoder_of(folder, description)
-        if moved_to and moved_to.is_file() and file_digest(moved_to) == stored.sha256:
-            params = Embed(model=params.model, pretrained=str(moved_to))
-        features = embed_images(images, params, stored).astype(np.float32)
-        for more in description.get(MORE_KEY, []):
-            name, stored = EncoderName(**more["name"]), EncoderWeights(**more["weights"])
-            features = np.hstack([features, frozen_features(name, images, stored=stored)[0]])
-        if description["model"] == "probe":
-            return Linear(description["c"], **weights).probs(features)
-        return np.asarray(softmax(likeness(features, weights["weight"]), axis=1))
+        (first, stored), *more = stored_encoders(folder, description, moved_to)
+        params = Embed.model_validate({"model": first.model, "pretrained": first.pretrained})
+        parts = [embed_images(images, params, stored)]
+        parts += [frozen_features(name, images, stored=weights)[0] for name, weights in more]
+        features = np.hstack(parts)
+        return stored_head(folder, description).probs(features), features
 
-    inputs, device = Inputs(**description["inputs"]), best_device()
+    network, inputs = stored_network(folder, description)
+    (device := best_device()).place(network)
+    rows = in_order(np.arange(len(images)), device.batch)
+    batches = track(
+        load_batches(list(images.values()), rows, inputs, device), len(rows), "Predicting"
+    )
+    with torch.inference_mode():
+        outputs = [[part.cpu() for part in logits_and_features(network, x)] for x in batches]
+        logits, seen = map(torch.cat, zip(*outputs, strict=True))
+        return logits.softmax(dim=1).numpy(), seen.numpy()
+
+
+def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
+    return run_cell(folder, images)[0]
+
+
+def stored_encoders(
+    folder: Path, description: dict[str, Any], moved_to: Path | None
+) -> list[tuple[EncoderName, EncoderWeights]]:
+    """The encoders of a probe or a zero-shot cell, in the order of their features.
+
+    `moved_to` is where the first one's weights file may be now. It is used if its checksum matches.
+    """
+    try:
+        params = Embed.model_validate(description["encoder"])
+        stored = EncoderWeights.model_validate(description.get(WEIGHTS_KEY, {}))
+        more = [
+            (EncoderName(**entry["name"]), EncoderWeights(**entry["weights"]))
+            for entry in description.get(MORE_KEY, [])
+        ]
+    except (ValidationError, TypeError):
+        raise damaged(folder / DESCRIPTION, "its encoder entries are invalid") from None
+    moved = moved_to and moved_to.is_file() and file_digest(moved_to) == stored.sha256
+    return [
+        (EncoderName(params.model, str(moved_to) if moved else params.pretrained), stored),
+        *more,
+    ]
+
+
+def stored_head(folder: Path, description: dict[str, Any]) -> Linear:
+    """The linear layer of a probe, or of a zero-shot cell, which has only its `weight`."""
+    weights = read_weights(folder)
+    if description["model"] == "probe":
+        return Linear(description["c"], **weights)
+    weight = weights["weight"]
+    return Linear(0, 0 * weight[0], 0 * weight[0] + 1, weight, 0 * weight[:, 0])
+
+
+def stored_network(folder: Path, description: dict[str, Any]) -> tuple[nn.Module, Inputs]:
+    """A fine-tuned cell's network, on the CPU, and its preprocessing."""
+    weights, inputs = read_weights(folder), Inputs(**description["inputs"])
     with torch.random.fork_rng(devices=[]):  # Building draws initial weights.
         network, _ = build_backbone(
             description["model"], len(description["classes"]), False, inputs.size
@@ -53,17 +101,4 @@ def cell_probs(folder: Path, images: Mapping[str, Source], moved_to: Path | None
     if hasattr(network, "transform_input"):  # torchvision's pretrained Inceptions rescale inputs.
         network.transform_input = description["recipe"]["pretrained"]
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-    device.place(network.eval())
-    rows = in_order(np.arange(len(images)), device.batch)
-    batches = load_batches(list(images.values()), rows, inputs, device)
-    with torch.inference_mode():
-        probs = [network(x).softmax(dim=1) for x in track(batches, len(rows), "Predicting")]
-    return torch.cat(probs).cpu().numpy()
-
-
-def _encoder_of(folder: Path, description: dict[str, Any]) -> tuple[Embed, EncoderWeights]:
-    try:
-        stored = EncoderWeights.model_validate(description.get(WEIGHTS_KEY, {}))
-        return Embed.model_validate(description["encoder"]), stored
-    except ValidationError:
-        raise damaged(folder / DESCRIPTION, "its encoder entries are invalid") from None
+    return network.eval(), inputs

@@ -7,18 +7,12 @@ import numpy as np
 import polars as pl
 
 from rennet.archive.system_files import is_system_file
-from rennet.base.errors import RennetError, some
-from rennet.base.progress import note
+from rennet.base.errors import RennetError
 from rennet.base.workers import thread_map
-from rennet.gain.class_map import ClassMap
-from rennet.gain.rescoring import pool
 from rennet.images.fingerprints import fingerprint_files
-from rennet.merges.tables import read_merge_map
 from rennet.project.checked_files import LocalFile
-from rennet.project.formats import require
-from rennet.project.paths import MERGE_MAP, RUNS, Project
-from rennet.training.cells import DESCRIPTION, read_description
-from rennet.training.choosing import default_cell, has_merged_labels
+from rennet.project.paths import Project
+from rennet.training.serving import Served
 
 # A file's MD5, if it can be opened, and what is wrong with it, if anything.
 Status = tuple[str | None, str | None]
@@ -28,61 +22,31 @@ def predict_files(
     project: Project, paths: Iterable[Path], cell: str | None, labels: str | None, top: int
 ) -> pl.DataFrame:
     """A row for each of an image's `top` labels, or one row with a file's `problem`."""
-    if labels not in (None, "raw", "canonical") or top < 1:
-        raise RennetError(
-            f"labels is {labels!r} and top is {top}.", "Give raw or canonical, and 1 or more."
-        )
-    folder = _cell_folder(project, cell, labels)
-    description = read_description(folder)
-    is_raw = description.get("arm", "raw") == "raw"
-    if cell is None and labels is None and has_merged_labels(project, description):
-        note(f"{folder.name} gives merged labels. For the raw ones, give --labels raw.")
-    if labels == "raw" and has_merged_labels(project, description):
-        raise RennetError(
-            f"{folder.name} was trained on canonical labels, so it can't give raw ones.",
-            "Name a cell of the raw arm, or leave --labels out.",
-        )
+    if top < 1:
+        raise RennetError(f"top is {top}.", "Give 1 or more.")
+    model = Served.of(project, cell, labels)
     files = list(_files(paths))
     readable, statuses = _check_files(files)
     if not readable:
         why = f"{files[0]}: {statuses[0][1]}" if files else "there are no files"
         raise RennetError(f"No image can be read ({why}).", "Give image files, or folders of them.")
 
-    from rennet.training.inference import cell_probs  # torch takes seconds to import.
-
-    probs = cell_probs(folder, readable, moved_to=project / project.params.embed.pretrained)
-    classes = description["classes"]
-    if labels == "canonical" and is_raw:
-        merges = read_merge_map(project / MERGE_MAP)
-        if missing := set(classes) - set(merges["raw"]):
-            raise RennetError(
-                f"{folder.name} knows labels that the archive now lacks: {some(sorted(missing))}.",
-                "Train it again with `dvc repro`, or ask for raw labels.",
-            )
-        class_map = ClassMap.of(classes, merges)
-        probs, classes = pool(probs, class_map.canonical_of), class_map.names
+    probs, unknown = model.answer(readable)
     best = np.argsort(-probs, axis=1, kind="stable")[:, :top]
     guesses = pl.DataFrame(
         {
             "md5": np.repeat(list(readable), best.shape[1]),
             "rank": np.tile(np.arange(1, best.shape[1] + 1), len(best)),
-            "label": pl.Series(classes).gather(best.ravel()),
+            "label": pl.Series(model.classes).gather(best.ravel()),
             "probability": np.take_along_axis(probs, best, axis=1).ravel().astype(np.float64),
-        }
+            "unknown": None if unknown is None else np.repeat(unknown, best.shape[1]),
+        },
+        schema_overrides={"unknown": pl.Boolean},
     )
     rows = [(_text(file), *status) for file, status in zip(files, statuses, strict=True)]
     asked = pl.DataFrame(rows, dict.fromkeys(["path", "md5", "problem"], pl.String), orient="row")
     joined = asked.join(guesses, on="md5", how="left", maintain_order="left_right")
-    return joined.select("path", "rank", "label", "probability", "problem")
-
-
-def _cell_folder(project: Project, cell: str | None, labels: str | None) -> Path:
-    if cell is None:
-        return require(project / RUNS / default_cell(project, labels))
-    trained = sorted(path.parent.name for path in require(project / RUNS).glob(f"*/{DESCRIPTION}"))
-    if Path(cell).name not in trained:
-        raise RennetError(f"There is no cell {cell!r}.", f"Choose one of: {', '.join(trained)}.")
-    return project / RUNS / Path(cell).name
+    return joined.select("path", "rank", "label", "probability", "problem", "unknown")
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
