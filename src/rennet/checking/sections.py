@@ -10,7 +10,15 @@ from rennet.images.checks import describe_flag
 from rennet.project.locations import Url
 from rennet.report.page.blocks import Banner, Block, Item, Items, Panels, Sets, Strip, Text
 from rennet.report.page.layout import render_page
-from rennet.report.page.pictures import ROW, largest_sets, percent, random_strip, ranked_strip
+from rennet.report.page.pictures import (
+    LABEL,
+    ROW,
+    SIZE,
+    largest_sets,
+    percent,
+    random_strip,
+    ranked_strip,
+)
 from rennet.report.page.tables import table
 
 # How many images a ranking shows, and how many sets of copies a section does.
@@ -21,8 +29,6 @@ SOURCE = "the CSV of --out"
 FATE = pl.coalesce(
     pl.format("drop: {}", pl.col("reason").str.replace_all("_", " ")), pl.lit("keep")
 )
-# The label, unless the path shows it.
-LABEL = pl.when(~pl.col("path").str.contains(pl.col("label") + "/", literal=True)).then("label")
 
 
 def render_check(findings: Findings, summary: Summary) -> str:
@@ -114,8 +120,7 @@ def _copies(images: pl.DataFrame) -> Iterator[Block]:
     if count := len(images.filter(reason="duplicate")):
         yield Text(f"{count:,} of {len(images):,} images are dropped because {WHY['duplicate']}.")
     copies = images.with_columns(better=pl.when(reason="duplicate").then("detail"))
-    size = pl.format("{} × {}", "width", "height")
-    yield _sets(_pairs(copies, "better"), pl.format("{} copies", pl.len()), FATE, size)
+    yield _sets(_pairs(copies, "better"), pl.format("{} copies", pl.len()), FATE, SIZE)
 
 
 def _shortcuts(findings: Findings) -> Iterator[Block]:

@@ -136,7 +136,7 @@ def _measures(project: Project, model: str, space: str) -> Iterator[Measure]:
         name = f"true, from {truth['answers']:,} of {tested:,} checked"
         yield Measure(name, true["value"], true["low"], true["high"])
     if model == "probe" and space in (folds["probe"] or {}):
-        yield Measure.of(f"cross-validated on {folds['images']:,}", folds["probe"][space])
+        yield Measure.of(f"cross-validated on {folds['images']:,} images", folds["probe"][space])
 
 
 def steps_table(project: Project, model: str) -> pl.DataFrame:

@@ -60,7 +60,7 @@ def answer_for(facts: Facts) -> Answer:
 def _reason(checks: list[Check], facts: Facts) -> str:
     """State each failed check, the worst first, and warn against a split that leaked."""
     failed = sorted((check for check in checks if check.fitness), key=lambda check: -check.fitness)
-    findings = "; ".join(check.rule.finding.format(check.share) for check in failed)
+    findings = "; ".join(check.finding for check in failed)
     reason = f"After cleaning, {findings or f'it passes all {len(checks)} checks'}."
     if leaked := len(facts.removed_leaks.filter(fate="test")):
         reason += (

@@ -36,27 +36,31 @@ class Rule:
 
 # A leaking share can add as many points to the accuracy. Five is more than most gains.
 LEAKS = Rule(
-    "test images that leak from train", "{:.1%} of test images leak", problems.LEAKS, 0.01, 0.05
+    "test images that leak from train",
+    "{share:.1%} of test images leak",
+    problems.LEAKS,
+    0.01,
+    0.05,
 )
 # Curated benchmarks have a few wrong labels in a hundred. At one in five, the noise rivals the
 # model's own errors. An off-topic image has a wrong label too, so it gets the same limits.
 TRAINING_LABELS = Rule(
     "training labels that may be wrong",
-    "about {:.1%} of training labels may be wrong",
+    "about {share:.1%} of training labels may be wrong",
     problems.WRONG_LABELS,
     0.05,
     0.2,
 )
 TEST_LABELS = Rule(
     "test labels that may be wrong",
-    "about {:.1%} of test labels may be wrong",
+    "about {share:.1%} of test labels may be wrong",
     problems.WRONG_LABELS,
     0.05,
     0.2,
 )
 OFF_TOPIC = Rule(
     "kept images that may be off topic",
-    "{:.1%} of kept images may be off topic",
+    "{share:.1%} of kept images may be off topic",
     problems.OFF_TOPIC,
     0.05,
     0.2,
@@ -64,33 +68,33 @@ OFF_TOPIC = Rule(
 # With half of the classes untested, the accuracy describes another task.
 UNTESTED = Rule(
     "classes with no test image",
-    "{:.1%} of classes have no test image",
+    "{share:.1%} of classes have no test image",
     problems.SMALL_CLASSES,
     0.05,
     0.5,
 )
 THIN = Rule(
     f"classes with under {FEW_IMAGES} training images",
-    f"{{:.1%}} of classes have under {FEW_IMAGES} training images",
+    f"{{share:.1%}} of classes have under {FEW_IMAGES} training images",
     problems.SMALL_CLASSES,
     0.2,
 )
 # That is 10 points either way, or about a hundred independent test images.
 WIDTH = Rule(
     "width of the test accuracy's interval",
-    "the test set is so small that the accuracy's interval spans {:.1%}",
+    "the test set is so small that the accuracy's interval spans {points:.1f} points",
     "",
     0.2,
 )
-# These two hold or they don't, so their shares are 0 or 1.
+# These two hold or they don't, so their share is 0 if they do, and otherwise 1.
 GUESSING = Rule(
-    "the accuracy's interval includes guessing the largest class",
+    "the model clearly beats guessing the largest class",
     "the model is not shown to beat guessing the largest class",
     "",
     1,
 )
 UNLEARNT = Rule(
-    "no classifier predicts the labels above chance",
+    "a classifier predicts the labels above chance",
     "no classifier predicts the labels above chance",
     problems.UNLEARNT,
     1,
@@ -102,6 +106,10 @@ UNLEARNT = Rule(
 class Check:
     rule: Rule
     share: float
+
+    @property
+    def finding(self) -> str:
+        return self.rule.finding.format(share=self.share, points=100 * self.share)
 
     @property
     def fitness(self) -> Fitness:

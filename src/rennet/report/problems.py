@@ -79,7 +79,7 @@ def _off_topic(facts: Facts) -> Problem:
 def _copies(facts: Facts) -> Problem:
     # A copy of a pinned image has one of these reasons too, though it never leaked.
     copies = pl.col("reason").str.contains("^(duplicate$|copy_of_)")
-    leaked = pl.col("path").is_in(facts.removed_leaks["other"].implode())
+    leaked = pl.col("detail").is_in(facts.removed_leaks["path"].implode())
     return _dropped(facts, COPIES, len(facts.ledger.filter(copies, ~leaked)), "as copies of others")
 
 

@@ -21,7 +21,7 @@ def as_text(text: str) -> Markup:
     >>> print(as_text("<b> אב → גד 12"))
     &lt;b&gt; <bdi>אב</bdi> → <bdi>גד</bdi> 12
     """
-    return Markup(RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", escape(printable(text))))
+    return Markup(RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(printable(text)))))
 
 
 def as_prose(text: str) -> Markup:
@@ -30,7 +30,7 @@ def as_prose(text: str) -> Markup:
     >>> print(as_prose("Run `rennet pin`."))
     Run <code>rennet pin</code>.
     """
-    return Markup(QUOTED.sub(r"<code>\1</code>", as_text(text)))
+    return Markup(QUOTED.sub(r"<code>\1</code>", str(as_text(text))))
 
 
 def shortened(line: str) -> str:

@@ -10,6 +10,9 @@ from rennet.report.page.blocks import Sets, Strip, Tile, sampled
 # One row of pictures on a wide screen.
 ROW = 8
 ENDS = ("path", "other")
+# The label, unless the path shows it.
+LABEL = pl.when(~pl.col("path").str.contains(pl.col("label") + "/", literal=True)).then("label")
+SIZE = pl.format("{} × {}", "width", "height")
 Line = str | pl.Expr
 
 

@@ -8,13 +8,12 @@ from rennet.project.fates import KEPT
 from rennet.project.paths import AUDIT_TABLES, LEDGER
 from rennet.report.about_groups import TABLE, describe_user_groups
 from rennet.report.page.blocks import Block, Text
-from rennet.report.page.pictures import ROW, largest_sets, paired
+from rennet.report.page.pictures import ROW, SIZE, largest_sets, paired
 from rennet.report.page.tables import table
 from rennet.report.problems import describe_removed_leaks
 from rennet.report.run import Run
 
 FATE = pl.when(KEPT).then(pl.format("kept in {}", "fate")).otherwise("fate")
-SIZE = pl.format("{} × {}", "width", "height")
 KINDS = {
     "exact": "The same file",
     "copy": "One photograph",
@@ -36,7 +35,7 @@ def copies_and_scenes(run: Run) -> Iterator[Block]:
     yield largest_sets("Copies, the kept one first", groups, copies, LEDGER, FATE, SIZE)
     frames = run.images.unique("group", keep="first").filter(pl.len().over("scene") > 1)
     yield largest_sets(
-        "Scenes, whose frames stay together",
+        "Scenes: different photographs from one shoot",
         frames.with_columns(set="scene", keep=KEPT),
         pl.format("{} frames", pl.len()),
         LEDGER,

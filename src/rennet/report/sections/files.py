@@ -11,11 +11,20 @@ from rennet.project.paths import AUDIT_TABLES, FILTERED, FLAGGED, LEDGER
 from rennet.report.facts import Json
 from rennet.report.page import charts
 from rennet.report.page.blocks import Block, Sets, Strip, Text, sampled
-from rennet.report.page.pictures import ROW, paired, percent, random_strip, ranked_strip, shuffled
+from rennet.report.page.pictures import (
+    LABEL,
+    ROW,
+    SIZE,
+    paired,
+    percent,
+    random_strip,
+    ranked_strip,
+    shuffled,
+)
 from rennet.report.page.tables import table
 from rennet.report.reasons import REASONS
 from rennet.report.run import Run
-from rennet.report.sections.copies import FATE, SIZE
+from rennet.report.sections.copies import FATE
 from rennet.split.units import has_user_groups
 
 
@@ -30,7 +39,7 @@ def funnel(run: Run) -> Iterator[Block]:
             yield replace(shown, note=f"Because {why}. {shown.note}", share=len(files) / total)
     for fate in SPLITS:
         files = run.images.filter(fate=fate)
-        strip = random_strip(f"{len(files):,} {fate}", files, LEDGER, "label")
+        strip = random_strip(f"{len(files):,} {fate}", files, LEDGER, LABEL)
         yield replace(strip, share=len(files) / total)
 
 
@@ -39,7 +48,7 @@ def _dropped(title: str, files: pl.DataFrame, run: Run) -> Strip | Sets:
     others = run.files.select(detail="path", other="path")
     pairs = shuffled(files.join(others, on="detail"))
     if len(pairs) < len(files):
-        return random_strip(title, files, LEDGER, "label")
+        return random_strip(title, files, LEDGER, LABEL)
     sets = paired(title, pairs, run.files, LEDGER, FATE, SIZE, most=ROW // 2)
     return replace(sets, note=sampled("A random", len(sets.sets), len(files), LEDGER))
 
@@ -52,7 +61,7 @@ def off_topic(run: Run) -> Iterator[Block]:
         f"{run.dropped('off_topic'):,} of {run.files['off_topic'].count():,} images were dropped "
         f"as foreign to the archive, and {run.split['suspects']:,} that are kept may be."
     )
-    lines = pl.format("{} off topic", percent("off_topic")), "label"
+    lines = pl.format("score {}", percent("off_topic")), LABEL
     dropped, kept = ranked.filter(reason="off_topic"), ranked.filter(KEPT).reverse()
     yield ranked_strip("Dropped, the least foreign first", dropped, FILTERED, *lines)
     yield ranked_strip("Kept, the most foreign first", kept, FILTERED, *lines)
@@ -70,7 +79,7 @@ def the_filter(run: Run) -> Iterator[Block]:
     flagged = run.files.explode("flags").drop_nulls("flags").sort("flags")
     for files in flagged.partition_by("flags"):
         flag = files["flags"][0]
-        strip = random_strip(f"{len(files):,} flagged {flag}", files, FLAGGED, "label")
+        strip = random_strip(f"{len(files):,} flagged {flag}", files, FLAGGED, LABEL)
         yield replace(strip, note=f"Flagged because {describe_flag(flag)}. {strip.note}")
 
 
@@ -84,7 +93,7 @@ def _filter_scores(run: Run, scored: pl.DataFrame) -> Iterator[Block]:
     yield from table(title, _estimates(metrics, run))
     counts = run.audit_table("filter_scores")
     yield from charts.histogram("Scores", counts, "score", "images", {"threshold": threshold})
-    lines = pl.format("score {}", percent("score")), "label"
+    lines = pl.format("score {}", percent("score")), LABEL
     yield ranked_strip("Lowest scores", scored, FILTERED, *lines, most=ROW)
     band = scored.filter((pl.col("score") - threshold).abs() <= 0.1)
     title = f"{len(band):,} within 10 points of the threshold"

@@ -70,7 +70,7 @@ def confused_pairs(run: Run) -> Iterator[Block]:
         boxes = [Strip("Mistakes", tiles(wrong, "label", PREDICTED))]
         for name in (label, other):
             if len(examples := right.filter(target=name).head(ROW // 4)):
-                boxes.append(Strip("Right", tiles(examples, "target")))
+                boxes.append(Strip("Classified rightly", tiles(examples, "target")))
         yield Sets(f"{label} → {other}: {count:,}, and {reverse:,} the other way", boxes)
 
 
@@ -84,7 +84,7 @@ def _cross_validated(run: Run) -> pl.DataFrame:
 
 def confident_mistakes(run: Run) -> Iterator[Block]:
     if len(mistakes := run.mistake_table("confident_mistakes")):
-        yield Text("Where the probe is sure and wrong, the label is often what is wrong.")
+        yield Text("Where the probe is sure and wrong, check the label first.")
         title = "Each image's label → the probe's class, and its probability"
         yield ranked_strip(title, mistakes, CONFIDENT, "label", PREDICTED, most=3 * ROW)
 

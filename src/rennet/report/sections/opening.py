@@ -62,7 +62,7 @@ def _row(check: Check) -> dict[str, str]:
     rule = check.rule
     row = {"check": rule.measure, "result": OUTCOMES[check.fitness]}
     if rule.care == 1:
-        return row | {"found": "yes" if check.share else "no", "care from": "", "not fit from": ""}
+        return row | {"found": "no" if check.share else "yes", "care from": "", "not fit from": ""}
     unfit = f"{rule.unfit:.0%}" if rule.unfit else ""
     return row | {
         "found": f"{check.share:.1%}",
