@@ -39,6 +39,26 @@ def test_a_decision_changes_its_own_row_and_no_other(project, before, after):
     assert (project / MERGES).read_bytes() == before
 
 
+def test_a_step_over_two_tables_is_saved_whole_or_not_at_all_and_undone_at_once(project):
+    def refuse(data):
+        raise rennet.RennetError("No.", "")
+
+    merge, before = [{"raw": "a", "canonical": "b"}], (project / FILTER_LABELS).read_bytes()
+    first = decisions.Change(FILTER_LABELS, [ROW])
+    with pytest.raises(rennet.RennetError):
+        decisions.record(project, [first, decisions.Change(MERGES, merge, check=refuse)])
+    assert (project / FILTER_LABELS).read_bytes() == before
+
+    edits = decisions.record(project, [first, decisions.Change(MERGES, merge)])
+    later = record(project, MERGES, {"raw": "a", "canonical": "c"})
+    with pytest.raises(rennet.RennetError, match="has changed"):
+        decisions.undo(project, edits)
+    assert (project / FILTER_LABELS).read_bytes() == edits[0].after != before
+    decisions.undo(project, [later])
+    decisions.undo(project, edits)
+    assert [(project / name).read_bytes() for name in (FILTER_LABELS, MERGES)] == [before, b""]
+
+
 def test_undo_keeps_later_edits_to_other_rows(project):
     edit = record(project, FILTER_LABELS, ROW)
     (project / FILTER_LABELS).write_bytes(edit.after + b"a/2.jpg,yes\n")

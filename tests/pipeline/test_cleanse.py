@@ -22,7 +22,8 @@ from helpers import (
 )
 from rennet.encoders import running
 from rennet.project.paths import Project
-from rennet.review.session import Session
+from rennet.review.labels import LabelGallery
+from rennet.review.run import Run
 from rennet.stages import run_stage
 from scenery import frame_of, photograph, with_text
 
@@ -121,7 +122,7 @@ def test_the_flipped_images_of_val_stay_and_are_shown_in_review(project):
     flipped = val.filter(pl.col("path").str.extract(r"(\w+)-\d") != pl.col("label"))["path"]
     assert len(flipped) == 6 and val.filter(pl.col("doubt") > 0.5)["path"].equals(flipped)
     assert len(pl.read_parquet(project[0] / "data/arms/cleansed.parquet").filter(fate="val")) == 72
-    cards = Session(Project(project[0]))._run.galleries["labels"].items(set(), 100)
+    cards = LabelGallery(Run(Project(project[0]))).items(set(), 100)
     shown = [card.note.split(" · ")[0] for card in cards if "in val" in card.note]
     assert sorted(shown) == sorted(flipped)
 

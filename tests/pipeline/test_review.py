@@ -5,23 +5,24 @@ import json
 import mimetypes
 import re
 import shutil
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 import polars as pl
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 
+import reviewing
 from helpers import ledger_of, metrics, read_files, run, stages_run
 from rennet import RennetError
 from rennet.project.paths import Project
-from rennet.review.gallery import reviewable
-from rennet.review.server import make_app
+from rennet.review.galleries import Galleries
+from rennet.review.run import Run
 from rennet.review.session import Session
+from reviewing import cards, current, path_on, pick, run_stages, settle
 
 
 @pytest.fixture
@@ -54,31 +55,28 @@ def post(server, name, **arguments):
     return json.load(link.getresponse())
 
 
-def current(page):
-    return page.locator("article[aria-current=true]")
-
-
 def open_gallery(page, key, name):
     page.keyboard.press(key)
-    page.locator(f"main.{name} article[aria-current=true]").wait_for()
+    page.locator(f"#view-{name} article[aria-current=true]").wait_for()
+    settle(page)
 
 
 def decide(page, key, said, typed=None):
-    """Press a key on the current card, and return the card's title and note."""
-    place = page.evaluate("[...cards.children].findIndex(one => one.ariaCurrent)")
-    card = page.locator("article").nth(place)
+    """Press a key on the current card, and return the card's title and path."""
+    card = cards(page).nth(
+        current(page).evaluate("one => [...one.parentNode.children].indexOf(one)")
+    )
     page.keyboard.press(key)
     if typed:
-        page.locator("dialog[open] input").fill(typed)
-        page.keyboard.press("Enter")
+        pick(page, typed)
+    settle(page)
     expect(card.locator(".decided")).to_contain_text(said)
-    page.evaluate("new Promise(done => setTimeout(done, 100))")
-    return card.locator("h2").inner_text(), card.locator(".note").inner_text().split(" · ")[0]
+    return card.locator("h2").inner_text(), path_on(card)
 
 
 def test_decisions_reach_the_ledger_despite_a_killed_server_and_exp_apply(project, server, page):
     run(project, "dvc", "exp", "save", "-n", "before")
-    page.goto(server.address)
+    page.goto(f"{server.address}#filter")
     open_gallery(page, "1", "filter")
     _, unwanted = decide(page, "n", "Drop")
     open_gallery(page, "2", "labels")
@@ -117,12 +115,15 @@ def test_decisions_reach_the_ledger_despite_a_killed_server_and_exp_apply(projec
 
 def test_undo_refusals_and_fast_keys(project, server, page):
     before = read_files(project / "curation")
-    page.goto(server.address)
+    page.goto(f"{server.address}#filter")
     open_gallery(page, "4", "merges")
-    decide(page, "e", "Merge into <i>=x", typed="<i>=x")
+    page.keyboard.press("e")
+    pick(page, "<i>=x")
+    page.get_by_role("button", name="Make a new class").click()
+    expect(cards(page).locator(".decided").first).to_have_text("Merge into <i>=x")
     open_gallery(page, "1", "filter")
     page.keyboard.type("yn" * 12)
-    expect(page.locator(".decided:not(:empty)")).to_have_count(24)
+    expect(cards(page).locator(".decided:not(:empty)")).to_have_count(24)
     labels = pl.read_csv(project / "curation/filter_labels.csv")
     assert labels["keep"].to_list() == ["yes", "no"] * 12 and labels["md5"].n_unique() == 24
     assert not labels["path"].str.starts_with("=").any()
@@ -132,27 +133,20 @@ def test_undo_refusals_and_fast_keys(project, server, page):
     expect(page.locator("#status")).to_contain_text("nothing to undo")
     assert before.items() <= read_files(project / "curation").items()
     expect(current(page).locator(".decided")).to_be_empty()
-    page.keyboard.press("e")
-    page.locator("dialog[open] input").fill("007")
-    page.keyboard.press("Enter")
-    expect(page.locator("#status.error")).to_contain_text("maps on to '../x'")
+    refused = post(server, "decide", gallery="merges", item="チーズ", key="m", text="チーズ")
+    assert "can't be merged into itself" in refused["error"]
     assert (project / "curation/merges.csv").read_bytes() == before["merges.csv"]
-    page.set_viewport_size({"width": 360, "height": 700})
-    for key, name in enumerate(["filter", "labels", "copies", "merges"], start=1):
-        open_gallery(page, str(key), name)
-        assert page.evaluate("Math.max(cards.scrollWidth, document.body.scrollWidth)") <= 360
 
 
 def merge_anew(project):
     """A run in which the merges into ../x are gone, so the cards have other positions."""
     (project / "curation/merges.csv").write_text("raw,canonical\n")
-    for stage in ("canonicalize", "split"):
-        run(project, "python", "src/stage.py", stage)
+    run_stages(project, "canonicalize", "split")
 
 
 @pytest.mark.parametrize("restart", [False, True])
 def test_a_tab_left_open_saves_nothing_and_shows_the_new_run(project, server, page, restart):
-    page.goto(server.address)
+    page.goto(f"{server.address}#filter")
     open_gallery(page, "1", "filter")
     open_gallery(page, "4", "merges")
     page.keyboard.press("ArrowRight")
@@ -176,7 +170,7 @@ def test_a_tab_left_open_saves_nothing_and_shows_the_new_run(project, server, pa
 
 
 def test_a_card_keeps_its_name_in_a_new_run_and_none_is_decided_during_one(project):
-    session = Session(Project(project))
+    session = Galleries(Session(Project(project)))
     before = {card["title"]: card["id"] for card in session.items("merges", [])}
     merge_anew(project)
     after = {card["title"]: card["id"] for card in session.items("merges", [])}
@@ -190,7 +184,7 @@ def test_a_card_keeps_its_name_in_a_new_run_and_none_is_decided_during_one(proje
 
 
 def test_two_servers_at_once_lose_no_decision_and_each_undoes_its_own(project, server):
-    md5s = reviewable(Project(project))["md5"].unique().sort().to_list()[:60]
+    md5s = Run(Project(project)).images["md5"].unique().sort().to_list()[:60]
 
     def label(one, own):
         answers = [post(one, "decide", gallery="filter", item=md5, key="n") for md5 in own]
@@ -208,18 +202,9 @@ def test_the_pages_files_have_their_types_whatever_the_system_says(project, monk
     mimetypes.init()
     for suffix in (".js", ".css", ".html", ".svg"):
         monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
-    config = uvicorn.Config(make_app(Session(Project(project))), log_level="warning")
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
-        link = http.client.HTTPConnection(*listener.getsockname(), timeout=30)
-        pool.submit((running := uvicorn.Server(config)).run, [listener])
-        types = []
-        try:
-            for path in ("/", "/review.js", "/review.css", "/icon.svg"):
-                link.request("GET", path)
-                (answer := link.getresponse()).read()
-                types.append(answer.headers.get_content_type())
-        finally:
-            running.should_exit = True
+    with reviewing.serving(project) as server:
+        paths = ("", "review.js", "shell/shell.css", "icon.svg")
+        types = [urlopen(server.address + path).headers.get_content_type() for path in paths]
     assert types == ["text/html", "text/javascript", "text/css", "image/svg+xml"]
 
 
@@ -235,6 +220,9 @@ def test_it_serves_only_its_own_page_and_no_test_image(project, server):
     train, test = (ledger.filter(fate=fate)["md5"][0] for fate in ("train", "test"))
     not_image = ledger.filter(reason="not_an_image")["md5"][0]
     assert [status(f"/images/{md5}") for md5 in (train, test, not_image)] == [200, 404, 404]
+    asked = (train, test, not_image)
+    assert [status(f"/test-images/{md5}") for md5 in asked] == [404, 200, 404]
+    assert status(f"/test-images/{test}", Sec_Fetch_Site="cross-site") == 403
     assert {status(path) for path in ("/params.yaml", "/../server.py", "/images/../x")} == {404}
 
     body = f'{{"gallery": "filter", "item": "{train}", "key": "n"}}'

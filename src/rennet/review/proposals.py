@@ -88,12 +88,16 @@ class Proposer:
             labels.sort(key=lambda raw: (label_key(raw) != label_key(name), cleaned[raw] != name))
 
         by_key = {label_key(row.raw): row for row in rows}
+        proposed_for = dict(table["raw", "proposed"].iter_rows())
         proposals: dict[str, Proposal] = {}
         for one in (*_from_rule(table, family), *self._suggested(class_of)):
             row = by_key.get(label_key(one.raw))
             # A label that the user has merged has one card, which shows that merge.
             overruled = row and not is_rejection(row) and one.name != class_of[one.raw]
-            if label_key(one.raw) != label_key(one.name) and not overruled:
+            # The rule and the audit may propose one merge, under two spellings of its name.
+            by_rule = proposed_for[one.raw]
+            repeats = item_id(one.raw, by_rule) in proposals and family[by_rule][0] == one.name
+            if label_key(one.raw) != label_key(one.name) and not overruled and not repeats:
                 proposals.setdefault(item_id(one.raw, one.name), one)
         return MergeState(by_key, class_of, cleaned, dict(family), proposals)
 

@@ -68,11 +68,13 @@ class Session:
         self._steps.append(Step(view, item, said, decisions.record(self.project, changes)))
 
     def describe(self, run: str = "") -> dict[str, Any]:
+        """The last run, whichever `run` the page shows."""
         last = self.run()
         return {"run": last.id, "name": self.project.root.name, "classes": last.classes}
 
     def undo(self, run: str = "") -> dict[str, str]:
         with decisions.changing_curation(self.project):
+            self.run(run, "Not undone: there is a new run.")
             if not self._steps:
                 raise RennetError("There is nothing to undo.", "")
             step = self._steps.pop()

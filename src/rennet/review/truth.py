@@ -6,24 +6,26 @@ whether the model agreed with it. So the page gets only the interval's width, af
 answers, and the estimate itself when the user asks for it.
 """
 
+import re
 from dataclasses import asdict
-from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from rennet.accuracy.true_accuracy import Corrector, judged_test
 from rennet.accuracy.truth_answers import NO_CLASS, UNANSWERED, Answers, match_answers
 from rennet.base.errors import RennetError
 from rennet.curation.decisions import TABLES, Change
 from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import read_output
-from rennet.project.paths import MERGE_MAP, TEST_PREDICTIONS, TRUTH, TRUTH_QUEUE
-from rennet.review.examples import trusted_examples
+from rennet.project.paths import MERGE_MAP, TRUTH, TRUTH_QUEUE
+from rennet.review.examples import any_examples
 from rennet.review.gallery import Progress
 from rennet.review.live_table import LiveTable
 from rennet.review.run import Run
 from rennet.review.session import Session
+
+if TYPE_CHECKING:
+    from rennet.review.estimator import Estimator
 
 Json = dict[str, Any]
 
@@ -39,9 +41,8 @@ class TruthQueue:
 
     def __init__(self, run: Run) -> None:
         self.run, self.merge_map = run, read_merge_map(run.project / MERGE_MAP)
-        self.test = run.ledger.filter(fate="test")
         queue = read_output(run.project / TRUTH_QUEUE, ["path", "md5", "label"])
-        if set(queue["path"]) != set(self.test["path"]):
+        if set(queue["path"]) != set(run.ledger.filter(fate="test")["path"]):
             raise RennetError(f"{TRUTH_QUEUE} is of an earlier split.", "Run `dvc repro`.")
         self.paths = queue["path"]
         self.images = queue.unique("md5", keep="first", maintain_order=True)
@@ -65,7 +66,7 @@ class TruthQueue:
 
     def place(self, md5: str, path: str) -> int | None:
         """The place in the queue of the image that a row names, if it is in test."""
-        if md5.casefold() in self.place_of or len(md5) == len(self.images["md5"][0]):
+        if re.fullmatch("[0-9a-f]{32}", md5.casefold()):  # Or a spreadsheet took it for a number.
             return self.place_of.get(md5.casefold())
         matches = self.run.finder.matches(path)
         return self.place_of.get(matches[0][1] or "") if matches else None
@@ -75,38 +76,12 @@ class TruthQueue:
         return Progress(decided, len(self.images) - decided)
 
 
-class Estimator:
-    """The headline model's true accuracy, as the `truth` stage will compute it."""
+def _estimator(run: Run) -> "Estimator":
+    # This imports SciPy's optimiser, which would delay the server's start.
+    from rennet.review.estimator import Estimator
 
-    def __init__(self, run: Run) -> None:
-        self.queue, project = run.once(TruthQueue), run.project
-        self.model, self.space = (
-            next(iter(project.read_metrics("evaluation"))),
-            project.params.label_space,
-        )
-        self.test = judged_test(project, run.ledger, self.queue.merge_map)
-        self.scores = self.test.scores(project.read(TEST_PREDICTIONS))
-        if (self.model, self.space) not in self.scores:
-            raise RennetError(f"The last run has no scores for {self.space}.", "Run `dvc repro`.")
-        self._accuracy = lru_cache(4 * len(MILESTONES))(self._from_rows)
-
-    def answered(self) -> list[tuple[Any, ...]]:
-        """The rows of `Answers.table` that are answered, in the queue's order."""
-        table = self.queue.answers.now().table.filter("answered")
-        return self.queue.paths.to_frame().join(table, on="path", maintain_order="left").rows()
-
-    def accuracy(self, rows: list[tuple[Any, ...]]) -> dict[str, float]:
-        """The estimate and its intervals, if these were the only answers."""
-        return self._accuracy(tuple(rows))
-
-    def _from_rows(self, rows: tuple[tuple[Any, ...], ...]) -> dict[str, float]:
-        schema = self.queue.answers.now().table.schema
-        blank = self.queue.paths.to_frame().join(
-            pl.DataFrame(rows, schema, orient="row"), "path", "left"
-        )
-        answers = Answers(blank.with_columns(pl.col("answered").fill_null(False)), 0)
-        corrector = Corrector(self.test, answers, self.scores)
-        return corrector.accuracy(self.scores[self.model, self.space]) or {}
+    queue = run.once(TruthQueue)
+    return Estimator(run, queue.merge_map, queue.paths, queue.answers)
 
 
 class TruthCalls:
@@ -114,8 +89,9 @@ class TruthCalls:
         self.session = session
 
     def truth_queue(self, run: str = "") -> Json:
+        """The images in order, what was `said` of each place, and the possible answers."""
         last = self.session.run(run)
-        queue, examples = last.once(TruthQueue), last.once(trusted_examples)
+        queue, examples = last.once(TruthQueue), last.once(any_examples)
         return {
             "md5s": queue.images["md5"].to_list(),
             "said": queue.said.now(),
@@ -138,9 +114,10 @@ class TruthCalls:
 
     def truth_margins(self, run: str = "") -> list[Json]:
         """Half the interval's width, after each milestone and after the last whole round."""
-        estimator = self.session.run(run).once(Estimator)
+        shown = self.session.run(run)
+        estimator = shown.once(_estimator)
         rows = estimator.answered()
-        finished = not estimator.queue.progress().remaining
+        finished = not shown.once(TruthQueue).progress().remaining
         last = len(rows) if finished else len(rows) // ROUND * ROUND
         margins = []
         for count in sorted({last, *(count for count in MILESTONES if count < last)} - {0}):
@@ -149,13 +126,13 @@ class TruthCalls:
         return margins
 
     def truth_estimate(self, run: str = "") -> Json:
-        estimator = self.session.run(run).once(Estimator)
+        estimator = self.session.run(run).once(_estimator)
         if not (rows := estimator.answered()):
             raise RennetError("There is no answer yet.", "Give some true labels first.")
         about = {
             "model": estimator.model,
             "answers": len(rows),
-            "images": len(estimator.queue.paths),
+            "images": len(estimator.paths),
         }
         return about | estimator.accuracy(rows)
 

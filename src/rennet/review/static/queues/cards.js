@@ -50,6 +50,6 @@ export async function callAndConfirm(callName, body) {
 
 export function progressMeter({ decided, remaining }) {
   const bar = element("progress", { max: decided + remaining || 1, value: remaining ? decided : decided || 1, ariaHidden: "true" });
-  const rest = remaining ? `${number(remaining)} remaining` : "done";
+  const rest = remaining ? `${number(remaining)} left` : "done";
   return [element("span", {}, `${number(decided)} decided · ${rest}`), bar];
 }

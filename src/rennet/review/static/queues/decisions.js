@@ -59,9 +59,10 @@ function mount(root) {
       ? element("img", { src: imageUrl(md5, 160), alt: row.names[end], loading: "lazy", onclick: () => enlarge(imageUrl(md5, 1280), row.names[end]) })
       : element("span", { className: "unseen", title: "It could reveal a test image, or is not in this run." }, "not shown")));
     const buttons = [
+      row.choices.length > 0 && element("span", { className: "note" }, "Change to"),
       ...row.choices.map((choice) => button(choice, () => change(row, choice))),
       row.place !== null && button("Change…", () => go("truth", { image: row.place + 1 })),
-      button("Delete", () => change(row, "Delete"), { tone: "delete" }),
+      button("Delete decision", () => change(row, "Delete"), { tone: "delete" }),
     ];
     return element(
       "li",
@@ -133,7 +134,7 @@ function mount(root) {
       [table, search.value] = [params.get("table") ?? "", params.get("search") ?? ""];
       setCommands([
         { key: "e", text: "Change", tone: "keyboard-only", work: () => onCurrent(() => list.children[at].querySelector("button").focus()) },
-        { key: "d", text: "Delete", tone: "keyboard-only", work: () => onCurrent((row) => change(row, "Delete")) },
+        { key: "d", text: "Delete decision", tone: "keyboard-only", work: () => onCurrent((row) => change(row, "Delete")) },
         { key: "/", text: "Search", tone: "keyboard-only", work: () => search.focus() },
         ...steps.map(([key, text, by]) => ({ key, text, hidden: true, repeats: true, work: () => step(by) })),
       ]);

@@ -1,4 +1,4 @@
-// A queue of cards. One is current, an answer decides it, and the next becomes current.
+// A queue of cards. One is current, an answer decides it, and the next undecided one becomes current.
 //
 // The current card is always in view: scrolling away from it picks another. After the last card
 // comes an end panel, on which an answer does nothing.
@@ -68,7 +68,7 @@ export function mountQueue(root, queue) {
     end.replaceChildren(
       element("h2", {}, skipped ? "End of the queue" : "Done"),
       element("p", {}, ...withCode(skipped ? `${count(skipped, "card is", "cards are")} not decided.` : cards.length ? next : queue.whenEmpty)),
-      skipped ? button("Go to the first", () => moveTo(cards.findIndex(({ decided }) => !decided))) : "",
+      skipped ? button("Go to the first", () => moveToUndecided(0)) : "",
     );
   }
 
@@ -84,6 +84,12 @@ export function mountQueue(root, queue) {
     while (place >= cards.length && !ended) await loadMore();
     select(place);
     nodes()[at].scrollIntoView({ block: "nearest" });
+  }
+
+  async function moveToUndecided(from) {
+    const next = () => cards.findIndex(({ decided }, place) => place >= from && !decided);
+    while (next() < 0 && !ended) await loadMore();
+    await moveTo(next() < 0 ? cards.length : next());
   }
 
   function shareInView(node) {
@@ -133,7 +139,7 @@ export function mountQueue(root, queue) {
     if (queue.linked) await refresh([...cards.map(({ id }) => id), result.card]);
     else showAnswer(card, result.decided);
     drawEnd();
-    await moveTo(placeOf(result.card) + (result.card === card?.id));
+    await (free ? moveTo(placeOf(result.card)) : moveToUndecided(placeOf(result.card)));
     drawProgress().catch(report);
   }
 

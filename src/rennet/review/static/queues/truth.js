@@ -45,8 +45,8 @@ function mount(root) {
   let at = 0; // At `queue.md5s.length`, the end is shown.
   let asked = 0;
 
-  function firstOpen(from) {
-    let place = from;
+  function firstOpen() {
+    let place = 0;
     while (place in queue.said) place += 1;
     return place;
   }
@@ -54,7 +54,7 @@ function mount(root) {
   function showExamples(className) {
     const md5s = Object.hasOwn(queue.examples, className) ? queue.examples[className] : [];
     examples.replaceChildren(
-      element("figcaption", {}, ...(md5s.length ? ["Training images of ", name(className)] : ["Type a class to see its training images."])),
+      element("figcaption", {}, ...(md5s.length ? ["Examples of ", name(className)] : ["Type a class to see examples of it."])),
       element("div", {}, ...md5s.map((md5) => element("img", { src: imageUrl(md5, 256), alt: className }))),
     );
   }
@@ -107,7 +107,7 @@ function mount(root) {
     if (!queue.md5s[at]) return;
     await call("truth_answer", { md5: queue.md5s[at], answer: text });
     queue.said[at] = text;
-    at = Math.min(firstOpen(0), firstOpen(at));
+    at = firstOpen();
     draw();
     saved(text === queue.cant_tell ? "Saved. An image with no answer widens the interval." : "Saved to curation/truth.csv.");
     drawInterval().catch(report);
@@ -121,8 +121,11 @@ function mount(root) {
       inTurn(() => answer(special.get(text) ?? text));
     };
     search ??= choices({ names: [...queue.names, ...special.keys()], label: "Type its class, then Enter", choose, onHighlight: showExamples });
-    if (!picker.children.length) picker.append(search.input, search.list);
-    at = queue.md5s[placeOf()] ? placeOf() : firstOpen(0);
+    // The field keeps the focus, so it lets through the page's keys that no class needs.
+    search.input.passedKeys = [..."0123456-?"].filter((key) => !queue.names.some((one) => one.split(" ").some((word) => word.startsWith(key))));
+    const keys = element("p", { className: "note keyboard-only" }, "Ctrl+Z undoes. Esc leaves the field.");
+    if (!picker.children.length) picker.append(search.input, search.list, keys);
+    at = queue.md5s[placeOf()] ? placeOf() : firstOpen();
     draw();
     if (!interval.children.length) interval.append(element("p", { className: "note" }, "Working out the interval…"));
     drawInterval().catch(report);

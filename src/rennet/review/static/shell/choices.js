@@ -1,6 +1,6 @@
 // A search box over a list of names, which ignores case and accents.
 
-import { count, element, name } from "./dom.js";
+import { count, element, isSecondClick, name } from "./dom.js";
 
 const MOST_SHOWN = 200;
 // Letters that Unicode does not decompose.
@@ -50,7 +50,7 @@ export function choices({ names, label, choose, extra = () => null, onHighlight 
     options = found.slice(0, MOST_SHOWN).map((value) => ({ value, text: name(value), work: () => choose(value) }));
     options.push(...[extra(input.value.trim())].filter(Boolean));
     list.replaceChildren(...options.map(({ text, work }, place) =>
-      element("li", { role: "option", id: `${list.id}-${place}`, onclick: (event) => event.detail < 2 && work() }, text)));
+      element("li", { role: "option", id: `${list.id}-${place}`, onclick: (event) => isSecondClick(event) || work() }, text)));
     const note = (text) => list.append(element("li", { className: "note", role: "presentation" }, text));
     if (!options.length) note("No class has such a name.");
     if (found.length > MOST_SHOWN) note(`Type to search ${count(found.length - MOST_SHOWN, "more class", "more classes")}.`);

@@ -2,13 +2,13 @@
 //
 // A command has a `key`, a `text` and its `work`. It may have a `tone` (keep, drop or primary), and
 // be `disabled`, or `hidden` from the footer. Unless it `repeats`, a held key or a double click runs
-// it once. With `inEmptyField`, its key also works in a text field that has no text.
+// it once. With `inEmptyField`, its key also works in a text field that has no text. So do
+// the keys that the field lists as `passedKeys`.
 
-import { $, element } from "./dom.js";
+import { $, element, isSecondClick } from "./dom.js";
 import { inTurn } from "./turns.js";
 
 const KEY_NAMES = { arrowleft: "←", arrowright: "→", arrowup: "↑", arrowdown: "↓", escape: "Esc", enter: "Enter", " ": "Space" };
-const DOUBLE_TAP_MS = 250;
 const TYPING = "textarea, select, input:not([type=checkbox], [type=radio], [type=range])";
 
 let ofView = [];
@@ -22,13 +22,9 @@ export function keyCap(key) {
 }
 
 export function button(text, work, { key, tone = "", repeats = false, disabled = false } = {}) {
-  let clickedAt = -Infinity;
   const onclick = (event) => {
-    // Not every browser counts the taps of a double tap. A keyboard's click has no count.
-    const isSecond = event.detail > 1 || (event.detail && event.timeStamp - clickedAt < DOUBLE_TAP_MS);
-    clickedAt = event.timeStamp;
     if (event.detail) event.currentTarget.blur(); // Or Enter would press it again.
-    if (repeats || !isSecond) inTurn(() => work(event));
+    if (repeats || !isSecondClick(event)) inTurn(() => work(event));
   };
   return element("button", { type: "button", className: tone, disabled, onclick }, key ? keyCap(key) : null, text);
 }
@@ -54,7 +50,8 @@ document.addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.altKey || !event.key || document.querySelector("dialog[open]")) return;
   if (event.target.matches?.(TYPING)) {
     if (event.key === "Escape") event.target.blur();
-    if (event.target.value || !commandFor(event)?.inEmptyField) return;
+    const passes = commandFor(event)?.inEmptyField || event.target.passedKeys?.includes(event.key);
+    if (event.target.value || !passes) return;
   }
   if (event.target.matches?.("button, a, summary, input") && ["Enter", " "].includes(event.key)) return;
   if (commandFor(event)) event.preventDefault();

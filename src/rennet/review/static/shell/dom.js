@@ -15,3 +15,16 @@ export const name = (text) => element("bdi", {}, text);
 export const number = (value) => value.toLocaleString("en");
 
 export const count = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
+
+const DOUBLE_TAP = { ms: 250, pixels: 24 };
+let lastClick = null;
+
+/** Whether this is the second click of a double click. Call it once for each click. */
+export function isSecondClick(event) {
+  if (!event.detail) return false; // It came from the keyboard.
+  const earlier = lastClick;
+  lastClick = event;
+  // Not every browser counts the taps of a double tap.
+  const isNear = earlier && Math.hypot(event.x - earlier.x, event.y - earlier.y) < DOUBLE_TAP.pixels;
+  return event.detail > 1 || (isNear && event.timeStamp - earlier.timeStamp < DOUBLE_TAP.ms);
+}
