@@ -27,7 +27,7 @@ def search(
     from rennet.base.errors import RennetError
     from rennet.base.progress import note
     from rennet.project.paths import LEDGER, Project
-    from rennet.review.gallery import reviewable
+    from rennet.review.run import reviewable
     from rennet.searching.index import FeatureIndex, best_matches
     from rennet.searching.queries import TextQueries, example_vector
 
@@ -45,7 +45,7 @@ def search(
     else:
         query = example_vector(root, index, os.fspath(like))
     if not with_test:
-        count, images = len(images), reviewable(root)
+        count, images = len(images), reviewable(root, images)
         note(f"{count - len(images):,} images are left out, as they could reveal the test set.")
     return best_matches(images, index, query, top).select(
         "path", "score", "label", "fate", "reason"

@@ -10,6 +10,9 @@ from rennet.images.quality import Quality, quality_flags
 
 # In Sports, most images between this `off_topic` score and 0.5 are junk or debatable.
 SUSPECT_SCORE = 0.25
+# How the `detail` of an image that `overrule` dropped begins.
+BY_HAND, BY_RULE = "you dropped it", "it is like the examples of your rule"
+OVERRULED = pl.col("detail").str.contains(f"^({BY_HAND}|{BY_RULE})").fill_null(False)
 
 
 def choose_subset(
@@ -81,8 +84,8 @@ def overrule(
     keep = pl.coalesce(answer, pl.col("keep") & ~by_rule)
     why = (
         pl.when(answer.is_null())
-        .then(pl.format("its likeness to the examples of your rule {} is {}", "rule", "likeness"))
-        .otherwise(pl.lit("you dropped it"))
+        .then(pl.format(f"{BY_RULE} {{}}, with likeness {{}}", "rule", "likeness"))
+        .otherwise(pl.lit(BY_HAND))
     )
     return (
         subset.join(matches, on="md5", how="left", maintain_order="left")

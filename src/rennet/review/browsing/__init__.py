@@ -1,15 +1,13 @@
-"""Browsing, searching and deciding on many images at once."""
+"""Browsing, searching and deciding on many images at once.
 
-from collections.abc import Callable
-from typing import Any
+The `catalog` has a row for each image that may be shown, and the page names images by those rows'
+ids. `decided` adds what `curation/` says of them now, and `listing` filters and sorts them.
+`deciding` and `rules` turn an action into rows of the user's tables, and `next_run` tries those out
+before they are saved. `calls` is what the page in `static/browse/` may ask.
 
-from rennet.review.run import Run
-from rennet.review.session import Session
+Start with `calls`.
+"""
 
+from rennet.review.browsing.calls import calls, warm
 
-def calls(session: Session) -> list[Callable[..., Any]]:
-    return []
-
-
-def warm(run: Run) -> None:
-    """Load what the first grid needs."""
+__all__ = ["calls", "warm"]

@@ -1,0 +1,170 @@
+"""Turn Drop, Keep and Move on some images into rows of the user's tables.
+
+None of these rows teaches the filter, so each decides its own photograph and no other.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from rennet.base.errors import RennetError
+from rennet.base.wording import counted
+from rennet.copies.copy_fixes import copy_decisions, cuts_for, parse_copy_fixes
+from rennet.curation.decisions import Change, Decision
+from rennet.project.fates import KEPT
+from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES
+from rennet.report.reasons import REASONS
+from rennet.review.browsing.decided import LABEL_REASONS, Decided
+from rennet.review.browsing.next_run import next_ledger, warn_of_lost_classes
+
+HAS_PICTURE = pl.col("group").is_not_null()
+# What to do about an image that Keep can't put back, by its reason.
+WAYS_BACK = {
+    "duplicate": "If they are different photographs, enlarge it and choose Not a copy.",
+    "small_class": "Move it to another class, merge its class, or lower `split.min_images`.",
+    "over_cap": "Raise `split.cap`.",
+    "wrong_label": "Move it to a class that is in the data set.",
+}
+WOULD_LEAK = "Putting it back would leak between the splits."
+NO_PICTURE = "Mend the file or its label in the archive."
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The `changes` to save, and what they do, `said` in words.
+
+    `remarks` are about the images for which the action did something else, or nothing. With a
+    `warning`, the user is asked first.
+    """
+
+    changes: Sequence[Change]
+    said: str
+    remarks: Sequence[str] = field(default=())
+    warning: str = ""
+
+
+def filter_rows(decided: Decided, images: pl.DataFrame, keep: bool) -> list[Decision]:
+    """Rows that decide only these images. An image that already has this answer gets none."""
+    new = images.filter(HAS_PICTURE, pl.col("answer").ne_missing(keep))
+    # Dropping an example again must not bring back a rule that has ended.
+    ended = {label.rule for label in decided.labels} - {rule.name for rule in decided.rules} - {""}
+    no_rule = {label.md5 for label in decided.labels if label.rule in ended}
+    return [
+        {"path": path, "keep": "yes" if keep else "no", "md5": md5, "teach": "no"}
+        | ({"rule": "", "likeness": ""} if md5 in no_rule else {})
+        for path, md5 in new.unique("md5", keep="first", maintain_order=True)["path", "md5"].rows()
+    ]
+
+
+def with_copies(decided: Decided, images: pl.DataFrame) -> pl.DataFrame:
+    """`images` and their copies, one of which would otherwise take a dropped image's place."""
+    return decided.shown.join(images, on="group", how="semi", maintain_order="left")
+
+
+def drop(decided: Decided, images: pl.DataFrame) -> Plan:
+    pictures = images.filter(HAS_PICTURE)
+    copies = with_copies(decided, pictures)
+    changes = [Change(FILTER_LABELS, filter_rows(decided, copies, keep=False))]
+    remarks = []
+    if others := len(copies) - len(pictures):
+        remarks.append(f"{counted(others, 'copy', 'copies')} of the same photographs went too.")
+    warning = warn_of_lost_classes(decided, decided.after(changes))
+    return Plan(changes, f"Drop {counted(len(pictures), 'image')}", remarks, warning)
+
+
+def keep(decided: Decided, images: pl.DataFrame) -> Plan:
+    """Keep the images, and put back those that were dropped. One that can't return gets no row."""
+
+    def changes_for(kept: pl.DataFrame) -> list[Change]:
+        confirmed = kept.filter(pl.col("path").is_in(to_confirm.implode()))
+        rows = filter_rows(decided, kept, keep=True)
+        return [Change(FILTER_LABELS, rows), _label_change(decided, confirmed, None)]
+
+    wrong = pl.col("fixed") & (pl.col("true_label").is_null() | (pl.col("decision") == "copy"))
+    to_confirm = images.filter(pl.col("reason").is_in(LABEL_REASONS) | wrong)["path"]
+    refused, away = images.clear(), images.filter(~pl.col("stays"))
+    if len(away):
+        refused = _still_dropped(decided, changes_for(images), away)
+        # An image that was dropped as junk may also be under several classes.
+        if len(in_conflict := refused.filter(pl.col("reason").is_in(LABEL_REASONS))):
+            to_confirm = pl.concat([to_confirm, in_conflict["path"]])
+            refused = _still_dropped(decided, changes_for(images), away)
+    kept = images.join(refused, on="path", how="anti", maintain_order="left")
+    back = len(kept.filter(~pl.col("stays") | (pl.col("reason") == "cleansed")))
+    said = f"{'Put back' if back == len(kept) else 'Keep'} {counted(len(kept), 'image')}"
+    return Plan(changes_for(kept), said, _why_not(refused, "come back"))
+
+
+def move(decided: Decided, images: pl.DataFrame, label: str) -> Plan:
+    if label not in decided.run.classes:
+        raise RennetError(f"There is no class {label!r}.", "Choose one from the list.")
+
+    def changes_for(moved: pl.DataFrame) -> list[Change]:
+        rows = filter_rows(decided, moved.filter(pl.col("answer").eq_missing(False)), keep=True)
+        return [Change(FILTER_LABELS, rows), _label_change(decided, moved, label)]
+
+    ledger = next_ledger(decided.after(changes_for(images)))
+    holders = ledger.filter(KEPT, label=label).group_by("group").agg(holder=pl.min("path"))
+    images = images.join(holders, on="group", how="left", maintain_order="left")
+    moved = images.drop_nulls("holder")
+    refused = ledger.join(images.filter(pl.col("holder").is_null()), on="path", how="semi")
+    remarks = _why_not(refused, "move")
+    holder_folders = decided.files.select(holder="path", holder_folder="folder")
+    twins = moved.join(holder_folders, on="holder", maintain_order="left")
+    if len(twins := twins.filter(pl.col("holder_folder") != pl.col("folder"))):
+        path, holder = twins["path", "holder"].row(0)
+        more = f" So it is for {counted(len(twins) - 1, 'more image')}." if len(twins) > 1 else ""
+        remarks.append(
+            f"{path} and {holder} are one photograph. {label} keeps it once, as {holder}.{more}"
+        )
+    return Plan(changes_for(moved), f"Move {counted(len(moved), 'image')} to {label}", remarks)
+
+
+def separate(decided: Decided, images: pl.DataFrame) -> Plan:
+    """Say that each duplicate is another photograph than the copy that stays, so both are kept."""
+    pairs = images.filter(reason="duplicate").join(
+        decided.files.select(detail="path", other_md5="md5"), on="detail", maintain_order="left"
+    )
+    if (pairs["md5"] == pairs["other_md5"]).any():
+        raise RennetError("The two files are identical, byte for byte.", "One of them is enough.")
+    rows = pairs.select("path", "md5", "other_md5", other_path="detail", same=pl.lit("no"))
+
+    def check(data: bytes) -> None:
+        cuts_for([], copy_decisions(parse_copy_fixes(data, COPY_FIXES), decided.run.ledger))
+
+    changes = [Change(COPY_FIXES, rows.to_dicts(), check=check)]
+    return Plan(changes, f"Keep {counted(len(pairs), 'image')} apart from its copy")
+
+
+def _label_change(decided: Decided, images: pl.DataFrame, label: str | None) -> Change:
+    """Give the images this `label`, or with None confirm each one's own.
+
+    A fix covers all copies in one folder, so any rows about the other copies are deleted.
+    """
+    images = images.filter(HAS_PICTURE).unique(["group", "folder"], keep="first", maintain_order=True)
+    covered = decided.shown.filter("fixed").join(images, on=["group", "folder"], how="semi")
+    rows = [
+        {"path": path, "md5": md5, "label": folder}
+        | {"right": "yes" if (right := label in (None, folder)) else "no"}
+        | {"new_label": "" if right else label}
+        for path, md5, folder in images["path", "md5", "folder"].rows()
+    ]
+    return Change(LABEL_FIXES, rows, covered.select("path", "md5", label="folder").to_dicts())
+
+
+def _still_dropped(decided: Decided, changes: list[Change], images: pl.DataFrame) -> pl.DataFrame:
+    return next_ledger(decided.after(changes)).filter(~KEPT).join(images, on="path", how="semi")
+
+
+def _why_not(refused: pl.DataFrame, doing: str) -> list[str]:
+    """For each reason among these rows of the next ledger, a remark that says what to do."""
+    remarks = []
+    for _, rows in refused.sort("reason", "path").group_by("reason", maintain_order=True):
+        path, reason, detail, group = rows["path", "reason", "detail", "group"].row(0)
+        why = detail if reason == "wrong_label" else REASONS[reason]
+        why += f" ({detail})" if detail and reason != "wrong_label" else ""
+        more = f" Nor can {counted(len(rows) - 1, 'more image')}." if len(rows) > 1 else ""
+        way = WAYS_BACK.get(reason, WOULD_LEAK) if group else NO_PICTURE
+        remarks.append(f"{path} can't {doing}, since {why}.{more} {way}")
+    return remarks
