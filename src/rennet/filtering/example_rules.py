@@ -12,13 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from rennet.base.arrays import Floats
+from rennet.base.arrays import Floats, Ints
 from rennet.filtering.filter_labels import FilterLabel
 from rennet.numerics.slicing import map_slices, on_one_core
 from rennet.numerics.whitening import Whitening
 
 # The ridge, as a share of the features' total variance. It is the one in `foreignness`.
 RIDGE = 0.02
+# The share of a class's mean that is taken from its images. On Sports, a half found junk better
+# than none or all.
+CLASS_SHARE = 0.5
 # The whitening is fitted on about this many images at most.
 SAMPLE, BLOCK = 20_000, 4096
 DECIMALS = 3
@@ -53,44 +56,72 @@ def rules_of(labels: Sequence[FilterLabel]) -> list[Rule]:
 class Likeness:
     """Compares images with a set of examples, by the cosine to their mean in whitened features.
 
-    This is exemplar LDA. Whitening discounts what the archive's images have in common, so that a
-    tennis logo is like other logos, and not like other pictures of tennis.
+    This is exemplar LDA. A part of its class's mean is first taken from each image, so that a
+    tennis logo is like other logos, more than it is like other pictures of tennis.
     """
 
     @on_one_core
     def __init__(self, md5s: pl.Series, features: Floats, images: pl.DataFrame) -> None:
-        """`md5s` and `features` are the whole table of features. `images` has `md5` and `given`.
+        """`md5s` and `features` are the whole table of features.
 
-        The archive's own test set has no say in the whitening.
+        `images` has each file's `md5`, `label` and `given`. The archive's own test set has no say
+        in the means or in the whitening.
         """
+        from scipy.sparse import csr_array
+
         self.md5s, self._features = md5s, features.astype(np.float32, copy=False)
-        outside_test = images.filter(pl.col("given").ne_missing("test"))["md5"]
-        rows = md5s.is_in(outside_test.implode()).arg_true().to_numpy()
-        sample = self._features[rows[:: len(rows) // SAMPLE + 1] if len(rows) else slice(SAMPLE)]
+        distinct = images.group_by("md5").agg(
+            pl.min("label"), counts=pl.col("given").ne_missing("test").any()
+        )
+        distinct = md5s.to_frame("md5").join(distinct, on="md5", how="left", maintain_order="left")
+        self._classes = distinct["label"].fill_null("").rank("dense").cast(pl.Int64).to_numpy() - 1
+        rows = distinct["counts"].fill_null(False).arg_true().to_numpy().astype(np.int64)
+        shape = self._classes.max() + 1, len(md5s)
+        members = csr_array((np.ones(len(rows), np.float32), (self._classes[rows], rows)), shape)
+        sums, sizes = members @ self._features, members.sum(axis=1)[:, None]
+        mean = sums.sum(axis=0) / len(rows)
+        self._origins = mean + CLASS_SHARE * (sums - sizes * mean) / sizes.clip(1)
+
+        sample = self._centred(rows[:: len(rows) // SAMPLE + 1])
         whitening = Whitening.fit(sample, divisor=len(sample))
-        self._mean = whitening.mean
-        self._matrix = whitening.matrix(RIDGE * float(whitening.eigenvalues.sum()) + 1e-9)
-        self._matrix = self._matrix.astype(np.float32)
+        ridge = RIDGE * float(whitening.eigenvalues.sum()) + 1e-9
+        self._matrix = whitening.matrix(ridge).astype(np.float32)
 
         def lengths(block: slice) -> Floats:
-            white = (self._features[block] - self._mean) @ self._matrix
-            return np.asarray(np.linalg.norm(white, axis=1).clip(1e-12))
+            return np.asarray(np.linalg.norm(self._centred(block) @ self._matrix, axis=1))
 
-        self._lengths = np.concatenate(list(map_slices(lengths, len(md5s), BLOCK)))
+        self._lengths = np.concatenate(list(map_slices(lengths, len(md5s), BLOCK))).clip(1e-12)
+
+    def _centred(self, rows: Ints | slice) -> Floats:
+        return np.asarray(self._features[rows] - self._origins[self._classes[rows]])
+
+    def directions(self, rows: Ints) -> Floats:
+        """These rows' whitened unit vectors."""
+        return np.asarray(self._centred(rows) @ self._matrix / self._lengths[rows, None])
 
     @on_one_core
     def to(self, examples: Iterable[str]) -> Floats:
         """Each of `md5s`' likeness, from -1 to 1. It is 0 if no example is in the archive."""
-        rows = self.md5s.is_in(list(examples)).to_numpy()
-        centre = (1 / self._lengths[rows]) @ (self._features[rows] - self._mean) @ self._matrix
+        rows = np.flatnonzero(self.md5s.is_in(list(examples)))
+        centre = (1 / self._lengths[rows]) @ self._centred(rows) @ self._matrix
         weights = self._matrix @ (centre / max(np.linalg.norm(centre), np.float32(1e-12)))
-        cosines = (self._features @ weights - self._mean @ weights) / self._lengths
-        return np.asarray(cosines.astype(np.float64).round(DECIMALS))
+        products = self._features @ weights - (self._origins @ weights)[self._classes]
+        return np.asarray((products / self._lengths).astype(np.float64).round(DECIMALS))
 
     def matches(self, rule: Rule) -> pl.DataFrame:
         """The `md5` of each image that `rule` drops, with the `rule`'s name and its `likeness`."""
         table = pl.DataFrame({"md5": self.md5s, "likeness": self.to(rule.examples)})
         return table.filter(pl.col("likeness") >= rule.least).with_columns(rule=pl.lit(rule.name))
+
+
+def among_themselves(likenesses: Floats) -> float:
+    """The examples' median likeness to the other examples, from their likenesses to all of them.
+
+    The examples' unit vectors sum to a length that equals the sum of those likenesses.
+    """
+    length = likenesses.sum()
+    others = np.sqrt((length**2 - 2 * length * likenesses + 1).clip(1e-9))
+    return float(np.median((length * likenesses - 1) / others)) if len(likenesses) > 1 else 0.0
 
 
 def first_matches(matches: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -65,7 +65,7 @@ class Saving:
 
     def _save(self, view: View, plan: Plan, anyway: bool) -> dict[str, Any]:
         if plan.warning and not anyway:
-            return {"warning": plan.warning}
+            return {"said": plan.said, "warning": plan.warning}
         if saved := any(change.rows for change in plan.changes):
             self._session.record(view, plan.said, plan.changes)
         return {"saved": saved, "said": plan.said, "remarks": plan.remarks}

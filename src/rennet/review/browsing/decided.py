@@ -103,7 +103,9 @@ class Decided:
     def _separated(self, files: pl.DataFrame) -> pl.Series:
         """The paths of the duplicates that the user has told apart from the copy that stays."""
         fixes = parse_copy_fixes(self.tables[COPY_FIXES], COPY_FIXES)
-        apart = ["".join(pair) for pair, (same, _) in copy_decisions(fixes, files).items() if not same]
+        apart = [
+            "".join(pair) for pair, (same, _) in copy_decisions(fixes, files).items() if not same
+        ]
         duplicates = files.filter(reason="duplicate").select("path", "md5", "detail")
         pairs = duplicates.join(files.select(detail="path", kept="md5"), on="detail")
         pair = pl.min_horizontal("md5", "kept") + pl.max_horizontal("md5", "kept")
@@ -146,7 +148,10 @@ def _returns_or_moves(leaves: pl.Expr) -> pl.Expr:
         | reason.is_in(FILTER_REASONS)
         | (has_label & reason.is_in([*LABEL_REASONS, "small_class"]) & _label_helps())
         | (has_label & KEPT & (pl.col("label") != pl.col("true_label")))
-        | ((reason == "duplicate") & (pl.col("separated") | (pl.col("answer") & ~better_copy_stays)))
+        | (
+            (reason == "duplicate")
+            & (pl.col("separated") | (pl.col("answer") & ~better_copy_stays))
+        )
     )
 
 

@@ -4,7 +4,7 @@ None of these rows teaches the filter, so each decides its own photograph and no
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -34,13 +34,13 @@ NO_PICTURE = "Mend the file or its label in the archive."
 class Plan:
     """The `changes` to save, and what they do, `said` in words.
 
-    `remarks` are about the images for which the action did something else, or nothing. With a
-    `warning`, the user is asked first.
+    `remarks` are about the images for which the action did more, or nothing. With a `warning`,
+    the user is asked first.
     """
 
     changes: Sequence[Change]
     said: str
-    remarks: Sequence[str] = field(default=())
+    remarks: Sequence[str] = ()
     warning: str = ""
 
 
@@ -110,15 +110,18 @@ def move(decided: Decided, images: pl.DataFrame, label: str) -> Plan:
     moved = images.drop_nulls("holder")
     refused = ledger.join(images.filter(pl.col("holder").is_null()), on="path", how="semi")
     remarks = _why_not(refused, "move")
+    warning = ""
     holder_folders = decided.files.select(holder="path", holder_folder="folder")
     twins = moved.join(holder_folders, on="holder", maintain_order="left")
     if len(twins := twins.filter(pl.col("holder_folder") != pl.col("folder"))):
         path, holder = twins["path", "holder"].row(0)
         more = f" So it is for {counted(len(twins) - 1, 'more image')}." if len(twins) > 1 else ""
-        remarks.append(
-            f"{path} and {holder} are one photograph. {label} keeps it once, as {holder}.{more}"
+        warning = (
+            f"{path} and {holder} are one photograph, and a class keeps one copy. So {label} would "
+            f"have only {holder}, and the other would be dropped.{more}"
         )
-    return Plan(changes_for(moved), f"Move {counted(len(moved), 'image')} to {label}", remarks)
+    said = f"Move {counted(len(moved), 'image')} to {label}"
+    return Plan(changes_for(moved), said, remarks, warning)
 
 
 def separate(decided: Decided, images: pl.DataFrame) -> Plan:
@@ -142,7 +145,9 @@ def _label_change(decided: Decided, images: pl.DataFrame, label: str | None) -> 
 
     A fix covers all copies in one folder, so any rows about the other copies are deleted.
     """
-    images = images.filter(HAS_PICTURE).unique(["group", "folder"], keep="first", maintain_order=True)
+    images = images.filter(HAS_PICTURE).unique(
+        ["group", "folder"], keep="first", maintain_order=True
+    )
     covered = decided.shown.filter("fixed").join(images, on=["group", "folder"], how="semi")
     rows = [
         {"path": path, "md5": md5, "label": folder}

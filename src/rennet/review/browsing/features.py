@@ -22,7 +22,8 @@ def feature_rows(run: Run) -> Ints:
 
 def likeness(run: Run) -> Likeness:
     found = run.once(index)
-    return Likeness(found.md5s, found.features, run.once(catalog).files.drop_nulls("group"))
+    images = run.once(catalog).files.drop_nulls("group").select("md5", "given", label="folder")
+    return Likeness(found.md5s, found.features, images)
 
 
 def places(run: Run) -> Floats:

@@ -74,7 +74,9 @@ def count_facets(shown: pl.DataFrame, where: Mapping[str, str]) -> list[dict[str
         if not values:
             continue
         matches = matching(shown, {key: where[key] for key in where if key != name})
-        rows = shown.select("path", *(v.alias(str(i)) for i, v in enumerate(values))).filter(matches)
+        rows = shown.select("path", *(v.alias(str(i)) for i, v in enumerate(values))).filter(
+            matches
+        )
         counts = (
             rows.unpivot(index="path")
             .drop_nulls("value")
@@ -97,7 +99,8 @@ def sorts_of(shown: pl.DataFrame) -> dict[str, str]:
     return {
         name: title
         for name, title in titles.items()
-        if name == JUNK or (name in shown and 0 < as_numbers(shown[name]).count() == shown[name].count())
+        if name == JUNK
+        or (name in shown and 0 < as_numbers(shown[name]).count() == shown[name].count())
     }
 
 

@@ -10,7 +10,6 @@ from starlette.responses import Response
 
 from rennet.base.errors import RennetError
 from rennet.report.explanation import explain_file
-from rennet.report.reasons import REASONS
 from rennet.review.browsing import features
 from rennet.review.browsing.catalog import catalog
 from rennet.review.browsing.decided import Decided
@@ -60,7 +59,6 @@ class Looking:
         return rows.select(
             *CARD,
             md5=pl.when(pl.col("group").is_not_null()).then("md5"),
-            why=pl.col("reason").replace(REASONS),
             value=pl.when(pl.lit(values).is_finite()).then(pl.lit(values)),
         ).to_dicts()
 
@@ -108,7 +106,9 @@ class Looking:
         md5s = decided.shown["md5"]
         return {
             "suspects": suspects.tolist(),
-            "clusters": [{"ids": ids.tolist(), "md5s": md5s[ids[:3]].to_list()} for ids in clusters],
+            "clusters": [
+                {"ids": ids.tolist(), "md5s": md5s[ids[:3]].to_list()} for ids in clusters
+            ],
         }
 
     def map_places(self, run: str = "") -> Response:

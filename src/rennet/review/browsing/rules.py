@@ -8,14 +8,16 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.wording import counted
 from rennet.curation.decisions import Change
-from rennet.filtering.example_rules import DECIMALS
+from rennet.filtering.example_rules import DECIMALS, among_themselves
 from rennet.project.paths import FILTER_LABELS
 from rennet.review.browsing import features
 from rennet.review.browsing.decided import Decided
 from rennet.review.browsing.deciding import HAS_PICTURE, Plan, filter_rows, with_copies
 from rennet.review.browsing.next_run import warn_of_lost_classes
 
-# The threshold that is offered first, and the lowest that can be chosen.
+# The threshold that is offered first, unless the examples are more alike than that among
+# themselves, and the lowest that can be chosen. On Sports, an example of junk has 3.5 more junk
+# images and 0.4 good ones above the first.
 FIRST_LIKENESS, LEAST_LIKENESS = 0.3, 0.05
 
 
@@ -25,7 +27,9 @@ def preview(decided: Decided, selected: pl.DataFrame) -> dict[str, Any]:
     Of the hidden images only the likenesses are given, so that the page can count them.
     """
     examples = _examples(decided, selected)
-    others = _with_likeness(decided, examples).join(selected, on="group", how="anti")
+    files = _with_likeness(decided, examples)
+    own = files.join(examples, on="path", how="semi")["alike"].to_numpy()
+    others = files.join(selected, on="group", how="anti")
     others = others.filter("stays", ~pl.col("spared"), pl.col("alike") >= LEAST_LIKENESS)
     others = others.sort(-pl.col("alike"), "path")
     shown = others.drop_nulls("id")
@@ -34,7 +38,7 @@ def preview(decided: Decided, selected: pl.DataFrame) -> dict[str, Any]:
         "ids": shown["id"].to_list(),
         "likeness": shown["alike"].to_list(),
         "hidden": others.filter(pl.col("id").is_null())["alike"].to_list(),
-        "least": FIRST_LIKENESS,
+        "least": round(min(1, max(FIRST_LIKENESS, among_themselves(own))), DECIMALS),
         "lowest": LEAST_LIKENESS,
     }
 
@@ -46,8 +50,11 @@ def drop_like(
     if not 0 < (least := round(least, DECIMALS)) <= 1:
         raise RennetError(f"The likeness is {least}.", "Choose one above 0 and at most 1.")
     examples = _examples(decided, selected)
-    rule = {"teach": "no", "rule": _free_name(decided, examples["path"][0]), "likeness": str(least)}
-    rows = examples.select("path", pl.lit("no").alias("keep"), "md5").to_dicts()
+    rule = {"rule": _free_name(decided, examples["path"][0]), "likeness": str(least)}
+    # An example that the filter's probe has learned to drop stays among its labels.
+    taught = [label.md5 for label in decided.labels if label.teaches and not label.keep]
+    teach = pl.when(pl.col("md5").is_in(taught)).then(pl.lit("yes")).otherwise(pl.lit("no"))
+    rows = examples.select("path", pl.lit("no").alias("keep"), "md5", teach=teach).to_dicts()
     files = _with_likeness(decided, examples).drop_nulls("id")
     spared = files.filter(pl.col("id").is_in(list(spared_ids)))
     matches = (pl.col("alike") >= least) & ~pl.col("spared") & ~pl.col("id").is_in(list(spared_ids))

@@ -27,5 +27,5 @@ def junk_clusters(decided: Decided) -> tuple[Ints, list[Ints]]:
     run, scores = decided.run, junk_by_id(decided)
     left = decided.shown.filter("stays", pl.col("decision").is_null())["id"].to_numpy()
     suspects = left[np.argsort(-scores[left], kind="stable")[: suspect_count(len(left))]]
-    vectors = run.once(features.index).features[run.once(features.feature_rows)[suspects]]
+    vectors = run.once(features.likeness).directions(run.once(features.feature_rows)[suspects])
     return suspects, [suspects[rows] for rows in cluster_suspects(vectors, scores[suspects])]

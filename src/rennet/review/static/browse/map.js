@@ -13,7 +13,7 @@ import { selecting } from "./selection.js";
 import { pictureOf, shortNumber } from "./tile.js";
 
 const MOST_IN_LEGEND = 60;
-const brightAndFaded = (colour) => [colour, colour.with(3, 35)];
+const brightAndFaded = (colour) => [colour, colour.with(3, 60)];
 
 export function mountMap(root) {
   const scatter = new Scatter();

@@ -44,7 +44,7 @@ export async function previewRule(examples) {
   slider.oninput = () => reach(slider.value);
   const dialog = openDialog(
     `Drop ${count(examples.length, "image")}, and those like ${examples.length > 1 ? "them" : "it"}`,
-    element("div", { className: "examples" }, ...found.examples.map((md5) => element("img", { src: imageUrl(md5, 96), alt: "An example" }))),
+    element("div", { className: "rule-examples" }, ...found.examples.map((md5) => element("img", { src: imageUrl(md5, 96), alt: "An example" }))),
     element("label", { className: "reach" }, "Fewer", slider, "More"),
     summary,
     element("p", { className: "note" }, "Click a marked image to keep it, or an unmarked one to reach that far. The rule also drops such images when they are added later."),

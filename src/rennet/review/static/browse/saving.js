@@ -9,8 +9,8 @@ import { previewRule } from "./rule.js";
 async function save(name, body) {
   let answer = await call(name, body);
   if (answer.warning) {
-    const question = { title: "A class would be lost", body: element("p", {}, ...withCode(answer.warning)) };
-    if (!(await ask({ ...question, yes: "Drop anyway", tone: "drop", risky: true }))) return false;
+    const question = { title: `${answer.said}?`, body: element("p", {}, ...withCode(answer.warning)) };
+    if (!(await ask({ ...question, yes: "Save anyway", tone: "drop", risky: true }))) return false;
     answer = await call(name, { ...body, anyway: true });
   }
   const remarks = answer.remarks.join(" ");

@@ -67,7 +67,7 @@ export function selecting(view, grid, { changed = () => {}, done = () => {} } = 
     for (const one of buttons.slice(0, -1)) one.disabled = !grid.selected.size;
   };
   grid.onChange();
-  grid.onOpen = (place) => inTurn(() => openDetail(view, grid, place, refresh));
+  grid.onOpen = (place) => void inTurn(() => openDetail(view, grid, place, refresh));
   const byKeyOnly = [
     ...inBar,
     { key: "ctrl+a", text: "All", work: () => grid.select(grid.ids) },
