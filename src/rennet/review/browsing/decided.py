@@ -35,6 +35,7 @@ class Decided:
         self.given_answers = run.once(_given_answers)
         self.rules = rules_of(self.labels)
         self.fixes = parse_label_fixes(tables[LABEL_FIXES], LABEL_FIXES)
+        self.pairs = copy_decisions(parse_copy_fixes(tables[COPY_FIXES], COPY_FIXES), run.ledger)
 
     @staticmethod
     def now(run: Run) -> "Decided":
@@ -89,7 +90,10 @@ class Decided:
             pl.col("given").eq_missing("test"),
             pl.col("group").is_null(),
         )
-        files = _with_twins(files.with_columns(spared=spared)).with_columns(decision=_decision())
+        apart = [md5 for pair, (same, _) in self.pairs.items() if not same for md5 in pair]
+        files = _with_twins(files.with_columns(spared=spared), apart).with_columns(
+            decision=_decision()
+        )
         leaves = pl.col("decision").is_in(["drop", "like", "copy"]).fill_null(False)
         pending = pl.when(leaves).then(KEPT).otherwise(_returns_or_moves(leaves)).fill_null(False)
         files = files.with_columns(pending=pending)
@@ -102,19 +106,19 @@ class Decided:
 
     def _separated(self, files: pl.DataFrame) -> pl.Series:
         """The paths of the duplicates that the user has told apart from the copy that stays."""
-        fixes = parse_copy_fixes(self.tables[COPY_FIXES], COPY_FIXES)
-        apart = [
-            "".join(pair) for pair, (same, _) in copy_decisions(fixes, files).items() if not same
-        ]
+        apart = ["".join(pair) for pair, (same, _) in self.pairs.items() if not same]
         duplicates = files.filter(reason="duplicate").select("path", "md5", "detail")
         pairs = duplicates.join(files.select(detail="path", kept="md5"), on="detail")
         pair = pl.min_horizontal("md5", "kept") + pl.max_horizontal("md5", "kept")
         return pairs.filter(pair.is_in(apart))["path"]
 
 
-def _with_twins(files: pl.DataFrame) -> pl.DataFrame:
-    """Add each moved image's `twin`: a copy of it that its new class already has, if any."""
-    moved = pl.col("true_label") != pl.col("folder")
+def _with_twins(files: pl.DataFrame, apart: list[str]) -> pl.DataFrame:
+    """Add each moved image's `twin`: a copy of it that its new class already has, if any.
+
+    An image has none if it is among the MD5s that the user has told `apart` from another.
+    """
+    moved = (pl.col("true_label") != pl.col("folder")) & ~pl.col("md5").is_in(apart)
     remains = ~pl.col("fixed") | (pl.col("true_label") == pl.col("folder"))
     twins = (
         files.join(files.filter(moved), on="group", how="semi")

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from rennet.base.errors import RennetError
-from rennet.base.wording import counted
 from rennet.copies.copy_fixes import copy_decisions, cuts_for, parse_copy_fixes
 from rennet.curation.decisions import Change, Decision
 from rennet.project.fates import KEPT
 from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES
 from rennet.report.reasons import REASONS
+from rennet.review.browsing.counts import counted
 from rennet.review.browsing.decided import LABEL_REASONS, Decided
 from rennet.review.browsing.next_run import next_ledger, warn_of_lost_classes
+from rennet.review.moves import class_named, copy_in
 
 HAS_PICTURE = pl.col("group").is_not_null()
 # What to do about an image that Keep can't put back, by its reason.
@@ -97,31 +98,39 @@ def keep(decided: Decided, images: pl.DataFrame) -> Plan:
 
 
 def move(decided: Decided, images: pl.DataFrame, label: str) -> Plan:
-    if label not in decided.run.classes:
-        raise RennetError(f"There is no class {label!r}.", "Choose one from the list.")
+    label = class_named(decided.run, label)
 
     def changes_for(moved: pl.DataFrame) -> list[Change]:
         rows = filter_rows(decided, moved.filter(pl.col("answer").eq_missing(False)), keep=True)
         return [Change(FILTER_LABELS, rows), _label_change(decided, moved, label)]
 
     ledger = next_ledger(decided.after(changes_for(images)))
-    holders = ledger.filter(KEPT, label=label).group_by("group").agg(holder=pl.min("path"))
-    images = images.join(holders, on="group", how="left", maintain_order="left")
-    moved = images.drop_nulls("holder")
-    refused = ledger.join(images.filter(pl.col("holder").is_null()), on="path", how="semi")
-    remarks = _why_not(refused, "move")
-    warning = ""
-    holder_folders = decided.files.select(holder="path", holder_folder="folder")
-    twins = moved.join(holder_folders, on="holder", maintain_order="left")
-    if len(twins := twins.filter(pl.col("holder_folder") != pl.col("folder"))):
-        path, holder = twins["path", "holder"].row(0)
-        more = f" So it is for {counted(len(twins) - 1, 'more image')}." if len(twins) > 1 else ""
-        warning = (
-            f"{path} and {holder} are one photograph, and a class keeps one copy. So {label} would "
-            f"have only {holder}, and the other would be dropped.{more}"
-        )
+    arrives = pl.col("group").is_in(ledger.filter(KEPT, label=label)["group"].implode())
+    moved = images.filter(arrives)
+    refused = ledger.join(images, on="path", how="semi").join(moved, on="path", how="anti")
     said = f"Move {counted(len(moved), 'image')} to {label}"
-    return Plan(changes_for(moved), said, remarks, warning)
+    warning = _warn_of_copies(decided, moved, label)
+    return Plan(changes_for(moved), said, _why_not(refused, "move"), warning)
+
+
+def _warn_of_copies(decided: Decided, moved: pl.DataFrame, label: str) -> str:
+    """A warning if the class `label` already has some of these photographs, or ""."""
+    joined = [md5 for pair, (same, _) in decided.pairs.items() if same for md5 in pair]
+    may_have_copy = (pl.col("folder").n_unique().over("group") > 1) | pl.col("md5").is_in(joined)
+    candidates = with_copies(decided, moved).filter(may_have_copy).join(moved, on="id", how="semi")
+    twins = [
+        (path, copy[0])
+        for path, md5, folder in candidates["path", "md5", "folder"].rows()
+        if folder != label and (copy := copy_in(decided.run, md5, folder, label))
+    ]
+    if not twins:
+        return ""
+    path, copy_path = twins[0]
+    more = f" The same holds for {counted(len(twins) - 1, 'more image')}." if twins[1:] else ""
+    return (
+        f"{path} and {copy_path} are one photograph. {label} already has it, and a class keeps one "
+        f"copy. So {path} would be dropped, and not moved.{more}"
+    )
 
 
 def separate(decided: Decided, images: pl.DataFrame) -> Plan:

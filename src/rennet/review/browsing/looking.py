@@ -102,10 +102,10 @@ class Looking:
 
     def junk_clusters(self, run: str = "") -> dict[str, Any]:
         decided = Decided.now(self._session.run(run))
-        suspects, clusters = junk_clusters(decided)
+        ranked, clusters = junk_clusters(decided)
         md5s = decided.shown["md5"]
         return {
-            "suspects": suspects.tolist(),
+            "ranked": ranked.tolist(),
             "clusters": [
                 {"ids": ids.tolist(), "md5s": md5s[ids[:3]].to_list()} for ids in clusters
             ],

@@ -23,9 +23,10 @@ def junk_by_id(decided: Decided) -> Floats:
 
 
 def junk_clusters(decided: Decided) -> tuple[Ints, list[Ints]]:
-    """The ids of the suspects, likeliest first, and the same ids in clusters of look-alikes."""
+    """The undecided ids, likeliest junk first, and the first of them in clusters."""
     run, scores = decided.run, junk_by_id(decided)
     left = decided.shown.filter("stays", pl.col("decision").is_null())["id"].to_numpy()
-    suspects = left[np.argsort(-scores[left], kind="stable")[: suspect_count(len(left))]]
+    ranked = left[np.argsort(-scores[left], kind="stable")]
+    suspects = ranked[: suspect_count(len(left))]
     vectors = run.once(features.likeness).directions(run.once(features.feature_rows)[suspects])
-    return suspects, [suspects[rows] for rows in cluster_suspects(vectors, scores[suspects])]
+    return ranked, [suspects[rows] for rows in cluster_suspects(vectors, scores[suspects])]

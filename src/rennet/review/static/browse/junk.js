@@ -6,14 +6,14 @@ import { count, element } from "../shell/dom.js";
 import { Grid } from "./grid.js";
 import { selecting } from "./selection.js";
 
-const ABOUT_ALL = "The likeliest junk that is left comes first. Shift-click the last that is junk, and drop.";
+const ABOUT_ALL = "The likeliest junk comes first, and the order learns from each drop. Shift-click selects a range.";
 const ABOUT_CLUSTER = "These look alike, and may be junk. Click any that belong, and drop the rest.";
 
 export function mountJunk(root) {
   const grid = new Grid({ side: 170, empty: "Looking for junk…" });
   const list = element("nav", { className: "clusters", ariaLabel: "Clusters" });
   const about = element("span", { className: "counts" });
-  // The first group holds all the suspects, and each other one a cluster.
+  // The first group holds all the undecided images, and each other one a cluster.
   let groups = [], at = 0;
 
   function open(place) {
@@ -23,7 +23,7 @@ export function mountJunk(root) {
     about.textContent = at ? ABOUT_CLUSTER : ABOUT_ALL;
     list.replaceChildren(...groups.map((group, place) => {
       const pictures = element("span", {}, ...group.md5s.map((md5) => element("img", { src: imageUrl(md5, 96), alt: "" })));
-      const text = place ? count(group.ids.length, "image") : `All ${count(group.ids.length, "suspect")}`;
+      const text = place ? count(group.ids.length, "image") : "All, likeliest first";
       const made = button(pictures, () => open(place), { tone: group.decided ? "decided" : "" });
       made.append(group.decided ? `✓ ${text}` : text);
       return Object.assign(made, { ariaPressed: String(place === at) });
@@ -32,8 +32,8 @@ export function mountJunk(root) {
   }
 
   async function propose() {
-    const { suspects, clusters } = await call("junk_clusters");
-    groups = [{ ids: suspects, md5s: [] }, ...clusters];
+    const { ranked, clusters } = await call("junk_clusters");
+    groups = [{ ids: ranked, md5s: [] }, ...clusters];
     grid.note.textContent = "Every image is decided.";
     open(0);
   }
