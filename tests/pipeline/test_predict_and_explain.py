@@ -5,24 +5,33 @@ import subprocess
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import softmax
 
 import rennet
 from helpers import AWKWARD, ledger_of, run
 from rennet.curation.tables import read_table
+from rennet.encoders.device import Device
+from rennet.project.paths import Project
+from rennet.training.choosing import default_cell
 
 
 @pytest.mark.parametrize(
     "cell", ["probe-raw", "probe-cleansed", "zero_shot-ensemble", "resnet18.a1_in1k-raw-42"]
 )
-def test_predict_reproduces_the_saved_probabilities(finished, cell, empty_cache):
+def test_predict_gives_the_saved_probabilities_at_the_cells_temperature(
+    finished, cell, empty_cache, monkeypatch
+):
+    monkeypatch.setattr(Device, "in_float32", lambda device: device)  # As the run embedded.
     folder = finished / "data/runs" / cell
-    classes = json.loads((folder / "model.json").read_bytes())["classes"]
+    about = json.loads((folder / "model.json").read_bytes())
+    classes, temperature = about["classes"], about["confidence"]["temperature"]
     saved = pl.read_parquet(folder / "predictions.parquet").filter(fate="test")
     saved = saved.join(ledger_of(finished), on=["md5", "label"])
     paths = [finished / "images" / path for path in saved["path"]]
     found = rennet.predict(paths, cell=cell, top=99, project=finished)
     probs = found.pivot("label", index="path", values="probability").select(classes).to_numpy()
-    assert probs == pytest.approx(saved["probs"].to_numpy(), abs=1e-4)
+    logits = np.log(saved["probs"].to_numpy().astype(np.float64).clip(1e-300))
+    assert probs == pytest.approx(softmax(logits / temperature, axis=1), abs=1e-4)
     assert (np.diff(found["probability"].to_numpy().reshape(probs.shape)) <= 0).all()
 
 
@@ -47,7 +56,9 @@ def test_the_command_gives_each_file_a_row_and_labels_stay_text(finished):
     assert rows[-1]["problem"] == "not_an_image: a web page"
     as_json = json.loads(subprocess.check_output([*words, "--format", "json"], cwd=finished))
     assert [one["label"] or "" for one in as_json] == [row["label"] for row in rows]
-    assert "<img src=x>" in run(finished, *words)
+    assert as_json[0]["unknown"] in (True, False) and as_json[-1]["unknown"] is None
+    told = run(finished, *words)
+    assert "<img src=x>" in told and f"The model is {default_cell(Project(finished))}." in told
 
 
 @pytest.mark.parametrize(

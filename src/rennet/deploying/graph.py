@@ -117,7 +117,7 @@ def _trace(whole: Whole) -> onnx.ModelProto:
                 tuple(views.values()),
                 str(path),
                 input_names=list(views),
-                output_names=outputs,
+                output_names=list(outputs),
                 dynamic_axes={name: {0: "images"} for name in (*views, *outputs)},
                 opset_version=OPSET,
                 dynamo=False,

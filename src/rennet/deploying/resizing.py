@@ -97,7 +97,7 @@ def resizing_graph(inputs: Inputs, in_one_step: bool, source: str, target: str) 
     border, how = inputs.crop_mode == "border", FILTERS.get(inputs.interpolation, CUBIC)
     fill = ", ".join(str(round(255 * value) if border else 0) for value in inputs.mean)
     text = f"""
-    resizing (uint8[images, height, width, 3] image)
+    resizing (uint8[images, {source}_height, {source}_width, 3] image)
     => (float[images, 3, {inputs.size}, {inputs.size}] view)
     <
         int64[2] axes = {{2, 3}}, int64[2] sides = {{{inputs.resized}, {inputs.resized}}},

@@ -39,6 +39,7 @@ def run(project: Project, arm: str) -> None:
             "model": "probe",
             "arm": arm,
             "classes": task.classes,
+            "features": "each encoder's, L2-normalised, side by side",
             **describe_encoders(project),
             **asdict(chosen),
         },

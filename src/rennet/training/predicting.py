@@ -26,7 +26,7 @@ def predict_files(
         raise RennetError(f"top is {top}.", "Give 1 or more.")
     model = Served.of(project, cell, labels)
     files = list(_files(paths))
-    readable, statuses = _check_files(files)
+    readable, statuses = check_files(files)
     if not readable:
         why = f"{files[0]}: {statuses[0][1]}" if files else "there are no files"
         raise RennetError(f"No image can be read ({why}).", "Give image files, or folders of them.")
@@ -60,7 +60,7 @@ def _files(paths: Iterable[Path]) -> Iterator[Path]:
                 yield file
 
 
-def _check_files(files: list[Path]) -> tuple[dict[str, LocalFile], list[Status]]:
+def check_files(files: list[Path]) -> tuple[dict[str, LocalFile], list[Status]]:
     """The readable images by MD5, and each file's status."""
     opened = list(thread_map(_open, files, at_once=32))
     by_md5 = {file.md5: file for file in opened if isinstance(file, LocalFile)}
