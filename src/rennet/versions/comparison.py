@@ -1,5 +1,6 @@
 """Everything that differs between two versions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ from rennet.project.fates import KEPT
 from rennet.project.paths import LEDGER, MERGE_MAP, Project
 from rennet.versions.image_changes import count_by_class, list_changes, match_images, renamed_labels
 from rennet.versions.paired_models import Models, compare_models
+from rennet.versions.pending import pending_files
 from rennet.versions.settings import changed_decisions, changed_merges, changed_params
 from rennet.versions.storage import open_storage
 from rennet.versions.stored_model import StoredModel, read_model
@@ -56,12 +58,6 @@ def _compare(old: Version, new: Version) -> Diff:
     pairs = match_images(*ledgers)
     images, renamed = list_changes(pairs), renamed_labels(pairs)
     before, after = read_model(old), read_model(new)
-    notes = [f"In {v.title}, {v.staleness}. That run is shown." for v in (old, new) if v.staleness]
-    notes += [
-        f"{version.title} has no finished model, so the models are not compared."
-        for version, model in ((old, before), (new, after))
-        if model is None
-    ]
     name_columns = new.params.get("canonicalize.name_columns", Canonicalize().name_columns)
     return Diff(
         old.title,
@@ -75,8 +71,20 @@ def _compare(old: Version, new: Version) -> Diff:
         changed_params(old.params, new.params),
         changed_decisions(old.tracked, new.tracked, name_columns),
         compare_models(before, after, renamed) if before and after else None,
-        notes,
+        list(dict.fromkeys([*_notes(old, before), *_notes(new, after)])),
     )
+
+
+def _notes(version: Version, model: StoredModel | None) -> Iterator[str]:
+    if version.staleness:
+        yield f"In {version.title}, {version.staleness}. That run is shown."
+    if not version.commit and (count := pending_files(version)):
+        yield (
+            f"The workspace is out of date: {count:,} of the archive's files changed after its "
+            "last run. To see those changes here, run `dvc repro`."
+        )
+    if model is None:
+        yield f"{version.title} has no finished model, so the models are not compared."
 
 
 def _split_sizes(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:

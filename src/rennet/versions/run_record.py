@@ -32,8 +32,8 @@ class RunRecord:
     @cached_property
     def outs(self) -> dict[str, str]:
         """Each output's MD5 by its path. A folder's ends in `.dir`."""
-        stages = self.stages.values()
-        return {out["path"]: out["md5"] for stage in stages for out in stage.get("outs", [])}
+        outs = (out for stage in self.stages.values() for out in stage.get("outs", []))
+        return {out["path"]: out["md5"] for out in outs if "md5" in out}
 
     def params(self) -> dict[str, Any]:
         """The params that the run used, by dotted key. `params.yaml` may have been edited since."""
