@@ -125,7 +125,7 @@ stages:
     matrix:
       arm: ${probe.arms}
     cmd: python src/stage.py probe ${item.arm}
-    params: [probe.c, probe.more_encoders, embed]
+    params: [probe.c, probe.blend, probe.more_encoders, embed]
     outs:
       - data/runs/probe-${item.arm}
     deps:

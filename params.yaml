@@ -127,6 +127,8 @@ probe:
   # Frozen encoders beside embed's. Val decides how much each one counts.
   more_encoders: [vit_small_patch14_dinov2.lvd142m]
   c: [0.001, 0.01, 0.1, 1.0, 10.0]
+  # Let val mix in a nearest class mean classifier. false is plain logistic regression.
+  blend: true
 
 # One model is fine-tuned for each arm, backbone and seed. Those three are always lists.
 train:

@@ -226,6 +226,7 @@ class Probe(Section):
         description="a list of different encoders: backbones, or open_clip's MODEL/TAG",
     )
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
+    blend: Flag = True
 
 
 class Control(Section):

@@ -19,8 +19,9 @@ from rennet.gain.evaluation import RAW_SPACES, Scored, predict_spaces
 from rennet.gain.predictions import predictions_table
 from rennet.gain.rescoring import pool
 from rennet.gain.results import Results
+from rennet.numerics.temperature import fit_temperature, tempered
 from rennet.split.units import number_units
-from rennet.training.probe import probe_path
+from rennet.training.probe import Tuning, fit_tunings
 from rennet.training.probe_inputs import ProbeInputs
 
 ABOUT_IMAGE = ("path", "md5", "label", "fate", "scene", "unit")
@@ -29,7 +30,8 @@ CV_SCHEMA = pl.Schema(
     dict.fromkeys(["space", *ABOUT_IMAGE], pl.String)
     | {"fold": pl.Int64}
     | dict.fromkeys(["names", "target", "predicted"], pl.String)
-    | {"probability": pl.Float32, "c": pl.Float64}
+    | {"probability": pl.Float32, "emphasis": pl.List(pl.Float64)}
+    | dict.fromkeys(["c", "blend"], pl.Float64)
 )
 
 
@@ -38,50 +40,75 @@ def predict_folds(
     training: Iterable[Mapping[str, pl.DataFrame]],
     features: ProbeInputs,
     merge_map: pl.DataFrame,
-    cs: Sequence[float],
+    tunings: Sequence[Tuning],
 ) -> pl.DataFrame:
     """Predict each image in each label space, as rows of `CV_SCHEMA`.
 
     `images` and `training` are from `Folds`. An arm with the same images as another shares its
     model, so the gain between them is exactly zero.
 
-    `cs` are the values of C that the arms chose on val, and are often one value. Every arm tries
-    them all, and keeps the best over the folds. With its own C alone, an arm that chose badly on a
-    small val would show a clear loss that its images did not cause.
+    `tunings` are those that the arms chose on val, and are often one. Every arm tries them all, and
+    keeps the best over the folds. With its own alone, an arm that chose badly on a small val would
+    show a clear loss that its images did not cause. Probabilities are calibrated in each fold.
     """
     classes = images["label"].unique().sort().to_list()
     class_map = ClassMap.of(classes, merge_map)
-    parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
+    parts: dict[str, dict[Tuning, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
     for fold, tables in enumerate(training):
-        held = images.filter(fold=fold).select(*ABOUT_IMAGE, "fold")
-        inputs, fitted = features.features(held["md5"]), {}
+        held, fitted = images.filter(fold=fold).select(*ABOUT_IMAGE, "fold"), {}
+        raw = _numbers_in(classes, held["label"])
         for arm, table in tables.items():
             names = classes if arm in RAW_SPACES else class_map.names
-            targets = table["target"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
-            key = table["md5"].str.join().item(), targets.tobytes(), len(names), arm == "balanced"
+            targets, seen = _numbers_in(names, table["target"]), features.for_arm(arm)
+            widths, balanced = seen.widths, arm == "balanced"
+            key = table["md5"].str.join().item(), targets.tobytes(), len(names), balanced, *widths
             if key not in fitted:
-                seen = features.features(table["md5"])
-                fitted[key] = list(probe_path(seen, targets, len(names), cs, arm == "balanced"))
-            for model in fitted[key]:
-                rows = _predictions(held, arm, model.probs(inputs), classes, class_map)
-                parts[arm].append(rows.with_columns(c=pl.lit(model.c, pl.Float64)))
-    best = (_with_best_c(pl.concat(rows)) for rows in parts.values())
-    return pl.concat(best).sort("space", "path").cast(CV_SCHEMA)
+                tried = [tuning for tuning in tunings if len(tuning.emphasis) == len(widths)]
+                data = seen.features(table["md5"]), widths, targets, len(names)
+                inputs = seen.features(held["md5"])
+                answers = raw if arm in RAW_SPACES else class_map.canonical_of[raw]
+                fitted[key] = {
+                    tuning: _calibrated(model.logits(inputs), answers)
+                    for tuning, model in fit_tunings(*data, tried, balanced)
+                }
+            for tuning, (probs, calibrated) in fitted[key].items():
+                rows = _predictions(held, arm, probs, calibrated, classes, class_map)
+                parts[arm][tuning].append(rows)
+    best = pl.concat(map(_with_best_tuning, parts.values()))
+    return best.sort("space", "path").cast(CV_SCHEMA)
 
 
-def _with_best_c(rows: pl.DataFrame) -> pl.DataFrame:
-    """Keep the rows of the C that gets most right in the arm's own labels, the least on a tie."""
-    right = rows.filter(space=rows["space"][0]).group_by("c").agg(right=RIGHT.sum())
-    return rows.filter(c=right.sort(-pl.col("right").cast(pl.Int64), "c")["c"][0])
+def _numbers_in(names: Sequence[str], labels: pl.Series) -> Ints:
+    return labels.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
+
+
+def _calibrated(logits: Floats, targets: Ints) -> tuple[Floats, Floats]:
+    """The probabilities as a cell stores them, and at the temperature that suits these images."""
+    plain, calibrated = (tempered(logits, t) for t in (1, fit_temperature(logits, targets)))
+    return plain.astype(np.float32), calibrated.astype(np.float32)
+
+
+def _with_best_tuning(folds: Mapping[Tuning, list[pl.DataFrame]]) -> pl.DataFrame:
+    """The rows of the tuning that gets most right in the arm's own labels, the least on a tie."""
+    rows = {tuning: pl.concat(folds[tuning]) for tuning in sorted(folds)}
+    best = max(rows, key=lambda t: len(rows[t].filter(RIGHT, space=rows[t]["space"][0])))
+    return rows[best].with_columns(emphasis=list(best.emphasis), c=best.c, blend=best.blend)
 
 
 def _predictions(
-    held: pl.DataFrame, arm: str, probs: Floats, classes: list[str], class_map: ClassMap
+    held: pl.DataFrame,
+    arm: str,
+    probs: Floats,
+    calibrated: Floats,
+    classes: list[str],
+    class_map: ClassMap,
 ) -> pl.DataFrame:
     predicted = predict_spaces({arm: probs}, class_map.canonical_of)
     sure = [
-        (pool(probs, class_map.canonical_of) if space == "rescored" else probs).max(axis=1)
-        for space in predicted
+        pool(calibrated, class_map.canonical_of)[np.arange(len(held)), best]
+        if space == "rescored"
+        else calibrated.max(axis=1)
+        for space, best in predicted.items()
     ]
     table = predictions_table(held, predicted, classes, class_map)
     return table.with_columns(probability=np.concatenate(sure).astype(np.float32))

@@ -8,6 +8,7 @@ import polars as pl
 from rennet.base.arrays import Bools
 from rennet.cleansing.tables import train_and_val_images, with_scenes_without_test
 from rennet.config import Evaluate
+from rennet.gain.evaluation import ONE_ENCODER
 from rennet.project.fates import KEPT
 from rennet.split.arms import capped_arm, removal_arms
 from rennet.split.balancing import fold_units
@@ -81,6 +82,7 @@ class Folds:
             tables = {arm: table.filter(fate="train") for arm, table in tables.items()}
             for name in reversed(baselines):
                 tables[name] = baselines[name].filter(~barred).with_columns(target="label")
+            tables[ONE_ENCODER] = tables["scraped"]
             yield {arm: table["md5", "target"] for arm, table in tables.items() if arm in arms}
 
     def _barred(self) -> Iterator[pl.Expr]:

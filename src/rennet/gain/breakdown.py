@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise, takewhile
 from typing import Any
 
+from rennet.gain.evaluation import BEFORE_RAW, ONE_ENCODER
 from rennet.gain.results import Findings, Results, Setting
 from rennet.gain.verdict import describe_test_set, join_sentences, state_gain
 from rennet.numerics.statistics import Gain
@@ -13,6 +14,7 @@ from rennet.split.scrape import BASELINES
 
 # For each baseline, label space or arm: what the step into it is attributed to.
 SOURCES = {
+    "scraped": "model",
     "deduplicated": "copies and conflicts",
     "on_topic": "off-topic and filtered",
     "under_cap": "class cap",
@@ -43,8 +45,9 @@ class Step:
 def break_down(results: Results, model: str) -> list[Step]:
     """List the steps from the probe on the scrape to `model`'s last label space.
 
-    The cleaning up to the raw arm is priced on the probe. For a fine-tuned model, the path then
-    goes through the smallest backbone, and ends with a step to the largest.
+    The first gives the probe its further encoders, and the cleaning up to the raw arm is priced on
+    that probe. For a fine-tuned model, the path then goes through the smallest backbone, and ends
+    with a step to the largest.
     """
     if not (spaces := _unbroken(results, model)):
         return []
@@ -54,7 +57,7 @@ def break_down(results: Results, model: str) -> list[Step]:
         if spaces[0] in (of_probe := _unbroken(results, "probe")):
             path = [("probe", space) for space in of_probe[: of_probe.index(spaces[0]) + 1]] + path
     if path[0] == ("probe", "raw"):
-        path = [("probe", name) for name in BASELINES if results.right("probe", name)] + path
+        path = [("probe", name) for name in BEFORE_RAW if results.right("probe", name)] + path
     steps = []
     for before, after in pairwise(dict.fromkeys(path)):
         if gain := results.gain(before, after):
@@ -103,7 +106,7 @@ def explain_models(
 def describe_cleaning(results: Results, steps: list[Step]) -> list[str]:
     """Write the verdict's sentences on all the steps from the scrape to the raw arm."""
     ends = ("probe", BASELINES[0]), ("probe", "raw")
-    if not steps or steps[0].before != ends[0]:
+    if not any(step.before == ends[0] for step in steps):
         return []
     change, gain = _change(results, *ends), results.gain(*ends)
     if change is None or gain is None:
@@ -128,6 +131,8 @@ def describe_model_and_cleansing(
     for step in steps:
         if step.source == "model":
             cause = f"Going from {step.before[0]} to {step.after[0]}"
+            if step.before[1] == ONE_ENCODER:
+                cause = "Giving the probe more than one encoder"
             sentences += state_gain(cause, step.gain, tested)
     if not results.right(model, "cleansed"):
         return sentences

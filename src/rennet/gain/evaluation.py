@@ -20,8 +20,12 @@ Probs = Mapping[str, Floats]
 
 # The arms other than raw and canonical. All of them train on canonical labels.
 CONTROLS = ("balanced", "capped", *CLEANSING_ARMS)
+# The probe on the scrape as it came, with none of `probe.more_encoders`.
+ONE_ENCODER = "one_encoder"
+# What leads up to the raw arm's probe, in order.
+BEFORE_RAW = (ONE_ENCODER, *BASELINES)
 # The label spaces whose classes are the raw labels. The others have the canonical ones.
-RAW_SPACES = ("raw", *BASELINES)
+RAW_SPACES = ("raw", *BEFORE_RAW)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scor
         )
         others = {
             arm: rank_of(cells[arm][fate], labels_in(arm, fate))
-            for arm in (*CONTROLS, *BASELINES)
+            for arm in (*CONTROLS, *BEFORE_RAW)
             if arm in cells
         }
         return rank_spaces(raw_model, retrained, labels, canonical_of) | others

@@ -4,7 +4,7 @@ The objective is scikit-learn's. It is minimised along the features' principal a
 Hessian is nearly diagonal, so it takes a fraction of the steps.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -38,26 +38,38 @@ class Linear:
     weight: Floats
     bias: Floats
 
+    def logits(self, features: Floats) -> Floats:
+        return self._by_block(features, lambda logits: logits)
+
     def probs(self, features: Floats) -> Floats:
-        probs = np.empty((len(features), len(self.bias)), np.float32)
+        return self._by_block(features, partial(softmax, axis=1))
+
+    def _by_block(self, features: Floats, finish: Callable[[Floats], Floats]) -> Floats:
+        outputs = np.empty((len(features), len(self.bias)), np.float32)
 
         def fill(rows: slice) -> None:
             standard = (features[rows].astype(np.float32) - self.mean) / self.scale
-            probs[rows] = softmax(standard @ self.weight.T + self.bias, axis=1)
+            outputs[rows] = finish(standard @ self.weight.T + self.bias)
 
         list(map_slices(fill, len(features), BLOCK))
-        return probs
+        return outputs
 
 
 def fit_path(
-    features: Floats, targets: Ints, classes: int, cs: Sequence[float], balanced: bool = False
+    features: Floats,
+    targets: Ints,
+    classes: int,
+    cs: Sequence[float],
+    balanced: bool = False,
+    emphasis: Floats | None = None,
 ) -> Iterator[Linear]:
     """Yield a fitted model for each value of C in `cs`, from the smallest to the largest.
 
     Each fit is warm-started from the ones before. With `balanced`, every class has the same total
-    weight in the loss.
+    weight in the loss. `emphasis` multiplies each standardized feature, so a low one is penalised
+    more.
     """
-    mean, scale, axes, inputs = _standardize_and_rotate(features)
+    mean, scale, axes, inputs = _standardize_and_rotate(features, emphasis)
     present, class_of, counts = np.unique(targets, return_inverse=True, return_counts=True)
     class_weights = (
         1 / (len(present) * counts) if balanced else np.full(len(present), 1 / len(targets))
@@ -86,22 +98,32 @@ def fit_path(
         yield Linear(c, mean, scale, weight, bias)
 
 
-def _standardize_and_rotate(features: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Standardize the features, and rotate them onto their principal axes.
-
-    Returns the mean, the scale, the axes, and the rotated features with a last column of ones for
-    the bias.
-    """
+def standardize(features: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return each feature's mean and standard deviation, and the standardized float32 features."""
     standard = features.astype(np.float32)
     mean = standard.mean(axis=0, dtype=np.float64).astype(np.float32)
     standard -= mean
     scale = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(standard))
     scale[scale == 0] = 1
     standard /= scale
+    return mean, scale, standard
+
+
+def _standardize_and_rotate(
+    features: Floats, emphasis: Floats | None
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Standardize the features, multiply them by `emphasis`, and rotate them onto their axes.
+
+    Returns the mean, the scale, the matrix that does the rest, and the rotated features with a last
+    column of ones for the bias.
+    """
+    mean, scale, standard = standardize(features)
+    if emphasis is not None:
+        standard *= emphasis
     inputs = np.ones((len(standard), len(mean) + 1), np.float32)
     _, axes = principal_axes(standard)
     list(map_slices(lambda r: np.matmul(standard[r], axes, inputs[r, :-1]), len(inputs), BLOCK))
-    return mean, scale, axes, inputs
+    return mean, scale, axes if emphasis is None else axes * emphasis[:, None], inputs
 
 
 def _loss(

@@ -104,7 +104,8 @@ SHAPES: dict[str, Any] = {
     "model.json": {
         **dict.fromkeys(["model", "arm"], str),
         "classes": [str, ...],
-        "c": NUMBER,
+        **dict.fromkeys(["c", "blend"], NUMBER),
+        "emphasis": [NUMBER, ...],
         "parameters": int,
         "encoder": Whole(model=str, pretrained=str),
         "recipe": {"pretrained": bool},

@@ -18,8 +18,9 @@ def run(project: Project) -> None:
         table, folder = lineup.table(arm), lineup.folder(model, arm, seed)
         description: dict[str, object] = {"model": model, "arm": arm}
         if seed is None:
-            task, features = Task.of(table), inputs.features(table["md5"])
-            probe, chosen = tune_probe(features, inputs.widths, task, params.probe.c)
+            task, seen = Task.of(table), inputs.for_arm(arm)
+            features, tried = seen.features(table["md5"]), params.probe
+            probe, chosen = tune_probe(features, seen.widths, task, tried.c, blend=tried.blend)
             probs = {fate: probe.probs(features[task.rows[fate]]) for fate in ("val", "test")}
             description |= asdict(chosen)
         else:

@@ -23,6 +23,7 @@ from rennet.project.paths import (
 )
 from rennet.training.baselines import Lineup
 from rennet.training.cells import read_description
+from rennet.training.probe import Tuning
 from rennet.training.probe_inputs import ProbeInputs
 
 
@@ -30,21 +31,21 @@ def run(project: Project) -> None:
     lineup, params = Lineup(project), project.params.evaluate
     files = project.read(LEDGER).join(project.read(GROUPS)["path", "overlaps"], on="path")
     folds = Folds.of(lineup.table("canonical"), files, project.read(LINKS), params)
-    cs = {
-        arm: read_description(lineup.folder("probe", arm, None))["c"]
+    tunings = {
+        arm: Tuning.of(read_description(lineup.folder("probe", arm, None)))
         for arm, _ in lineup.cells.get("probe", [])
     }
-    if why := folds.why_impossible() if cs else "probe.arms is empty.":
+    if why := folds.why_impossible() if tunings else "probe.arms is empty.":
         note(f"There is no cross-validated accuracy. {why}")
         project.write(CV_PREDICTIONS, CV_SCHEMA.to_frame())
         project.write_metrics("cross_validation", without_folds(why))
         return
 
-    cleanser = _cleanser(project, folds.images) if "random_removal" in cs else None
-    training = folds.training(cs, project.read(arm_file("scrape")), cleanser)
+    cleanser = _cleanser(project, folds.images) if "random_removal" in tunings else None
+    training = folds.training(tunings, project.read(arm_file("scrape")), cleanser)
     training = track(training, len(folds), "Cross-validating the probe")
     features, merge_map = ProbeInputs.of(project), read_merge_map(project / MERGE_MAP)
-    predictions = predict_folds(folds.images, training, features, merge_map, list(cs.values()))
+    predictions = predict_folds(folds.images, training, features, merge_map, [*tunings.values()])
     project.write(CV_PREDICTIONS, predictions)
     project.write_metrics("cross_validation", summarise_folds(predictions, params))
 

@@ -1,7 +1,8 @@
 """The models that a run compares with, though no param names them.
 
-They are the probe on each baseline (`split/scrape.py`), and `random_removal` beside `cleansed`.
-Only their predictions are stored, under `data/baselines`.
+They are the probe on each baseline (`split/scrape.py`), the probe with one encoder on the first of
+those, and `random_removal` beside `cleansed`. Only their predictions are stored, under
+`data/baselines`.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
+from rennet.gain.evaluation import ONE_ENCODER
 from rennet.project.paths import BASELINES, RUNS, Project, arm_file
 from rennet.split.arms import same_training
 from rennet.split.scrape import baseline_arms
@@ -35,6 +37,8 @@ class Lineup:
         cells = {model: list(named) for model, named in self.named.items()}
         if any(arm == "raw" for named in cells.values() for arm, _ in named):
             cells.setdefault("probe", []).extend((arm, None) for arm in ("raw", *self._baselines))
+            if self.project.params.probe.more_encoders:
+                cells["probe"].append((ONE_ENCODER, None))
         for named in cells.values():
             named += [("random_removal", seed) for arm, seed in named if arm == "cleansed"]
         return {model: list(dict.fromkeys(named)) for model, named in cells.items()}
@@ -77,4 +81,4 @@ class Lineup:
 
     @cached_property
     def _tables(self) -> dict[str, pl.DataFrame]:
-        return dict(self._baselines)
+        return self._baselines | {ONE_ENCODER: self._baselines["scraped"]}

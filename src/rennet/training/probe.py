@@ -1,62 +1,177 @@
-"""The linear probe on frozen features."""
+"""The linear probe on frozen features.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+It is logistic regression, blended with a discriminant (`numerics/discriminant.py`). The blend is
+still one linear layer. Val chooses how much each encoder counts, then C and the blend.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, product
+from typing import Any
 
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.progress import track
-from rennet.numerics.logistic import Linear, fit_path, merit
+from rennet.numerics.discriminant import ClassSpread
+from rennet.numerics.logistic import ABSENT_CLASS_BIAS, Linear, fit_path, merit
+from rennet.numerics.slicing import on_one_core
+from rennet.numerics.temperature import fit_temperature, tempered
 from rennet.split.arms import Task
 
-
-def probe_path(
-    features: Floats, targets: Ints, classes: int, cs: Sequence[float], balanced: bool = False
-) -> Iterator[Linear]:
-    """Yield a model for each C. With no images, as a baseline may have, all classes tie."""
-    if len(targets):
-        return fit_path(features, targets, classes, cs, balanced)
-    weight = np.zeros((classes, features.shape[1]), np.float32)
-    return iter([Linear(min(cs), weight[0], weight[0] + 1, weight, weight[:, 0])])
+# What an encoder's standardized features may be multiplied by. The last leaves it almost no say.
+EMPHASES = (1.0, 0.5, 0.2)
+# The discriminant's shares of the logits that are tried.
+BLENDS = (0.0, 0.5, 0.8)
+# The rows on which a scale for logits is estimated.
+SCALING_ROWS = 2000
 
 
-def fit_probe(
-    features: Floats,
-    targets: Ints,
-    rows: Mapping[str, Ints],
-    classes: int,
-    cs: Sequence[float],
-    balanced: bool = False,
-) -> Linear:
-    """Fit on the train rows for each C, and return the model that does best on the val rows."""
-    train, val = rows["train"], rows["val"]
-    path = probe_path(features[train], targets[train], classes, cs, balanced)
-    models = track(path, len(set(cs)), "Fitting the probe")
-    return max(models, key=lambda model: merit(model.probs(features[val]), targets[val]))
+@dataclass(frozen=True, order=True)
+class Tuning:
+    """What val chooses: each encoder's `emphasis`, C, and the discriminant's share, `blend`."""
 
-
-@dataclass(frozen=True)
-class Choice:
-    """What is chosen for a probe on held-out images: its C, and each encoder's emphasis."""
-
-    c: float
     emphasis: tuple[float, ...]
+    c: float
+    blend: float = 0.0
+
+    @staticmethod
+    def of(stored: Mapping[str, Any]) -> "Tuning":
+        """Read it from a cell's description, or from a row of cross-validated predictions."""
+        return Tuning(tuple(stored["emphasis"]), stored["c"], stored["blend"])
 
     def __str__(self) -> str:
-        return f"C = {self.c:g}"
+        weights = " : ".join(f"{weight:g}" for weight in self.emphasis)
+        encoders = f", with its encoders weighted {weights}" if len(self.emphasis) > 1 else ""
+        return f"C = {self.c:g}{encoders}"
 
 
-def fit_choice(
-    features: Floats, widths: Sequence[int], targets: Ints, classes: int, choice: Choice
-) -> Linear:
-    """Fit a probe on all of these rows."""
-    return next(probe_path(features, targets, classes, [choice.c]))
+def fit_tunings(
+    features: Floats,
+    widths: Sequence[int],
+    targets: Ints,
+    classes: int,
+    tunings: Iterable[Tuning],
+    balanced: bool = False,
+) -> Iterator[tuple[Tuning, Linear]]:
+    """Yield a model for each distinct tuning. `widths` are the encoders' numbers of features.
+
+    With no images, as a baseline may have, all classes tie.
+    """
+    wanted = sorted(set(tunings))
+    if not len(targets):
+        weight = np.zeros((classes, features.shape[1]), np.float32)
+        yield from (
+            (t, Linear(t.c, weight[0], weight[0] + 1, weight, weight[:, 0])) for t in wanted
+        )
+        return
+    spread = ClassSpread.of(features, targets, classes) if any(t.blend for t in wanted) else None
+    sample = features[:: -(-len(features) // SCALING_ROWS)]
+    for emphasis, alike in groupby(wanted, key=lambda tuning: tuning.emphasis):
+        group, columns = list(alike), _by_column(emphasis, widths)
+        discriminant = spread and spread.discriminant(columns)
+        cs = [tuning.c for tuning in group]
+        for model in fit_path(features, targets, classes, cs, balanced, columns):
+            for tuning in (tuning for tuning in group if tuning.c == model.c):
+                if discriminant and tuning.blend:
+                    yield tuning, _blended(model, discriminant, tuning.blend, sample)
+                else:
+                    yield tuning, model
 
 
 def tune_probe(
-    features: Floats, widths: Sequence[int], task: Task, cs: Sequence[float], balanced: bool = False
-) -> tuple[Linear, Choice]:
-    """Fit on the train rows, with the choice that does best on the val rows."""
-    model = fit_probe(features, task.targets, task.rows, len(task.classes), cs, balanced)
-    return model, Choice(model.c, (1.0,) * len(widths))
+    features: Floats,
+    widths: Sequence[int],
+    task: Task,
+    cs: Sequence[float],
+    balanced: bool = False,
+    blend: bool = True,
+) -> tuple[Linear, Tuning]:
+    """Fit on the train rows, with the tuning that does best on the val rows.
+
+    Without `blend`, best is by top-1, as in the paper. With it, best is by the Brier score
+    once calibrated, which is much less noisy on a small val.
+    """
+    train, val, classes = features[task.rows["train"]], features[task.rows["val"]], task.classes
+    targets, answers = task.labels("train"), task.labels("val")
+    emphasis = (1.0,) * len(widths)
+    if len(widths) > 1 and len(targets):
+        emphasis = _weigh_encoders(
+            ClassSpread.of(train, targets, len(classes)), widths, val, answers
+        )
+
+    def score(fitted: tuple[Tuning, Linear]) -> tuple[float, ...]:
+        if blend:
+            return (-float(_brier(fitted[1], val, answers).mean()),)
+        return merit(fitted[1].probs(val), answers)
+
+    blends = BLENDS if blend else [0.0]
+    tunings = {Tuning(emphasis, c, share) for c, share in product(cs, blends)}
+    models = fit_tunings(train, widths, targets, len(classes), tunings, balanced)
+    tuning, model = max(track(models, len(tunings), "Fitting the probe"), key=score)
+    return model, tuning
+
+
+def _weigh_encoders(
+    spread: ClassSpread, widths: Sequence[int], val: Floats, answers: Ints
+) -> tuple[float, ...]:
+    """Lower one encoder's emphasis at a time, if that helps on val by more than a standard error.
+
+    The discriminant stands in for the probe here, since each new emphasis costs it only one solve.
+    """
+
+    def losses(emphasis: tuple[float, ...]) -> Floats:
+        return _brier(spread.discriminant(_by_column(emphasis, widths)), val, answers)
+
+    best = (1.0,) * len(widths)
+    least = losses(best)
+    while True:
+        tried = {
+            lowered: losses(lowered)
+            for i, weight in product(range(len(best)), EMPHASES)
+            if weight < best[i] and max(lowered := (*best[:i], weight, *best[i + 1 :])) == 1
+        }
+        better = [
+            emphasis
+            for emphasis, loss in tried.items()
+            if (least - loss).mean() > (least - loss).std() / len(loss) ** 0.5
+        ]
+        if not better:
+            return best
+        best = min(better, key=lambda emphasis: tried[emphasis].mean())
+        least = tried[best]
+
+
+def _brier(model: Linear, features: Floats, targets: Ints) -> Floats:
+    """Each image's Brier score, at the temperature that suits these images."""
+    logits = model.logits(features)
+    few = slice(None, None, -(-len(targets) // SCALING_ROWS))
+    errors = tempered(logits, fit_temperature(logits[few], targets[few]))
+    errors[np.arange(len(targets)), targets] -= 1
+    return np.asarray(np.square(errors).sum(axis=1))
+
+
+@on_one_core
+def _blended(model: Linear, discriminant: Linear, share: float, sample: Floats) -> Linear:
+    """Mix the two classifiers' logits, at the scale that `model`'s have on `sample`."""
+    present = model.bias > ABSENT_CLASS_BIAS / 2
+    ours, theirs = (
+        one.logits(sample)[:, present].var(axis=1).mean() for one in (model, discriminant)
+    )
+    factor = share * float(np.sqrt(ours / theirs)) if theirs else 0.0
+    bias = np.where(present, (1 - share) * model.bias + factor * discriminant.bias, model.bias)
+    weight = (1 - share) * model.weight + factor * discriminant.weight
+    return replace(model, weight=weight, bias=bias)
+
+
+def _by_column(emphasis: Sequence[float], widths: Sequence[int]) -> Floats:
+    return np.repeat(np.array(emphasis, np.float32), widths)
+
+
+Choice = Tuning
+
+
+def fit_choice(
+    features: Floats, widths: Sequence[int], targets: Ints, classes: int, choice: Tuning
+) -> Linear:
+    return next(fit_tunings(features, widths, targets, classes, [choice]))[1]
