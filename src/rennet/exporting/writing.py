@@ -1,6 +1,8 @@
 """Writing an export to its folder. It replaces only an earlier export that nobody has edited."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os.path import expanduser
 from pathlib import Path
 
@@ -39,23 +41,34 @@ def export_dataset(
         if value not in choices:
             raise RennetError(f"{name} is {value!r}.", f"Choose one of: {', '.join(choices)}.")
     target = target.resolve()
-    _require_replaceable(project, target)
+    require_replaceable(project, target)
     dataset = gather(project, labels == "canonical", cleansed, layout == MANIFEST, true_labels)
     card = write_card(project, dataset, layout, labels)
 
-    with whole_or_absent(target, manifest=CONTENTS) as draft:
+    with export_folder(project, target) as draft:
         if layout == MANIFEST:
             write_manifest(dataset, draft)
         else:
             _write_tables(dataset, WRITERS[layout](dataset, draft), draft)
         (draft / "README.md").write_text(card, encoding="utf-8", newline="\n")
-        write_json(draft / CONTENTS, {FORMAT_KEY: FORMAT, "files": _contents(draft)})
-        _require_replaceable(project, target)  # Again, since an export can take a long time.
     if dataset.cleansed:
         note(f"Left out {describe_cleansing(dataset)}. `--no-cleansed` keeps them.")
     if dataset.corrections:
         note(dataset.corrections.describe())
     return {split: len(dataset.images.filter(split=split)) for split in SPLITS}
+
+
+@contextmanager
+def export_folder(project: Project, target: Path, contents: str = CONTENTS) -> Iterator[Path]:
+    """Yield a folder to fill, which then replaces `target`. Call `require_replaceable` first.
+
+    Each kind of export has its own name for `contents`, so that it replaces no other kind.
+    """
+    with whole_or_absent(target, manifest=contents) as draft:
+        yield draft
+        digests = {name: _digest(draft / name) for name in _names(draft, contents)}
+        write_json(draft / contents, {FORMAT_KEY: FORMAT, "files": digests})
+        require_replaceable(project, target, contents)  # Again, since an export can take long.
 
 
 def _write_tables(dataset: Dataset, places: dict[str, str], folder: Path) -> None:
@@ -65,7 +78,7 @@ def _write_tables(dataset: Dataset, places: dict[str, str], folder: Path) -> Non
     write_table(folder / "images.csv", dataset.with_carried(listed))
 
 
-def _require_replaceable(project: Project, target: Path) -> None:
+def require_replaceable(project: Project, target: Path, contents: str = CONTENTS) -> None:
     """Refuse a target in the archive or a managed folder, or one with files of the user's."""
     for place in (project.archive, *(project / name for name in MANAGED)):
         if lies_in(target, place):
@@ -81,9 +94,9 @@ def _require_replaceable(project: Project, target: Path) -> None:
         return
     if not target.is_dir():
         raise RennetError(f"{target} is a file.", "Name a new folder.")
-    contents, fix = target / CONTENTS, "Export to a new folder."
-    exported = read_json(contents, fix)["files"] if contents.exists() else {}
-    present = _names(target)
+    listing, fix = target / contents, "Export to a new folder."
+    exported = read_json(listing, fix)["files"] if listing.exists() else {}
+    present = _names(target, contents)
     foreign = [name for name in present if name not in exported]
     if foreign := foreign or [name for name in present if exported[name] != _digest(target / name)]:
         raise RennetError(
@@ -92,15 +105,11 @@ def _require_replaceable(project: Project, target: Path) -> None:
         )
 
 
-def _names(folder: Path) -> list[str]:
-    """Every path below `folder`, except `CONTENTS` and the drafts of unfinished exports."""
-    skipped = {CONTENTS, *(scratch.name for scratch in left_inside(folder))}
+def _names(folder: Path, contents: str) -> list[str]:
+    """Every path below `folder`, except `contents`, Python's bytecode and unfinished drafts."""
+    skipped = {contents, "__pycache__", *(scratch.name for scratch in left_inside(folder))}
     paths = (path.relative_to(folder) for path in folder.rglob("*"))
     return sorted(path.as_posix() for path in paths if path.parts[0] not in skipped)
-
-
-def _contents(folder: Path) -> dict[str, str]:
-    return {name: _digest(folder / name) for name in _names(folder)}
 
 
 def _digest(path: Path) -> str:

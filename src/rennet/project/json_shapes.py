@@ -106,6 +106,7 @@ SHAPES: dict[str, Any] = {
         "classes": [str, ...],
         **dict.fromkeys(["c", "blend"], NUMBER),
         "emphasis": [NUMBER, ...],
+        "confidence": Whole(temperature=NUMBER, unknown_above=NUMBER),
         "parameters": int,
         "encoder": Whole(model=str, pretrained=str),
         "recipe": {"pretrained": bool},
@@ -115,6 +116,7 @@ SHAPES: dict[str, Any] = {
         ),
     },
     ".rennet-export.json": {"files": {str: str}},
+    ".rennet-model.json": {"files": {str: str}},
     "rennet-sample-words.json": {"query_words": [str], "stop_list": [str], "equivalents": {}},
 }
 

@@ -12,6 +12,7 @@ from rennet.merges.tables import read_merge_map
 from rennet.project.paths import FEATURES, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
 from rennet.training.cells import cell_name, write_cell, write_skipped
+from rennet.training.confidence import features_by_fate, fit_confidence
 
 
 def run(project: Project) -> None:
@@ -29,6 +30,10 @@ def run(project: Project) -> None:
             write_skipped(project / RUNS / cell_name("zero_shot", protocol), why)
         return
     for protocol, weight in weights.items():
+        probs = {
+            fate: softmax(likeness(features[task.rows[fate]], weight), axis=1)
+            for fate in ("val", "test")
+        }
         write_cell(
             project / RUNS / cell_name("zero_shot", protocol),
             weights={"weight": weight},
@@ -39,8 +44,6 @@ def run(project: Project) -> None:
                 "prompts": texts[protocol],
             },
             arm=table,
-            probs={
-                fate: softmax(likeness(features[task.rows[fate]], weight), axis=1)
-                for fate in ("val", "test")
-            },
+            probs=probs,
+            confidence=fit_confidence(table, features_by_fate(table, features), probs["val"]),
         )

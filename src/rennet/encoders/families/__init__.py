@@ -41,12 +41,14 @@ class Tower:
     """An image encoder as a plain float32 network on the CPU, which can be exported.
 
     `network` takes normalised (images, 3, size, size) views, made as `inputs` says. A large JPEG is
-    decoded at a reduced size that keeps `at_least` pixels on each side.
+    decoded at a reduced size that keeps `at_least` pixels on each side. With `in_one_step`, Pillow
+    resizes only the part that is cropped, which rounds differently.
     """
 
     network: nn.Module
     inputs: Inputs
     at_least: int
+    in_one_step: bool = False
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class ClipEncoder(Encoder):
         side = int(np.max(visual.image_size))
         mode = "squash" if how.resize_mode == "squash" else "center"
         inputs = Inputs(side, 1, how.interpolation, how.mean, how.std, mode)
-        return Tower(visual, inputs, OVERSAMPLING * side)
+        return Tower(visual, inputs, OVERSAMPLING * side, in_one_step=True)
 
     def check_text(self) -> None:
         if "hf_tokenizer_name" in open_clip.get_model_config(self.name.model).get("text_cfg", {}):
