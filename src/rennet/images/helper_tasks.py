@@ -24,4 +24,4 @@ def square(data: bytes, at_least: int, side: int, squash: bool, how: str) -> byt
         box.append([start * length / resized, (start + side) * length / resized])
     (left, right), (top, bottom) = box
     kernel = Image.Resampling[how.upper()]
-    return image.resize((side, side), kernel, (left, top, right, bottom), at_least / side).tobytes()
+    return image.resize((side, side), kernel, (left, top, right, bottom)).tobytes()
