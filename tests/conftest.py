@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 SLOW = {
     *("test_api", "test_applies", "test_dupes", "test_encoder", "test_families", "test_finetune"),
     *("test_generate", "test_init", "test_remote", "test_search", "test_views", "test_zero_shot"),
-    *("test_check", "test_off_topic"),
+    *("test_check", "test_off_topic", "test_export_model"),
 }
 
 

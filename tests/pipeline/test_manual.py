@@ -52,6 +52,7 @@ def test_the_walk_through(shell, tmp_path):
     assert set(ledger_of(project).filter(pl.col("fate") != "dropped")["reason"]) == {"pinned"}
     assert len(pl.read_csv(tmp_path / "birds-parquet/classes.csv")) == 3
     assert re.search(r"00.jpg\s+jay", output)
+    assert "agrees with `rennet predict` on" in output and "new-photos/00.jpg\tjay\t" in output
     assert run(project, "git", "status", "--porcelain") == ""
 
 
@@ -87,4 +88,4 @@ def test_every_command_has_an_example_and_the_shell_can_complete_it(tmp_path):
         assert f"Example: rennet {name}" in command.epilog and f"`rennet {name}" in manual
     assert re.fullmatch(r"rennet \d\S+\n", run(tmp_path, "rennet", "--version"))
     asked = {"_RENNET_COMPLETE": "complete_bash", "COMP_WORDS": "rennet ex", "COMP_CWORD": "1"}
-    assert sorted(run(tmp_path, "rennet", **asked).split()) == ["explain", "export"]
+    assert sorted(run(tmp_path, "rennet", **asked).split()) == ["explain", "export", "export-model"]
