@@ -75,7 +75,7 @@ def _off_topic(images: pl.DataFrame) -> Iterator[Block]:
 def _wrong_labels(images: pl.DataFrame) -> Iterator[Block]:
     judged = images.filter(pl.col("keep") | (pl.col("reason") == "wrong_label")).drop_nulls("doubt")
     line = pl.format("doubt {}, {}", percent("doubt"), FATE)
-    lines = line, "label", pl.format("→ {}", "suggested")
+    lines = line, pl.col("label"), pl.format("→ {}", "suggested")
     split = pl.col("split").fill_null("train")
     for name in ("train", "val", "test"):
         if len(own := judged.filter(split == name)):

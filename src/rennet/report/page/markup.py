@@ -8,7 +8,8 @@ from rennet.base.errors import printable
 
 # The Unicode blocks of Hebrew, Arabic and the other right-to-left scripts, and the mark for them.
 LETTER = "\u0590-\u08ff\u200f\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
-RIGHT_TO_LEFT = re.compile(rf"[{LETTER}](?:[{LETTER}\d _.…\u200c\u200d-]*[{LETTER}])?")
+# A name in such a script, with the spaces, joiners and numbers inside it or at its end.
+RIGHT_TO_LEFT = re.compile(rf"[{LETTER}](?:[{LETTER}\d _.…\u200c\u200d-]*[{LETTER}\d])?")
 # A command or a param, as messages for the terminal quote them.
 QUOTED = re.compile(r"(?<![^ (])`([\w .=-]+)`(?!\w)")
 # A longer line of a caption is shortened until its picture is enlarged.
@@ -18,8 +19,8 @@ LONGEST_LINE = 60
 def as_text(text: str) -> Markup:
     """Escape `text`, and isolate its right-to-left words so that they reorder nothing near them.
 
-    >>> print(as_text("<b> אב → גד 12"))
-    &lt;b&gt; <bdi>אב</bdi> → <bdi>גד</bdi> 12
+    >>> print(as_text("<b> אב → גד, 12"))
+    &lt;b&gt; <bdi>אב</bdi> → <bdi>גד</bdi>, 12
     """
     return Markup(RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(escape(printable(text)))))
 

@@ -18,7 +18,11 @@ from rennet.report.terms import NAMES, SETTINGS, TERMS, in_words
 LIBRARIES = "dvc", "torch", "timm", "open_clip_torch", "scikit-learn", "pillow", "polars"
 # Each table's title, and the note that explains its columns.
 PAPER_TABLES = {
-    "table2": ("Recognisers, on raw labels", "A zero-shot model is given prompts, and no image."),
+    "table2": (
+        "Recognisers, on raw labels",
+        "A zero-shot model is given prompts, and no training image. As in the paper, these "
+        "intervals take no account of scenes, so they can be narrower than those above.",
+    ),
     "table3": (
         "The decomposition",
         "The definitional gain is from raw labels to rescored, and the residual from rescored to "

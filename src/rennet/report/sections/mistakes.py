@@ -42,7 +42,8 @@ def by_class(run: Run) -> Iterator[Block]:
         bars="top1",
         most=CLASSES,
     )
-    for label, images, right in classes["label", "images", "right"].head(WEAKEST).iter_rows():
+    weakest = classes.filter(pl.col("right") < pl.col("images")).head(WEAKEST)
+    for label, images, right in weakest["label", "images", "right"].iter_rows():
         title = f"{label}: {images - right:,} of {images:,} wrong, the most confident first"
         yield ranked_strip(title, mistakes.filter(label=label), CONFIDENT, PREDICTED, most=ROW)
 
@@ -93,15 +94,16 @@ def learning_curve(run: Run) -> Iterator[Block]:
     if not (more := run.project.read_metrics("mistakes")["more_images"]):
         return
     yield Text(more["sentence"])
+    if len(curve := run.mistake_table("learning_curve")) < 2:
+        return
     x, y = "training images", "cross-validated top-1, %"
-    curve = run.mistake_table("learning_curve").select(
+    curve = curve.select(
         pl.col("training_images").alias(x),
         (100 * pl.col("top1")).alias(y),
         low=100 * pl.col("top1_low"),
         high=100 * pl.col("top1_high"),
     )
-    if len(curve) > 1:
-        yield from charts.lines("The learning curve", curve, x, y, note="With its 95% interval.")
+    yield from charts.lines("The learning curve", curve, x, y, note="With its 95% interval.")
     gains = run.mistake_table("gains_by_class")
     yield from table(
         "What the last doubling of the training images gave each class",
