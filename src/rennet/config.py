@@ -228,6 +228,12 @@ class Probe(Section):
     c: Strengths = [0.001, 0.01, 0.1, 1.0, 10.0]
     blend: Flag = True
 
+    @model_validator(mode="after")
+    def _does_not_repeat_embed(self) -> Self:
+        if "embed" in self.more_encoders:
+            raise ValueError("the probe always has embed's encoder: take it out of more_encoders")
+        return self
+
 
 class Control(Section):
     backbone: Backbone

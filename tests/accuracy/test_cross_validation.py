@@ -11,8 +11,11 @@ from planted import NO_MERGES, file, folder, split_of
 from rennet.accuracy.cross_validation import predict_folds, summarise_folds, without_folds
 from rennet.accuracy.cross_validation_folds import Folds
 from rennet.config import Evaluate, Split
+from rennet.numerics.temperature import fit_temperature, tempered
 from rennet.split.arms import arm_tables
 from rennet.split.scrape import scrape_table
+from rennet.training.probe import Tuning
+from rennet.training.probe_inputs import ProbeInputs
 
 ARMS = ["raw", "canonical", "cleansed", "random_removal", "scraped", "deduplicated", "on_topic"]
 PARAMS = Evaluate(resamples=200)
@@ -40,7 +43,8 @@ def features_for(rows):
 def predict(rows, merges=NO_MERGES, cs=(0.1,)):
     folds, scrape, _ = folded(rows, merges)
     training = folds.training(ARMS, scrape, None)
-    return predict_folds(folds.images, training, features_for(rows), merges, cs)
+    inputs, tunings = ProbeInputs([features_for(rows)]), [Tuning((1.0,), c) for c in cs]
+    return predict_folds(folds.images, training, inputs, merges, tunings)
 
 
 PLAIN = folder("a", 40) + folder("b", 30) + folder("c", 20)
@@ -56,7 +60,9 @@ def test_each_train_and_val_image_is_predicted_once_as_scikit_learn_would():
         model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1))
         model.fit(inputs[~held], rows["label"].filter(~held))
         assert model.predict(inputs[held]).tolist() == rows["predicted"].filter(held).to_list()
-        sure = model.predict_proba(inputs[held]).max(axis=1)
+        logits = model.decision_function(inputs[held])
+        answers = np.searchsorted(model.classes_, rows["label"].filter(held))
+        sure = tempered(logits, fit_temperature(logits, answers)).max(axis=1)
         assert rows["probability"].filter(held).to_numpy() == pytest.approx(sure, abs=0.01)
 
 
@@ -141,3 +147,16 @@ def test_a_filter_that_keeps_nothing_without_the_users_labels_leaves_a_baseline_
     scores = summarise_folds(predict(rows), PARAMS)["probe"]
     assert scores["on_topic"]["macro_recall"] == pytest.approx(1 / 3)
     assert scores["raw"]["top1"] == scores["scraped"]["top1"] > 0.6
+
+
+def test_the_first_step_prices_the_further_encoders():
+    folds, scrape, _ = folded(PLAIN)
+    seeing = features_for(PLAIN)
+    noise = np.random.default_rng(0).normal(size=(len(seeing), 4)).astype(np.float32)
+    inputs = ProbeInputs([seeing.with_columns(features=noise), seeing])
+    training = folds.training([*ARMS, "one_encoder"], scrape, None)
+    tunings = [Tuning((1.0,), 0.1), Tuning((1.0, 1.0), 0.1, 0.5)]
+    predictions = predict_folds(folds.images, training, inputs, NO_MERGES, tunings)
+    first = summarise_folds(predictions, PARAMS)["breakdown"][0]
+    assert (first["source"], first["before"]) == ("model", ("probe", "one_encoder"))
+    assert first["gain"]["clear"] and first["gain"]["value"] > 0.2

@@ -33,7 +33,7 @@ TRAIN = "train mobilenetv3_small_050 raw 42"
 STAGES = (
     "survey, decisions, ingest, fingerprint, embed, embed_more, off_topic, filter, group, "
     f"canonicalize, split, cleanse, zero_shot, probe raw, probe cleansed, {TRAIN}, baselines, "
-    "cross_validate, audit, evaluate, truth, report, headline"
+    "cross_validate, mistakes, audit, evaluate, truth, report, headline"
 ).split(", ")
 
 # Runs a stage that reports each step and, at the one named, waits while its workers go on.

@@ -6,8 +6,11 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from rennet.base import workers
+from rennet.config import Probe
+from rennet.numerics.discriminant import RIDGE, ClassSpread
 from rennet.numerics.logistic import fit_path
-from rennet.training.probe import fit_probe
+from rennet.split.arms import Task
+from rennet.training.probe import Tuning, fit_tuning, tune_probe
 
 CS = [0.0001, 0.01, 1.0]
 
@@ -17,11 +20,16 @@ def blobs(targets, classes, spread):
     return rng.normal(size=(classes, 30))[targets] + spread * rng.normal(size=(len(targets), 30))
 
 
-def test_the_probe_is_scikit_learns_best_on_val():
+def tuned(features, targets, train, val, classes, widths=(30,), blend=True):
+    task = Task(classes=list(range(classes)), targets=targets, rows={"train": train, "val": val})
+    return tune_probe(features, widths, task, Probe(c=CS, blend=blend))
+
+
+def test_the_plain_probe_is_scikit_learns_best_on_val():
     targets = np.random.default_rng(1).choice(5, 600, p=[0.4, 0.3, 0.1, 0.1, 0.1])
     features = blobs(targets, 5, spread=3)
     train, val = np.arange(200), np.arange(200, 600)
-    model = fit_probe(features, targets, {"train": train, "val": val}, 5, CS)
+    model, _ = tuned(features, targets, train, val, 5, blend=False)
     plain = [make_pipeline(StandardScaler(), LogisticRegression(C=c)) for c in CS]
     best = max(
         (one.fit(features[train], targets[train]) for one in plain),
@@ -35,9 +43,53 @@ def test_the_probe_is_scikit_learns_best_on_val():
 def test_columns_stay_aligned_when_classes_have_no_training_image(trained):
     targets = np.arange(100) % 5
     features, seen = blobs(targets, 5, spread=0.1), np.flatnonzero(np.isin(targets, trained))
-    probs = fit_probe(features, targets, {"train": seen, "val": seen}, 5, CS).probs(features)
-    assert (probs[seen].argmax(axis=1) == targets[seen]).all()
-    assert np.flatnonzero(probs.sum(axis=0)).tolist() == trained
+    blended = fit_tuning(features[seen], [30], targets[seen], 5, Tuning((1.0,), 1.0, 0.8))
+    for model in (blended, tuned(features, targets, seen, seen, 5, [20, 10])[0]):
+        probs = model.probs(features)
+        assert (probs[seen].argmax(axis=1) == targets[seen]).all()
+        assert np.flatnonzero(probs.sum(axis=0)).tolist() == trained
+
+
+def test_the_discriminant_is_the_cosine_to_each_class_mean_once_whitened():
+    targets = np.arange(1500) % 4
+    features = blobs(targets, 4, spread=2) @ np.random.default_rng(2).random((30, 30))
+    emphasis = np.repeat(np.float32([1, 0.5]), 15)
+    x = StandardScaler().fit_transform(features) * emphasis
+    means = np.array([x[targets == k].mean(axis=0) for k in range(4)])
+    within = np.cov((x - means[targets]).T, bias=True)
+    values, axes = np.linalg.eigh(within + RIDGE * within.diagonal().mean() * np.eye(30))
+    x, means = ((rows - means.mean(axis=0)) @ axes / np.sqrt(values) for rows in (x, means))
+    expected = x @ (means / np.linalg.norm(means, axis=1, keepdims=True)).T
+    found = ClassSpread.of(features, targets, 4).discriminant(emphasis).logits(features)
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_emphasis_scales_the_standardized_features_that_scikit_learn_would_get():
+    targets = np.arange(300) % 3
+    features, emphasis = blobs(targets, 3, spread=4), np.repeat([0.2, 1], [10, 20])
+    x = StandardScaler().fit_transform(features) * emphasis
+    expected = LogisticRegression(C=0.05).fit(x, targets).predict_proba(x)
+    model = fit_tuning(features, [10, 20], targets, 3, Tuning((0.2, 1.0), 0.05))
+    assert model.probs(features) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("useless", [0, 1])
+def test_an_encoder_that_sees_nothing_is_weighed_down_and_costs_no_accuracy(useless):
+    targets, (train, val, test) = np.arange(2400) % 10, np.split(np.arange(2400), [100, 400])
+    good, noise = blobs(targets, 10, spread=2), np.random.default_rng(5).normal(size=(2400, 200))
+    parts = [good, noise] if useless else [noise, good]
+    both, widths = np.hstack(parts), [part.shape[1] for part in parts]
+    model, tuning = tuned(both, targets, train, val, 10, widths)
+    assert tuning.emphasis[useless] == 0.2 and tuning.emphasis[1 - useless] == 1
+    alone = tuned(good, targets, train, val, 10)[0].probs(good[test]).argmax(axis=1)
+    together = model.probs(both[test]).argmax(axis=1)
+    assert np.mean(together == targets[test]) > np.mean(alone == targets[test]) - 0.02
+
+
+def test_the_blend_is_not_chosen_where_how_common_a_class_is_decides():
+    targets = np.random.default_rng(1).choice(2, 4000, p=[0.95, 0.05])
+    features, (train, val) = blobs(targets, 2, spread=6), np.split(np.arange(4000), [3000])
+    assert tuned(features, targets, train, val, 2)[1].blend == 0
 
 
 @pytest.mark.parametrize(("classes", "balanced"), [(2, False), (2, True), (6, True)])

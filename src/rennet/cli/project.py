@@ -18,7 +18,9 @@ def init(
     archive: Annotated[
         str, typer.Option(metavar="PATH", help="A folder, zip, tar, Parquet file or URL of images.")
     ],
-    preset: Annotated[str, typer.Option(help="default, cheese, paper or cleansing.")] = "default",
+    preset: Annotated[
+        str, typer.Option(help="default, accurate, cheese, paper or cleansing.")
+    ] = "default",
     merges: labelling.Merges = None,
     catalog: Annotated[Path | None, typer.Option(help="Known names: a CSV with name.")] = None,
     labels: labelling.Labels = None,

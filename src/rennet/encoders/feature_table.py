@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from rennet.base.arrays import Floats
+from rennet.base.errors import RennetError
 from rennet.encoders.stored_weights import EncoderWeights
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import FORMAT, FORMAT_KEY, encode_parquet
@@ -42,6 +43,11 @@ def describe_encoder(project: Project) -> dict[str, Any]:
 def describe_more_encoders(project: Project, names: Sequence[str]) -> dict[str, Any]:
     """The same for the columns `names` of the table of more features."""
     encoders = _metadata(project, MORE_FEATURES, MORE_KEY)
+    if not encoders.keys() >= set(names):
+        raise RennetError(
+            f"{MORE_FEATURES} was not made with the encoders of probe.more_encoders.",
+            "Run `dvc repro`, with `embed_more` not frozen.",
+        )
     return {MORE_KEY: [encoders[name] for name in names]}
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Floats
-from rennet.base.errors import RennetError
 from rennet.encoders.feature_table import describe_encoder, describe_more_encoders, features_of
 from rennet.gain.evaluation import ONE_ENCODER
 from rennet.project.paths import FEATURES, MORE_FEATURES, Project
@@ -24,11 +23,7 @@ class ProbeInputs:
         tables = [project.read(FEATURES)]
         if names := project.params.probe.more_encoders:
             more = project.read(MORE_FEATURES)
-            if missing := [name for name in names if name not in more.columns]:
-                raise RennetError(
-                    f"{MORE_FEATURES} has no features of {missing[0]}.",
-                    "Run `dvc repro`, with `embed_more` not frozen.",
-                )
+            describe_more_encoders(project, names)  # Raises if one is missing.
             tables += [more.select("md5", features=more[name]) for name in names]
         return ProbeInputs(tables)
 
