@@ -19,12 +19,18 @@ from timing import clocked
 KEYS = 30
 # From the key to the frame that shows its decision.
 PRESS = """() => new Promise(done => {
-  const start = performance.now(), card = document.querySelector("article[aria-current] .decided");
+  const card = document.querySelector(".view:not([hidden]) article[aria-current] .decided");
+  const start = performance.now();
+  if (!card) return done(null);
   new MutationObserver(() => requestAnimationFrame(() => done(performance.now() - start)))
     .observe(card, { childList: true });
   document.dispatchEvent(new KeyboardEvent("keydown", { key: "y" }));
 })"""
-DRAWN = "document.images.length > 3 && [...document.images].slice(0, 4).every(i => i.naturalWidth)"
+DRAWN = """() => {
+  const view = document.querySelector(".view:not([hidden])");
+  const pictures = [...view?.querySelectorAll("img") ?? []].slice(0, 4);
+  return pictures.length ? pictures.every(one => one.naturalWidth) : view?.querySelector(".end h2");
+}"""
 
 
 def add_doubts(project):
@@ -44,19 +50,21 @@ def add_doubts(project):
 def time_page(root):
     server = subprocess.Popen(["rennet", "review"], cwd=root, stdout=subprocess.PIPE, text=True)
     line, start = clocked(server.stdout.readline)
-    print(f"The server is ready after {start:.1f} s.\n| gallery | first pictures | key | worst |")
+    print(f"The server is ready after {start:.1f} s.\n| view | first pictures | key | worst |")
     with server, sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 
-        def show(key):
-            page.keyboard.press(key) if key != "1" else page.goto(re.search(r"http\S+", line)[0])
-            page.locator(f"nav button:nth-child({key})[aria-current=true]").wait_for()
-            page.evaluate(f"new Promise(done => setInterval(() => {DRAWN} && done(), 5))")
+        def show(view):
+            page.goto(f"{re.search(r'http[^ ]+/', line)[0]}#{view}")
+            page.locator(f"#view-{view}").wait_for()
+            page.evaluate(f"new Promise(done => setInterval(() => ({DRAWN})() && done(), 5))")
 
-        for key, name in enumerate(("filter", "labels", "copies", "merges"), start=1):
-            _, first = clocked(show, str(key))
+        for view in ("filter", "labels", "copies", "merges"):
+            _, first = clocked(show, view)
             delays = [page.wait_for_timeout(300) or page.evaluate(PRESS) for _ in range(KEYS)]
-            print(f"| {name} | {first:.2f} s | {np.median(delays):.0f} ms | {max(delays):.0f} ms |")
+            delays = [delay for delay in delays if delay] or [np.nan]  # The queue may have ended.
+            print(f"| {view} | {first:.2f} s | {np.median(delays):.0f} ms | {max(delays):.0f} ms |")
+        print(f"| decisions | {clocked(show, 'decisions')[1]:.2f} s | | |")
         server.kill()
 
 

@@ -133,7 +133,7 @@ def test_undo_refusals_and_fast_keys(project, server, page):
     expect(page.locator("#status")).to_contain_text("nothing to undo")
     assert before.items() <= read_files(project / "curation").items()
     expect(current(page).locator(".decided")).to_be_empty()
-    refused = post(server, "decide", gallery="merges", item="チーズ", key="m", text="チーズ")
+    refused = post(server, "decide", gallery="merges", item='["チーズ"]', key="m", text="チーズ")
     assert "can't be merged into itself" in refused["error"]
     assert (project / "curation/merges.csv").read_bytes() == before["merges.csv"]
 

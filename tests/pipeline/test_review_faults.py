@@ -100,7 +100,10 @@ def test_a_typo_makes_no_new_class_unless_the_user_says_so(cheeses, page):
     before = saved(cheeses, "merges.csv", "raw", "canonical")
     with reviewing(cheeses, page, "merges"):
         go_to_card(page, "COMTÉ → <img src=x>")
-        page.keyboard.press("e")
+        # Letters that are typed before the dialog is there must not act as answers after it.
+        page.evaluate(
+            "for (const key of 'eyn') document.dispatchEvent(new KeyboardEvent('keydown', {key}))"
+        )
         pick(page, "gruyerre")
         expect(page.get_by_role("dialog", name="A new class?")).to_contain_text("gruyerre")
         page.keyboard.press("Enter")  # A second, hasty Enter goes back.

@@ -20,7 +20,7 @@ KIND_OF = {"a": "alias", "c": "coarsening"}
 
 
 class MergeGallery:
-    # `m` needs no card: its item is the name of the class to merge.
+    # `m` needs no card: its item names only the class to merge.
     table, keys = MERGES, "yacnem"
 
     def __init__(self, run: Run) -> None:
@@ -58,7 +58,7 @@ class MergeGallery:
     def decide(self, item: str, key: str, text: str) -> Verdict:
         state = self.state.now()
         if key == "m":
-            if not (members := state.members(item)):
+            if not (members := state.members(*json.loads(item))):
                 raise KeyError(item)
             return self.merge_into(members, text)
         if (one := _proposal(state, item)) is None:
@@ -108,12 +108,9 @@ def merge_in_words(raw: str, name: str, kind: str) -> Answer:
 
 def _proposal(state: MergeState, item: str) -> Proposal | None:
     """The card's proposal. A merge that the user made and then rejected keeps its open card."""
-    if item in state.proposals or not item.startswith('["'):
+    if item in state.proposals or len(about := json.loads(item)) != 2:
         return state.proposals.get(item)
-    try:
-        raw, name = json.loads(item)
-    except ValueError:  # The name of a class that only looks like an id.
-        return None
+    raw, name = about
     row = state.rows.get(label_key(raw))
     return Proposal(raw, name, "It was in your own map.") if row and is_rejection(row) else None
 

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -99,8 +100,8 @@ class SavedCalls:
                 verdict = _verdict(last, table, row, choice, text)
                 if verdict.warning and not sure:
                     return {"warning": asdict(verdict.warning)}
-                said, change = verdict.answer.said, Change(table, verdict.rows)
-                change = replace(change, check=_check(last, table))
+                said = verdict.answer.said
+                change = Change(table, verdict.rows, check=_check(last, table))
             self.session.record("decisions", said, [change])
         return {"said": said}
 
@@ -158,7 +159,8 @@ def _describe(run: Run, saved: SavedRow) -> Json:
         ]
         names, md5s = [path for path, _ in images], [md5 for _, md5 in images]
     if table == LABEL_FIXES and row["new_label"]:
-        answer, _ = move(run, names[0], md5s[0], _label(run, row, names[0]), row["new_label"])
+        with suppress(RennetError):  # A row with a fault must not hide the list that can mend it.
+            answer, _ = move(run, names[0], md5s[0], _label(run, row, names[0]), row["new_label"])
     if table == TRUTH and run.test_image(md5s[0]):
         place = _place_in_queue(run, md5s[0])
         names = ["A test image" if place is None else f"Test image {place + 1:,}"]

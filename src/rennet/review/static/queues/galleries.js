@@ -11,8 +11,8 @@ export async function pickMerged(source) {
 }
 
 async function pickTwoClasses() {
-  const item = await pickClass({ title: "Merge which class?", names: await call("merged_classes") });
-  return item && { item, text: await pickMerged(item) };
+  const source = await pickClass({ title: "Merge which class?", names: await call("merged_classes") });
+  return source && { item: JSON.stringify([source]), text: await pickMerged(source) };
 }
 
 // An answer that `asks` gets the card's id, and returns the `text` to send, or nothing if the user

@@ -5,6 +5,7 @@
 // it once. With `inEmptyField`, its key also works in a text field that has no text. So do
 // the keys that the field lists as `passedKeys`.
 
+import { dialogsOpened } from "./dialogs.js";
 import { $, element, isSecondClick } from "./dom.js";
 import { inTurn } from "./turns.js";
 
@@ -55,8 +56,10 @@ document.addEventListener("keydown", (event) => {
   }
   if (event.target.matches?.("button, a, summary, input") && ["Enter", " "].includes(event.key)) return;
   if (commandFor(event)) event.preventDefault();
+  const dialogsBefore = dialogsOpened;
   // Look the key up in its turn, since an earlier key may change the view.
   inTurn(() => {
+    if (dialogsOpened !== dialogsBefore) return; // It was typed ahead, and meant for the dialog.
     const command = commandFor(event);
     if (command && !command.disabled && (command.repeats || !event.repeat)) return command.work(event);
   });

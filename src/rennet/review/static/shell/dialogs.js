@@ -4,6 +4,8 @@ import { project } from "./api.js";
 import { choices } from "./choices.js";
 import { element, name } from "./dom.js";
 
+export let dialogsOpened = 0;
+
 /** Open a dialog, which Escape or a click beside it closes. It is then removed from the page. */
 export function openDialog(title, ...nodes) {
   const heading = element("h2", {}, title);
@@ -17,6 +19,7 @@ export function openDialog(title, ...nodes) {
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
+  dialogsOpened += 1;
   return dialog;
 }
 

@@ -75,8 +75,11 @@ async function undo() {
 }
 
 function help() {
-  const rows = allCommands().filter(({ key }) => key).flatMap(({ key, text }) =>
-    [element("dt", {}, keyCap(key)), element("dd", {}, text)]);
+  const commands = allCommands().filter(({ key }) => key);
+  const rows = [...new Set(commands.map(({ text }) => text))].flatMap((text) => [
+    element("dt", {}, ...commands.filter((one) => one.text === text).map(({ key }) => keyCap(key))),
+    element("dd", {}, text),
+  ]);
   openDialog("Keys", element("dl", { className: "keys scroller" }, ...rows), closers(["Close"]));
 }
 
