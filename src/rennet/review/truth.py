@@ -48,8 +48,8 @@ class TruthQueue:
         self.images = queue.unique("md5", keep="first", maintain_order=True)
         self.place_of = {md5: place for place, md5 in enumerate(self.images["md5"])}
         merged = self.merge_map.filter(pl.col("raw").is_in(run.classes))
-        merged = merged.filter(pl.len().over("canonical") > 1)["canonical"]
-        self.names = sorted({*run.classes, *merged})
+        merged = merged.filter(pl.len().over("canonical") > 1)
+        self.names = sorted({*run.classes, *merged["canonical"]})
         self.said = LiveTable(run.project, TRUTH, self._said)
         self.answers = LiveTable(run.project, TRUTH, self._answers)
 
