@@ -30,7 +30,7 @@ def model(tested, trained=(), merges=None, scenes=None, users=None):
         overlaps=pl.lit(None, pl.List(pl.String)),
     )
     stored = StoredModel("probe-raw", arm, classes, probs, with_units(files), {})
-    stored.headline.update(top1=stored.top1, label_space="raw")
+    stored.headline.update(top1=stored.top1, label_space="retrained", classes=len(classes))
     return stored
 
 

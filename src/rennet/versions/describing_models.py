@@ -47,7 +47,7 @@ def _how_scored(models: Models) -> Iterator[str]:
         yield f"Left out, of the {models.in_both:,} images in both test sets: {'; '.join(reasons)}."
     if not models.paired:
         return
-    if _classes_differ(models):
+    if models.only_old or models.only_new or models.joins_classes:
         own = (("old", models.only_old), ("new", models.only_new))
         differences = [f"Only the {side} one has {some(names, 3)}." for side, names in own if names]
         if models.joins_classes:
@@ -61,10 +61,6 @@ def _how_scored(models: Models) -> Iterator[str]:
             "Both are scored by the new version's labels, which differ for "
             f"{models.relabelled:,} of the shared images."
         )
-
-
-def _classes_differ(models: Models) -> bool:
-    return bool(models.only_old or models.only_new or models.joins_classes)
 
 
 def _headline(models: Models) -> str | None:
@@ -84,7 +80,7 @@ def _headline(models: Models) -> str | None:
     differing = {
         "the test set": not models.in_both == old.images == new.images,
         "the test labels": models.relabelled > 0,
-        "the classes": _classes_differ(models),
+        "the classes": old.classes != new.classes or bool(models.only_old or models.only_new),
         "label_space": old.label_space != new.label_space,
     }
     if not (causes := " and ".join(cause for cause, differs in differing.items() if differs)):

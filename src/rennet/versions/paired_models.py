@@ -19,17 +19,21 @@ SEED = 42
 
 @dataclass(frozen=True)
 class OwnTest:
-    """A version's `cell` on that version's own test set. `headline` is summary.json's `top1`."""
+    """A version's `cell` on that version's own test set.
+
+    `headline` is the `top1` of its summary.json, which gives the `label_space` and `classes` too.
+    """
 
     cell: str
     images: int
     top1: float
     headline: float | None
     label_space: str | None
+    classes: int | None
 
     @staticmethod
     def of(model: StoredModel) -> "OwnTest":
-        headline = (model.headline.get(key) for key in ("top1", "label_space"))
+        headline = (model.headline.get(key) for key in ("top1", "label_space", "classes"))
         return OwnTest(model.cell, len(model.tested), model.top1, *headline)
 
 

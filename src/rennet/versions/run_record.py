@@ -72,7 +72,7 @@ def dotted(params: Mapping[str, Any]) -> dict[str, Any]:
     >>> dotted({"split": {"cap": 9}, "train.batch_sizes": {"vit": 8}})
     {'split.cap': 9, 'train.batch_sizes': {'vit': 8}}
     """
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in params.items():
         if isinstance(value, Mapping) and "." not in name:
             flat |= {f"{name}.{key}": inner for key, inner in value.items()}

@@ -62,13 +62,14 @@ class Storage:
 
     def _read_object(self, md5: str) -> bytes:
         cached = Path(self.repo.cache.local.oid_to_path(md5))
-        if cached.is_file() and _is_whole(data := cached.read_bytes(), md5):
+        data = cached.read_bytes() if cached.is_file() else b""
+        if _is_whole(data, md5):
             return data
         if not (name := self.repo.config["core"].get("remote")):
             raise NotStoredError("the project has no default remote")
         try:
             remote = self.repo.cloud.get_remote_odb(command="diff")
-            data = remote.fs.read_bytes(remote.oid_to_path(md5))
+            data = bytes(remote.fs.read_bytes(remote.oid_to_path(md5)))
         except FileNotFoundError:
             raise NotStoredError(f"the remote {name!r} lacks it too") from None
         except Exception as error:  # Each kind of remote has its own exceptions.
