@@ -102,10 +102,33 @@ class Sets:
 
 
 @dataclass(frozen=True)
-class Chart:
+class Axis:
+    """`ticks` pairs each tick's position with its label."""
+
     title: str
-    svg: bytes
+    ticks: list[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Series:
+    """The `points` of a line or the tops of bars, and the outline of a `band` around them."""
+
+    name: str
+    points: list[tuple[float, float]]
+    band: list[tuple[float, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Lines, or bars if they have a `bar_width`. `marks` are named vertical lines."""
+
+    title: str
+    x: Axis
+    y: Axis
+    series: list[Series]
     note: str = ""
+    bar_width: float | None = None
+    marks: dict[str, float] = field(default_factory=dict)
     kind: str = "chart"
 
 

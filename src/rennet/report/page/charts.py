@@ -1,32 +1,54 @@
-"""Draw the report's charts as SVG. Text stays text, so the browser can show any alphabet."""
+"""Lay out line charts and histograms, which the template draws as inline SVG.
 
-import io
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+Positions are percentages of the plot, from its left and its top. So a chart fits any width while
+its text keeps its size, and it takes the page's colours. A plotting library's SVG does neither.
+"""
 
-import matplotlib as mpl
+import math
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from rennet.report.page.blocks import Block, Chart
+from rennet.report.page.blocks import Axis, Block, Chart, Series
 
-STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "rennet",
-    "text.parse_math": False,
-    "savefig.transparent": True,
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-}
-MOST_LINES = 10
+# The style sheet has this many colours.
+MOST_SERIES = 10
+MOST_TICKS = 6
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """An axis from `low` to `high`, which are multiples of the `step` between its ticks."""
+
+    low: float
+    high: float
+    step: float
+    downwards: bool
+
+    @staticmethod
+    def around(values: list[float], downwards: bool = False) -> "_Scale":
+        """The scale with the finest step of 1, 2 or 5 times a power of ten that holds `values`.
+
+        >>> _Scale.around([24.3, 55.5])
+        _Scale(low=20.0, high=60.0, step=10.0, downwards=False)
+        """
+        least, most = min(values), max(values)
+        rough = (most - least or 1) / MOST_TICKS
+        if all(isinstance(value, int) for value in values):
+            rough = max(rough, 1)
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * times for times in (1, 2, 5, 10) if power * times >= rough)
+        low, high = math.floor(round(least / step, 9)), math.ceil(round(most / step, 9))
+        return _Scale(low * step, max(high, low + 1) * step, step, downwards)
+
+    def place(self, value: float) -> float:
+        share = (value - self.low) / (self.high - self.low)
+        return round(100 * (1 - share if self.downwards else share), 2)
+
+    def axis(self, title: str) -> Axis:
+        ticks = np.arange(self.low, self.high + self.step / 2, self.step).tolist()
+        return Axis(title, [(self.place(tick), f"{round(tick, 9):z,.9g}") for tick in ticks])
 
 
 def lines(
@@ -36,21 +58,20 @@ def lines(
 
     The columns' names label the axes.
     """
-    made: list[Block] = []
-    if rows.is_empty():
-        return made
+    if (rows := rows.drop_nulls(y)).is_empty():
+        return []
     parts = rows.partition_by(by) if by else [rows]
-    if len(parts) > MOST_LINES:
-        title += f" (the first {MOST_LINES} of {len(parts)})"
-    with _chart(title, note, made, 2.8 + 0.12 * min(len(parts), MOST_LINES)) as axes:
-        for part in parts[:MOST_LINES]:
-            marker = "." if len(part) <= 40 else ""
-            [line] = axes.plot(part[x], part[y], marker=marker, label=part[by][0] if by else None)
-            if "low" in part.columns:
-                band = part[x], part["low"], part["high"]
-                axes.fill_between(*band, color=line.get_color(), alpha=0.12, linewidth=0)
-        _finish(axes, rows, x, y, bool(by))
-    return made
+    if len(parts) > MOST_SERIES:
+        title += f" (the first {MOST_SERIES} of {len(parts)})"
+    heights = [name for name in (y, "low", "high") if name in rows.columns]
+    across = _Scale.around(rows[x].to_list())
+    up = _Scale.around([value for name in heights for value in rows[name]], downwards=True)
+    series = []
+    for part in parts[:MOST_SERIES]:
+        points, *ends = (_points(part[x, name], across, up) for name in heights)
+        band = ends[0] + ends[1][::-1] if ends else []
+        series.append(Series(part[by][0] if by else "", points, band))
+    return [Chart(title, across.axis(x), up.axis(y), series, note)]
 
 
 def histogram(
@@ -63,35 +84,18 @@ def histogram(
     note: str = "",
 ) -> list[Block]:
     """Draw counts `y` at the bin centres `x`. Each of `marks` is a named vertical line."""
-    made: list[Block] = []
-    with _chart(title, note, made, 3.0) as axes:
-        for part in rows.partition_by(by) if by else [rows]:
-            width = np.diff(np.unique(rows[x])).min(initial=np.ptp(rows[x].to_numpy()) / 10 or 0.1)
-            axes.bar(part[x], part[y], width, alpha=0.7, label=part[by][0] if by else None)
-        for name, place in marks.items():
-            axes.axvline(place, color="black", linestyle="--", label=name)
-        _finish(axes, rows, x, y, True)
-    return made
+    centres = np.unique(rows[x])
+    width = float(np.diff(centres).min(initial=np.ptp(centres) / 10 or 0.1))
+    across = _Scale.around([centres[0] - width / 2, centres[-1] + width / 2, *marks.values()])
+    up = _Scale.around([0, *rows[y]], downwards=True)
+    series = [
+        Series(part[by][0] if by else "", _points(part[x, y], across, up))
+        for part in (rows.partition_by(by) if by else [rows])
+    ]
+    placed = {name: across.place(value) for name, value in marks.items()}
+    bar = across.place(across.low + width)
+    return [Chart(title, across.axis(x), up.axis(y), series, note, bar, placed)]
 
 
-def _finish(axes: Axes, rows: pl.DataFrame, x: str, y: str, legend: bool) -> None:
-    axes.set(xlabel=x, ylabel=y)
-    for axis, column in ((axes.xaxis, x), (axes.yaxis, y)):
-        if rows[column].dtype.is_integer():
-            axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    if rows[y].dtype.is_integer():
-        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
-    if legend:
-        longest = max(map(len, axes.get_legend_handles_labels()[1]))
-        axes.figure.legend(loc="outside upper center", ncols=1 if longest > 28 else 2)
-
-
-@contextmanager
-def _chart(title: str, note: str, made: list[Block], height: float) -> Iterator[Axes]:
-    """Yield the axes to draw on, and then append the finished chart to `made`."""
-    with mpl.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # The browser draws them, in its own fonts.
-        figure, buffer = Figure((5.0, height), layout="constrained"), io.BytesIO()
-        yield figure.add_subplot()
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-    made.append(Chart(title, buffer.getvalue(), note))
+def _points(rows: pl.DataFrame, across: _Scale, up: _Scale) -> list[tuple[float, float]]:
+    return [(across.place(x), up.place(y)) for x, y in rows.iter_rows()]

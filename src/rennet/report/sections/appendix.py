@@ -5,7 +5,6 @@ from importlib.metadata import version
 
 import polars as pl
 
-from rennet.numerics.statistics import wilson
 from rennet.project.code_digests import installed_version
 from rennet.project.formats import dump_yaml
 from rennet.project.paths import RESULT_TABLES
@@ -132,5 +131,5 @@ def _ablation(run: Run) -> Iterator[Block]:
 def _margin(run: Run, fate: str) -> str:
     """Say how uncertain an accuracy on val or test is, where figures have no intervals."""
     images = run.split["images"][fate]
-    low, high = wilson(images / 2, images)
-    return f"On {images:,} {fate} images, an accuracy can be off by {50 * (high - low):.1f} points."
+    points = 100 / images**0.5  # Two standard errors of a share of one half.
+    return f"On {images:,} {fate} images, an accuracy can be off by about {points:.2g} points."

@@ -52,7 +52,7 @@ def leaks(run: Run) -> Iterator[Block]:
     elif twins := run.audit["filename_split"]["twin_share"]:
         yield Text(
             f"A random split of the files would have given {twins:.1%} of its test images a copy "
-            "in train. Rennet keeps copies and scenes in one split."
+            "in train. Rennet keeps the copies that it finds in one split."
         )
     leaked = run.audit_table("leaks")
     search = "A second, wider search compares the final val and test sets with train."

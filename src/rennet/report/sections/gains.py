@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from rennet.gain.verdict import state_gain
-from rennet.numerics.statistics import AcrossSeeds, Gain
 from rennet.project.paths import DECOMPOSITION, LEDGER
 from rennet.report.accuracies import (
     accuracy_table,
@@ -14,7 +12,6 @@ from rennet.report.accuracies import (
     steps_table,
 )
 from rennet.report.answer import answer_for
-from rennet.report.facts import Json
 from rennet.report.page import charts
 from rennet.report.page.blocks import Block, Strip, Text, sampled
 from rennet.report.page.pictures import ROW, tiles
@@ -23,6 +20,11 @@ from rennet.report.run import Run
 from rennet.report.terms import NULLS
 
 MERGED = 8
+STEPS = {
+    "definitional": "scoring the same model in the merged labels",
+    "residual": "retraining on them",
+    "total": "both",
+}
 KINDS = {"alias": "names for one thing", "coarsening": "kinds of one thing"}
 
 
@@ -72,9 +74,16 @@ def decisions(run: Run) -> Iterator[Block]:
 def merges(run: Run) -> Iterator[Block]:
     if not (merged := run.analysis.get("merged_classes")):
         return
-    gain, tested = _gain(run.analysis["gains"]["definitional"]), run.analysis["images"]
-    cause = "Scoring the same model in the merged labels"
-    yield Text(" ".join(state_gain(cause, gain, f"{tested:,} test images")))
+    gains, tested = run.analysis["gains"], run.analysis["images"]
+    rows = pl.DataFrame(
+        {"step": step, "gain": gains[name]["value"]}
+        | {key: gains[name][key] for key in ("low", "high", "won", "lost", "clear")}
+        for name, step in STEPS.items()
+        if name in gains
+    )
+    note = f"Of {tested:,} test images, the won turn right and the lost turn wrong. "
+    note += "A gain that is not clear may be chance."
+    yield from table("", rows, note=note, headings={"gain": "gain, points"})
     shown = merged[:MERGED]
     yield Text(
         "Each class counts the test images that its merge puts right, less those that it puts "
@@ -96,11 +105,6 @@ def merges(run: Run) -> Iterator[Block]:
     # One merged class can't be regrouped, so every draw of that null would be the real map.
     if len(merged) > 1:
         yield from _nulls(run.result_table("nulls"))
-
-
-def _gain(values: Json) -> Gain:
-    seeds = values["across_seeds"]
-    return Gain(**values | {"across_seeds": seeds and AcrossSeeds(**seeds)})
 
 
 def _nulls(nulls: pl.DataFrame) -> list[Block]:

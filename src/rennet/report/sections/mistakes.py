@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from rennet.gain.evaluation import RAW_SPACES
 from rennet.project.paths import MISTAKE_TABLES
 from rennet.report.page import charts
 from rennet.report.page.blocks import Block, Sets, Strip, Text, sampled
@@ -78,7 +77,7 @@ def confused_pairs(run: Run) -> Iterator[Block]:
 def _cross_validated(run: Run) -> pl.DataFrame:
     """The train and val images, with the class that the mistakes give each as its `target`."""
     images = run.images.filter(pl.col("fate") != "test")
-    if run.project.read_metrics("mistakes")["space"] in RAW_SPACES:
+    if run.project.read_metrics("mistakes")["space"] == "raw":
         return images.with_columns(target="label")
     return images.with_columns(target=run.canonical)
 
