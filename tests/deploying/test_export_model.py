@@ -169,7 +169,9 @@ def test_a_fine_tuned_model_exports_in_canonical_labels_and_in_8_bits(
     assert told.splitlines()[3] in (tmp_path / "README.md").read_text("utf-8")
 
 
-def test_a_cell_of_an_earlier_release_exports_with_no_unknown(small, bare_python, tmp_path, capsys):
+def test_a_cell_of_an_earlier_release_exports_with_wrong_unknown(
+    small, bare_python, tmp_path, capsys
+):
     root = shutil.copytree(small, tmp_path / "project", symlinks=True)
     about = json.loads((path := root / "data/runs" / ZERO_SHOT / "model.json").read_bytes())
     del about["confidence"]
@@ -186,9 +188,18 @@ def test_a_cell_of_an_earlier_release_exports_with_no_unknown(small, bare_python
 def test_a_model_that_disagrees_replaces_nothing(small, exported, tmp_path, monkeypatch):
     target = shutil.copytree(exported[0], tmp_path / "model")
     before, forward = read_files(target), graph.Whole.forward
-    monkeypatch.setattr(graph.Whole, "forward", lambda self, x: forward(self, x.flip(1)))  # BGR
-    with pytest.raises(RennetError, match=r"on only \d+ of 80 images. That is below 99%"):
-        rennet.export_model(target, cell=ZERO_SHOT, project=small)
+
+    def with_wrong_colours(self, view):
+        return forward(self, view.flip(1))
+
+    def with_wrong_unknown(self, view):
+        probs, unknown, distance = forward(self, view)
+        return probs, ~unknown, distance
+
+    for fault, message in [(with_wrong_colours, "label .* 99%"), (with_wrong_unknown, "`unknown`")]:
+        monkeypatch.setattr(graph.Whole, "forward", fault)
+        with pytest.raises(RennetError, match=message):
+            rennet.export_model(target, cell=ZERO_SHOT, project=small)
     assert read_files(target) == before and len(list(target.iterdir())) == len(before)
 
     monkeypatch.undo()

@@ -28,7 +28,7 @@ class Rounding:
 
 @dataclass(frozen=True)
 class ExportedModel:
-    """An export of `cell`. Of the images `tried`, `agreeing` got the answer of `rennet predict`.
+    """An export of `cell`. Of the images `tried`, `agreeing` got the label of `rennet predict`.
 
     That is before any `rounding`. The times are predict.py's: until its first answer, and for each
     image after that.

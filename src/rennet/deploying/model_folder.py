@@ -48,7 +48,8 @@ def write_model(
         classes = pl.DataFrame({"label": served.classes}).with_row_index()
         write_table(draft / "classes.csv", classes)
         trial, rounding = run_script(draft, images), None
-        require_agreement(agrees := trial.agrees(expected, probs.max(axis=1), unknown))
+        agrees = trial.gives(expected)
+        require_agreement(agrees, trial.is_close(probs.max(axis=1), unknown))
         if int8:
             exact, float_megabytes = trial, _megabytes(draft)
             round_weights(graph)

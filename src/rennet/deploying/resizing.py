@@ -13,7 +13,7 @@ OPSET = 18  # The first in which Resize antialiases.
 FILTERS = {"bilinear": 'mode = "linear"', "nearest": 'mode = "nearest"'}
 CUBIC = 'mode = "cubic", cubic_coeff_a = -0.5'
 # Pillow rounds a half upwards. The excess covers float32's error at an exact half.
-HALF = 0.5005
+HALF = 0.50005
 
 # Each turns `x`, the channels-first image, and `shape`, its height and width, into `cut` and the
 # `wanted` size to resize that to.

@@ -20,8 +20,9 @@ from rennet.images.reading import Source
 LEAST_AGREEMENT = 0.99
 # The trial takes the test images, up to the most. Other images bring a small one up to the least.
 LEAST_IMAGES, MOST_IMAGES = 100, 300
-# Two answers with one label still disagree if their probabilities differ by more than this.
-TOLERANCE = 0.02
+# Rounding can also move a probability, or carry an image over the threshold of `unknown`. A fault
+# in either would show on many more images than this allows.
+TOLERANCE, LEAST_CLOSE = 0.02, 0.95
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,10 @@ class Trial:
         """Whether each image got its label of these."""
         return (self.answers["label"] == pl.Series(map(escaped, labels))).to_numpy()
 
-    def agrees(self, labels: Sequence[str], probs: Floats, unknown: Bools | None) -> Bools:
-        """Whether each image got the same label, nearly the same probability, and `unknown`."""
-        same = self.gives(labels) & (
-            abs(self.answers["probability"].to_numpy() - probs) <= TOLERANCE
-        )
-        return same if unknown is None else same & (self.answers["unknown"].to_numpy() == unknown)
+    def is_close(self, probs: Floats, unknown: Bools | None) -> Bools:
+        """Whether each image got nearly this top probability, and the same `unknown`."""
+        close: Bools = abs(self.answers["probability"].to_numpy() - probs) <= TOLERANCE
+        return close if unknown is None else close & (self.answers["unknown"].to_numpy() == unknown)
 
 
 def trial_images(arm: pl.DataFrame) -> pl.DataFrame:
@@ -81,10 +80,15 @@ def run_script(folder: Path, images: Sequence[Source]) -> Trial:
     return Trial(answers, times[1] - times[0], (times[-1] - times[1]) / max(len(rows) - 1, 1))
 
 
-def require_agreement(agrees: Bools) -> None:
-    if agrees.mean() < LEAST_AGREEMENT:
-        raise RennetError(
-            f"The exported model agrees with `rennet predict` on only {agrees.sum():,} of "
-            f"{len(agrees):,} images. That is below {LEAST_AGREEMENT:.0%}, so nothing was written.",
-            "Upgrade onnxruntime, or choose another model with --cell.",
-        )
+def require_agreement(same_label: Bools, close: Bools) -> None:
+    for what, agrees, least in (
+        ("label", same_label, LEAST_AGREEMENT),
+        ("probability and `unknown`", close, LEAST_CLOSE),
+    ):
+        if agrees.mean() < least:
+            raise RennetError(
+                f"The exported model gives the {what} of `rennet predict` for only "
+                f"{agrees.sum():,} of {len(agrees):,} images. That is below {least:.0%}, so "
+                "nothing was written.",
+                "Upgrade onnxruntime, or choose another model with --cell.",
+            )
