@@ -18,10 +18,9 @@ from rennet.numerics.stable_random import stable_random
 from rennet.numerics.temperature import calibration_error
 from rennet.project.paths import LEDGER, SNAPSHOT, Project, arm_file
 from rennet.split.arms import Task
-from rennet.training.confidence import features_by_fate, fit_confidence
+from rennet.training.calibrated_probe import CalibratedProbe
 from rennet.training.inference import run_cell
 from rennet.training.predicting import check_files
-from rennet.training.probe import fit_choice, tune_probe
 from rennet.training.probe_inputs import ProbeInputs
 from rennet.training.serving import Served
 
@@ -48,18 +47,12 @@ def in_folds(project, arm, folds):
     in_order = arm.sort("target", "scene")["scene"].unique(maintain_order=True)
     fold = arm["scene"].replace_strict(in_order, np.arange(len(in_order)) % folds).to_numpy()
     inputs = ProbeInputs.of(project)
-    features = inputs.features(arm["md5"])
     for number in range(folds):
         fates = np.select([fold == number, fold == (number + 1) % folds], ["test", "val"], "train")
-        task = Task.of(table := arm.with_columns(fate=pl.Series(fates)))
-        probe, chosen = tune_probe(features, inputs.widths, task, project.params.probe.c)
-
-        def refit(x, y, task=task, chosen=chosen):
-            return fit_choice(x, inputs.widths, y, len(task.classes), chosen)
-
-        by_fate, test = features_by_fate(table, features), features[task.rows["test"]]
-        confidence = fit_confidence(table, by_fate, probe.probs(by_fate["val"]), refit)
-        yield confidence, probe.probs(test), test, task.labels("test")
+        table = arm.with_columns(fate=pl.Series(fates))
+        probe = CalibratedProbe.fit(table, inputs, project.params.probe)
+        features = inputs.features(table.filter(fate="test")["md5"])
+        yield probe.confidence, probe.probs["test"], features, Task.of(table).labels("test")
 
 
 def main():

@@ -1,0 +1,38 @@
+"""A probe as it is handed over: tuned on val, with its confidence."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from rennet.base.arrays import Floats, Ints
+from rennet.config import Probe
+from rennet.numerics.logistic import Linear
+from rennet.split.arms import Task
+from rennet.training.confidence import Confidence, features_by_fate, fit_confidence
+from rennet.training.probe import Tuning, fit_tunings, tune_probe
+from rennet.training.probe_inputs import ProbeInputs
+
+
+@dataclass(frozen=True)
+class CalibratedProbe:
+    """`probs` are the `model`'s own for the val and test rows, before calibration."""
+
+    model: Linear
+    tuning: Tuning
+    confidence: Confidence
+    probs: dict[str, Floats]
+
+    @staticmethod
+    def fit(
+        arm: pl.DataFrame, inputs: ProbeInputs, params: Probe, balanced: bool = False
+    ) -> "CalibratedProbe":
+        task, features, widths = Task.of(arm), inputs.features(arm["md5"]), inputs.widths
+        model, tuning = tune_probe(features, widths, task, params.c, balanced, params.blend)
+
+        def refit(rows: Floats, targets: Ints) -> Linear:
+            [(_, again)] = fit_tunings(rows, widths, targets, len(task.classes), [tuning], balanced)
+            return again
+
+        probs = {fate: model.probs(features[task.rows[fate]]) for fate in ("val", "test")}
+        confidence = fit_confidence(arm, features_by_fate(arm, features), probs["val"], refit)
+        return CalibratedProbe(model, tuning, confidence, probs)
