@@ -147,6 +147,9 @@ def test_a_workspace_that_is_out_of_date_is_refused_and_such_a_commit_is_flagged
     lock, md5 = (root / "dvc.lock").read_text(), hash_on_disk(root / LEDGER)
     (root / "dvc.lock").write_text(lock.replace(md5, "0" * 32, 1))
     refused("its last run stopped before 'cleanse'")
+    (root / "dvc.lock").write_text("")
+    with pytest.raises(RennetError, match="while DVC writes it"):
+        rennet.diff(project=root)
     (root / "dvc.lock").write_text(lock)
     set_params(root, split__seed=1)
     (root / "curation/merges.csv").write_text("")

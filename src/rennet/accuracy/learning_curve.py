@@ -83,7 +83,8 @@ class Curve:
             return {"verdict": "unknown", **unknown, "classes": [], "sentence": why}
         gain = paired_difference(self.right[1.0] - self.right[0.5], independent_units(self.scored))
         verdict = "little" if gain.high < WORTH_HAVING else "help" if gain.low > 0 else "unclear"
-        classes = self.gains_by_class().filter("clear")["label"].to_list()
+        by_class = self.gains_by_class()
+        classes = by_class.filter("clear")["label"].to_list()
         opening = {
             "help": "More images would probably help",
             "little": "More of the same images would add little",
@@ -97,7 +98,8 @@ class Curve:
         if classes:
             sentence += f" The gain is clear for {some(classes)}."
         elif verdict == "help":
-            sentence += " No class has enough images to show a clear gain of its own."
+            most = some(by_class.filter(pl.col("gain") > 0)["label"].head(3))
+            sentence += f" No one class's gain is clear. The largest, partly by chance: {most}."
         figures = {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high}
         return {"verdict": verdict, **figures, "classes": classes, "sentence": sentence}
 

@@ -101,12 +101,10 @@ def _steps(pairs: pl.DataFrame, word: str, most: int = 5) -> str:
 def _settings(diff: Diff) -> Iterator[str]:
     if diff.params.is_empty() and diff.decisions.is_empty():
         yield "No param or decision changed."
-    if len(changed := diff.params.drop_nulls()):
+    if len(diff.params):
         yield "Params:"
-        yield from (f"  {param}: {before} -> {after}" for param, before, after in changed.rows())
-    for side, lacking in (("new", "before"), ("old", "after")):
-        if keys := diff.params.filter(pl.col(lacking).is_null())["param"].to_list():
-            yield f"Params that only the {side} version has: {some(keys)}."
+    for param, before, after in diff.params.fill_null("(no such param)").rows():
+        yield f"  {param}: {before} -> {after}"
     if len(diff.decisions):
         yield "Decisions:"
     for table, *counts in diff.decisions.rows():

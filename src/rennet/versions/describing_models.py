@@ -20,6 +20,7 @@ def describe_models(models: Models) -> Iterator[str | Table]:
         yield headline
     if models.in_both < MOSTLY_SHARED * models.old.images:
         yield "To score the next version on all of these test images, run `rennet pin`."
+    yield ""
     if models.paired:
         yield _verdict(models.paired)
     elif models.classes < 2:

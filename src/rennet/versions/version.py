@@ -63,6 +63,11 @@ class Version:
     @cached_property
     def record(self) -> RunRecord:
         documents = self._yaml("dvc.lock"), self._yaml("dvc.yaml")
+        if not (self.commit or documents[0]) and (self.project / "dvc.lock").exists():
+            raise RennetError(
+                "dvc.lock is empty, as it is while DVC writes it.",
+                "Wait until the run ends, or start one with `dvc repro`.",
+            )
         try:
             return RunRecord.of(*documents)
         except (AttributeError, KeyError, TypeError):
