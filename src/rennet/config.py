@@ -24,6 +24,8 @@ S = TypeVar("S", bound="Section")
 
 Arm = Literal["raw", "canonical", "balanced", "capped", "cleansed", "random_removal"]
 CLEANSING_ARMS = ("cleansed", "random_removal")
+# The settings in which models are compared, best first: the first is the one that `predict` uses.
+COMPARED = ("cleansed", "raw", "retrained")
 # Accepts a keyword in any letter case. Not for arms, whose names are part of paths in dvc.yaml.
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Vote = Literal["all", "majority", "any"]

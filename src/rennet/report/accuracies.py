@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from rennet.base.wording import points
+from rennet.config import COMPARED
 from rennet.project.formats import read_json
 from rennet.project.paths import DECOMPOSITION, Project
 from rennet.report.facts import Json
 from rennet.report.terms import NAMES, setting_name
-from rennet.training.choosing import COMPARED
 
 # The settings that a user may choose between, unlike the baselines and the controls.
 CHOICES = ("raw", "rescored", "retrained", "cleansed")

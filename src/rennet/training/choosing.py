@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from rennet.config import COMPARED
 from rennet.project.paths import METRICS, RUNS, Project, arm_file
 from rennet.split.arms import Task
 from rennet.training.cells import cell_name, named_cells, read_description
-
-# The settings in which models are compared, best first: the first is the one that `predict` uses.
-COMPARED = ("cleansed", "raw", "retrained")
 
 
 def rank_models(scores: Mapping[str, Mapping[str, Any]], named: list[str]) -> list[str]:
