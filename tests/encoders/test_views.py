@@ -19,7 +19,7 @@ from rennet.encoders.views import Inputs, plain_view
 from rennet.project.checked_files import LocalFile
 from rennet.training.cells import write_cell
 from rennet.training.finetune import fine_tune
-from rennet.training.inference import cell_probs
+from rennet.training.inference import run_cell
 from scenery import photograph
 
 RESNET = "resnet18.a1_in1k"
@@ -70,7 +70,7 @@ def test_fine_tuning_and_predict_score_timms_view(pictures, config, tmp_path, mo
         tmp_path, model.weights, about, pl.DataFrame({"fate": ["test"] * 4}), {"test": expected}
     )
     monkeypatch.setattr(config, "crop_mode", "center")  # The cell has its own.
-    assert cell_probs(tmp_path, dict(enumerate(pictures))) == pytest.approx(expected, abs=1e-4)
+    assert run_cell(tmp_path, dict(enumerate(pictures)))[0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_frozen_encoder_sees_timms_view(pictures, config, empty_cache, monkeypatch):

@@ -20,6 +20,7 @@ from rennet.encoders.device import Device, best_device
 from rennet.encoders.encoder import embed_texts
 from rennet.encoders.preparation import find_preparation
 from rennet.encoders.stored_weights import Preparation
+from rennet.numerics.temperature import log_probs, tempered
 from rennet.stages import run_stage
 from scenery import photograph
 
@@ -175,6 +176,7 @@ def train_cells(root, weights, monkeypatch):
     rennet.init(root, linked_archive(root, tinted_files()))
     set_params(root, embed__model="Tiny", embed__pretrained=weights, group__method="hash")
     monkeypatch.chdir(root)
+    in_float32(monkeypatch)  # As `predict` computes.
     stages = "survey ingest fingerprint embed off_topic filter group canonicalize split zero_shot"
     for stage in stages.split():
         run_stage(stage)
@@ -186,7 +188,9 @@ def assert_predicts_as_trained(root, cell):
     ledger = pl.read_parquet(root / "data/ledger.parquet")
     paths = saved["md5"].replace_strict(ledger["md5"], ledger["path"])
     found = rennet.predict([root / "images" / path for path in paths], cell=cell, top=1)
-    assert found["probability"].to_numpy() == pytest.approx(saved["probs"].arr.max(), abs=1e-4)
+    about = json.loads((root / "data/runs" / cell / "model.json").read_bytes())
+    expected = tempered(log_probs(saved["probs"].to_numpy()), about["confidence"]["temperature"])
+    assert found["probability"].to_numpy() == pytest.approx(expected.max(axis=1), abs=1e-4)
 
 
 CELLS = ["probe-raw", "zero_shot-single"]
