@@ -10,7 +10,17 @@ import polars as pl
 import pytest
 from huggingface_hub import constants
 
-from helpers import REPOSITORY, ledger_of, metrics, run, tinted_files, write_files
+from helpers import (
+    REPOSITORY,
+    TINTS,
+    encode,
+    ledger_of,
+    metrics,
+    picture,
+    run,
+    tinted_files,
+    write_files,
+)
 
 # The page runs until Ctrl-C, so it gets one once it has printed its address.
 REVIEW_BRIEFLY = """
@@ -36,6 +46,8 @@ def shell(tmp_path):
     files = {re.sub(r"^\w+", lambda m: birds[m[0]], p): d for p, d in tinted_files(24).items()}
     scrape = write_files(tmp_path / "Downloads/bird-scrape", files)
     shutil.copytree(scrape / "jay", tmp_path / "Downloads/new-photos")
+    robins = {f"new {i}.jpg": encode(picture([9, i], tint=TINTS["red"])) for i in range(3)}
+    write_files(tmp_path / "Downloads/more-robins", robins)
     environment = {
         "HOME": str(tmp_path),
         "HF_HUB_CACHE": constants.HF_HUB_CACHE,
@@ -49,7 +61,9 @@ def test_the_walk_through(shell, tmp_path):
     project = tmp_path / "birds"
     assert "robin/00.jpg is in" in output and "Review at http://127.0.0.1:" in output
     assert metrics(project, "filter")["prompted"] and metrics(project, "cleanse")["ran"]
-    assert set(ledger_of(project).filter(pl.col("fate") != "dropped")["reason"]) == {"pinned"}
+    kept = ledger_of(project).filter(pl.col("fate") != "dropped")
+    assert set(kept.filter(~pl.col("path").str.contains("/new"))["reason"]) == {"pinned"}
+    assert "Images: 3 added" in output and "Verdict: no clear difference" in output
     assert len(pl.read_csv(tmp_path / "birds-parquet/classes.csv")) == 3
     assert re.search(r"00.jpg\s+jay", output)
     assert "agrees with `rennet predict` on" in output and "new-photos/00.jpg\tjay\t" in output
