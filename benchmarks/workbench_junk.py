@@ -8,8 +8,8 @@ too, which the user never sees.
 An action is one click or one key press, so selecting an image is one, and saving is another.
 Opening the tab counts. Scrolling and looking are free, but the user sees only the clusters, and
 the first LOOK images of a list. Each time, they take the step with the
-most gain for its actions, where a junk image gains 1, a good one loses GOOD and an `unsure` one
-counts for nothing.
+most gain for its actions, where a junk image gains 1 and a good one loses 1. An `unsure` image
+counts for nothing, or to a strict user as good.
 """
 
 import os
@@ -18,6 +18,7 @@ import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -29,29 +30,29 @@ from rennet.review.session import Session
 from rennet.stages import run_stage
 
 LABELS = Path(__file__).with_name("labels")
-ACTIONS, LOOK, GOOD = 30, 200, 1
-WORTH = {"junk": 1, "good": -GOOD}
+ACTIONS, LOOK = 30, 200
+USERS = {"plain": {"junk": 1, "good": -1}, "strict": {"junk": 1, "good": -1, "unsure": -1}}
 
 
 @dataclass
 class Step:
-    """Drop `ids`, or keep them, which takes `actions` and may follow opening a cluster."""
+    """Dropping `ids` takes this many `actions`."""
 
     ids: list
     actions: int
-    gain: float = 0
+    gain: int
 
 
 class User:
-    def __init__(self, root, truth):
+    def __init__(self, root, truth, worths):
         self.page = {call.__name__: call for call in browsing.calls(Session(Project(root)))}
         self.truth, self.seen, self.left = truth, {}, ACTIONS - 1  # `x` opens the tab.
-        self.dropped = []
+        self.worths = worths
 
     def worth(self, ids):
         for card in self.page["browse_cards"]([id for id in ids if id not in self.seen]):
             self.seen[card["id"]] = self.truth.get(card["path"])
-        return np.array([WORTH.get(self.seen[id], 0) for id in ids])
+        return np.array([self.worths.get(self.seen[id], 0) for id in ids])
 
     def steps(self):
         """Every way to drop some of what the tab shows now."""
@@ -101,11 +102,11 @@ def dropped(project, truth):
     return Counter(truth.get(path) for path in ledger["path"])
 
 
-def measure(name, finished, folder):
-    os.chdir(root := shutil.copytree(finished, folder / name))
+def measure(name, kind_of_user, finished, root):
+    os.chdir(shutil.copytree(finished, root))
     project, truth = Project(root), dict(pl.read_csv(LABELS / f"{name}.csv").iter_rows())
     whole = Counter(truth.get(path) for path in project.read(LEDGER).drop_nulls("group")["path"])
-    before, user = dropped(project, truth), User(root, truth)
+    before, user = dropped(project, truth), User(root, truth, USERS[kind_of_user])
     user.work()
     for stage in ("filter", "split"):
         run_stage(stage)
@@ -114,12 +115,16 @@ def measure(name, finished, folder):
         f"{before[kind]} → {after[kind]} of {whole[kind]} ({after[kind] / whole[kind]:.1%})"
         for kind in ("junk", "good", "unsure")
     ]
-    print("|", " | ".join([name, str(ACTIONS - user.left), str(len(user.seen)), *cells]), "|")
+    print(
+        "|",
+        " | ".join([name, kind_of_user, str(ACTIONS - user.left), str(len(user.seen)), *cells]),
+        "|",
+    )
 
 
 if __name__ == "__main__":
     projects = [(n, Path(p).resolve()) for n, p in (word.split("=") for word in sys.argv[1:])]
-    print("| scrape | actions | images seen | junk dropped | good dropped | `unsure` dropped |")
+    print("| scrape | user | actions | images seen | junk | good | `unsure` |")
     with tempfile.TemporaryDirectory() as folder:
-        for name, finished in projects:
-            measure(name, finished, Path(folder))
+        for number, ((name, finished), user) in enumerate(product(projects, USERS)):
+            measure(name, user, finished, Path(folder, str(number)))

@@ -13,12 +13,13 @@ import { facetMenus, menu, replaceMenus } from "./facets.js";
 import { Grid } from "./grid.js";
 import { selecting } from "./selection.js";
 
-// Loading the text tower would slow the first pictures, so it waits this long, or for the search box.
-const WARM_AFTER_MS = 10_000;
+// Loading the text tower slows the server for some seconds. So it waits until the search box is
+// used, or until the user has done nothing for this long.
+const IDLE_MS = 8000;
 
 export function mountBrowse(root) {
   const grid = new Grid({ empty: "Loading…" });
-  let state = {}, address = null, counted = 0, warming = null;
+  let state = {}, address = null, counted = 0, warming = null, idle;
 
   const change = (changes) => inTurn(() =>
     go("browse", Object.fromEntries(Object.entries({ ...state, ...changes }).filter(([, value]) => value))));
@@ -89,7 +90,12 @@ export function mountBrowse(root) {
     }
   }
 
-  setTimeout(warm, WARM_AFTER_MS);
+  function warmWhenIdle() {
+    clearTimeout(idle);
+    if (!warming) idle = setTimeout(() => root.offsetParent && warm(), IDLE_MS);
+  }
+
+  for (const event of ["keydown", "pointerdown", "scroll"]) document.addEventListener(event, warmWhenIdle, true);
   return {
     async show(params) {
       setCommands([...commands, { key: "/", text: "Search by text", hidden: true, work: () => input.select() }]);
@@ -98,6 +104,7 @@ export function mountBrowse(root) {
       input.value = state.q ?? "";
       await list();
       address = String(params);
+      warmWhenIdle();
     },
     undone() {
       grid.refresh();
