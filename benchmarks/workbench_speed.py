@@ -124,9 +124,8 @@ def time_page(page, address):
     page.goto(address, wait_until="commit")
     report("the first grid", *page.evaluate(TIMED, ""))
     gaps = np.array(page.evaluate(SCROLL))
-    print(
-        f"| frames while scrolling | {np.median(gaps):.0f} ms, and {(gaps > 34).mean():.0%} over 34 |"
-    )
+    usual, late = np.median(gaps), (gaps > 34).mean()
+    print(f"| a frame while scrolling | {usual:.0f} ms, and {late:.0%} take over 34 ms |")
     report("the first search, which loads the encoder", *page.evaluate(TIMED, "a photo"))
     report("later searches", *np.median([page.evaluate(TIMED, text) for text in TEXTS], axis=0))
     wait("the last row", "End", ".tile.cursor img")
