@@ -30,13 +30,14 @@ export function mountQueue(root, queue) {
   let loading = null;
   let savesSeen = -1;
   let drawnAtEnd = null;
+  let scrolledTo = 0;
   const nodes = () => [...cards.map(({ node }) => node), ...(ended ? [end] : [])];
 
   function insert(item, place) {
     const card = makeCard(item);
-    card.node.onclick = (event) => inTurn(() => {
+    card.node.onclick = (event) => inTurn(async () => {
       const wasCurrent = card === cards[at];
-      select(cards.indexOf(card));
+      await moveTo(cards.indexOf(card));
       if (wasCurrent && event.target.dataset.md5) enlargePicture(event.target);
     });
     list.insertBefore(card.node, cards[place]?.node ?? end);
@@ -83,7 +84,12 @@ export function mountQueue(root, queue) {
   async function moveTo(place) {
     while (place >= cards.length && !ended) await loadMore();
     select(place);
-    nodes()[at].scrollIntoView({ block: "nearest" });
+    revealCurrent();
+  }
+
+  function revealCurrent() {
+    nodes()[at]?.scrollIntoView({ block: "nearest" });
+    scrolledTo = list.scrollTop;
   }
 
   async function moveToUndecided(from) {
@@ -99,7 +105,9 @@ export function mountQueue(root, queue) {
 
   function followScrolling() {
     const all = nodes();
-    if (root.hidden || !all[at] || shareInView(all[at]) >= IN_VIEW) return;
+    if (root.hidden || list.scrollTop === scrolledTo) return;
+    scrolledTo = list.scrollTop;
+    if (!all[at] || shareInView(all[at]) >= IN_VIEW) return;
     const shares = all.map((node) => Math.round(100 * shareInView(node)));
     const most = shares.reduce((a, b) => Math.max(a, b));
     if (most > shares[at]) select(shares.indexOf(most));
@@ -166,6 +174,10 @@ export function mountQueue(root, queue) {
 
   // In turn, so that a scroll can't change the card while an answer is being saved.
   list.onscroll = () => inTurn(() => { followScrolling(); lookAhead(); });
+  new ResizeObserver(() => inTurn(() => {
+    followScrolling();
+    if (!root.hidden && nodes()[at] && shareInView(nodes()[at]) < IN_VIEW) revealCurrent();
+  })).observe(list);
 
   return {
     async show() {

@@ -50,7 +50,10 @@ function commandFor(event) {
 document.addEventListener("keydown", (event) => {
   if (event.defaultPrevented || event.altKey || !event.key || document.querySelector("dialog[open]")) return;
   if (event.target.matches?.(TYPING)) {
-    if (event.key === "Escape") event.target.blur();
+    if (event.key === "Escape") {
+      event.preventDefault(); // It leaves the field, and keeps the search that is in it.
+      return event.target.blur();
+    }
     const passes = commandFor(event)?.inEmptyField || event.target.passedKeys?.includes(event.key);
     if (event.target.value || !passes) return;
   }
