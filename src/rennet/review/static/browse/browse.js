@@ -37,7 +37,7 @@ export function mountBrowse(root) {
   const facets = facetMenus((name, value) => change({ [name]: value }));
   const [sorting, examples] = [element("span", { className: "sorting" }), element("span", { className: "like" })];
   const counts = element("span", { className: "counts" });
-  const toggle = button("Filter", () => (toggle.ariaPressed = String(root.classList.toggle("filtering"))), { tone: "narrow-only" });
+  const toggle = button("Filters", () => (toggle.ariaPressed = String(root.classList.toggle("filtering"))), { tone: "narrow-only" });
   const { bar, commands } = selecting("browse", grid, { changed: drawFacets });
   root.append(
     element("div", { className: "toolbar" }, form, toggle, examples, facets.node, sorting),

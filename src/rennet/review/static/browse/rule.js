@@ -2,7 +2,7 @@
 
 import { call, imageUrl } from "../shell/api.js";
 import { closers, openDialog } from "../shell/dialogs.js";
-import { count, element, number } from "../shell/dom.js";
+import { count, element } from "../shell/dom.js";
 import { bindKeys } from "./dialog-keys.js";
 import { Grid, gridKeys } from "./grid.js";
 
@@ -11,24 +11,26 @@ const STEP = 0.001;
 /** Return the rule's `least` likeness and the ids that are `spared`, or null if it is cancelled. */
 export async function previewRule(examples) {
   const found = await call("rule_preview", { ids: examples });
-  const highest = Math.min(1, Math.max(found.likeness[0] ?? 0, found.least) + STEP);
+  const highest = Math.min(1, Math.max(found.likeness[0] ?? 0, found.hidden[0] ?? 0, found.least) + STEP);
   const grid = new Grid({ side: 125, empty: "No other image that can be shown is like these." });
   const spared = new Set();
   let least;
 
   const reached = () => found.ids.filter((_, place) => found.likeness[place] >= least);
-  const slider = element("input", { type: "range", min: found.lowest, max: highest.toFixed(3), step: STEP, dir: "rtl", ariaLabel: "Least likeness" });
+  // The slider holds minus the likeness, so that more images leave towards its right.
+  const slider = element("input", { type: "range", min: -highest.toFixed(3), max: -found.lowest, step: STEP, ariaLabel: "How far the rule reaches" });
   const summary = element("p", { className: "summary", role: "status" });
   const buttons = closers(["Cancel"], ["", "yes", "drop"]);
 
   function reach(likeness) {
-    slider.value = likeness;
-    least = Number(Number(slider.value).toFixed(3));
+    slider.value = -likeness;
+    least = Number((-slider.value).toFixed(3));
     grid.select(reached().filter((id) => !spared.has(id)));
     const hidden = found.hidden.filter((value) => value >= least).length;
     summary.replaceChildren(
       element("strong", {}, `${count(grid.selected.size, "more image")} would leave`),
-      `, marked below, with a likeness of ${least.toFixed(3)} or more. So would ${number(hidden)} of the hidden images, in or near the test set.`,
+      `, marked below, with a likeness of ${least.toFixed(3)} or more. `,
+      hidden ? `So would ${count(hidden, "hidden image")}, in or near the test set.` : "No hidden image would.",
     );
     buttons.lastChild.textContent = `Drop ${count(examples.length + grid.selected.size + hidden, "image")}`;
   }
@@ -41,7 +43,7 @@ export async function previewRule(examples) {
     else if (asLast || !spared.delete(id) || found.likeness[place] < least) least = found.likeness[place];
     reach(least);
   };
-  slider.oninput = () => reach(slider.value);
+  slider.oninput = () => reach(-slider.value);
   const dialog = openDialog(
     `Drop ${count(examples.length, "image")}, and those like ${examples.length > 1 ? "them" : "it"}`,
     element("div", { className: "rule-examples" }, ...found.examples.map((md5) => element("img", { src: imageUrl(md5, 96), alt: "An example" }))),
