@@ -21,6 +21,7 @@ from rennet.stages import mistakes as stage
 from rennet.training.probe_inputs import ProbeInputs
 
 NAMES = np.array(["easy 1", "easy 2", "hard 1", "hard 2"])
+TUNING = {"emphasis": [1.0], "c": 1.0, "blend": 0.0}
 NO_NAME = pl.lit(None, pl.String)
 
 
@@ -50,7 +51,7 @@ def cross_validated(features, labels, frames=1):
     rows = pl.DataFrame(
         {"path": names, "md5": names, "label": labels, "target": labels, "predicted": predicted}
         | {"scene": scenes.astype(str), "fold": scenes % 5, "probability": sure}
-    ).with_columns(space=pl.lit("raw"), fate=pl.lit("train"), unit=NO_NAME, c=1.0)
+    ).with_columns(space=pl.lit("raw"), fate=pl.lit("train"), unit=NO_NAME, **TUNING)
     files = rows.select(
         "path",
         group="md5",

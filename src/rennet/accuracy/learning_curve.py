@@ -20,7 +20,7 @@ from rennet.base.wording import points
 from rennet.numerics.paired import discoveries, paired_difference
 from rennet.numerics.statistics import share_interval
 from rennet.split.scrape import leaking_into
-from rennet.training.probe import Choice, fit_choice
+from rennet.training.probe import Tuning, fit_choice
 from rennet.training.probe_inputs import ProbeInputs
 
 SHARES = (0.125, 0.25, 0.5, 1.0)
@@ -114,8 +114,7 @@ def measure_curve(
     """
     rows, is_stored = _without_cleansing(predictions, space)
     rows = rows.join(files, on="path", maintain_order="left")
-    emphasis = rows["emphasis"][0] if "emphasis" in rows.columns else [1.0] * len(inputs.widths)
-    choice = Choice(rows["c"][0], tuple(emphasis))
+    tuning = Tuning.of(rows.row(0, named=True))
     classes, targets = np.unique(rows["target"].to_numpy(), return_inverse=True)
     folds, units = rows["fold"].to_numpy(), independent_units(rows)
     per_fold = len(rows) - len(rows) // (folds.max() + 1)
@@ -138,7 +137,7 @@ def measure_curve(
             else:
                 for part in parts:
                     features = inputs.features(rows["md5"].gather(part))
-                    model = fit_choice(features, inputs.widths, targets[part], len(classes), choice)
+                    model = fit_choice(features, inputs.widths, targets[part], len(classes), tuning)
                     predicted = model.probs(held_out).argmax(axis=1)
                     right[share][held] += (predicted == targets[held]) / len(parts)
     return Curve(

@@ -65,9 +65,8 @@ def read_model(version: Version) -> StoredModel | None:
         if version.staleness:  # The cell is left from the run before.
             return None
         raise
-    return StoredModel(
-        cell, arm, description["classes"], probs, files, _metrics(version, "summary")
-    )
+    headline = {} if version.record.left_behind() else _metrics(version, "summary")
+    return StoredModel(cell, arm, description["classes"], probs, files, headline)
 
 
 def _chosen_cell(version: Version) -> str | None:
