@@ -6,9 +6,12 @@ import shutil
 import polars as pl
 import pytest
 
-from helpers import ledger_of, metrics, run
+from helpers import ledger_of, metrics, run, set_params
 from rennet.project.paths import SUMMARY, TRUTH, TRUTH_QUEUE, Project
+from rennet.report.accuracies import describe_choice, step_name
+from rennet.report.answer import answer_for
 from rennet.report.closing import closing_text
+from rennet.report.facts import Facts
 from rennet.stages import run_stage
 
 
@@ -25,6 +28,8 @@ def test_it_opens_with_the_state_of_the_data_set_and_one_next_step(finished):
     cleansed = pl.read_parquet(finished / "data/cleanse.parquet")
     in_order = [
         f"The data set has {len(kept)} of the {len(ledger)} files",
+        "After cleaning, ",
+        "Largest problems:",
         f"Cleansing leaves out {(~cleansed['keep']).sum()} of the {len(cleansed)} training images",
         f" of {tested} test labels.",
         f"on {tested} test images",
@@ -67,3 +72,62 @@ def test_with_nothing_merged_there_is_no_table_of_label_spaces(copy):
     classes = dict.fromkeys(split["classes"], split["classes"]["raw"])
     copy.write_metrics("split", split | {"classes": classes})
     assert not re.search("definitional|rescored|canonical classes", closing_text(copy))
+
+
+def change(project, name, *keys, to):
+    values = holder = metrics(project.root, name)
+    for key in keys[:-1]:
+        holder = holder[key]
+    holder[keys[-1]] = to
+    project.write_metrics(name, values)
+
+
+@pytest.fixture
+def sound(copy):
+    """The project, as if it had 1,000 test images and nothing were wrong with them."""
+    model = next(iter(metrics(copy.root, "evaluation")))
+    accuracy = {"top1_low": 0.8, "top1_high": 0.85, "largest_class_top1": 0.3}
+    for key, value in accuracy.items():
+        change(copy, "evaluation", model, "raw", key, to=value)
+    change(copy, "split", "images", "test", to=1000)
+    change(copy, "split", "suspects", to=0)
+    change(copy, "audit", "leaks", "test", to={"exact": 0, "copy": 0, "scene": 0})
+    change(copy, "cleanse", "wrong_in_kept", to=0)
+    change(copy, "truth", "test_images", to=1000)
+    change(copy, "truth", "wrong_labels", "value", to=0)
+    return copy
+
+
+def test_the_verdict_follows_the_stated_limits(sound):
+    assert answer_for(Facts(sound)).verdict == "Fit to train on"
+    for name, keys, care, unfit, problem in (
+        ("audit", ("leaks", "test", "copy"), 10, 50, "Leaks"),
+        ("truth", ("wrong_labels", "value"), 50, 200, "Wrong labels"),
+    ):
+        answers = []
+        for count in (care - 1, care, unfit - 1, unfit):
+            change(sound, name, *keys, to=count)
+            answers.append(answer_for(Facts(sound)))
+        assert [answer.fitness for answer in answers] == [0, 1, 1, 2]
+        assert f"{unfit / 10}% of test" in answers[-1].reason
+        assert answers[-1].problems[0].title == problem
+        assert "export" in answers[0].steps[-1] and "export" not in " ".join(answers[-1].steps)
+        change(sound, name, *keys, to=0)
+
+    change(sound, "truth", "learnt", to=False)
+    assert "Not fit to train on yet. After cleaning, no classifier" in closing_text(sound)
+
+
+def test_the_model_is_named_with_the_reason(copy):
+    scores = {"resnet": {"raw": {"val_top1": 0.9}}, "probe": {"raw": {"val_top1": 0.8}}}
+    copy.write_metrics("evaluation", scores)
+    assert describe_choice(copy) == (
+        "The model is resnet, chosen on val, where it scores 90.0% against 80.0% for the probe."
+    )
+    set_params(copy.root, evaluate__model="first")
+    assert "the first that the params name" in describe_choice(Project(copy.root))
+
+
+def test_further_encoders_are_a_better_model():
+    step = {"source": "model", "before": ["probe", "one_encoder"], "after": ["probe", "scraped"]}
+    assert step_name(step) == "better model: more encoders"
