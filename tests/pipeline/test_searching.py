@@ -26,7 +26,7 @@ def test_a_text_finds_the_same_images_in_python_and_in_the_page(finished, page):
     found = rennet.search(TEXT, top=5, project=finished)
     expected = cosines(finished, embed_texts([TEXT], Embed())[0][0])
     assert found["score"].to_list() == pytest.approx([expected[p] for p in found["path"]], abs=5e-3)
-    assert set(found["label"]) == {'a,"b"'}  # Its tint is blue.
+    assert set(found["label"]) <= {'a,"b"', "dark チーズ"}  # Their tints are blue and cyan.
     with reviewing(finished, page, "browse"):
         page.get_by_label("Search by text").fill(TEXT)
         page.keyboard.press("Enter")

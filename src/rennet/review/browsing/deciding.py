@@ -161,7 +161,7 @@ def _label_change(decided: Decided, images: pl.DataFrame, label: str | None) -> 
     rows = [
         {"path": path, "md5": md5, "label": folder}
         | {"right": "yes" if (right := label in (None, folder)) else "no"}
-        | {"new_label": "" if right else label}
+        | {"new_label": "" if right else label or ""}
         for path, md5, folder in images["path", "md5", "folder"].rows()
     ]
     return Change(LABEL_FIXES, rows, covered.select("path", "md5", label="folder").to_dicts())
