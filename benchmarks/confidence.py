@@ -2,9 +2,9 @@
 
 PROJECT has been run, and each OTHER is a folder of images from another data set, at any depth.
 
-By default it asks the stored cell, as `rennet predict` does. A test set of 100 images can't show a
-calibration error below 0.05, so `--folds` fits a probe for each of several test sets, until every
-scene has been tested, and pools them. Each has its own val, C, temperature and threshold.
+By default it asks the stored cell, as `rennet predict --unknown-from own` does. A test set of 100
+images can't show a calibration error below 0.05, so `--folds` fits a probe for each of several test
+sets, until every scene has been tested, and pools them. Each has its own val and its own tuning.
 """
 
 import argparse
@@ -64,7 +64,7 @@ def main():
     parser.add_argument("--images", type=int, default=200, help="From each other data set.")
     arguments = parser.parse_args()
     project = Project.find(arguments.project)
-    served = Served.of(project, arguments.cell, None)
+    served = Served.of(project, arguments.cell, None, "own")
     arm = project.read(arm_file(served.description.get("arm", "raw")))
     folds = arguments.folds
     runs = list(in_folds(project, arm, folds) if folds else as_stored(project, served, arm))

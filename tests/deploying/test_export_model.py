@@ -157,6 +157,7 @@ def test_a_fine_tuned_model_exports_in_canonical_labels_and_in_8_bits(
 ):
     monkeypatch.chdir(small)
     words = ["export-model", str(tmp_path), "--cell", FINE_TUNED, "--labels", "canonical", "--int8"]
+    words += ["--unknown-from", "own"]
     told = CliRunner().invoke(app, words, catch_exceptions=False).stdout
     small_size, size = re.search(r"takes (\S+) MB in place of (\S+) MB", told).groups()
     assert float(small_size) < 0.27 * float(size) and f"{FINE_TUNED}: 3 classes" in told
@@ -167,6 +168,21 @@ def test_a_fine_tuned_model_exports_in_canonical_labels_and_in_8_bits(
     top1 = (truth == pl.Series([row.split("\t")[1] for row in done.stdout.splitlines()])).mean()
     assert f" to {top1:.1%}:" in told and top1 > 0.6
     assert told.splitlines()[3] in (tmp_path / "README.md").read_text("utf-8")
+
+
+def test_a_fine_tuned_model_takes_unknown_from_the_probe(small, bare_python, tmp_path):
+    rennet.export_model(tmp_path / "model", cell=FINE_TUNED, project=small)
+    photos = {f"{seed}.jpg": encode(photograph(seed)) for seed in range(5)}
+    paths = [write_files(tmp_path / "new", photos), small / "images/=1+1"]
+    found, own, probes = (
+        rennet.predict(paths, top=1, project=small, **how)
+        for how in ({"cell": FINE_TUNED}, {"cell": FINE_TUNED, "unknown_from": "own"}, {})
+    )
+    assert found.equals(own.with_columns(probes["unknown"])) and found["unknown"][:5].all()
+    assert_same_answers(
+        bare_python(tmp_path / "model/predict.py", "--unknown", *paths).stdout, found
+    )
+    assert "`Little, from a file`" in (tmp_path / "model/README.md").read_text("utf-8")
 
 
 def test_a_cell_of_an_earlier_release_exports_with_wrong_unknown(

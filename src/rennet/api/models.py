@@ -18,6 +18,7 @@ def predict(
     cell: str | None = None,
     labels: str | None = None,
     top: int = 5,
+    unknown_from: str = "probe",
     project: StrPath = ".",
 ) -> "pl.DataFrame":
     """The `top` labels of each image, as rows of `path`, `rank`, `label` and `probability`.
@@ -25,12 +26,15 @@ def predict(
     `paths` are files or folders. A file that can't be read has one row, with its `problem`.
     `unknown` is true if the image is like none of the classes. `cell` is a folder's name in
     `data/runs`, and by default the model that is best on val. `labels` is `raw` or `canonical`, and
-    by default what the cell was trained on.
+    by default what the cell was trained on. A fine-tuned cell takes `unknown` from the project's
+    probe, unless `unknown_from` is `own`.
     """
     from rennet.project.paths import Project
     from rennet.training.predicting import predict_files
 
-    return predict_files(Project.find(Path(project)), as_paths(paths), cell, labels, top)
+    return predict_files(
+        Project.find(Path(project)), as_paths(paths), cell, labels, top, unknown_from
+    )
 
 
 def export_model(
@@ -39,6 +43,7 @@ def export_model(
     cell: str | None = None,
     labels: str | None = None,
     int8: bool = False,
+    unknown_from: str = "probe",
     project: StrPath = ".",
 ) -> "ExportedModel":
     """Write the model of `predict` to a new folder, as ONNX with a script and a card.
@@ -49,4 +54,6 @@ def export_model(
     from rennet.deploying.model_folder import write_model
     from rennet.project.paths import Project
 
-    return write_model(Project.find(Path(project)), Path(directory), cell, labels, int8)
+    return write_model(
+        Project.find(Path(project)), Path(directory), cell, labels, int8, unknown_from
+    )

@@ -26,7 +26,10 @@ MOST_IN_ONE_FILE = 2 * 10**9
 
 
 class Whole(nn.Module):
-    """What `Served.answer` computes, from a view for each tower. With no `head`, it has its own."""
+    """What `Served.answer` computes, from a view for each tower.
+
+    With no `head`, the first tower is a fine-tuned network, and any others only tell `unknown`.
+    """
 
     def __init__(self, served: Served, towers: Sequence[Tower], head: Linear | None) -> None:
         super().__init__()
@@ -40,19 +43,21 @@ class Whole(nn.Module):
             / torch.tensor(how.std).view(3, 1, 1)
             for view, how in zip(views, self.inputs, strict=True)
         ]
+        pairs = list(zip(self.towers, images, strict=True))
+        frozen = [normalize(tower(x)) for tower, x in pairs[0 if self.head else 1 :]]
         if head := self.head:
-            parts = [normalize(tower(x)) for tower, x in zip(self.towers, images, strict=True)]
-            features = torch.cat(parts, dim=1)
+            features = torch.cat(frozen, dim=1)
             standard = (features - torch.tensor(head.mean)) / torch.tensor(head.scale)
             logits = standard @ torch.tensor(head.weight.T) + torch.tensor(head.bias)
         else:
-            logits, features = logits_and_features(self.towers[0], images[0])
+            logits, own = logits_and_features(*pairs[0])
+            features = torch.cat(frozen, dim=1) if frozen else own
 
         confidence, class_map = self.served.confidence, self.served.class_map
         probs = (logits / (confidence.temperature if confidence else 1)).softmax(dim=1)
         if class_map:
             probs = probs @ nn.functional.one_hot(torch.tensor(class_map.canonical_of)).float()
-        if not confidence:
+        if not (confidence := (self.served.probe or self.served).confidence):
             return (probs,)
         x, damping = normalize(features), torch.tensor(confidence.centres.damping)
         cosines = normalize(x - x @ damping.T @ damping) @ torch.tensor(
@@ -63,19 +68,18 @@ class Whole(nn.Module):
 
 
 def build_graph(served: Served) -> onnx.ModelProto:
-    """The whole model. Its inputs are `image`, `image_2` and so on: one for each encoder.
+    """The whole model. Its inputs are `image`, `image_2` and so on: one for each network.
 
     They are apart because training decoded a large JPEG at another scale for each. The metadata's
     `at_least` gives those scales, so that predict.py can do the same.
     """
     folder, description = served.folder, served.description
     if "encoder" in description:
-        encoders = stored_encoders(folder, description, served.moved_to)
-        towers = [find_encoder(name, weights).load_tower() for name, weights in encoders]
-        head = stored_head(folder, description)
+        towers, head = _encoders(served), stored_head(folder, description)
     else:
         network, inputs = stored_network(folder, description)
         towers, head = [Tower(network, inputs, inputs.resized)], None
+        towers += _encoders(served.probe) if served.probe else []
     model = _trace(Whole(served, towers, head).eval())
 
     graph, names = model.graph, ["image", *(f"image_{n + 2}" for n in range(len(towers) - 1))]
@@ -102,6 +106,11 @@ def save_graph(model: onnx.ModelProto, path: Path) -> None:
     second = path.with_name(f"{path.name}.data")
     second.unlink(missing_ok=True)
     onnx.save(model, path, save_as_external_data=size > MOST_IN_ONE_FILE, location=second.name)
+
+
+def _encoders(served: Served) -> list[Tower]:
+    encoders = stored_encoders(served.folder, served.description, served.moved_to)
+    return [find_encoder(name, weights).load_tower() for name, weights in encoders]
 
 
 def _trace(whole: Whole) -> onnx.ModelProto:

@@ -91,12 +91,15 @@ def write_model_card(
 
 def _graph(served: Served, inputs: list[str]) -> str:
     names = " and ".join(f"`{name}`" for name in inputs)
-    each = f"each of {names}: one for each encoder, and the same image serves for all"
+    each = f"each of {names}: one for each network, and the same image serves for all"
     old = "Not calibrated, and there is no `unknown`: an earlier Rennet trained this model."
     calibrated = "Calibrated on held-out images." if served.confidence else old
     text = GRAPH.format(inputs=each if inputs[1:] else names, calibrated=calibrated)
-    if served.confidence:
-        text += "\n" + UNKNOWN.format(share=FALSE_ALARMS, threshold=served.confidence.threshold)
+    if confidence := (served.probe or served).confidence:
+        text += "\n" + UNKNOWN.format(share=FALSE_ALARMS, threshold=confidence.threshold)
+    if served.probe:
+        probe = _code(served.probe.folder.name)
+        text += f"\nIt comes from the encoders of {probe}, which the graph holds too."
     return f"{text}\n\n{FORMULAS}"
 
 
@@ -164,7 +167,13 @@ def _data(project: Project, arm: pl.DataFrame) -> str:
 
 
 def _licences(served: Served) -> str:
-    rows = [f"| {_code(name)} | {terms} |" for name, terms in pretrained_parts(served.description)]
+    parts = (
+        part
+        for cell in (served, served.probe)
+        if cell
+        for part in pretrained_parts(cell.description)
+    )
+    rows = [f"| {_code(name)} | {terms} |" for name, terms in dict.fromkeys(parts)]
     table = ["| pretrained weights | licence |", "|---|---|", *rows] if rows else []
     caveat = "Rennet does not know the licences of the images that any part was trained on."
     return "\n".join([*(table or ["The model holds no pretrained weights."]), "", caveat])

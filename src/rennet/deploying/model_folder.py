@@ -22,11 +22,16 @@ GRAPH, SCRIPT = "model.onnx", "predict.py"
 
 
 def write_model(
-    project: Project, target: Path, cell: str | None, labels: str | None, int8: bool
+    project: Project,
+    target: Path,
+    cell: str | None,
+    labels: str | None,
+    int8: bool,
+    unknown_from: str,
 ) -> ExportedModel:
     target = target.resolve()
     require_replaceable(project, target, CONTENTS)
-    served = Served.of(project, cell, labels)
+    served = Served.of(project, cell, labels, unknown_from)
     arm = project.read(arm_file(served.description.get("arm", "raw")))
     test_probs = served.finish(read_probs(served.folder, arm)["test"])
     if class_map := served.class_map:

@@ -19,12 +19,17 @@ Status = tuple[str | None, str | None]
 
 
 def predict_files(
-    project: Project, paths: Iterable[Path], cell: str | None, labels: str | None, top: int
+    project: Project,
+    paths: Iterable[Path],
+    cell: str | None,
+    labels: str | None,
+    top: int,
+    unknown_from: str,
 ) -> pl.DataFrame:
     """A row for each of an image's `top` labels, or one row with a file's `problem`."""
     if top < 1:
         raise RennetError(f"top is {top}.", "Give 1 or more.")
-    model = Served.of(project, cell, labels)
+    model = Served.of(project, cell, labels, unknown_from)
     files = list(_files(paths))
     readable, statuses = check_files(files)
     if not readable:

@@ -14,7 +14,7 @@ from rennet.images.reading import Source
 from rennet.merges.tables import read_merge_map
 from rennet.project.formats import require
 from rennet.project.paths import MERGE_MAP, RUNS, Project
-from rennet.training.cells import DESCRIPTION, read_confidence, read_description
+from rennet.training.cells import DESCRIPTION, cell_name, read_confidence, read_description
 from rennet.training.choosing import default_cell, has_merged_labels
 from rennet.training.confidence import Confidence
 
@@ -25,6 +25,9 @@ class Served:
 
     With a `class_map`, its raw classes are summed to canonical ones. A cell of an earlier release
     has no `confidence`. `moved_to` is where the encoder's weights file may be now.
+
+    A fine-tuned network may leave `unknown` to a `probe`, whose frozen encoders tell subjects apart
+    far better than its own features do.
     """
 
     folder: Path
@@ -32,12 +35,17 @@ class Served:
     confidence: Confidence | None
     class_map: ClassMap | None
     moved_to: Path
+    probe: "Served | None" = None
 
     @staticmethod
-    def of(project: Project, cell: str | None, labels: str | None) -> "Served":
+    def of(
+        project: Project, cell: str | None, labels: str | None, unknown_from: str = "probe"
+    ) -> "Served":
         """Open the named `cell`, or else the one that is best on val, and say which it is."""
         if labels not in (None, "raw", "canonical"):
             raise RennetError(f"labels is {labels!r}.", "Give raw or canonical.")
+        if unknown_from not in ("probe", "own"):
+            raise RennetError(f"unknown_from is {unknown_from!r}.", "Give probe or own.")
         folder = _cell_folder(project, cell, labels)
         description = read_description(folder)
         if labels == "raw" and has_merged_labels(project, description):
@@ -58,7 +66,15 @@ class Served:
                 "`unknown`. For both, run `rennet upgrade`, then `dvc repro`."
             )
         moved_to = project / project.params.embed.pretrained
-        return Served(folder, description, confidence, class_map, moved_to)
+        probe = None
+        if confidence and "encoder" not in description and unknown_from == "probe":
+            probe = _probe_beside(project, description["arm"], moved_to)
+        if probe:
+            note(
+                f"`unknown` comes from the encoders of {probe.folder.name}. `--unknown-from own` "
+                "is smaller and faster, but misses more."
+            )
+        return Served(folder, description, confidence, class_map, moved_to, probe)
 
     @property
     def classes(self) -> list[str]:
@@ -69,6 +85,8 @@ class Served:
         from rennet.training.inference import run_cell  # torch takes seconds to import.
 
         probs, features = run_cell(self.folder, images, self.moved_to)
+        if self.probe:
+            return self.finish(probs), self.probe.answer(images)[1]
         return self.finish(probs), self.confidence.unknown(features) if self.confidence else None
 
     def finish(self, probs: Floats) -> Floats:
@@ -85,6 +103,17 @@ def _cell_folder(project: Project, cell: str | None, labels: str | None) -> Path
     if Path(cell).name not in trained:
         raise RennetError(f"There is no cell {cell!r}.", f"Choose one of: {', '.join(trained)}.")
     return project / RUNS / Path(cell).name
+
+
+def _probe_beside(project: Project, arm: str, moved_to: Path) -> Served | None:
+    """The probe of this arm, or else another that the params name, if it can tell `unknown`."""
+    for name in sorted(project.params.probe.arms, key=lambda name: name != arm):
+        folder = project / RUNS / cell_name("probe", name)
+        if (folder / DESCRIPTION).exists():
+            description = read_description(folder)
+            if confidence := read_confidence(folder, description):
+                return Served(folder, description, confidence, None, moved_to)
+    return None
 
 
 def _class_map(project: Project, cell: str, classes: list[str]) -> ClassMap:
