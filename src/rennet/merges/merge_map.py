@@ -191,17 +191,6 @@ def literal_merges(classes: Sequence[str], user_merges: Sequence[UserMerge]) -> 
     return Merges(_table(assignments, assignments, user_merge_of, rule, []), unused)
 
 
-def check_merges(user_merges: Sequence[UserMerge], labels: Sequence[str]) -> None:
-    """Raise the errors that `build_merges` would, without running the name rule."""
-    user_merge_of, _ = _match(user_merges, labels)
-    _refuse_chains(user_merge_of)
-    classes = defaultdict(list)
-    for merge in user_merge_of.values():
-        classes[label_key(merge.canonical)].append(merge)
-    for merges in classes.values():
-        _users_kind(merges)
-
-
 def _spellings(user_merge_of: dict[str, UserMerge]) -> dict[str, str]:
     """The user's canonical names, each as it was first spelled."""
     return {
