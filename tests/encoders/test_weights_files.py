@@ -176,6 +176,7 @@ def train_cells(root, weights, monkeypatch):
     rennet.init(root, linked_archive(root, tinted_files()))
     set_params(root, embed__model="Tiny", embed__pretrained=weights, group__method="hash")
     monkeypatch.chdir(root)
+    set_params(root, probe__more_encoders=[])
     in_float32(monkeypatch)  # As `predict` computes.
     stages = "survey ingest fingerprint embed off_topic filter group canonicalize split zero_shot"
     for stage in stages.split():
