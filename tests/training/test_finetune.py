@@ -13,19 +13,21 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from helpers import REPOSITORY, run, tinted_files, write_files
 from rennet import RennetError
+from rennet.cleansing.held_out import held_out_probs
 from rennet.config import Train
 from rennet.encoders.backbones import build_backbone
 from rennet.encoders.device import Device
 from rennet.encoders.views import Inputs
 from rennet.project.checked_files import LocalFile
-from rennet.training import finetune
+from rennet.training import epochs
 from rennet.training.batches import load_batches
 from rennet.training.cells import write_cell
 from rennet.training.finetune import class_weights, fine_tune
-from rennet.training.inference import cell_probs
+from rennet.training.inference import run_cell
 
 RESNET = "resnet18.a1_in1k"
 CPU = Device(torch.device("cpu"), torch.float32, "CPU")
+PAPER = {"fit_head_first": False, "layer_decay": 1, "keep_best_epoch": False}
 TARGETS = np.repeat([2, 1, 0], 17)
 ROWS = {
     "train": np.flatnonzero(np.arange(51) % 17 >= 6),
@@ -46,24 +48,56 @@ def train(pictures, backbone=RESNET, seed=1, **changes):
 
 
 def test_a_pretrained_backbone_learns_and_its_weights_give_its_probabilities(pictures):
-    model = train(pictures, epochs=12)
+    model = train(pictures, epochs=4)
     assert np.mean(model.test_probs.argmax(axis=1) == TARGETS[ROWS["test"]]) > 0.9
-    assert [epoch.epoch for epoch in model.history] == list(range(1, 13))
-    assert model.history[-1].train_loss < model.history[0].train_loss
+    assert [epoch.epoch for epoch in model.history] == list(range(5))
 
     network = timm.create_model(RESNET, num_classes=3).eval()
     network.load_state_dict({key: torch.from_numpy(value) for key, value in model.weights.items()})
     prepare = timm.data.create_transform(64, crop_pct=0.95, interpolation="bicubic")
     with torch.no_grad():
-        probs = network(torch.stack([prepare(Image.open(pictures[i].path)) for i in ROWS["test"]]))
-    assert model.test_probs == pytest.approx(probs.softmax(dim=1).numpy(), abs=1e-3)
+        maps = network.forward_features(
+            torch.stack([prepare(Image.open(p.path)) for p in pictures])
+        )
+        probs = network.forward_head(maps).softmax(dim=1).numpy()
+    assert model.test_probs == pytest.approx(probs[ROWS["test"]], abs=1e-3)
+    for fate in ("train", "val"):
+        expected = maps[ROWS[fate]].mean(dim=(2, 3)).numpy()
+        assert model.features[fate] == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_papers_recipe_learns_from_a_random_head_and_keeps_the_last_epoch(pictures):
+    model = train(pictures, epochs=12, **PAPER)
+    assert np.mean(model.test_probs.argmax(axis=1) == TARGETS[ROWS["test"]]) > 0.9
+    assert [epoch.epoch for epoch in model.history] == list(range(1, 13)) and model.kept_epoch == 12
+    assert model.history[-1].train_loss < model.history[0].train_loss
+
+
+def test_training_that_does_harm_ends_with_the_frozen_backbone(pictures):
+    model = train(pictures, learning_rate=0.02, layer_decay=1)
+    frozen, harmed = (epoch.val_top1 for epoch in model.history)
+    assert model.kept_epoch == 0 and frozen > harmed
+    assert np.mean(model.val_probs.argmax(axis=1) == TARGETS[ROWS["val"]]) == frozen
+    published = timm.create_model(RESNET, pretrained=True, num_classes=0).state_dict()
+    assert all(np.array_equal(model.weights[name], one) for name, one in published.items())
+
+
+def test_the_labels_of_a_fold_have_no_say_in_its_probabilities(pictures):
+    sources, folds = {file.md5: file for file in pictures[::2]}, np.arange(26) % 2
+    params, targets = Train(image_size=32, epochs=2), TARGETS[::2]
+    right, wrong = (
+        held_out_probs(list(sources), sources, labels, folds, RESNET, 1, params)
+        for labels in (targets, (targets + folds) % 3)
+    )
+    assert np.array_equal(right[folds == 1], wrong[folds == 1])
+    assert not np.array_equal(right[folds == 0], wrong[folds == 0])
 
 
 def test_the_seed_decides_the_model_whichever_process_loads_the_images(pictures, monkeypatch):
-    first = train(pictures).test_probs
+    first = train(pictures, keep_best_epoch=False).test_probs
     monkeypatch.setattr(Device, "loaders", 2)
-    assert np.array_equal(first, train(pictures).test_probs)
-    assert not np.array_equal(first, train(pictures, seed=2).test_probs)
+    assert np.array_equal(first, train(pictures, keep_best_epoch=False).test_probs)
+    assert not np.array_equal(first, train(pictures, seed=2, keep_best_epoch=False).test_probs)
 
 
 UNGUARDED = """
@@ -77,7 +111,7 @@ from rennet.project.checked_files import LocalFile
 
 pictures = [LocalFile.at(path) for path in sorted(Path(sys.argv[1]).glob("*/*"))][::4]
 rows = dict.fromkeys(["train", "val", "test"], np.arange(13))
-params = Train(image_size=32, epochs=1, batch_size=4)
+params = Train(image_size=32, epochs=1, batch_size=4, keep_best_epoch=False)
 found = set()
 for Device.loaders, method in [(0, "spawn"), (2, "spawn"), (1, "forkserver")]:
     multiprocessing.set_start_method(method, force=True)
@@ -124,9 +158,11 @@ def test_an_interrupted_run_ends_as_an_undisturbed_one(
 ):
     """This backbone has dropout, batch normalisation and depthwise layers."""
     recipe = {"backbone": "torchvision.mobilenet_v3_small", "pretrained": False, "epochs": 3}
+    recipe["keep_best_epoch"] = False
+    monkeypatch.setattr(epochs, "CHECKPOINT_SPACING", 0)
     expected = train(pictures, image_size=32, **recipe)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(finetune, "note", Mock(side_effect=[None, KeyboardInterrupt]))
+        patch.setattr(epochs, "note", Mock(side_effect=[None, KeyboardInterrupt]))
         train(pictures, image_size=32, seed=1 + (damage == "another seed"), **recipe)
     [file] = empty_cache.glob("checkpoint-*/*")
     data = bytearray(file.read_bytes())
@@ -140,13 +176,30 @@ def test_an_interrupted_run_ends_as_an_undisturbed_one(
     assert file.exists() == (damage == "another seed")
 
 
-def test_the_balanced_arm_weighs_classes_as_scikit_learn_does(pictures):
+@pytest.mark.parametrize("keep_best_epoch", [True, False])
+def test_a_resumed_run_remembers_its_fitted_head_and_its_best_epoch(
+    pictures, empty_cache, monkeypatch, capsys, keep_best_epoch
+):
+    recipe = {"image_size": 32, "epochs": 2, "keep_best_epoch": keep_best_epoch}
+    monkeypatch.setattr(epochs, "merit", Mock(side_effect=[(0.9, 0), (0.5, 0), (0.7, 0)] * 2))
+    expected = train(pictures, **recipe)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(epochs, "note", Mock(side_effect=[None, KeyboardInterrupt]))
+        train(pictures, **recipe)
+    model = train(pictures, **recipe)
+    assert "Going on after epoch 1" in capsys.readouterr().err
+    assert model.history == expected.history and model.kept_epoch == (0 if keep_best_epoch else 2)
+    assert all(np.array_equal(one, expected.weights[name]) for name, one in model.weights.items())
+
+
+@pytest.mark.parametrize("recipe", [PAPER | {"epochs": 4}, {"epochs": 1}])
+def test_the_balanced_arm_weighs_classes_as_scikit_learn_does(pictures, recipe):
     targets = np.repeat([0, 2, 3], [10, 3, 1])
     expected = compute_class_weight("balanced", classes=np.unique(targets), y=targets)
     assert class_weights(targets, 4) == pytest.approx(np.insert(expected, 1, 0))
 
     skewed = ROWS | {"train": ROWS["train"][:24]}  # Only two images of class 0.
-    params = Train(image_size=32, epochs=4, batch_size=24, learning_rate=1e-3)
+    params = Train(image_size=32, batch_size=24, learning_rate=1e-3, **recipe)
     plain, balanced = (
         fine_tune(pictures, TARGETS, skewed, 3, RESNET, 1, params, b) for b in (False, True)
     )
@@ -155,7 +208,7 @@ def test_the_balanced_arm_weighs_classes_as_scikit_learn_does(pictures):
 
 def test_no_batch_holds_a_single_image(pictures):
     """33 images in batches of 32, at a size where batch normalisation sees one pixel."""
-    assert train(pictures, image_size=32, batch_size=32).val_probs.shape == (6, 3)
+    assert train(pictures, image_size=32, batch_size=32, **PAPER).val_probs.shape == (6, 3)
 
 
 @pytest.mark.parametrize("backbone", ["torchvision.convnext_tiny", "vit_tiny_patch16_224"])
@@ -192,7 +245,7 @@ def test_a_pretrained_inception_predicts_with_the_rescaling_that_it_learned_with
     arm = pl.DataFrame({"fate": ["test"] * 12})
     about["inputs"] = asdict(model.inputs)
     write_cell(tmp_path, model.weights, about, arm, {"test": model.test_probs})
-    probs = cell_probs(tmp_path, {row: pictures[row] for row in ROWS["test"]})
+    probs, _ = run_cell(tmp_path, {row: pictures[row] for row in ROWS["test"]})
     assert probs == pytest.approx(model.test_probs, abs=1e-5)
 
 

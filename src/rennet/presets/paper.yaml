@@ -14,6 +14,7 @@ train:
   # The paper's reference model comes first, since `headline` reports the first.
   backbones: [torchvision.convnext_small, torchvision.convnext_tiny, torchvision.convnext_base]
   seeds: [42, 1, 2, 3, 4, 5]
+  # The paper's recipe: a random head, one rate for all layers, and the last epoch's model.
   layer_decay: 1.0
   fit_head_first: false
   keep_best_epoch: false

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import torch
-from timm.optim import param_groups_layer_decay
+from timm.models import group_parameters
 from torch import Tensor, nn
 
 from rennet.base.arrays import Floats, Ints
@@ -22,6 +22,8 @@ CACHED_VALUES = 8 * 3 * 224 * 224
 # Adam's first steps are all of full size, which would throw a fitted head's accuracy away. So the
 # rate then rises over this share of the steps.
 WARM_UP = 0.1
+# A network that names no blocks is cut into this many layers, as many as ViT-B has.
+LAYERS = 12
 
 T = TypeVar("T")
 
@@ -46,7 +48,7 @@ class Trainer:
         smoothing = params.label_smoothing
         self.loss = nn.CrossEntropyLoss(weight, reduction="sum", label_smoothing=smoothing)
         self.optimizer = torch.optim.AdamW(
-            _layers(network, params), weight_decay=params.weight_decay, fused=True
+            _rates_by_depth(network, params), weight_decay=params.weight_decay, fused=True
         )
         rising = round(WARM_UP * steps) if starts_from_probe(params) else 0
         self.schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -155,17 +157,26 @@ def starts_from_probe(params: Train) -> bool:
     return params.fit_head_first and params.pretrained
 
 
-def _layers(network: nn.Module, params: Train) -> list[dict[str, Any]]:
-    """The weights, grouped by depth as timm does, each group with its learning rate.
+def _rates_by_depth(network: nn.Module, params: Train) -> list[dict[str, Any]]:
+    """The optimiser's groups: each layer learns at `layer_decay` times the rate of the next.
 
     An untrained backbone has nothing to preserve, so all of it learns at the full rate.
     """
+    weights = dict(network.named_parameters())
     if params.layer_decay == 1 or not params.pretrained:
-        return [{"params": list(network.parameters()), "lr": params.learning_rate}]
-    by_share: dict[float, list[Tensor]] = {}
-    for group in param_groups_layer_decay(network, layer_decay=params.layer_decay):
-        by_share.setdefault(group["lr_scale"], []).extend(group["params"])
-    return [{"params": own, "lr": share * params.learning_rate} for share, own in by_share.items()]
+        depths = dict.fromkeys(weights, 0)
+    elif callable(matcher := getattr(network, "group_matcher", None)):
+        depths = group_parameters(network, matcher(coarse=False), reverse=True)
+    else:  # torchvision's networks don't say where their blocks are.
+        last = len(weights) - 1
+        depths = {name: -((last - i) * LAYERS // len(weights)) for i, name in enumerate(weights)}
+    return [
+        {
+            "params": [weight for name, weight in weights.items() if depths[name] == depth],
+            "lr": params.learning_rate * params.layer_decay**steps_back,
+        }
+        for steps_back, depth in enumerate(sorted(set(depths.values()), reverse=True))
+    ]
 
 
 def _share_of_rate(rising: int, steps: int, step: int) -> float:
