@@ -1,5 +1,6 @@
 # "Two criteria" cleansing, as far as its abstract goes: fine-tuned CNNs vote, and nothing but the
 # two criteria decides. The abstract names no network; the paper cites the first two. It wants a GPU.
+# It gives no recipe either, so they are fine-tuned with the default one.
 off_topic: {drop: false}
 cleanse:
   probes: []

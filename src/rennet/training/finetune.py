@@ -68,8 +68,8 @@ def fine_tune(
     val rows, the last epoch is kept.
 
     With `balanced`, each class weighs the same in the loss. With an `epoch_size` above the number
-    of training pictures, some are shown twice in each epoch. An interrupted run resumes after its
-    last whole epoch, and gives the same model as an uninterrupted one.
+    of training pictures, some are shown twice in each epoch. An interrupted run resumes from its
+    last checkpoint, and gives the same model as an uninterrupted one.
     """
     batch_size = params.batch_sizes.get(backbone, params.batch_size)
     device = best_device()
