@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Floats, Ints
+from rennet.base.spelling import label_key
 from rennet.filtering.filter_labels import FilterLabel
 from rennet.numerics.slicing import map_slices, on_one_core
 from rennet.numerics.whitening import Whitening
@@ -45,10 +46,14 @@ def rules_of(labels: Sequence[FilterLabel]) -> list[Rule]:
     rows = defaultdict(list)
     for label in labels:
         if label.rule:
-            rows[label.rule].append(label)
+            rows[label_key(label.rule)].append(label)
     return [
-        Rule(name, tuple(sorted({row.md5 for row in own})), max(row.likeness or 1 for row in own))
-        for name, own in sorted(rows.items())
+        Rule(
+            own[0].rule,
+            tuple(sorted({row.md5 for row in own})),
+            max(row.likeness or 1 for row in own),
+        )
+        for _, own in sorted(rows.items())
         if not all(row.keep for row in own)
     ]
 

@@ -8,12 +8,11 @@ import numpy as np
 
 from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError
-from rennet.base.workers import LOCAL
 from rennet.config import Embed
 from rennet.curation.path_finder import PathFinder
-from rennet.encoders.encoder import NoTextError, embed_images
+from rennet.encoders.encoder import embed_images
 from rennet.encoders.feature_table import WEIGHTS_KEY, describe_encoder
-from rennet.encoders.stored_weights import EncoderName, EncoderWeights
+from rennet.encoders.stored_weights import EncoderWeights
 from rennet.project.checked_files import LocalFile
 from rennet.project.paths import LEDGER, Project
 from rennet.searching.index import FeatureIndex
@@ -28,36 +27,16 @@ class TextQueries:
 
     def load(self) -> Callable[[str], Floats]:
         """Load the text tower, unless it is loaded. That takes seconds, and imports torch."""
+        from rennet.encoders.text_tower import load_text_tower
+
         with self._loading:
-            self._encode = self._encode or _load_text_tower(self._project)
+            self._encode = self._encode or load_text_tower(*_encoder(self._project))
             return self._encode
 
     def vector(self, text: str) -> Floats:
         if not text.strip():
             raise RennetError("The text to search for is blank.", 'Give some, such as "a bottle".')
         return self.load()(text.strip())
-
-
-def _load_text_tower(project: Project) -> Callable[[str], Floats]:
-    import torch
-
-    from rennet.encoders.running import Runner
-
-    params, weights = _encoder(project)
-    runner = Runner.of(EncoderName(params.model, params.pretrained), LOCAL, weights)
-    if not runner.encoder.has_text:
-        raise NoTextError(
-            f"embed.model is {params.model}, which takes no text.",
-            "Search by example, or set embed.model to an open_clip model and run `dvc repro`.",
-        )
-    tower = runner.encoder.load_text(runner.device)
-
-    def encode(text: str) -> Floats:
-        with torch.inference_mode():
-            [tokens] = tower.tokenize([text])
-            return np.asarray(tower.encode(tokens[None])[0].float().cpu())
-
-    return encode
 
 
 def example_vector(project: Project, index: FeatureIndex, named: str) -> Floats:

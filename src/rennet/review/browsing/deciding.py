@@ -49,8 +49,8 @@ def filter_rows(decided: Decided, images: pl.DataFrame, keep: bool) -> list[Deci
     """Rows that decide only these images. An image that already has this answer gets none."""
     new = images.filter(HAS_PICTURE, pl.col("answer").ne_missing(keep))
     # Dropping an example again must not bring back a rule that has ended.
-    ended = {label.rule for label in decided.labels} - {rule.name for rule in decided.rules} - {""}
-    no_rule = {label.md5 for label in decided.labels if label.rule in ended}
+    in_force = {md5 for rule in decided.rules for md5 in rule.examples}
+    no_rule = {label.md5 for label in decided.labels if label.rule} - in_force
     return [
         {"path": path, "keep": "yes" if keep else "no", "md5": md5, "teach": "no"}
         | ({"rule": "", "likeness": ""} if md5 in no_rule else {})

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.base.spelling import label_key
 from rennet.curation.decisions import Change
 from rennet.filtering.example_rules import DECIMALS, among_themselves
 from rennet.project.paths import FILTER_LABELS
@@ -97,7 +98,7 @@ def _with_likeness(decided: Decided, examples: pl.DataFrame) -> pl.DataFrame:
 
 
 def _free_name(decided: Decided, path: str) -> str:
-    taken, name = {label.rule for label in decided.labels}, f"like {path}"
-    while name in taken:
+    taken, name = {label_key(label.rule) for label in decided.labels}, f"like {path}"
+    while label_key(name) in taken:
         name += "+"
     return name
