@@ -34,9 +34,10 @@ def drawn_plots(project):
     for name, [plot] in shown["data"].items():
         tables[name] = table = pl.read_csv(project / name, infer_schema=False)
         scene = vl_convert.vegalite_to_scenegraph(plot["content"])["scenegraph"]
-        # Rennet's templates give each row a point, and DVC's own a vertex of a line.
-        mark = "symbol" if name.startswith("data/plots/") else "line"
-        assert len(table) and sum(_drawn(scene, mark)) == len(table), name
+        # Rennet's templates give each row a point. DVC's own draws one line in two layers.
+        own = name.startswith("data/plots/")
+        drawn = sum(_drawn(scene, "symbol")) if own else max(_drawn(scene, "line"))
+        assert drawn == len(table) > 0, name
     return tables
 
 

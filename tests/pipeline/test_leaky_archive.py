@@ -47,7 +47,8 @@ def test_leaks_that_were_removed_are_the_largest_problem(leaky, page, tmp_path):
     pairs = [captions(box) for box in leaks.locator(".set").all()]
     assert len(pairs) == 6 and leaks.locator("table").count() == 0
     for (kept, tested), (dropped, trained) in pairs:
-        assert (kept, dropped, trained) == ("kept in test", "dropped", f"train{tested[4:]}")
+        assert (kept, dropped) == ("kept in test", "dropped: copy of test")
+        assert trained == tested.replace("test", "train")
 
 
 def test_no_plot_is_empty(leaky):

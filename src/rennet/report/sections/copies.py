@@ -13,7 +13,8 @@ from rennet.report.page.tables import table
 from rennet.report.problems import describe_removed_leaks
 from rennet.report.run import Run
 
-FATE = pl.when(KEPT).then(pl.format("kept in {}", "fate")).otherwise("fate")
+DROPPED = pl.format("dropped: {}", pl.col("reason").str.replace_all("_", " "))
+FATE = pl.when(KEPT).then(pl.format("kept in {}", "fate")).otherwise(DROPPED)
 KINDS = {
     "exact": "The same file",
     "copy": "One photograph",

@@ -81,7 +81,7 @@ def merges(run: Run) -> Iterator[Block]:
         for name, step in STEPS.items()
         if name in gains
     )
-    note = f"Of {tested:,} test images, the won turn right and the lost turn wrong. "
+    note = f"Won and lost count the test images, of {tested:,}, that turn right and wrong. "
     note += "A gain that is not clear may be chance."
     yield from table("", rows, note=note, headings={"gain": "gain, points"})
     shown = merged[:MERGED]
