@@ -123,13 +123,17 @@ def test_undo_refusals_and_fast_keys(project, server, page):
     expect(cards(page).locator(".decided").first).to_have_text("Merge into <i>=x")
     open_gallery(page, "1", "filter")
     page.keyboard.type("yn" * 12)
+    settle(page)
     expect(cards(page).locator(".decided:not(:empty)")).to_have_count(24)
     labels = pl.read_csv(project / "curation/filter_labels.csv")
     assert labels["keep"].to_list() == ["yes", "no"] * 12 and labels["md5"].n_unique() == 24
     assert not labels["path"].str.starts_with("=").any()
-    assert page.evaluate("[...document.images].every(one => one.src.includes('/images/'))")
+    assert page.evaluate(
+        "[...views.querySelectorAll('img')].every(one => one.src.includes('/images/'))"
+    )
 
     page.keyboard.type("u" * 26)
+    settle(page)
     expect(page.locator("#status")).to_contain_text("nothing to undo")
     assert before.items() <= read_files(project / "curation").items()
     expect(current(page).locator(".decided")).to_be_empty()
