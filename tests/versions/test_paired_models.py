@@ -63,6 +63,8 @@ def test_a_headline_that_rose_with_the_test_set_is_called_so():
     assert (len(models.paired.images), models.paired.gain) == (84, 0)
     assert "rose from 85.9% to 86.9%, only because the test set changed." in text
     assert "Verdict: no clear difference" in text and "rennet pin" in text
+    _, text = compare(old, model(images(190, start=95)))
+    assert "but the test set changed too, so those two figures can't be compared." in text
 
 
 def test_frames_of_one_scene_count_once_whichever_version_knows_of_it():

@@ -86,8 +86,10 @@ def _headline(models: Models) -> str | None:
     }
     if not (causes := " and ".join(cause for cause, differs in differing.items() if differs)):
         return f"{moved}, on the same test set."
-    # The headline may be another arm's, so the compared models must show the same movement.
-    if paired and paired.gain * change <= 0 < (new.top1 - old.top1) * change:
+    # A few shared images prove nothing. And the headline may be another arm's, so the compared
+    # models must show the same movement.
+    is_most = paired and 2 * len(paired.images) >= min(old.images, new.images)
+    if paired and is_most and paired.gain * change <= 0 < (new.top1 - old.top1) * change:
         return f"{moved}, only because {causes} changed."
     return f"{moved}, but {causes} changed too, so those two figures can't be compared."
 
