@@ -55,10 +55,6 @@ def run_cell(
         return logits.softmax(dim=1).numpy(), seen.numpy()
 
 
-def cell_probs(folder: Path, images: Mapping[str, Source]) -> Floats:
-    return run_cell(folder, images)[0]
-
-
 def stored_encoders(
     folder: Path, description: dict[str, Any], moved_to: Path | None
 ) -> list[tuple[EncoderName, EncoderWeights]]:
