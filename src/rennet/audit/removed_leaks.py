@@ -3,6 +3,7 @@
 import polars as pl
 
 from rennet.project.fates import KEPT
+from rennet.split.units import has_user_groups
 
 # An image leaks from a split of lower rank. The ledger drops the image that lies there.
 RANK = pl.col("given").replace_strict({"val": 1, "test": 2}, default=0).fill_null(0)
@@ -18,7 +19,6 @@ def removed_leaks(files: pl.DataFrame) -> pl.DataFrame:
     files = files.with_columns(rank=RANK)
     held_out = files.filter(KEPT, pl.col("fate") == pl.col("given"), pl.col("rank") > 0)
     dropped = files.filter(~KEPT).sort("rank", "path")
-    tied = dropped.filter(pl.col("reason").str.starts_with("user_group_of_"))
     links = {
         "copy": ("group", dropped.select("rank", key="group", other="path")),
         "part": (
@@ -27,8 +27,10 @@ def removed_leaks(files: pl.DataFrame) -> pl.DataFrame:
                 "rank", key="detail", other="path"
             ),
         ),
-        "group": ("user_group", tied.select("rank", key="user_group", other="path")),
     }
+    if has_user_groups(files):
+        tied = dropped.filter(pl.col("reason").str.starts_with("user_group_of_"))
+        links["group"] = "user_group", tied.select("rank", key="user_group", other="path")
     leaks = [
         held_out.join(others.unique("key", keep="first"), left_on=column, right_on="key")
         .filter(pl.col("rank_right") < pl.col("rank"))
