@@ -42,7 +42,7 @@ def describe_encoder(project: Project) -> dict[str, Any]:
 
 def describe_more_encoders(project: Project, names: Sequence[str]) -> dict[str, Any]:
     """The same for the columns `names` of the table of more features."""
-    encoders = _metadata(project, MORE_FEATURES, MORE_KEY)
+    encoders = _metadata(project, MORE_FEATURES, MORE_KEY) if names else {}
     if not encoders.keys() >= set(names):
         raise RennetError(
             f"{MORE_FEATURES} was not made with the encoders of probe.more_encoders.",
