@@ -17,15 +17,14 @@ import polars as pl
 from rennet.accuracy.cross_validation import predict_folds, summarise_folds
 from rennet.accuracy.cross_validation_folds import Folds
 from rennet.cleansing.evidence import judge_labels, stored_evidence
-from rennet.encoders.feature_table import features_of
 from rennet.merges.tables import read_merge_map
 from rennet.numerics.statistics import paired_gain, share_interval
 from rennet.project.fates import KEPT
 from rennet.project.formats import read_json
-from rennet.project.paths import DECOMPOSITION, FEATURES, LEDGER, LINKS, MERGE_MAP, Project
+from rennet.project.paths import DECOMPOSITION, LEDGER, LINKS, MERGE_MAP, Project
 from rennet.split.arms import Task, removal_arms
 from rennet.split.draw import draw_scenes
-from rennet.training.probe import fit_probe
+from rennet.training.probe import tune_probe
 
 GAINS = {"cleansing": "canonical", "over random removal": "random_removal"}
 
@@ -52,9 +51,9 @@ def widths(project):
             )
 
 
-def one_draw(project, pool, table, evidence, size, seed):
+def one_draw(project, pool, inputs, evidence, size, seed):
     """Yield each figure's name, its truth, and its estimate and interval by folds and on test."""
-    params, features = project.params, features_of(table, pool["md5"])
+    params, features = project.params, inputs.features(pool["md5"])
     drawn = np.random.default_rng(seed).permutation(len(pool)) < size
     scenes = pool.filter(drawn)["scene", "label"].iter_rows()
     split_of = draw_scenes(scenes, {"val": params.split.val, "test": params.split.test}, seed)
@@ -66,19 +65,20 @@ def one_draw(project, pool, table, evidence, size, seed):
 
     train = pool.filter(fate="train")
     keep = cleanser(train)(np.ones(len(train), bool))
-    right, cs = {}, {}
+    right, tunings = {}, {}
     for name, arm in ({"canonical": pool} | removal_arms(pool, keep, seed)).items():
         task = Task.of(arm)
-        model = fit_probe(features, task.targets, task.rows, len(task.classes), params.probe.c)
-        right[name], cs[name] = model.probs(features).argmax(axis=1) == task.targets, model.c
+        model, tunings[name] = tune_probe(features, inputs.widths, task, params.probe)
+        right[name] = model.probs(features).argmax(axis=1) == task.targets
 
     files, merge_map = pool.filter(drawn), read_merge_map(project / MERGE_MAP)
     arm = files["md5", "label", "fate", "target"]
     folds = Folds.of(arm, files, project.read(LINKS).clear(), params.evaluate)
     no_scrape = pl.DataFrame(schema=dict.fromkeys(["md5", "label", "gone_from"], pl.String))
-    training = folds.training(cs, no_scrape, cleanser(folds.images))
+    training = folds.training(tunings, no_scrape, cleanser(folds.images))
     found = summarise_folds(
-        predict_folds(folds.images, training, table, merge_map, list(cs.values())), params.evaluate
+        predict_folds(folds.images, training, inputs, merge_map, [*tunings.values()]),
+        params.evaluate,
     )
 
     test, top1 = task.rows["test"], found["probe"]["retrained"]
@@ -99,9 +99,9 @@ def coverage(project, size, draws):
     pool = pool.sort("label", "md5").with_columns(
         target="label", trusted=False, overlaps=pl.lit(None, pl.List(pl.String))
     )
-    table, evidence = project.read(FEATURES), stored_evidence(project, pool)
+    inputs, evidence = ProbeInputs.of(project), stored_evidence(project, pool)
     rows = [
-        r for seed in range(draws) for r in one_draw(project, pool, table, evidence, size, seed)
+        r for seed in range(draws) for r in one_draw(project, pool, inputs, evidence, size, seed)
     ]
     ends = [f"{kind}{end}" for kind in ("folds", "test") for end in ("", "_low", "_high")]
     figures = pl.DataFrame(rows, ["figure", "truth", *ends], orient="row")

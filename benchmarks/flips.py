@@ -11,7 +11,7 @@ from rennet.cleansing.evidence import computed_evidence
 from rennet.encoders.feature_table import features_of
 from rennet.project.paths import FEATURES, LEDGER, SNAPSHOT
 from rennet.split.arms import Task, removal_arms
-from rennet.training.probe import fit_probe
+from rennet.training.probe import tune_probe
 
 LOOK_ALIKES = 2
 # The doubt from which the arm `moved` gives an image its suggested class, and does not drop it.
@@ -53,8 +53,9 @@ class Flipped:
         return {name: Task.of(arm) for name, arm in (arms | {"moved": moved}).items()}
 
     def probe_top1(self, task, params):
-        """The test accuracy of a probe whose C is chosen on the noisy val."""
-        model = fit_probe(self.features, task.targets, task.rows, len(task.classes), params.probe.c)
+        """The test accuracy of a plain probe on one encoder, whose C is chosen on the noisy val."""
+        plain = params.probe.model_copy(update={"blend": False})
+        model, _ = tune_probe(self.features, [self.features.shape[1]], task, plain)
         guesses = model.probs(self.features[task.rows["test"]]).argmax(axis=1)
         return np.mean(guesses == task.labels("test"))
 

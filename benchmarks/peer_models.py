@@ -10,8 +10,9 @@ from rennet.config import Embed, Probe, Train
 from rennet.encoders.device import best_device
 from rennet.encoders.families.clip import weights_file
 from rennet.project.checked_files import LocalFile
+from rennet.split.arms import Task
 from rennet.training.finetune import fine_tune
-from rennet.training.probe import fit_probe
+from rennet.training.probe import tune_probe
 from timing import clocked, timed
 
 
@@ -63,7 +64,8 @@ def probing(_, train=25_000, width=768, classes=998):
     features = (along @ np.linalg.qr(rng.normal(size=(width, width)))[0]).astype(np.float32)
     parts = np.split(np.arange(len(targets)), [train, train + held])
     rows, test = dict(zip(("train", "val"), parts, strict=False)), parts[2]
-    model, ours = clocked(fit_probe, features, targets, rows, classes, Probe().c)
+    task = Task(classes=list(range(classes)), targets=targets, rows=rows)
+    (model, _), ours = clocked(tune_probe, features, [width], task, Probe(blend=False))
     plain, theirs = clocked(plain_probe, features, targets, rows["train"], rows["val"])
     top1 = np.mean(model.probs(features[test]).argmax(axis=1) == targets[test])
     check = f"top-1 {top1:.1%} against {plain.score(features[test], targets[test]):.1%}"

@@ -123,13 +123,13 @@ def test_the_curve_finds_the_planted_gain_and_the_classes_that_have_it():
 
 
 def test_frames_of_one_scene_are_never_divided(monkeypatch):
-    fit, seen = learning_curve.fit_choice, []
+    fit, seen = learning_curve.fit_tuning, []
 
     def spy(features, *others):
         seen.append(np.unique(features, axis=0, return_counts=True)[1])
         return fit(features, *others)
 
-    monkeypatch.setattr(learning_curve, "fit_choice", spy)
+    monkeypatch.setattr(learning_curve, "fit_tuning", spy)
     curve_of(*cross_validated(*draw(20, 0), frames=3))
     assert len(seen) == 20 and all((counts == 3).all() for counts in seen)
 

@@ -20,7 +20,7 @@ from rennet.base.wording import points
 from rennet.numerics.paired import discoveries, paired_difference
 from rennet.numerics.statistics import share_interval
 from rennet.split.scrape import leaking_into
-from rennet.training.probe import Tuning, fit_choice
+from rennet.training.probe import Tuning, fit_tuning
 from rennet.training.probe_inputs import ProbeInputs
 
 SHARES = (0.125, 0.25, 0.5, 1.0)
@@ -137,7 +137,7 @@ def measure_curve(
             else:
                 for part in parts:
                     features = inputs.features(rows["md5"].gather(part))
-                    model = fit_choice(features, inputs.widths, targets[part], len(classes), tuning)
+                    model = fit_tuning(features, inputs.widths, targets[part], len(classes), tuning)
                     predicted = model.probs(held_out).argmax(axis=1)
                     right[share][held] += (predicted == targets[held]) / len(parts)
     return Curve(

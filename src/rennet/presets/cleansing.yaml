@@ -12,6 +12,8 @@ cleanse:
   floor: 1
 probe:
   arms: [raw, canonical, cleansed, random_removal]
+  more_encoders: []
+evaluate: {model: first}
 train:
   arms: [raw, canonical, cleansed, random_removal]
   backbones: [efficientnet_b0.ra_in1k]

@@ -7,7 +7,7 @@ filter: {require_labels: true, random_labels: true, robust: false}
 group: {method: hash}
 split: {min_images: 20, cap: 80, conflicts: keep}
 zero_shot: {domain_template: "a photo of {name}, a type of cheese"}
-probe: {arms: [raw, canonical], more_encoders: []}
+probe: {arms: [raw, canonical], more_encoders: [], blend: false}
 evaluate: {model: first}
 train:
   arms: [raw, canonical]

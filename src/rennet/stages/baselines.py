@@ -19,8 +19,8 @@ def run(project: Project) -> None:
         description: dict[str, object] = {"model": model, "arm": arm}
         if seed is None:
             task, seen = Task.of(table), inputs.for_arm(arm)
-            features, tried = seen.features(table["md5"]), params.probe
-            probe, chosen = tune_probe(features, seen.widths, task, tried.c, blend=tried.blend)
+            features = seen.features(table["md5"])
+            probe, chosen = tune_probe(features, seen.widths, task, params.probe)
             probs = {fate: probe.probs(features[task.rows[fate]]) for fate in ("val", "test")}
             description |= asdict(chosen)
         else:

@@ -9,7 +9,7 @@ from rennet.config import Probe
 from rennet.numerics.logistic import Linear
 from rennet.split.arms import Task
 from rennet.training.confidence import Confidence, features_by_fate, fit_confidence
-from rennet.training.probe import Tuning, fit_tunings, tune_probe
+from rennet.training.probe import Tuning, fit_tuning, tune_probe
 from rennet.training.probe_inputs import ProbeInputs
 
 
@@ -27,11 +27,10 @@ class CalibratedProbe:
         arm: pl.DataFrame, inputs: ProbeInputs, params: Probe, balanced: bool = False
     ) -> "CalibratedProbe":
         task, features, widths = Task.of(arm), inputs.features(arm["md5"]), inputs.widths
-        model, tuning = tune_probe(features, widths, task, params.c, balanced, params.blend)
+        model, tuning = tune_probe(features, widths, task, params, balanced)
 
         def refit(rows: Floats, targets: Ints) -> Linear:
-            [(_, again)] = fit_tunings(rows, widths, targets, len(task.classes), [tuning], balanced)
-            return again
+            return fit_tuning(rows, widths, targets, len(task.classes), tuning, balanced)
 
         probs = {fate: model.probs(features[task.rows[fate]]) for fate in ("val", "test")}
         confidence = fit_confidence(arm, features_by_fate(arm, features), probs["val"], refit)

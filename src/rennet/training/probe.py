@@ -13,6 +13,7 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.progress import track
+from rennet.config import Probe
 from rennet.numerics.discriminant import ClassSpread
 from rennet.numerics.logistic import ABSENT_CLASS_BIAS, Linear, fit_path, merit
 from rennet.numerics.slicing import on_one_core
@@ -79,17 +80,24 @@ def fit_tunings(
                     yield tuning, model
 
 
-def tune_probe(
+def fit_tuning(
     features: Floats,
     widths: Sequence[int],
-    task: Task,
-    cs: Sequence[float],
+    targets: Ints,
+    classes: int,
+    tuning: Tuning,
     balanced: bool = False,
-    blend: bool = True,
+) -> Linear:
+    [(_, model)] = fit_tunings(features, widths, targets, classes, [tuning], balanced)
+    return model
+
+
+def tune_probe(
+    features: Floats, widths: Sequence[int], task: Task, params: Probe, balanced: bool = False
 ) -> tuple[Linear, Tuning]:
     """Fit on the train rows, with the tuning that does best on the val rows.
 
-    Without `blend`, best is by top-1, as in the paper. With it, best is by the Brier score
+    Without `params.blend`, best is by top-1, as in the paper. With it, best is by the Brier score
     once calibrated, which is much less noisy on a small val.
     """
     train, val, classes = features[task.rows["train"]], features[task.rows["val"]], task.classes
@@ -101,12 +109,12 @@ def tune_probe(
         )
 
     def score(fitted: tuple[Tuning, Linear]) -> tuple[float, ...]:
-        if blend:
+        if params.blend:
             return (-float(_brier(fitted[1], val, answers).mean()),)
         return merit(fitted[1].probs(val), answers)
 
-    blends = BLENDS if blend else [0.0]
-    tunings = {Tuning(emphasis, c, share) for c, share in product(cs, blends)}
+    blends = BLENDS if params.blend else [0.0]
+    tunings = {Tuning(emphasis, c, share) for c, share in product(params.c, blends)}
     models = fit_tunings(train, widths, targets, len(classes), tunings, balanced)
     tuning, model = max(track(models, len(tunings), "Fitting the probe"), key=score)
     return model, tuning
@@ -166,12 +174,3 @@ def _blended(model: Linear, discriminant: Linear, share: float, sample: Floats) 
 
 def _by_column(emphasis: Sequence[float], widths: Sequence[int]) -> Floats:
     return np.repeat(np.array(emphasis, np.float32), widths)
-
-
-Choice = Tuning
-
-
-def fit_choice(
-    features: Floats, widths: Sequence[int], targets: Ints, classes: int, choice: Tuning
-) -> Linear:
-    return next(fit_tunings(features, widths, targets, classes, [choice]))[1]
