@@ -21,7 +21,8 @@ from rennet.split.units import number_units
 class Cleansed:
     """The training images, their scores, the choice of what to keep, and val's doubts.
 
-    The labels were not `learnt` if the probes did no better than chance.
+    `wrong` is the calibrated probability that each training label is wrong. The labels were not
+    `learnt` if the probes did no better than chance.
     """
 
     training: Training
@@ -29,11 +30,12 @@ class Cleansed:
     choice: Choice
     val: pl.DataFrame
     learnt: bool
+    wrong: Floats
 
     def outcome(self, params: Params) -> Outcome:
         rule, look_alikes = self.choice.rule, self.assessed.look_alikes
         # A label that the user has decided is taken to be right.
-        doubt = self.assessed.doubt * ~self.training.table["trusted"].to_numpy()
+        doubt = self.wrong * ~self.training.table["trusted"].to_numpy()
         details = {
             "expected_wrong": float(doubt.mean()),
             "wrong_in_train": float(doubt.sum()),
@@ -79,7 +81,10 @@ def cleanse(
     doubts = images.select("path", "md5", "label", "trusted", canonical="target").with_columns(
         doubt=judged.doubt, preferred=judged.suggested
     )
-    return Cleansed(training, assessed, choice, doubts.filter(~in_train), judged.learnt)
+    # Fine-tuned classifiers alone rank the labels, but their doubt is not calibrated: a weak one
+    # doubts most right labels. So the number of wrong ones is then estimated as val's is.
+    wrong = assessed.doubt if own.probes else judged.doubt[in_train]
+    return Cleansed(training, assessed, choice, doubts.filter(~in_train), judged.learnt, wrong)
 
 
 def _fine_tuned(
