@@ -83,9 +83,10 @@ def headline_measures(project: Project, model: str, space: str) -> list[Measure]
     if classes := _classes(project, first):
         measures[0] = replace(measures[0], name=f"{measures[0].name} in {classes}")
     for setting in cleansed:
-        where = f" in {classes}" if (classes := _classes(project, setting)) else ""
+        merged = _classes(project, setting) if first == "raw" else ""
+        where = f", on the easier task of {merged} after merging" if merged else ""
         on_test = next(_measures(project, model, setting))
-        measures.append(replace(on_test, name=f"on test{where}, once cleansed of wrong labels"))
+        measures.append(replace(on_test, name=f"on test with cleansing{where}"))
     return measures
 
 

@@ -106,14 +106,17 @@ def _of_files(facts: Facts, count: int) -> str:
 
 
 def _small_classes(facts: Facts) -> Problem:
+    """Labels are dropped before merging, so those count among the raw classes."""
     sizes, lost = facts.class_sizes, facts.lost_classes
+    labels = facts.split["classes"]["raw"] + lost
+    sentences = [f"{lost:,} of {labels:,} labels had too few images to keep."] if lost else []
     thin, untested = pl.col("train") < FEW_IMAGES, pl.col("test") == 0
-    counts = {
-        "dropped for having too few images": lost,
-        f"with under {FEW_IMAGES} training images": len(sizes.filter(thin)),
-        "with no test image": len(sizes.filter(untested)),
-    }
-    listed = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
-    total = len(sizes) + lost
-    share = (lost + len(sizes.filter(thin | untested))) / total
-    return Problem(SMALL_CLASSES, share, listed and f"Of {total:,} classes: {listed}.")
+    for lacking, words in (
+        (thin, f"under {FEW_IMAGES} training images"),
+        (untested, "no test image"),
+    ):
+        if count := len(sizes.filter(lacking)):
+            verb = "has" if count == 1 else "have"
+            sentences.append(f"{count:,} of {len(sizes):,} classes {verb} {words}.")
+    share = max(lost / labels, len(sizes.filter(thin | untested)) / len(sizes))
+    return Problem(SMALL_CLASSES, share, " ".join(sentences))
