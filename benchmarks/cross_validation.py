@@ -25,6 +25,7 @@ from rennet.project.paths import DECOMPOSITION, LEDGER, LINKS, MERGE_MAP, Projec
 from rennet.split.arms import Task, removal_arms
 from rennet.split.draw import draw_scenes
 from rennet.training.probe import tune_probe
+from rennet.training.probe_inputs import ProbeInputs
 
 GAINS = {"cleansing": "canonical", "over random removal": "random_removal"}
 
