@@ -90,7 +90,9 @@ class Run:
 
     def image(self, md5: str) -> Stored | None:
         """The stored file, if it is among `images`."""
-        return self.once(_shown_files).get(md5)
+        for shard, offset, size, _ in self.once(_shown_files).filter(md5=md5).head(1).rows():
+            return Stored(self.project / SNAPSHOT / shard, offset, size, md5)
+        return None
 
     def test_image(self, md5: str) -> Stored | None:
         """The stored file, if it is in test. Only the check of the test set may show it."""
@@ -101,8 +103,10 @@ def _path_finder(run: Run) -> PathFinder:
     return PathFinder(run.ledger)
 
 
-def _shown_files(run: Run) -> dict[str, Stored]:
-    return Snapshot(run.project / SNAPSHOT).by_md5(run.images["md5"])
+def _shown_files(run: Run) -> pl.DataFrame:
+    """Where each image lies. A `Stored` for each would delay a large project's first pictures."""
+    index = Snapshot(run.project / SNAPSHOT).index.select("shard", "offset", "size", "md5")
+    return index.join(run.images, on="md5", how="semi")
 
 
 def _test_files(run: Run) -> dict[str, Stored]:
