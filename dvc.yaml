@@ -238,7 +238,7 @@ stages:
   headline:
     desc: Report one label space, and close the run with a table.
     cmd: python src/stage.py headline
-    params: [label_space, evaluate.model]
+    params: [label_space, evaluate.model, probe.arms]
     outs: [data/summary.txt, data/departed.csv]
     metrics:
       - metrics/summary.json: {cache: false}

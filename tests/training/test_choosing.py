@@ -25,6 +25,6 @@ def test_a_model_with_no_stored_weights_is_never_chosen():
     assert rank_models(scores, ["net"])[0] == "net"
 
 
-def test_a_model_that_lacks_a_label_space_of_the_first_is_not_chosen():
+def test_a_model_with_fewer_arms_can_win():
     scores = {"net": scored(0.5, 0.5, "raw", "retrained"), "probe": scored(0.9, 0.9)}
-    assert rank_models(scores, list(scores))[0] == "net"
+    assert rank_models(scores, list(scores))[0] == "probe"

@@ -10,11 +10,13 @@ class Rounding:
     """What `int8` cost, on the `tested` test images of the trial.
 
     It got `lost` of them wrong that were right before, and `won` the other way round. `agreeing`
-    counts all the trial's images that kept the label of `rennet predict`.
+    counts all the trial's images that kept the label of `rennet predict`, and `same_unknown` those
+    that kept their `unknown`.
     """
 
     float_megabytes: float
     agreeing: int
+    same_unknown: int
     tested: int
     right_before: int
     lost: int
@@ -53,7 +55,8 @@ class ExportedModel:
         if int8 := self.rounding:
             lines.append(
                 f"In int8 it takes {self.megabytes:,.1f} MB in place of "
-                f"{int8.float_megabytes:,.1f} MB, and {int8.agreeing:,} of them keep their label."
+                f"{int8.float_megabytes:,.1f} MB. {int8.agreeing:,} of them keep their label, "
+                f"and {int8.same_unknown:,} their `unknown`."
             )
         if int8 and int8.tested:
             top1 = int8.right_before / int8.tested

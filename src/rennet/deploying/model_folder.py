@@ -89,6 +89,7 @@ def _cost_of_rounding(
     return Rounding(
         float_megabytes,
         agreeing=int(rounded.gives(expected).sum()),
+        same_unknown=int((exact.answers["unknown"] == rounded.answers["unknown"]).sum()),
         tested=int(in_test.sum()),
         right_before=int(before.sum()),
         lost=int((before & ~after).sum()),

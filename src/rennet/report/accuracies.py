@@ -57,6 +57,8 @@ def headline_accuracies(project: Project, model: str, space: str) -> Json:
 def describe_choice(project: Project) -> str:
     """Name the first model of metrics/evaluation.json, and say why it is first."""
     models = project.read_metrics("evaluation")
+    if not project.params.probe.arms and len(models) > 1:
+        models.pop("probe", None)  # It is then only a baseline, with no weights.
     first, *others = models
     said = f"The model is {'the probe' if first == 'probe' else first}"
     if not others:

@@ -1,4 +1,4 @@
-"""Write the headline metrics (the first model, in the chosen label space), and print a summary."""
+"""Write the headline metrics of the best model that has the label space, and print a summary."""
 
 from rennet.project.atomic_files import replace_file
 from rennet.project.csv_outputs import write_table
@@ -13,7 +13,8 @@ from rennet.split.losses import departed_images
 def run(project: Project) -> None:
     space = project.params.label_space
     split = project.read_metrics("split")
-    model, scores = next(iter(project.read_metrics("evaluation").items()))
+    models = project.read_metrics("evaluation")
+    model, scores = next((name, scores) for name, scores in models.items() if space in scores)
     labels = "raw" if space == "raw" else "canonical"
     cleansed = headline_accuracies(project, model, "cleansed") if "cleansed" in scores else None
     summary = {

@@ -12,12 +12,9 @@ from rennet.training.cells import cell_name, named_cells, read_description
 def rank_models(scores: Mapping[str, Mapping[str, Any]], named: list[str]) -> list[str]:
     """Order the models of `scores` with the best on val first, and the others as they are.
 
-    Only the `named` ones have weights, so only they compete. Each must have the first one's label
-    spaces, since `label_space` may ask for any of those. They are compared in one setting that all
-    have. A tie goes to the probe, which is the cheapest to train again.
+    Only the `named` ones have weights, so only they compete. They are compared in one setting that
+    all have, or not at all. A tie goes to the probe, which is the cheapest to train again.
     """
-    spaces = {"raw", "retrained"} & set(scores[named[0]])
-    named = [model for model in named if spaces <= set(scores[model])]
     shared = [space for space in COMPARED if all(space in scores[model] for model in named)]
     if not shared:
         return list(scores)

@@ -21,7 +21,7 @@ FALSE_ALARMS = 0.05
 # mean probability uncertain by 4 points, and the false alarms anywhere from 2% to 10%.
 ENOUGH_VAL, FOLDS = 500, 5
 # A probe that is refitted on fewer images than this is too unlike the one that is stored.
-LEAST_TO_REFIT = 100
+LEAST_TO_REFIT = 20
 # Folds are left out if they are this many standard errors easier than val: a one-sided test at 5%.
 EASIER = 1.645
 

@@ -80,7 +80,8 @@ def _chosen_cell(version: Version) -> str | None:
         }
         for section, keys in NAMING_CELLS.items()
     }
-    (version.scratch / "params.yaml").write_bytes(dump_yaml({"archive": ".", **params}))
+    needed = {"archive": ".", "label_space": version.params.get("label_space", "raw")}
+    (version.scratch / "params.yaml").write_bytes(dump_yaml({**needed, **params}))
     named = named_cells(version.scratch.params)
     cells = [cell_name(model, *cell) for model in named for cell in named[model]]
     if not cells or not all(version.has(f"{RUNS}/{cell}/{DESCRIPTION}") for cell in cells):
