@@ -7,12 +7,14 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
+import rennet
 from helpers import ledger_of, read_files, set_params
 from planted_project import plant
 from rennet import RennetError
 from rennet.project.paths import CLEANSE, FEATURES, Project
 from rennet.review import browsing
 from rennet.review.browsing.ranking import Order
+from rennet.review.saved import SavedCalls
 from rennet.review.session import Session
 from reviewing import pick, press, reviewing, run_stages, saved, settle
 
@@ -278,6 +280,55 @@ def test_no_copy_takes_a_dropped_images_place_and_the_drop_can_be_taken_back_lat
     calls.decide("keep", best)
     assert list(calls.cards(decision="pending")) == [best]
     assert next_run(project)[best]["fate"] != "dropped"
+
+
+def test_dropping_a_spare_copy_leaves_the_one_that_stays(project):
+    calls = Calls(project)
+    answer = calls.decide("drop", *calls.cards(reason="duplicate"))
+    assert not answer["saved"] and "already dropped" in answer["remarks"][0]
+    calls.decide("keep", "brie/both.jpg")
+    calls.decide("drop", "comté/both.jpg")
+    assert next_run(project)["brie/both.jpg"]["fate"] != "dropped"
+
+
+def logo_rule(calls, examples):
+    ids = [card["id"] for path, card in sorted(calls.cards().items()) if "logo" in path][:examples]
+    calls.rule_save("browse", ids, calls.rule_preview(ids)["least"], [])
+
+
+def test_a_rule_drops_pinned_images_too(project):
+    rennet.pin(project)
+    before = next_run(project)
+    logo_rule(Calls(project), 3)
+    after = next_run(project)
+    changed = [path for path in before if before[path]["fate"] != after[path]["fate"]]
+    assert len(changed) > 12 and all("logo" in path for path in changed)
+
+
+def test_no_change_to_an_example_drops_images_that_were_never_shown(project):
+    calls = Calls(project)
+    decisions, table = SavedCalls(calls.session), "curation/filter_labels.csv"
+
+    def change(choice, **more):
+        return decisions.saved_change(
+            table, decisions.saved_rows()["rows"][0]["id"], choice, **more
+        )
+
+    logo_rule(calls, 3)
+    assert "whole rule" in change("Delete")["warning"]["note"]
+    change("Delete", sure=True)
+    assert saved(project, "filter_labels.csv", "path") == []
+    logo_rule(calls, 1)
+    change("Keep")
+    change("Drop")
+    next_run(project)
+    assert len(unwanted(project)) == 1
+
+
+def test_moving_all_of_a_class_that_can_be_seen_points_to_merges(project):
+    calls = Calls(project)
+    answer = calls.decide("move", *calls.cards(label="small"), label="brie")
+    assert "none to train on" in answer["warning"]
 
 
 def test_a_drop_that_would_cost_a_whole_class_is_saved_only_when_asked_again(project):

@@ -112,7 +112,8 @@ def test_any_saved_decision_is_listed_and_can_be_changed_or_deleted(project, pag
     with reviewing(project, page, "decisions"):
         counts = ["All 7", "Filter 1", "Labels 1", "Copies 1", "Merges 2", "Test set 0", "Pins 2"]
         expect(page.locator(".tables button")).to_have_text(counts)
-        expect(page.locator(".tiles a").first).to_contain_text("1 decided")
+        expect(page.locator(".overview a").first).to_contain_text("1 decided")
+        expect(page.locator(".overview a").first).to_be_in_viewport(ratio=1)
         expect(page.locator(".rows li", has_text=tested).locator("img")).to_have_count(0)
         change("filter_labels.csv", dropped, "Keep")
         settle(page)

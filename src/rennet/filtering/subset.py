@@ -77,6 +77,7 @@ def overrule(
 
     This comes last, so neither changes any other image's fate. `matches` is from `first_matches`.
     No rule drops an image of the archive's own test set, which `images` tells by `given`.
+    The column `by_rule` marks what a rule drops, whatever other reason it has.
     """
     in_test = images.filter(given="test")["path"].implode()
     answer = pl.col("md5").replace_strict(answers, default=None, return_dtype=pl.Boolean)
@@ -94,7 +95,7 @@ def overrule(
             reason=pl.when(~keep).then(pl.col("reason").fill_null("filtered")),
             detail=pl.when(~keep).then(pl.coalesce("detail", why)),
         )
-        .select(subset.columns)
+        .select(pl.col(subset.columns).exclude("by_rule"), by_rule=by_rule & answer.is_null())
     )
 
 

@@ -22,7 +22,7 @@ REASONS = {
     "left_out": "manifest.leave_out names its label",
     "low_quality": "it has a flag that quality.drop names",
     "off_topic": "it is foreign to the rest of the archive",
-    "filtered": "the filter did not want it",
+    "filtered": "you or the filter did not want it",
     **{f"copy_of_{s}": f"it is a copy of an image in {s}" for s in SPLITS},
     **{f"scene_of_{s}": f"it shares a scene with one pinned in {s}" for s in SPLITS},
     **{f"user_group_of_{s}": f"your groups tie it to an image in {s}" for s in SPLITS},

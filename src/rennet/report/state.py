@@ -23,6 +23,9 @@ def what_is_still_wrong(facts: Facts) -> Iterator[str]:
         yield f"Probably still wrong: about {', '.join(counts)}."
     else:
         yield "How many labels are wrong is not known, since no classifier beats chance on them."
+    if truth["wrong_labels"]["low"] is not None:
+        low, high = (truth["wrong_labels"][end] for end in ("low", "high"))
+        yield f"Your answers put the wrong test labels at {low:,.0f} to {high:,.0f} (95% interval)."
     if not truth["answers"]:
         rows = f"the first {ENOUGH_LABELS}" if truth["test_images"] > ENOUGH_LABELS else "the"
         yield (

@@ -1,6 +1,6 @@
 """The gallery in which the user accepts or overrules the classifiers' doubts about labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -9,10 +9,19 @@ import numpy as np
 import polars as pl
 
 from rennet.encoders.feature_table import features_of
+from rennet.filtering.filter_labels import labels_by_md5, parse_filter_labels
 from rennet.merges.tables import read_merge_map
-from rennet.project.paths import CLEANSE, FEATURES, LABEL_FIXES, MERGE_MAP, VAL_DOUBTS
+from rennet.project.paths import (
+    CLEANSE,
+    FEATURES,
+    FILTER_LABELS,
+    LABEL_FIXES,
+    MERGE_MAP,
+    VAL_DOUBTS,
+)
 from rennet.review.examples import any_examples, trusted_examples
 from rennet.review.gallery import Answer, Item, PictureRow, Progress, Verdict, item_id
+from rennet.review.live_table import LiveTable
 from rennet.review.moves import Fixes, class_named, move, saved_fixes
 from rennet.review.run import Run
 
@@ -32,18 +41,25 @@ class LabelGallery:
         self.doubted = {
             item_id(row["md5"], row["label"], row["preferred"]): row for row in _doubts(run)
         }
+        self.unwanted = LiveTable(run.project, FILTER_LABELS, self._unwanted_md5s)
+
+    def _unwanted_md5s(self, data: bytes) -> set[str]:
+        answers = labels_by_md5(parse_filter_labels(data, FILTER_LABELS), self.run.ledger)
+        return {md5 for md5, keep in answers.items() if not keep}
+
+    def _waiting(self, fixes: Fixes) -> Iterator[str]:
+        """The cards with no fix, apart from images that were dropped in another view."""
+        unwanted = self.unwanted.now()
+        for item, row in self.doubted.items():
+            if row["md5"] not in unwanted and not fixes.of(row["md5"], row["label"]):
+                yield item
 
     @cached_property
     def features(self) -> pl.DataFrame:
         return self.run.project.read(FEATURES)
 
     def items(self, shown: set[str], count: int) -> list[Item]:
-        fixes = self.fixes.now()
-        waiting = (
-            item
-            for item, row in self.doubted.items()
-            if item not in shown and not fixes.of(row["md5"], row["label"])
-        )
+        waiting = (item for item in self._waiting(self.fixes.now()) if item not in shown)
         return self.cards(list(islice(waiting, count)))
 
     def cards(self, ids: Sequence[str]) -> list[Item]:
@@ -53,8 +69,7 @@ class LabelGallery:
     def progress(self) -> Progress:
         """Every saved fix counts as decided, since the next run no longer doubts its image."""
         fixes = self.fixes.now()
-        waiting = sum(not fixes.of(row["md5"], row["label"]) for row in self.doubted.values())
-        return Progress(len(fixes.md5s), waiting)
+        return Progress(len(fixes.md5s), len(list(self._waiting(fixes))))
 
     def _item(self, item: str, fixes: Fixes) -> Item:
         row = self.doubted[item]

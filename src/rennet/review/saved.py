@@ -10,12 +10,13 @@ from typing import Any
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
 from rennet.curation.decisions import TABLES, Change
+from rennet.curation.files import KEEP_WORDS
 from rennet.curation.tables import Row
 from rennet.merges.name_words import tokenize
-from rennet.project.paths import COPY_FIXES, LABEL_FIXES, MERGES, TRUTH
+from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES, MERGES, TRUTH
 from rennet.review.copies import CopyGallery
 from rennet.review.examples import any_examples
-from rennet.review.gallery import Answer, Verdict
+from rennet.review.gallery import Answer, Item, Verdict
 from rennet.review.labels import RIGHT
 from rennet.review.live_table import LiveTable
 from rennet.review.merges import MergeGallery
@@ -95,15 +96,43 @@ class SavedCalls:
             if (row := next((saved.row for saved in rows if saved.id == id), None)) is None:
                 raise RennetError(f"That row of {table} has changed since.", "Look at it again.")
             if choice == DELETE:
-                said, change = "Delete the decision", Change(table, deleted=[_naming(row)])
+                together = _of_same_rule(row, rows) or [row]
+                if len(together) > 1 and not sure:
+                    return {"warning": asdict(_rule_warning(row, len(together)))}
+                said, change = (
+                    "Delete the decision",
+                    Change(table, deleted=[*map(_naming, together)]),
+                )
             else:
                 verdict = _verdict(last, table, row, choice, text)
                 if verdict.warning and not sure:
                     return {"warning": asdict(verdict.warning)}
-                said = verdict.answer.said
-                change = Change(table, verdict.rows, check=_check(last, table))
+                said, new = verdict.answer.said, verdict.rows
+                if _is_of_ended_rule(row, rows):  # A plain Drop must not bring the rule back.
+                    new = [{**cells, "rule": "", "likeness": ""} for cells in new]
+                change = Change(table, new, check=_check(last, table))
             self.session.record("decisions", said, [change])
         return {"said": said}
+
+
+def _of_same_rule(row: Row, rows: list[SavedRow]) -> list[Row]:
+    """The examples of the rule that `row` is an example of, if it is one."""
+    name = label_key(row["rule"])
+    ruled = (saved.row for saved in rows if saved.table == FILTER_LABELS)
+    return [other for other in ruled if name and label_key(other["rule"]) == name]
+
+
+def _is_of_ended_rule(row: Row, rows: list[SavedRow]) -> bool:
+    examples = _of_same_rule(row, rows)
+    return bool(examples) and all(KEEP_WORDS.get(one["keep"].casefold()) for one in examples)
+
+
+def _rule_warning(row: Row, examples: int) -> Item:
+    note = (
+        "Without this example the rule would drop other images than you were shown. So the whole "
+        f"rule is deleted, with its {examples} examples. To put back only this image, choose Keep."
+    )
+    return Item(row["rule"], "This is an example in a rule", note, [])
 
 
 def _naming(row: Row) -> dict[str, str]:

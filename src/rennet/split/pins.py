@@ -91,19 +91,18 @@ def _choose_file(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin
     return min(identical, key=lambda p: (p != path, p in taken, p.rpartition("/")[0] != folder))
 
 
-def unpin_overruled(files: pl.DataFrame) -> pl.DataFrame:
+def unpin_overruled(files: pl.DataFrame, by_rule: Sequence[str] = ()) -> pl.DataFrame:
     """Remove the pins that the user's other decisions overrule.
 
-    An image is unpinned if the user's `filter_label` drops it. Where the user has
-    joined several groups, only one of them keeps its pins: test before val, and val before train.
-    The others are then dropped as its copies.
+    An image is unpinned if the user's `filter_label` drops it, or if its path is among those that
+    they dropped `by_rule`. Where the user has joined several groups, only one of them keeps its
+    pins: test before val, and val before train. The others are then dropped as its copies.
     """
     order = pl.col("pin").replace_strict({"test": 0, "val": 1, "train": 2}, default=3)
     joined = pl.col("group_unaided").n_unique().over("group") > 1
     keeps_pins = pl.col("group_unaided").sort_by(order, "path").first().over("group")
-    overruled = pl.col("filter_label").eq_missing(False) | (
-        joined & (pl.col("group_unaided") != keeps_pins)
-    )
+    dropped = pl.col("filter_label").eq_missing(False) | pl.col("path").is_in(by_rule)
+    overruled = dropped | (joined & (pl.col("group_unaided") != keeps_pins))
     return files.with_columns(pl.when(~overruled).then("pin"))
 
 

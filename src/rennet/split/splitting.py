@@ -47,7 +47,10 @@ def split_files(
     # in the column `filter_label`, still can.
     spared = files.filter(HAS_USERS_LABEL, pl.col("filter_label").is_null())
     rejected = filtered.filter(~pl.col("keep")).join(spared, on="path", how="anti")
-    after_filter = unpin_overruled(files).update(rejected["path", "reason", "detail"], on="path")
+    by_rule = rejected.filter("by_rule")["path"].to_list() if "by_rule" in rejected else []
+    after_filter = unpin_overruled(files, by_rule).update(
+        rejected["path", "reason", "detail"], on="path"
+    )
     ledger = correct_labels(decide_fates(after_filter, merge_map, params), files)
     require_every_split(ledger)
     return ledger

@@ -86,7 +86,6 @@ class Decided:
         spared = pl.any_horizontal(
             pl.col("answer", "true_label").is_not_null(),
             pl.col("md5").is_in(list(self.given_answers)),
-            pl.col("reason") == "pinned",
             pl.col("given").eq_missing("test"),
             pl.col("group").is_null(),
         )

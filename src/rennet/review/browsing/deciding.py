@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rennet.base.errors import RennetError
+from rennet.base.errors import RennetError, some
 from rennet.copies.copy_fixes import copy_decisions, cuts_for, parse_copy_fixes
 from rennet.curation.decisions import Change, Decision
 from rennet.project.fates import KEPT
@@ -64,14 +64,35 @@ def with_copies(decided: Decided, images: pl.DataFrame) -> pl.DataFrame:
 
 
 def drop(decided: Decided, images: pl.DataFrame) -> Plan:
+    """Drop the images with their copies. A spare copy leaves anyway, and takes no other along."""
     pictures = images.filter(HAS_PICTURE)
+    others_stay = with_copies(decided, pictures).filter("stays")["group"]
+    is_spare = pl.col("group").is_in(others_stay.implode()) & ~pl.col("stays").any().over("group")
+    spare, pictures = pictures.filter(is_spare), pictures.filter(~is_spare)
     copies = with_copies(decided, pictures)
-    changes = [Change(FILTER_LABELS, filter_rows(decided, copies, keep=False))]
+    changes = [Change(FILTER_LABELS, rows := filter_rows(decided, copies, keep=False))]
     remarks = []
     if others := len(copies) - len(pictures):
         remarks.append(f"{counted(others, 'copy', 'copies')} of the same photographs went too.")
-    warning = warn_of_lost_classes(decided, decided.after(changes))
-    return Plan(changes, f"Drop {counted(len(pictures), 'image')}", remarks, warning)
+    if len(spare):
+        remarks.append(
+            f"Nothing changed for {counted(len(spare), 'image')} already dropped. To drop the "
+            "whole photograph, drop the copy that stays."
+        )
+    warnings = warn_of_lost_classes(decided, decided.after(changes)), _warn_of_taught(decided, rows)
+    said = f"Drop {counted(len(pictures), 'image')}"
+    return Plan(changes, said, remarks, " ".join(filter(None, warnings)))
+
+
+def _warn_of_taught(decided: Decided, rows: Sequence[Decision]) -> str:
+    """A warning if `rows` replace answers that the filter learns from, or ""."""
+    taught = {label.md5 for label in decided.labels if label.teaches}
+    if not (replaced := sum(row["md5"] in taught for row in rows)):
+        return ""
+    return (
+        f"That replaces {counted(replaced, 'answer')} that you gave the filter. It will be fitted "
+        "again, so a few other images may leave or return."
+    )
 
 
 def keep(decided: Decided, images: pl.DataFrame) -> Plan:
@@ -94,7 +115,8 @@ def keep(decided: Decided, images: pl.DataFrame) -> Plan:
     kept = images.join(refused, on="path", how="anti", maintain_order="left")
     back = len(kept.filter(~pl.col("stays") | (pl.col("reason") == "cleansed")))
     said = f"{'Put back' if back == len(kept) else 'Keep'} {counted(len(kept), 'image')}"
-    return Plan(changes_for(kept), said, _why_not(refused, "come back"))
+    warning = _warn_of_taught(decided, filter_rows(decided, kept, keep=True))
+    return Plan(changes_for(kept), said, _why_not(refused, "come back"), warning)
 
 
 def move(decided: Decided, images: pl.DataFrame, label: str) -> Plan:
@@ -109,8 +131,21 @@ def move(decided: Decided, images: pl.DataFrame, label: str) -> Plan:
     moved = images.filter(arrives)
     refused = ledger.join(images, on="path", how="semi").join(moved, on="path", how="anti")
     said = f"Move {counted(len(moved), 'image')} to {label}"
-    warning = _warn_of_copies(decided, moved, label)
-    return Plan(changes_for(moved), said, _why_not(refused, "move"), warning)
+    warnings = _warn_of_copies(decided, moved, label), _warn_of_test_only(decided, ledger)
+    return Plan(
+        changes_for(moved), said, _why_not(refused, "move"), " ".join(filter(None, warnings))
+    )
+
+
+def _warn_of_test_only(decided: Decided, ledger: pl.DataFrame) -> str:
+    """A warning if the next `ledger` tests a class that has lost all its training images, or ""."""
+    before, after = (set(one.filter(fate="train")["label"]) for one in (decided.run.ledger, ledger))
+    if not (emptied := (before - after) & set(ledger.filter(fate="test")["label"])):
+        return ""
+    return (
+        f"That leaves {some(sorted(emptied))} with test images, which are hidden here, and none to "
+        "train on. To move a whole class, merge it under Merges."
+    )
 
 
 def _warn_of_copies(decided: Decided, moved: pl.DataFrame, label: str) -> str:

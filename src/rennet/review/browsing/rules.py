@@ -74,9 +74,16 @@ def drop_like(
     after = decided.after(changes)
     leaving = after.files.filter(decided.files["stays"], pl.col("decision") == "like")
     said = f"Drop {counted(len(selected.filter(HAS_PICTURE)), 'image')}"
-    said += f" and {leaving['id'].count():,} look-alikes" if leaving["id"].count() else ""
+    said += f" and {counted(shown, 'look-alike')}" if (shown := leaving["id"].count()) else ""
     said += f", with {hidden:,} hidden" if (hidden := leaving["id"].null_count()) else ""
-    return Plan(changes, said, warning=warn_of_lost_classes(decided, after))
+    warning = warn_of_lost_classes(decided, after)
+    if unseen := len(
+        with_copies(decided, selected).filter("stays").join(selected, on="id", how="anti")
+    ):
+        warning += (
+            f" With your examples, {counted(unseen, 'kept copy', 'kept copies')} would leave."
+        )
+    return Plan(changes, said, warning=warning.strip())
 
 
 def _examples(decided: Decided, selected: pl.DataFrame) -> pl.DataFrame:

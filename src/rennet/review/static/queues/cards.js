@@ -39,12 +39,12 @@ export function showAnswer(card, decided) {
 }
 
 /** Make a call that saves. If it only warns, ask the user, and return null unless they go on. */
-export async function callAndConfirm(callName, body) {
+export async function callAndConfirm(callName, body, yes = "Drop this copy") {
   const result = await call(callName, body);
   if (!result.warning) return result;
   const { title, note } = result.warning;
   const shown = element("div", { className: "warning" }, strips(result.warning), element("p", {}, note));
-  const sure = await ask({ title, body: shown, yes: "Drop this copy", tone: "drop", risky: true });
+  const sure = await ask({ title, body: shown, yes, tone: "drop", risky: true });
   return sure ? call(callName, { ...body, sure }) : null;
 }
 

@@ -21,7 +21,7 @@ function tile(view, title, progress) {
 }
 
 function mount(root) {
-  const tiles = element("div", { className: "tiles" });
+  const tiles = element("div", { className: "overview" });
   const tabs = element("div", { className: "tables" });
   const search = element("input", { type: "search", placeholder: "Search paths and answers", ariaLabel: "Search the decisions", dir: "auto" });
   const errors = element("div", { className: "errors" });
@@ -47,7 +47,7 @@ function mount(root) {
     const text = PICKERS[choice] ? await PICKERS[choice](row) : "";
     if (text === null) return;
     try {
-      const result = await callAndConfirm("saved_change", { table: row.table, id: row.id, choice, text });
+      const result = await callAndConfirm("saved_change", { table: row.table, id: row.id, choice, text }, choice === "Delete" ? "Delete the rule" : undefined);
       if (result) saved(choice === "Delete" ? `Deleted from ${row.table}. Undo puts it back.` : `Saved to ${row.table}: ${result.said}.`);
     } finally {
       await reload();
