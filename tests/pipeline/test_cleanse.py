@@ -187,6 +187,8 @@ def test_fine_tuned_classifiers_vote_and_a_new_rule_trains_nothing(root, monkeyp
     assert capsys.readouterr().err.count("epoch 6/6") == 2
     table = pl.read_parquet(root / "data/cleanse.parquet")
     assert table["keep"].equals(table["preferred:fine_tuned.resnet18.a1_in1k"] == table["label"])
+    flipped = table["path"].str.extract(r"/(\w+)-\d+\.jpg") != table["label"]
+    assert metrics(root, "cleanse")["expected_wrong"] == pytest.approx(flipped.mean(), abs=0.08)
     first = read_files(root / "data/arms")
     set_params(root, cleanse__thresholds=[0.6])
     run_stage("cleanse")
