@@ -144,7 +144,7 @@ train:
   epochs: 10
   batch_size: 32
   batch_sizes: {}
-  learning_rate: 0.001
+  learning_rate: 0.0003
   # Each layer learns at this share of the rate of the layer after it.
   layer_decay: 0.8
   # Start from a head that is fitted on the backbone's frozen features.

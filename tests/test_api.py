@@ -11,7 +11,7 @@ def test_work_that_needs_no_model_never_imports_torch(tmp_path):
     script = """
 import sys, rennet, rennet.cli
 stages = "survey ingest fingerprint filter group canonicalize split audit evaluate headline"
-stages += " embed_more off_topic cleanse probe baselines cross_validate truth"
+stages += " embed_more off_topic cleanse probe baselines cross_validate truth mistakes"
 for stage in stages.split():
     __import__("rennet.stages." + stage)
 rennet.init("project", "images")

@@ -324,9 +324,11 @@ def test_weights_that_cannot_be_fetched_name_the_way_to_do_without(monkeypatch):
 
     monkeypatch.setattr("rennet.encoders.more_features.frozen_features", offline)
     md5s, sources = pl.Series(["a"]), {"a": None}
-    with pytest.raises(RennetError, match=r"(?s)downloaded.*network.*cleanse.probes: \[embed\]"):
+    with pytest.raises(
+        RennetError, match=r"(?s)downloaded.*network.*out of probe.more_encoders and cleanse"
+    ):
         more_features(md5s, sources, Cleanse().probes, 32)
-    assert more_features(md5s, sources, ["embed"], 32).columns == ["md5"]
+    assert more_features(md5s, sources, ["embed"], 32)[0].columns == ["md5"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from helpers import tinted_files, write_files
 from rennet.config import Train
 from rennet.encoders import device
 from rennet.encoders.device import Device, best_device
-from rennet.encoders.encoder import frozen_features
+from rennet.encoders.encoder import frozen_encoder, frozen_features
 from rennet.project.checked_files import LocalFile
 from rennet.training.finetune import fine_tune
 
@@ -76,7 +76,7 @@ def test_networks_and_batches_keep_to_the_devices_layout(tmp_path, monkeypatch, 
     with torch.nn.modules.module.register_module_forward_pre_hook(watch):
         params = Train(image_size=32, epochs=1)
         fine_tune(pictures, np.arange(6) // 2, rows, 3, "resnet18.a1_in1k", 0, params)
-        frozen_features("resnet18.a1_in1k", {one.md5: one for one in pictures}, 32)
+        frozen_features(frozen_encoder("resnet18.a1_in1k", 32), {one.md5: one for one in pictures})
     assert plain and all(plain)
 
 

@@ -77,7 +77,8 @@ def test_a_frozen_encoder_sees_timms_view(pictures, config, empty_cache, monkeyp
     monkeypatch.setattr(
         running, "best_device", lambda: Device(torch.device("cpu"), torch.float32, "")
     )
-    found = encoder.frozen_features(RESNET, {one.md5: one for one in pictures}, 36)
+    files = {one.md5: one for one in pictures}
+    found, _ = encoder.frozen_features(encoder.frozen_encoder(RESNET, 36), files)
     network = timm.create_model(RESNET, pretrained=True, num_classes=0).eval()
     with torch.no_grad():
         expected = torch.nn.functional.normalize(network(timms_view(pictures, config, 36)))
@@ -104,5 +105,7 @@ def test_a_cell_with_no_crop_mode_sees_the_centre_as_it_did_in_training(pictures
 def test_a_new_revision_of_the_code_embeds_again(pictures, empty_cache, monkeypatch):
     for revision in (1, 1, 2):
         monkeypatch.setattr(encoder, "REVISION", revision)
-        encoder.frozen_features(RESNET, {one.md5: one for one in pictures}, 32)
+        encoder.frozen_features(
+            encoder.frozen_encoder(RESNET, 32), {one.md5: one for one in pictures}
+        )
     assert len(list(empty_cache.glob("features-*"))) == 2

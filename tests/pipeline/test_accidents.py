@@ -65,6 +65,7 @@ def make_project(folder, order):
     set_params(
         root,
         probe__arms=["raw", "cleansed"],
+        probe__more_encoders=[],
         cleanse__probes=["embed"],
         filter__keep=["blurry colours", "colourful shapes"],
         filter__drop=["a black square"],
@@ -145,10 +146,15 @@ def test_a_run_that_is_stopped_in_each_long_stage_ends_as_an_undisturbed_one(
     assert not expected and not list(empty_cache.glob("checkpoint-*"))
 
 
+def queue_logs(root):
+    return [path.read_text(errors="replace") for path in root.glob(".dvc/tmp/exps/**/*.out")]
+
+
 def test_two_queued_experiments_share_an_empty_cache(undisturbed, tmp_path, empty_cache):
     commit(root := make_project(tmp_path, sorted))
     run(root, "dvc", "exp", "run", "--queue", "--name", "a", "-S", "ingest.shard_mb=64,65", "group")
     run(root, "dvc", "exp", "run", "--run-all", "--jobs", "2")
+    assert run(root, "dvc", "queue", "status").count("Success") == 2, queue_logs(root)
     for name in ("a-1", "a-2"):
         for table in ("data/features.parquet", "data/links.parquet"):
             stored = dvc.api.read(table, str(root), name, mode="rb")

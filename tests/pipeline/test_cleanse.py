@@ -111,8 +111,8 @@ def test_the_flipped_images_are_removed_and_the_verdict_prices_that(project):
     scores = metrics(root, "evaluation")["probe"]
     steps = pl.read_csv(root / "data/result_tables/breakdown.csv")
     assert steps["source"].to_list()[-3:] == ["scoring", "retraining", "cleaner data"]
-    assert steps["images_removed"].to_list() == [0, 2, 0, 0, 0, 18]
-    total = scores["cleansed"]["top1"] - scores["scraped"]["top1"]
+    assert steps["images_removed"].to_list() == [0, 0, 2, 0, 0, 0, 18]
+    total = scores["cleansed"]["top1"] - scores["one_encoder"]["top1"]
     assert steps["gain"].sum() == pytest.approx(total, abs=1e-5)
     assert len(pl.read_csv(root / "data/result_tables/criteria.csv")) == 2 + 5 * 5
 

@@ -60,7 +60,8 @@ def test_only_the_stages_whose_code_changed_run_again(tmp_path):
 
     assert {"embed", "probe@raw", "headline"} < rerun()
     assert rerun("cli/project.py", "review/server.py", "api/models.py") == {"survey", "decisions"}
-    assert rerun("training/probe.py") == {"survey", "decisions", "baselines", "cross_validate"} | {
+    fit_probes = {"baselines", "cross_validate", "mistakes"}
+    assert rerun("training/probe.py") == {"survey", "decisions", *fit_probes} | {
         f"probe@{arm}" for arm in ("raw", "canonical", "cleansed")
     }
 

@@ -49,7 +49,7 @@ def test_the_preset_asks_for_labels_and_then_writes_every_table(shared, tmp_path
 
     tables = {path.stem: pl.read_csv(path) for path in tmp_path.glob("data/*_tables/*.csv")}
     may_be_empty = {"leaks", "conflicts", "label_pairs", "merge_suggestions"}
-    assert len(tables) == 19 and all(len(tables[name]) for name in set(tables) - may_be_empty)
+    assert len(tables) == 24 and all(len(tables[name]) for name in set(tables) - may_be_empty)
     assert tables["table2"]["model"].to_list()[-3:] == ["probe", SMALL, LARGE]
     assert set(tables["controls"]["arm"]) >= {"balanced", "capped"}
 

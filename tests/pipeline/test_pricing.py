@@ -30,7 +30,8 @@ def read(root, name):
 def test_the_breakdown_starts_at_the_scrape_and_follows_from_the_predictions(finished):
     steps = read(finished, "decomposition.json")[RESNET]["breakdown"]
     assert [step["before"] for step in steps[1:]] == [step["after"] for step in steps[:-1]]
-    assert (steps[0]["before"], steps[-1]["after"]) == (["probe", "scraped"], [RESNET, "rescored"])
+    assert (steps[0]["before"], steps[0]["source"]) == (["probe", "one_encoder"], "model")
+    assert (steps[1]["before"], steps[-1]["after"]) == (["probe", "scraped"], [RESNET, "rescored"])
     rows = pl.read_parquet(finished / "data/test_predictions.parquet")
     right = rows.group_by("model", "space").agg((pl.col("predicted") == pl.col("target")).mean())
     top1 = {(model, space): value for model, space, value in right.rows()}
@@ -41,9 +42,9 @@ def test_the_breakdown_starts_at_the_scrape_and_follows_from_the_predictions(fin
     ledger = ledger_of(finished)
     held = ledger.filter(pl.col("fate").is_in(["val", "test"]))["scene"].implode()
     copies = ledger.filter(pl.col("reason").is_in(["duplicate", "label_conflict"]))
-    assert steps[0]["images"]["removed"] == len(copies.filter(~pl.col("scene").is_in(held))) > 0
-    assert steps[2]["images"]["after"] == len(ledger.filter(fate="train"))
-    assert (steps[2]["source"], steps[2]["gain"]["value"]) == ("your decisions", 0)
+    assert steps[1]["images"]["removed"] == len(copies.filter(~pl.col("scene").is_in(held))) > 0
+    assert steps[3]["images"]["after"] == len(ledger.filter(fate="train"))
+    assert (steps[3]["source"], steps[3]["gain"]["value"]) == ("your decisions", 0)
     assert "probe-on_topic" not in read(finished, "baselines/trained.json")["cells"]
 
 

@@ -35,7 +35,7 @@ def test_cheese(shared, tmp_path):
     run(tmp_path, "dvc", "repro")
     summary = metrics(tmp_path, "summary")
     assert (len(ledger_of(tmp_path)), summary["classes"], summary["synthetic"]) == (772, 37, False)
-    assert summary["top1"] == pytest.approx(0.56, abs=0.095)  # Two standard errors on 111 images.
+    assert summary["top1"] == pytest.approx(0.64, abs=0.095)  # Two standard errors on 111 images.
     merges = pl.read_csv(tmp_path / "data/merge_map.csv")
     assert merges["canonical"].equals(merges["raw"]) and merges["proposed"].n_unique() == 36
     assert metrics(tmp_path, "audit")["leaks"] == {"test": NO_LEAKS, "val": NO_LEAKS}

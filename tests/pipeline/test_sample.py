@@ -182,7 +182,10 @@ def readme_commands(containing):
 def test_the_readmes_experiments_show_the_gain_and_train_nothing(project):
     output = run(project, "bash", "-ec", readme_commands("dvc metrics diff raw rescored"))
     assert set(stages_run(output)) == {"survey", "decisions", "headline"}
-    scores = metrics(project, "evaluation")[BACKBONE]
+    models = metrics(project, "evaluation")
+    best = max(models, key=lambda model: (models[model]["raw"]["val_top1"], model == "probe"))
+    assert metrics(project, "summary")["model"] == best
+    scores = models[best]
     for space, gain in [("rescored", 0), ("retrained", scores["residual"])]:
         diff = json.loads(run(project, "dvc", "metrics", "diff", "raw", space, "--json"))
         assert list(diff) == ["metrics/summary.json"]

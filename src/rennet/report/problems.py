@@ -61,9 +61,7 @@ def _wrong_labels(facts: Facts) -> Problem:
     sentences = []
     if removed:
         training = facts.cleanse["images"]
-        sentences.append(
-            f"{removed:,} of {training:,} training images are left out as mislabelled."
-        )
+        sentences.append(f"{removed:,} of {training:,} training images are left out as doubtful.")
     if round(wrong):
         which = "other labels" if removed else "labels" if facts.cleanse["ran"] else "test labels"
         sentences.append(f"About {wrong:,.0f} of the {judged:,} {which} may be wrong.")

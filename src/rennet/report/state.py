@@ -53,5 +53,5 @@ def _cleansing(facts: Facts) -> str:
         return "Cleansing found no training label that is probably wrong."
     return (
         f"Cleansing leaves out {metrics['removed']:,} of the {metrics['images']:,} training images "
-        "as probably mislabelled."
+        "for their doubtful labels."
     )
