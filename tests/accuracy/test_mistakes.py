@@ -21,7 +21,7 @@ from rennet.stages import mistakes as stage
 from rennet.training.probe_inputs import ProbeInputs
 
 NAMES = np.array(["easy 1", "easy 2", "hard 1", "hard 2"])
-TUNING = {"emphasis": [1.0], "c": 1.0, "blend": 0.0}
+TUNING = {"emphasis": [1.0], "c": 1.0, "blend": 0.0, "ridge": 3.0}
 NO_NAME = pl.lit(None, pl.String)
 
 

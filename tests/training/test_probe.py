@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from rennet.base import workers
 from rennet.config import Probe
-from rennet.numerics.discriminant import RIDGE, ClassSpread
+from rennet.numerics.discriminant import ClassSpread
 from rennet.numerics.logistic import fit_path
 from rennet.split.arms import Task
 from rennet.training.probe import Tuning, fit_tuning, tune_probe
@@ -57,10 +57,10 @@ def test_the_discriminant_is_the_cosine_to_each_class_mean_once_whitened():
     x = StandardScaler().fit_transform(features) * emphasis
     means = np.array([x[targets == k].mean(axis=0) for k in range(4)])
     within = np.cov((x - means[targets]).T, bias=True)
-    values, axes = np.linalg.eigh(within + RIDGE * within.diagonal().mean() * np.eye(30))
+    values, axes = np.linalg.eigh(within + 0.7 * within.diagonal().mean() * np.eye(30))
     x, means = ((rows - means.mean(axis=0)) @ axes / np.sqrt(values) for rows in (x, means))
     expected = x @ (means / np.linalg.norm(means, axis=1, keepdims=True)).T
-    found = ClassSpread.of(features, targets, 4).discriminant(emphasis).logits(features)
+    found = ClassSpread.of(features, targets, 4).discriminant(emphasis, 0.7).logits(features)
     assert found == pytest.approx(expected, abs=1e-3)
 
 

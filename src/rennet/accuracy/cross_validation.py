@@ -31,7 +31,7 @@ CV_SCHEMA = pl.Schema(
     | {"fold": pl.Int64}
     | dict.fromkeys(["names", "target", "predicted"], pl.String)
     | {"probability": pl.Float32, "emphasis": pl.List(pl.Float64)}
-    | dict.fromkeys(["c", "blend"], pl.Float64)
+    | dict.fromkeys(["c", "blend", "ridge"], pl.Float64)
 )
 
 
@@ -92,7 +92,9 @@ def _with_best_tuning(folds: Mapping[Tuning, list[pl.DataFrame]]) -> pl.DataFram
     """The rows of the tuning that gets most right in the arm's own labels, the least on a tie."""
     rows = {tuning: pl.concat(folds[tuning]) for tuning in sorted(folds)}
     best = max(rows, key=lambda t: len(rows[t].filter(RIGHT, space=rows[t]["space"][0])))
-    return rows[best].with_columns(emphasis=list(best.emphasis), c=best.c, blend=best.blend)
+    return rows[best].with_columns(
+        emphasis=list(best.emphasis), c=best.c, blend=best.blend, ridge=best.ridge
+    )
 
 
 def _predictions(

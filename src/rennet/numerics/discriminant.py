@@ -15,9 +15,6 @@ from rennet.base.arrays import Floats, Ints
 from rennet.numerics.logistic import ABSENT_CLASS_BIAS, BLOCK, Linear, standardize
 from rennet.numerics.slicing import map_slices, on_one_core
 
-# The ridge, in units of a feature's mean variance within a class. Accuracy is flat from 1 to 8.
-RIDGE = 3.0
-
 
 @dataclass(frozen=True)
 class ClassSpread:
@@ -48,16 +45,17 @@ class ClassSpread:
         return ClassSpread(mean, scale, classes, present, means, within)
 
     @on_one_core
-    def discriminant(self, emphasis: Floats) -> Linear:
+    def discriminant(self, emphasis: Floats, ridge: float) -> Linear:
         """The classifier for features that are multiplied by `emphasis` once standardized.
 
-        Its logits have no meaningful scale, and its `c` is 0.
+        `ridge` is in units of a feature's mean variance within a class. The logits have no
+        meaningful scale, and `c` is 0.
         """
         centre = self.means.mean(axis=0)
         directions = (self.means - centre) * emphasis
         within = self.within * np.outer(emphasis, emphasis)
         # With one image in each class there is no spread, and any ridge gives the same classifier.
-        within[np.diag_indices_from(within)] += RIDGE * max(float(within.diagonal().mean()), 1e-6)
+        within[np.diag_indices_from(within)] += ridge * max(float(within.diagonal().mean()), 1e-6)
         solved = solve(within, directions.T, assume_a="pos").T
         solved /= np.sqrt(np.einsum("ij,ij->i", solved, directions).clip(1e-12))[:, None]
         weight = np.zeros((self.classes, len(self.mean)), np.float32)

@@ -1,7 +1,8 @@
 """The linear probe on frozen features.
 
 It is logistic regression, blended with a discriminant (`numerics/discriminant.py`). The blend is
-still one linear layer. Val chooses how much each encoder counts, then C and the blend.
+still one linear layer. Val chooses the discriminant's ridge, then how much each encoder counts, and
+then C and the blend.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -22,24 +23,27 @@ from rennet.split.arms import Task
 
 # What an encoder's standardized features may be multiplied by. The last leaves it almost no say.
 EMPHASES = (1.0, 0.5, 0.2)
-# The discriminant's shares of the logits that are tried.
-BLENDS = (0.0, 0.5, 0.8)
+# The discriminant's share of the logits, unless val shows that plain logistic regression is better.
+BLEND = 0.9
+# Its ridges. A few varied images to a class want the first, and many similar ones the last.
+RIDGES = (3.0, 1.0, 0.3, 0.1)
 # The rows on which a scale for logits is estimated.
 SCALING_ROWS = 2000
 
 
 @dataclass(frozen=True, order=True)
 class Tuning:
-    """What val chooses: each encoder's `emphasis`, C, and the discriminant's share, `blend`."""
+    """What val chooses: each encoder's `emphasis`, C, and the discriminant's share and ridge."""
 
     emphasis: tuple[float, ...]
     c: float
     blend: float = 0.0
+    ridge: float = RIDGES[0]
 
     @staticmethod
     def of(stored: Mapping[str, Any]) -> "Tuning":
         """Read it from a cell's description, or from a row of cross-validated predictions."""
-        return Tuning(tuple(stored["emphasis"]), stored["c"], stored["blend"])
+        return Tuning(tuple(stored["emphasis"]), stored["c"], stored["blend"], stored["ridge"])
 
     def __str__(self) -> str:
         weights = " : ".join(f"{weight:g}" for weight in self.emphasis)
@@ -70,12 +74,13 @@ def fit_tunings(
     sample = features[:: -(-len(features) // SCALING_ROWS)]
     for emphasis, alike in groupby(wanted, key=lambda tuning: tuning.emphasis):
         group, columns = list(alike), _by_column(emphasis, widths)
-        discriminant = spread and spread.discriminant(columns)
+        ridges = {tuning.ridge for tuning in group if tuning.blend}
+        discriminants = {ridge: spread.discriminant(columns, ridge) for ridge in ridges if spread}
         cs = [tuning.c for tuning in group]
         for model in fit_path(features, targets, classes, cs, balanced, columns):
             for tuning in (tuning for tuning in group if tuning.c == model.c):
-                if discriminant and tuning.blend:
-                    yield tuning, _blended(model, discriminant, tuning.blend, sample)
+                if tuning.blend:
+                    yield tuning, _blended(model, discriminants[tuning.ridge], tuning.blend, sample)
                 else:
                     yield tuning, model
 
@@ -102,52 +107,60 @@ def tune_probe(
     """
     train, val, classes = features[task.rows["train"]], features[task.rows["val"]], task.classes
     targets, answers = task.labels("train"), task.labels("val")
-    emphasis = (1.0,) * len(widths)
-    if len(widths) > 1 and len(targets):
-        emphasis = _weigh_encoders(
-            ClassSpread.of(train, targets, len(classes)), widths, val, answers
-        )
+    emphasis, ridge = (1.0,) * len(widths), RIDGES[0]
+    if len(targets) and (params.blend or len(widths) > 1):
+        spread = ClassSpread.of(train, targets, len(classes))
+        emphasis, ridge = _tune_discriminant(spread, widths, val, answers)
 
-    def score(fitted: tuple[Tuning, Linear]) -> tuple[float, ...]:
-        if params.blend:
-            return (-float(_brier(fitted[1], val, answers).mean()),)
-        return merit(fitted[1].probs(val), answers)
-
-    blends = BLENDS if params.blend else [0.0]
-    tunings = {Tuning(emphasis, c, share) for c, share in product(params.c, blends)}
+    blends = (0.0, BLEND) if params.blend else (0.0,)
+    tunings = {Tuning(emphasis, c, share, ridge) for c, share in product(params.c, blends)}
     models = fit_tunings(train, widths, targets, len(classes), tunings, balanced)
-    tuning, model = max(track(models, len(tunings), "Fitting the probe"), key=score)
-    return model, tuning
+    fitted = dict(track(models, len(tunings), "Fitting the probe"))
+    if params.blend:
+        losses = {tuning: _brier(model, val, answers) for tuning, model in fitted.items()}
+        plain, blended = (
+            min((one for one in losses if one.blend == share), key=lambda one: losses[one].mean())
+            for share in blends
+        )
+        best = plain if _clearly_less(losses[plain], losses[blended]) else blended
+    else:
+        best = max(fitted, key=lambda tuning: merit(fitted[tuning].probs(val), answers))
+    return fitted[best], best
 
 
-def _weigh_encoders(
+def _tune_discriminant(
     spread: ClassSpread, widths: Sequence[int], val: Floats, answers: Ints
-) -> tuple[float, ...]:
-    """Lower one encoder's emphasis at a time, if that helps on val by more than a standard error.
+) -> tuple[tuple[float, ...], float]:
+    """Return the encoders' emphasis and the ridge that suit val.
 
-    The discriminant stands in for the probe here, since each new emphasis costs it only one solve.
+    One encoder is lowered at a time, if that helps by more than a standard error. The discriminant
+    stands in for the probe here, since each new emphasis costs it only one solve.
     """
 
-    def losses(emphasis: tuple[float, ...]) -> Floats:
-        return _brier(spread.discriminant(_by_column(emphasis, widths)), val, answers)
+    def losses(emphasis: tuple[float, ...], ridge: float) -> Floats:
+        return _brier(spread.discriminant(_by_column(emphasis, widths), ridge), val, answers)
 
     best = (1.0,) * len(widths)
-    least = losses(best)
+    by_ridge = {ridge: losses(best, ridge) for ridge in RIDGES}
+    ridge = min(by_ridge, key=lambda ridge: by_ridge[ridge].mean())
+    least = by_ridge[ridge]
     while True:
         tried = {
-            lowered: losses(lowered)
+            lowered: losses(lowered, ridge)
             for i, weight in product(range(len(best)), EMPHASES)
             if weight < best[i] and max(lowered := (*best[:i], weight, *best[i + 1 :])) == 1
         }
-        better = [
-            emphasis
-            for emphasis, loss in tried.items()
-            if (least - loss).mean() > (least - loss).std() / len(loss) ** 0.5
-        ]
+        better = [emphasis for emphasis, loss in tried.items() if _clearly_less(loss, least)]
         if not better:
-            return best
+            return best, ridge
         best = min(better, key=lambda emphasis: tried[emphasis].mean())
         least = tried[best]
+
+
+def _clearly_less(losses: Floats, others: Floats) -> bool:
+    """Whether the mean of `losses` is below that of the paired `others` by a standard error."""
+    saved = others - losses
+    return bool(saved.mean() > saved.std() / len(saved) ** 0.5)
 
 
 def _brier(model: Linear, features: Floats, targets: Ints) -> Floats:
