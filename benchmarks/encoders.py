@@ -2,6 +2,7 @@
 
 `python benchmarks/encoders.py PROJECT...` scores finished projects in six folds of all their
 scenes, each fold with a val of its own. An archive with its own test set keeps its split.
+`--no-siglip` leaves out the slowest choices.
 `python benchmarks/encoders.py --time PROJECT` times each encoder on uncached images.
 """
 
@@ -23,10 +24,12 @@ from rennet.split.draw import draw_scenes
 from rennet.training.probe import tune_probe
 from timing import clocked, empty_cache
 
+DINO, SIDE = "vit_small_patch14_dinov2.lvd142m", Cleanse().image_size
 ENCODERS = {
-    "CLIP": "ViT-B-32-quickgelu/openai",
-    "DINOv2": "vit_small_patch14_dinov2.lvd142m",
-    "SigLIP": "ViT-B-16-SigLIP2/webli",
+    "CLIP": frozen_encoder("ViT-B-32-quickgelu/openai", SIDE),
+    "DINOv2": frozen_encoder(DINO, SIDE),
+    "DINOv2@224": frozen_encoder(DINO, 224),
+    "SigLIP": frozen_encoder("ViT-B-16-SigLIP2/webli", SIDE),
 }
 # Each choice's encoders, and `probe.blend`.
 CHOICES = [
@@ -37,13 +40,13 @@ CHOICES = [
     ("CLIP DINOv2", True),
     ("SigLIP", True),
     ("SigLIP DINOv2", True),
-    ("SigLIP CLIP DINOv2", True),
+    ("SigLIP DINOv2@224", True),
 ]
 FOLDS, TIMED = 6, 48
 
 
 def embed(name, files):
-    return frozen_features(frozen_encoder(ENCODERS[name], Cleanse().image_size), files)[0]
+    return frozen_features(ENCODERS[name], files)[0]
 
 
 def splits(project, images):
@@ -58,16 +61,20 @@ def splits(project, images):
         yield images["scene"].replace_strict(drawn, default="test")
 
 
-def accuracies(project):
+def needed(choices):
+    return sorted({name for names, _ in choices for name in names.split()})
+
+
+def accuracies(project, choices):
     """Yield each choice's top-1 and its interval, as text."""
     images = project.read(LEDGER).filter(KEPT).with_columns(target="label")
     files = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
     rows = images["md5"].replace_strict(list(files), range(len(files))).to_numpy()
-    encoded = {name: embed(name, files)[rows] for name in ENCODERS}
+    encoded = {name: embed(name, files)[rows] for name in needed(choices)}
     tasks = [Task.of(images.with_columns(fate=fates)) for fates in splits(project, images)]
     tested = np.concatenate([task.rows["test"] for task in tasks])
     scenes = images["scene"].rank("dense").to_numpy()[tested]
-    for names, blend in CHOICES:
+    for names, blend in choices:
         parts = [encoded[name] for name in names.split()]
         features, widths, right = np.hstack(parts), [part.shape[1] for part in parts], []
         for task in tasks:
@@ -94,7 +101,9 @@ if __name__ == "__main__":
     if sys.argv[1] == "--time":
         rates(Project(Path(sys.argv[2])))
     else:
-        table = {"encoders": [names for names, _ in CHOICES], "blend": [b for _, b in CHOICES]}
-        table |= {Path(path).name: list(accuracies(Project(Path(path)))) for path in sys.argv[1:]}
+        paths = [Path(word) for word in sys.argv[1:] if word != "--no-siglip"]
+        choices = [c for c in CHOICES if "--no-siglip" not in sys.argv or "SigLIP" not in c[0]]
+        table = {"encoders": [names for names, _ in choices], "blend": [b for _, b in choices]}
+        table |= {path.name: list(accuracies(Project(path), choices)) for path in paths}
         with pl.Config(tbl_formatting="MARKDOWN", tbl_width_chars=200, tbl_cols=-1):
             print(pl.DataFrame(table))

@@ -64,8 +64,10 @@ def test_grocery(shared, tmp_path):
     }
     scores = metrics(tmp_path, "evaluation")["probe"]
     assert {space: scores[space]["top1"] for space in counted} == pytest.approx(counted)
-    # The reference trains on the seventh of train that is val here, so it may lie a little higher.
-    assert list(counted.values()) == pytest.approx([0.820, 0.894, 0.897, 0.903], abs=0.015)
+    # The published reference is CLIP alone, which the test with all of train checks.
+    assert counted["raw"] > 0.84 - 0.01  # The target, less what a CPU's precision can move it.
+    assert min(counted["rescored"], counted["retrained"]) > 0.903
+    assert scores["one_encoder"]["top1"] < counted["raw"]
 
 
 def test_cheese_in_six_folds(shared):
