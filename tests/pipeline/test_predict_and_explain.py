@@ -39,7 +39,7 @@ def test_canonical_labels_sum_the_raw_ones(finished):
     image = finished / "images/007/00.jpg"
     raw, merged = (
         dict(
-            rennet.predict(image, labels=how, top=99, project=finished)[
+            rennet.predict(image, cell="probe-raw", labels=how, top=99, project=finished)[
                 "label", "probability"
             ].rows()
         )
@@ -50,6 +50,7 @@ def test_canonical_labels_sum_the_raw_ones(finished):
 
 def test_the_command_gives_each_file_a_row_and_labels_stay_text(finished):
     words = ["rennet", "predict", "images/007/00.jpg", "images/007/<b>page.jpg", "--top", "9"]
+    words += ["--labels", "raw"]
     data = subprocess.check_output([*words, "--format", "csv"], cwd=finished)
     rows = read_table(data, "the output", [["label"]])
     assert set(AWKWARD) <= {row["label"] for row in rows} and b",=1+1" not in data
@@ -58,7 +59,8 @@ def test_the_command_gives_each_file_a_row_and_labels_stay_text(finished):
     assert [one["label"] or "" for one in as_json] == [row["label"] for row in rows]
     assert as_json[0]["unknown"] in (True, False) and as_json[-1]["unknown"] is None
     told = run(finished, *words)
-    assert "<img src=x>" in told and f"The model is {default_cell(Project(finished))}." in told
+    assert "<img src=x>" in told
+    assert f"The model is {default_cell(Project(finished), 'raw')}." in told
 
 
 @pytest.mark.parametrize(
