@@ -9,7 +9,9 @@ from playwright.sync_api import expect
 import rennet
 from helpers import encode, ledger_of, picture, run
 from rennet.config import Embed
-from rennet.encoders.encoder import embed_texts
+from rennet.encoders.encoder import embed_images, embed_texts
+from rennet.encoders.stored_weights import EncoderWeights
+from rennet.project.checked_files import LocalFile
 from rennet.project.paths import FEATURES, Project
 from reviewing import reviewing
 
@@ -37,7 +39,8 @@ def test_a_text_finds_the_same_images_in_python_and_in_the_page(finished, page):
 
 def test_an_example_finds_its_nearest_images_and_test_images_only_when_asked(finished, tmp_path):
     (example := tmp_path / "new.jpg").write_bytes(encode(picture(77, tint=(0.3, 1, 0.3))))
-    expected = cosines(finished, rennet.embed([example])[0])
+    in_float32 = embed_images({"new": LocalFile.at(example)}, Embed(), EncoderWeights())
+    expected = cosines(finished, in_float32[0].astype("float32"))
     found = rennet.search(like=example, top=1000, with_test=True, project=finished)
     assert dict(found["path", "score"].iter_rows()) == pytest.approx(expected, abs=1e-3)
     assert found["score"].is_sorted(descending=True)
