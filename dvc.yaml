@@ -170,8 +170,8 @@ stages:
   cross_validate:
     desc: Score the probe and its gains on every train and val image. It never reads test.
     cmd: python src/stage.py cross_validate
-    params: [evaluate, cleanse, probe.arms, probe.more_encoders, train.arms, train.backbones,
-      train.seeds, train.controls, embed]
+    params: [evaluate, cleanse, probe, train.arms, train.backbones, train.seeds, train.controls,
+      embed]
     outs: [data/cv_predictions.parquet]
     metrics:
       - metrics/cross_validation.json: {cache: false}

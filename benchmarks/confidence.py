@@ -74,7 +74,7 @@ def main():
     after = np.vstack([confidence.calibrated(probs) for confidence, probs, _, _ in runs])
     print(f"{len(labels):,} test images, top-1 {np.mean(after.argmax(axis=1) == labels):.1%}.")
     errors = (calibration_error(probs, labels) for probs in (before, after))
-    print("ECE {:.3f} before calibration, and {:.3f} after.".format(*errors))
+    print("ECE {:.3f} of the stored probabilities, and {:.3f} of predict's.".format(*errors))
     own = np.concatenate([confidence.unknown(features) for confidence, _, features, _ in runs])
     print(f"Unknown: {own.mean():.1%} of the test images.")
     for folder in arguments.others:

@@ -67,6 +67,7 @@ def test_grocery(shared, tmp_path):
     # The published reference is CLIP alone, which the test with all of train checks.
     assert counted["raw"] > 0.84 - 0.01  # The target, less what a CPU's precision can move it.
     assert min(counted["rescored"], counted["retrained"]) > 0.903
+    assert counted["rescored"] > counted["argmax_mapped"] - 0.01
     assert scores["one_encoder"]["top1"] < counted["raw"]
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -10,7 +11,9 @@ from rennet.config import Probe
 from rennet.numerics.discriminant import ClassSpread
 from rennet.numerics.logistic import fit_path
 from rennet.split.arms import Task
+from rennet.training.calibrated_probe import CalibratedProbe
 from rennet.training.probe import Tuning, fit_tuning, tune_probe
+from rennet.training.probe_inputs import ProbeInputs
 
 CS = [0.0001, 0.01, 1.0]
 
@@ -112,3 +115,13 @@ def test_the_number_of_cores_changes_no_bit(monkeypatch):
         with threadpool_limits(cores):
             found.add(list(fit_path(features, targets, 40, CS))[-1].probs(features).tobytes())
     assert len(found) == 1
+
+
+def test_the_stored_probabilities_are_sharp_enough_to_sum_whatever_c_is_chosen():
+    targets = np.arange(900) % 6
+    names, fates = list(map(str, targets)), np.repeat(["train", "val", "test"], 300)
+    arm = pl.DataFrame({"md5": list(map(str, range(900))), "label": names, "target": names})
+    inputs = ProbeInputs([arm.select("md5", features=blobs(targets, 6, spread=2.5))])
+    probs = CalibratedProbe.fit(arm.with_columns(fate=fates), inputs, Probe(c=[1e-4])).probs["test"]
+    top1 = np.mean(probs.argmax(axis=1) == targets[600:])
+    assert probs.max(axis=1).mean() == pytest.approx(top1, abs=0.06)

@@ -27,11 +27,14 @@ from rennet.training.probe_inputs import ProbeInputs
 ABOUT_IMAGE = ("path", "md5", "label", "fate", "scene", "unit")
 RIGHT = pl.col("predicted") == pl.col("target")
 CV_SCHEMA = pl.Schema(
-    dict.fromkeys(["space", *ABOUT_IMAGE], pl.String)
-    | {"fold": pl.Int64}
-    | dict.fromkeys(["names", "target", "predicted"], pl.String)
-    | {"probability": pl.Float32, "emphasis": pl.List(pl.Float64)}
-    | dict.fromkeys(["c", "blend", "ridge"], pl.Float64)
+    [
+        *((name, pl.String) for name in ("space", *ABOUT_IMAGE)),
+        ("fold", pl.Int64),
+        *((name, pl.String) for name in ("names", "target", "predicted")),
+        ("probability", pl.Float32),
+        ("emphasis", pl.List(pl.Float64)),
+        *((name, pl.Float64) for name in ("c", "blend", "ridge")),
+    ]
 )
 
 
@@ -41,6 +44,7 @@ def predict_folds(
     features: ProbeInputs,
     merge_map: pl.DataFrame,
     tunings: Sequence[Tuning],
+    blend: bool = False,
 ) -> pl.DataFrame:
     """Predict each image in each label space, as rows of `CV_SCHEMA`.
 
@@ -49,7 +53,8 @@ def predict_folds(
 
     `tunings` are those that the arms chose on val, and are often one. Every arm tries them all, and
     keeps the best over the folds. With its own alone, an arm that chose badly on a small val would
-    show a clear loss that its images did not cause. Probabilities are calibrated in each fold.
+    show a clear loss that its images did not cause. Probabilities are calibrated in each fold. With
+    `blend`, rescoring sums the calibrated ones, as it does for a stored probe.
     """
     classes = images["label"].unique().sort().to_list()
     class_map = ClassMap.of(classes, merge_map)
@@ -72,7 +77,9 @@ def predict_folds(
                     for tuning, model in fit_tunings(*data, tried, balanced)
                 }
             for tuning, (probs, calibrated) in fitted[key].items():
-                rows = _predictions(held, arm, probs, calibrated, classes, class_map)
+                rows = _predictions(
+                    held, arm, calibrated if blend else probs, calibrated, classes, class_map
+                )
                 parts[arm][tuning].append(rows)
     best = pl.concat(map(_with_best_tuning, parts.values()))
     return best.sort("space", "path").cast(CV_SCHEMA)
@@ -83,7 +90,7 @@ def _numbers_in(names: Sequence[str], labels: pl.Series) -> Ints:
 
 
 def _calibrated(logits: Floats, targets: Ints) -> tuple[Floats, Floats]:
-    """The probabilities as a cell stores them, and at the temperature that suits these images."""
+    """The probabilities as they are, and at the temperature that suits these images."""
     plain, calibrated = (tempered(logits, t) for t in (1, fit_temperature(logits, targets)))
     return plain.astype(np.float32), calibrated.astype(np.float32)
 

@@ -49,7 +49,7 @@ def clustered_error(values: Floats, units: Ints) -> float:
     return float(np.sqrt(np.square(shifts).sum() * (len(sizes) - 1) / len(sizes)))
 
 
-def share_interval(outcomes: Bools, units: Ints | None) -> tuple[float, float]:
+def share_interval(outcomes: Bools | Floats, units: Ints | None) -> tuple[float, float]:
     """The Wilson interval of the share of `outcomes` that are true.
 
     With `units`, outcomes in one unit are not independent, so the interval is that of the effective
@@ -62,7 +62,7 @@ def share_interval(outcomes: Bools, units: Ints | None) -> tuple[float, float]:
     return wilson(float(outcomes.mean()) * effective, effective)
 
 
-def effective_size(outcomes: Bools, units: Ints) -> float:
+def effective_size(outcomes: Bools | Floats, units: Ints) -> float:
     """The number of independent outcomes that these are worth, as `share_interval` describes."""
     sizes = np.unique(units, return_counts=True)[1]
     if len(sizes) < 2:

@@ -97,7 +97,8 @@ def _classes(run: Run) -> Iterator[pl.DataFrame]:
         return title + cut, rows.head(MOST_ROWS)
 
     if len(scored := run.mistake_table("by_class")):
-        yield _panel(*titled("Cross-validated top-1, %", "weakest", scored), name="label", **TOP1)
+        title, rows = titled("Cross-validated top-1, %", "weakest", scored)
+        yield _panel(title, rows, name="label", **TOP1)
     sizes = run.class_sizes.sort("train", "class")
     yield _panel(*titled("Training images", "smallest", sizes), name="class", value="train")
 

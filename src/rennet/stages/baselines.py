@@ -6,6 +6,7 @@ from rennet.project.formats import write_json
 from rennet.project.paths import BASELINES, SNAPSHOT, Project
 from rennet.split.arms import Task
 from rennet.training.baselines import Lineup
+from rennet.training.calibrated_probe import CalibratedProbe
 from rennet.training.cells import write_predictions
 from rennet.training.probe import tune_probe
 from rennet.training.probe_inputs import ProbeInputs
@@ -17,7 +18,11 @@ def run(project: Project) -> None:
     for model, arm, seed in lineup.to_train():
         table, folder = lineup.table(arm), lineup.folder(model, arm, seed)
         description: dict[str, object] = {"model": model, "arm": arm}
-        if seed is None:
+        if seed is None and arm == "raw":  # Rescoring needs its probabilities' scale too.
+            whole = CalibratedProbe.fit(table, inputs, params.probe)
+            probs = whole.probs
+            description |= asdict(whole.tuning)
+        elif seed is None:
             task, seen = Task.of(table), inputs.for_arm(arm)
             features = seen.features(table["md5"])
             probe, chosen = tune_probe(features, seen.widths, task, params.probe)

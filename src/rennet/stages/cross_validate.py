@@ -45,7 +45,8 @@ def run(project: Project) -> None:
     training = folds.training(tunings, project.read(arm_file("scrape")), cleanser)
     training = track(training, len(folds), "Cross-validating the probe")
     features, merge_map = ProbeInputs.of(project), read_merge_map(project / MERGE_MAP)
-    predictions = predict_folds(folds.images, training, features, merge_map, [*tunings.values()])
+    tried, blend = [*tunings.values()], project.params.probe.blend
+    predictions = predict_folds(folds.images, training, features, merge_map, tried, blend)
     project.write(CV_PREDICTIONS, predictions)
     project.write_metrics("cross_validation", summarise_folds(predictions, params))
 
