@@ -16,14 +16,14 @@ from rennet.accuracy.cross_validation import without_folds
 from rennet.archive.listing import list_archive
 from rennet.archive.opening import open_archive
 from rennet.archive.packing import pack
-from rennet.config import Canonicalize
+from rennet.config import Canonicalize, read_yaml
 from rennet.curation.decisions import restore_decisions
 from rennet.encoders.feature_table import features_of
 from rennet.exporting.card import write_card
 from rennet.exporting.dataset import gather
 from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import read_output
-from rennet.project.formats import read_parquet
+from rennet.project.formats import dump_yaml, read_parquet
 from rennet.project.paths import (
     CURATION_FORMAT,
     DECOMPOSITION,
@@ -60,6 +60,11 @@ def test_stored_tables_and_decisions_give_the_stored_results(stored):
     decisions = read_files(stored / "curation")
     restore_decisions(stored)
     stored.write(FILTERED, stored.read(FILTERED).with_columns(off_topic=0.0))  # `filter` adds it.
+    # The changelog's way to keep the probe as it was.
+    params = read_yaml(stored / "params.yaml")
+    params["probe"] |= {"more_encoders": [], "blend": False}
+    (stored / "params.yaml").write_bytes(dump_yaml(params))
+    stored = Project(stored.root)
     for stage in (canonicalize, split, baselines, evaluate):
         stage.run(stored)
     assert read_files(stored / "curation") == decisions
@@ -192,7 +197,8 @@ def add_what_todays_stages_write(project):
     project.write_metrics("cleanse", {"ran": False})
     project.write_metrics("mistakes", {"more_images": None})
     project.write_metrics("cross_validation", without_folds("It is too small."))
-    answers = {"test_images": 6, "answers": 0, "design": None, "wrong_labels": {"value": 0.5}}
+    wrong = {"value": 0.5, "low": None, "high": None}
+    answers = {"test_images": 6, "answers": 0, "design": None, "wrong_labels": wrong}
     project.write_metrics("truth", answers | {"learnt": True, "top1": {}, "breakdown": {}})
     (project / DEPARTED).write_text("path,label,md5,was,reason\n")
     (project / UNMATCHED_ROWS).write_text("image,label,reason\n")

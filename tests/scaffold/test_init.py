@@ -126,7 +126,10 @@ def test_git_changes_the_line_ends_of_nothing_that_rennets_own_stages_hash(tmp_p
     [
         ("p --archive nowhere", "nowhere does not exist"),
         ("p --archive map.csv", "neither a folder nor a whole zip"),
-        ("p --archive images --preset fast", "Choose one of: cheese, cleansing, default, paper"),
+        (
+            "p --archive images --preset fast",
+            "Choose one of: accurate, cheese, cleansing, default, paper",
+        ),
         ("p --archive images --map map.csv", "map.csv has no header row"),
         ("p --archive images --catalog nowhere.csv", "No such file"),
         ("p --archive images --map empty.csv", "empty.csv has no rows"),

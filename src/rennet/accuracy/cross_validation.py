@@ -15,7 +15,7 @@ from rennet.base.arrays import Floats, Ints
 from rennet.config import Evaluate
 from rennet.gain.breakdown import break_down
 from rennet.gain.class_map import ClassMap
-from rennet.gain.evaluation import RAW_SPACES, Scored, predict_spaces
+from rennet.gain.evaluation import ONE_ENCODER, RAW_SPACES, Scored, predict_spaces
 from rennet.gain.predictions import predictions_table
 from rennet.gain.rescoring import pool
 from rennet.gain.results import Results
@@ -64,7 +64,8 @@ def predict_folds(
         raw = _numbers_in(classes, held["label"])
         for arm, table in tables.items():
             names = classes if arm in RAW_SPACES else class_map.names
-            targets, seen = _numbers_in(names, table["target"]), features.for_arm(arm)
+            targets = _numbers_in(names, table["target"])
+            seen = features.first_alone() if arm == ONE_ENCODER else features
             widths, balanced = seen.widths, arm == "balanced"
             key = table["md5"].str.join().item(), targets.tobytes(), len(names), balanced, *widths
             if key not in fitted:

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from rennet.gain.evaluation import ONE_ENCODER
 from rennet.project.formats import write_json
 from rennet.project.paths import BASELINES, SNAPSHOT, Project
 from rennet.split.arms import Task
@@ -23,7 +24,7 @@ def run(project: Project) -> None:
             probs = whole.probs
             description |= asdict(whole.tuning)
         elif seed is None:
-            task, seen = Task.of(table), inputs.for_arm(arm)
+            task, seen = Task.of(table), inputs.first_alone() if arm == ONE_ENCODER else inputs
             features = seen.features(table["md5"])
             probe, chosen = tune_probe(features, seen.widths, task, params.probe)
             probs = {fate: probe.probs(features[task.rows[fate]]) for fate in ("val", "test")}

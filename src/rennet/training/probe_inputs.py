@@ -8,7 +8,6 @@ import polars as pl
 
 from rennet.base.arrays import Floats
 from rennet.encoders.feature_table import describe_encoder, describe_more_encoders, features_of
-from rennet.gain.evaluation import ONE_ENCODER
 from rennet.project.paths import FEATURES, MORE_FEATURES, Project
 
 
@@ -27,8 +26,8 @@ class ProbeInputs:
             tables += [more.select("md5", features=more[name]) for name in names]
         return ProbeInputs(tables)
 
-    def for_arm(self, arm: str) -> "ProbeInputs":
-        return ProbeInputs(self.tables[:1]) if arm == ONE_ENCODER else self
+    def first_alone(self) -> "ProbeInputs":
+        return ProbeInputs(self.tables[:1])
 
     @property
     def widths(self) -> list[int]:
