@@ -31,10 +31,10 @@ def test_conflicts_list_each_file_of_a_photograph_under_several_labels():
 
 def test_pairs_of_labels_count_photographs_and_not_files():
     assert label_pairs(pl.concat([IMAGES, IMAGES])).rows() == [
-        ("soccer", "tennis", 4, 0.5714, False),
-        ("soccer", "football", 3, 0.4286, False),
+        ("soccer", "tennis", 4, 4 / 7, False),
+        ("soccer", "football", 3, 3 / 7, False),
         ("mens tennis", "tennis", 2, 1.0, True),
-        ("tennis", "football", 1, 0.1429, False),
+        ("tennis", "football", 1, 1 / 7, False),
     ]
 
 

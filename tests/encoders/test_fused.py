@@ -38,6 +38,7 @@ def test_eight_bits_keep_the_small_channels_beside_a_huge_one():
     x, weight, bias = torch.randn(50, 256), torch.randn(32, 256), torch.randn(32)
     x[:, 7], weight[:, 7] = 100, 0
     total, expected = torch.zeros(50, 32), x @ weight.T + bias
-    layer = EightBit if best_device().vnni else SevenBit
+    # A weight with one bit less has twice the rounding error.
+    layer, error = (EightBit, 0.06) if best_device().vnni else (SevenBit, 0.12)
     layer(weight, bias, torch.float32).add_to(total, x)
-    assert (total - expected).norm() < 0.06 * expected.norm()
+    assert (total - expected).norm() < error * expected.norm()
