@@ -138,8 +138,9 @@ def test_weights_that_cannot_be_downloaded_give_a_clear_error(project, tmp_path,
     output = run(project, "dvc", "repro", status=255, **offline)
     assert "error: The weights of ViT-B-32-quickgelu (openai) could not be downloaded" in output
     run(project, "dvc", "repro", "zero_shot")
-    assert "Or set `cleanse.probes: [embed]`" in run(project, "dvc", "repro", status=255, **offline)
-    set_params(project, probe__arms=[], train__arms=["raw"], **QUICK)
+    output = run(project, "dvc", "repro", status=255, **offline)
+    assert "out of probe.more_encoders and cleanse.probes" in output
+    set_params(project, probe__arms=[], probe__more_encoders=[], train__arms=["raw"], **QUICK)
     output = run(project, "dvc", "repro", status=255, **offline)
     assert "error: The weights of resnet18.a1_in1k could not be downloaded" in output
 
