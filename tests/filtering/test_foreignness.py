@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from rennet.filtering.foreignness import CLEAR, measure_foreignness
+from rennet.numerics.neighbours import unit
 
 WIDTH, KINDS = 64, 5
 TOPIC, ELSEWHERE, *SUBJECTS = np.linalg.qr(np.random.default_rng(0).normal(size=(WIDTH, WIDTH)))[0]
@@ -29,7 +30,9 @@ def spread_over_classes(part):
 def measured(*parts, text=True):
     features, logits, classes = (np.concatenate(column) for column in zip(*parts, strict=True))
     photographs = (logits.argmax(axis=1) == 0) | (not text)
-    return measure_foreignness(features, classes, logits if text else None, photographs)
+    return measure_foreignness(
+        unit(features.astype(np.float32)), classes, logits if text else None, photographs
+    )
 
 
 @pytest.mark.parametrize("text", [True, False])

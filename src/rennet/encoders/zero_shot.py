@@ -13,10 +13,11 @@ from rennet.base.arrays import Floats
 from rennet.config import Embed
 from rennet.encoders.encoder import NoTextError, embed_texts
 from rennet.encoders.prompts import prompts as protocol_prompts
-from rennet.numerics.slicing import on_one_core
+from rennet.numerics.slicing import stack_slices
 
 # For each of several named classifiers, the prompts of each class.
 Prompts = Mapping[str, list[list[str]]]
+BLOCK = 2048
 
 
 def class_vectors(prompts: Prompts, params: Embed) -> dict[str, Floats]:
@@ -30,10 +31,11 @@ def zero_shot_weights(prompts: Prompts, params: Embed) -> dict[str, Floats]:
     return {name: scale * unit for name, unit in vectors.items()}
 
 
-@on_one_core
 def likeness(features: Floats, vectors: Floats) -> Floats:
     """Each image's dot product with each vector, rounded the same on any number of cores."""
-    return features.astype(np.float32, copy=False) @ vectors.T
+    return stack_slices(
+        lambda rows: features[rows].astype(np.float32, copy=False) @ vectors.T, len(features), BLOCK
+    )
 
 
 def likeness_to_names(features: Floats, names: list[str], params: Embed) -> Floats:

@@ -1,14 +1,15 @@
 """Active learning for the filter: a model that starts from prompts, and what to label next."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
-import scipy
 from scipy.special import expit
 
 from rennet.base.arrays import Floats, Ints
-from rennet.numerics.logistic import Linear
-from rennet.numerics.slicing import on_one_core
+from rennet.numerics.lbfgs import Objective, minimize
+from rennet.numerics.logistic import BLOCK, Linear
+from rennet.numerics.slicing import on_one_core, slices
 
 # At this many labels the prompts count for half.
 HALF_TRUST = 20
@@ -20,13 +21,19 @@ FIRST_C, INTERCEPT = 0.01, 2.0
 POOL = 1000
 
 
-def with_prompts(features: Floats, odds: Floats | None) -> Floats:
-    """Standardized features, and last the prompts' log-odds, which are 0 if there are none."""
-    inputs = np.empty((len(features), features.shape[1] + 1), np.float32)
-    inputs[:, :-1] = features
-    inputs[:, -1] = 0 if odds is None else odds
-    inputs[:, :-1] -= inputs[:, :-1].mean(axis=0)
-    inputs[:, :-1] /= inputs[:, :-1].std(axis=0).clip(1e-6)
+def with_prompts(features: Floats, odds: Floats | None, rows: Ints | None = None) -> Floats:
+    """Standardized features, and last the prompts' log-odds, which are 0 if there are none.
+
+    It takes only these `rows` of both, if they are given.
+    """
+    rows = np.arange(len(features)) if rows is None else rows
+    inputs = np.empty((len(rows), features.shape[1] + 1), np.float32)
+    standard = inputs[:, :-1]
+    for block in slices(len(rows), BLOCK):
+        standard[block] = features[rows[block]]
+    inputs[:, -1] = 0 if odds is None else odds[rows]
+    standard -= standard.mean(axis=0, dtype=np.float64).astype(np.float32)
+    standard /= np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(rows)).clip(1e-6)
     return inputs
 
 
@@ -42,15 +49,14 @@ def fit_from_prompts(
     balance = (counts.mean() / counts)[targets] * (1 if weights is None else weights)
     trust = HALF_TRUST / (HALF_TRUST + len(targets))
 
-    def loss(change: Floats, design: Floats) -> tuple[float, Floats]:
+    def loss(design: Floats, change: Floats) -> Objective:
         odds = trust * inputs[:, -1] + design @ change
         value = balance @ (np.logaddexp(0, odds) - targets * odds) + change @ change / 2
-        return float(value), design.T @ (balance * (expit(odds) - targets)) + change
+        gradient = design.T @ (balance * (expit(odds) - targets)) + change
+        return Objective(float(value), gradient, np.ones(width))
 
     for c in sorted(set(cs)):
-        change = scipy.optimize.minimize(
-            loss, np.zeros(width), (_design(inputs, c),), "L-BFGS-B", jac=True
-        ).x
+        change = minimize(partial(loss, _design(inputs, c)), np.zeros(width), 1e-9)
         weight = np.array([np.zeros(width), [*(c**0.5 * change[:-1]), trust]], np.float32)
         bias = np.array([0, INTERCEPT * change[-1]], np.float32)
         yield Linear(c, np.zeros(width, np.float32), np.ones(width, np.float32), weight, bias)
@@ -80,15 +86,31 @@ def ask(
 
     labelled, candidates = _design(inputs[known], FIRST_C), _design(inputs[pool], FIRST_C)
     precision = np.eye(labelled.shape[1]) + (labelled.T * uncertainty[known]) @ labelled
-    covariance = (candidates @ np.linalg.solve(precision, candidates.T)).astype(np.float32)
-    weights, order = uncertainty[pool], list[int]()
-    for _ in range(min(count, len(pool))):
-        noisy = covariance.diagonal() + 1 / weights
-        reduction = np.square(covariance) @ weights / noisy
+    covariance = candidates @ np.linalg.solve(precision, candidates.T)
+    order = _most_informative(covariance, uncertainty[pool].astype(np.float64), count)
+    return pool[order], scores[pool[order]]
+
+
+def _most_informative(covariance: Floats, weights: Floats, count: int) -> list[int]:
+    """Choose rows one by one, each to lower the weighted sum of the variances most.
+
+    Each choice takes the outer product of one of `updates` from the covariance. That is never
+    formed: its diagonal, and its `squares` times the weights, are updated in its place.
+    """
+    updates, order = np.zeros((min(count, len(weights)), len(weights))), list[int]()
+    noisy, squares = covariance.diagonal() + 1 / weights, np.square(covariance) @ weights
+    for step in range(len(updates)):
+        reduction, earlier = squares / noisy, updates[:step]
         reduction[order] = -1
         order.append(best := int(reduction.argmax()))
-        covariance -= np.outer(covariance[best], covariance[best] / noisy[best])
-    return pool[order], scores[pool[order]]
+        update = updates[step] = (covariance[best] - earlier[:, best] @ earlier) / noisy[
+            best
+        ] ** 0.5
+        weighted = update * weights
+        moved = covariance @ weighted - (earlier @ weighted) @ earlier
+        squares += update * (update * (update @ weighted) - 2 * moved)
+        noisy -= np.square(update)
+    return order
 
 
 def _design(inputs: Floats, c: float) -> Floats:

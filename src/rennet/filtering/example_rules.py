@@ -15,7 +15,7 @@ import polars as pl
 from rennet.base.arrays import Floats, Ints
 from rennet.base.spelling import label_key
 from rennet.filtering.filter_labels import FilterLabel
-from rennet.numerics.slicing import map_slices, on_one_core
+from rennet.numerics.slicing import map_slices, on_one_core, stack_slices
 from rennet.numerics.whitening import Whitening
 
 # The ridge, as a share of the features' total variance. It is the one in `foreignness`.
@@ -67,14 +67,14 @@ class Likeness:
 
     @on_one_core
     def __init__(self, md5s: pl.Series, features: Floats, images: pl.DataFrame) -> None:
-        """`md5s` and `features` are the whole table of features.
+        """`md5s` and `features` are the whole table of features, in float16 or float32.
 
         `images` has each file's `md5`, `label` and `given`. The archive's own test set has no say
         in the means or in the whitening.
         """
-        from scipy.sparse import csr_array
+        from scipy.sparse import csc_array
 
-        self.md5s, self._features = md5s, features.astype(np.float32, copy=False)
+        self.md5s, self._features = md5s, features
         distinct = images.group_by("md5").agg(
             pl.min("label"), counts=pl.col("given").ne_missing("test").any()
         )
@@ -82,8 +82,9 @@ class Likeness:
         self._classes = distinct["label"].fill_null("").rank("dense").cast(pl.Int64).to_numpy() - 1
         rows = distinct["counts"].fill_null(False).arg_true().to_numpy().astype(np.int64)
         shape = self._classes.max() + 1, len(md5s)
-        members = csr_array((np.ones(len(rows), np.float32), (self._classes[rows], rows)), shape)
-        sums, sizes = members @ self._features, members.sum(axis=1)[:, None]
+        members = csc_array((np.ones(len(rows), np.float32), (self._classes[rows], rows)), shape)
+        parts = map_slices(lambda part: members[:, part] @ self._floats(part), len(md5s), BLOCK)
+        sums, sizes = np.asarray(sum(parts)), members.sum(axis=1)[:, None]
         mean = sums.sum(axis=0) / len(rows)
         self._origins = mean + CLASS_SHARE * (sums - sizes * mean) / sizes.clip(1)
 
@@ -95,10 +96,13 @@ class Likeness:
         def lengths(block: slice) -> Floats:
             return np.asarray(np.linalg.norm(self._centred(block) @ self._matrix, axis=1))
 
-        self._lengths = np.concatenate(list(map_slices(lengths, len(md5s), BLOCK))).clip(1e-12)
+        self._lengths = stack_slices(lengths, len(md5s), BLOCK).clip(1e-12)
+
+    def _floats(self, rows: Ints | slice) -> Floats:
+        return self._features[rows].astype(np.float32, copy=False)
 
     def _centred(self, rows: Ints | slice) -> Floats:
-        return np.asarray(self._features[rows] - self._origins[self._classes[rows]])
+        return np.asarray(self._floats(rows) - self._origins[self._classes[rows]])
 
     def directions(self, rows: Ints) -> Floats:
         """These rows' whitened unit vectors."""
@@ -110,7 +114,8 @@ class Likeness:
         rows = np.flatnonzero(self.md5s.is_in(list(examples)))
         centre = (1 / self._lengths[rows]) @ self._centred(rows) @ self._matrix
         weights = self._matrix @ (centre / max(np.linalg.norm(centre), np.float32(1e-12)))
-        products = self._features @ weights - (self._origins @ weights)[self._classes]
+        products = stack_slices(lambda part: self._floats(part) @ weights, len(self.md5s), BLOCK)
+        products -= (self._origins @ weights)[self._classes]
         return np.asarray((products / self._lengths).astype(np.float64).round(DECIMALS))
 
     def matches(self, rule: Rule) -> pl.DataFrame:

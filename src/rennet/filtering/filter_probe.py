@@ -74,11 +74,12 @@ def run_filter(
     """
     prompted, odds = odds is not None, starting_odds(images, odds, params)
     # Identical files count once, or they would leak between cross-validation folds.
-    distinct = images.with_row_index().sort("md5", "label", "path")
+    distinct = images.select(pl.col("^(md5|label|path|user_group)$")).with_row_index()
+    distinct = distinct.sort("md5", "label", "path")
     distinct = distinct.unique("md5", keep="first", maintain_order=True)
     rows, known = distinct["index"].to_numpy(), distinct["md5"].is_in(list(answers))
     wanted = np.array([answers[md5] for md5 in distinct["md5"].filter(known)], dtype=bool)
-    inputs = with_prompts(features[rows], None if odds is None else odds[rows])
+    inputs = with_prompts(features, odds, rows)
     report = FilterReport(len(wanted), len(answers) - len(wanted), prompted)
 
     model_inputs = inputs

@@ -18,8 +18,8 @@ from scipy.sparse import csr_array
 from scipy.special import expit, logsumexp
 
 from rennet.base.arrays import Bools, Floats, Ints
-from rennet.numerics.neighbours import nearest, unit
-from rennet.numerics.slicing import on_one_core, slices
+from rennet.numerics.neighbours import SEEN, nearest, unit
+from rennet.numerics.slicing import on_one_core, stack_slices
 from rennet.numerics.whitening import Whitening
 
 # The least spreads, in radians and in logits. Without them, an archive of very similar images would
@@ -40,6 +40,9 @@ MOST_FOREIGN = 0.25
 # takes this many, this share of the class, and this many times the share of a typical other class.
 LEAST_PART, PART_SHARE, PART_RATIO = 10, 0.08, 10
 NEIGHBOURS, ROUNDS, BLOCK = 10, 2, 4096
+# Where an exact search would be slow, each image is compared with this many. Its neighbours only
+# weight it, so they need not be the very nearest.
+ROUGHLY_SEEN = 5000
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,13 @@ class Foreignness:
 
 @on_one_core
 def measure_foreignness(
-    features: Floats, classes: Ints, logits: Floats | None, photographs: Bools
+    vectors: Floats, classes: Ints, logits: Floats | None, photographs: Bools
 ) -> Foreignness:
-    """Measure distinct images.
+    """Measure distinct images, whose features are the float32 unit `vectors`.
 
     `classes` are numbered from 0, and `logits` are (images, kinds). `photographs` says which images
     may have come from a camera, unlike a logo or a drawing.
     """
-    vectors = unit(features.astype(np.float32))
     agreement = _agreement(vectors, classes)
     # A cluster of junk that is spread over the classes disagrees with its neighbours' labels. It
     # must not define what is usual, even where it is the largest cluster.
@@ -97,7 +99,8 @@ def _agreement(vectors: Floats, classes: Ints) -> Floats:
     """The share of each image's nearest neighbours that have its class."""
     if not classes.any():
         return np.ones(len(classes))
-    neighbours = nearest(vectors, vectors, NEIGHBOURS + 1)[:, 1:]
+    seen = SEEN if len(vectors) <= SEEN else ROUGHLY_SEEN
+    neighbours = nearest(vectors, vectors, NEIGHBOURS + 1, seen)[:, 1:]
     return np.asarray((classes[neighbours] == classes[:, None]).mean(axis=1))
 
 
@@ -165,14 +168,16 @@ def _angles(vectors: Floats, classes: Ints, weights: Floats) -> Floats:
     """
     weights, rows = weights.astype(np.float32), np.arange(len(vectors))
     sums = csr_array((weights, (classes, rows))) @ vectors + unit((weights @ vectors)[None])
-    centres, cosines = unit(sums), np.empty(len(vectors))
-    for block in slices(len(vectors), BLOCK):
+    centres = unit(sums)
+
+    def cosines(block: slice) -> Floats:
         part, own = vectors[block], classes[block]
         to_centres = part @ centres.T
         without_itself = unit(sums[own] - weights[block, None] * part)
         to_centres[np.arange(len(part)), own] = np.einsum("ij,ij->i", without_itself, part)
-        cosines[block] = to_centres.max(axis=1)
-    return np.asarray(np.arccos(cosines.clip(-1, 1)))
+        return np.asarray(to_centres.max(axis=1), np.float64)
+
+    return np.asarray(np.arccos(stack_slices(cosines, len(vectors), BLOCK).clip(-1, 1)))
 
 
 class _LeaveOneOutProbe:
@@ -180,9 +185,16 @@ class _LeaveOneOutProbe:
 
     def __init__(self, vectors: Floats) -> None:
         whitening = Whitening.fit(vectors)
-        self._white = whitening.apply(vectors, RIDGE * float(whitening.eigenvalues.sum()) + 1e-9)
-        self._leverage = np.einsum("ij,ij->i", self._white, self._white) + 1 / (len(vectors) + 1)
+        self._vectors, self._mean = vectors, whitening.mean
+        self._matrix = whitening.matrix(RIDGE * float(whitening.eigenvalues.sum()) + 1e-9)
+
+        def leverage(rows: slice) -> Floats:
+            return np.asarray(np.square((vectors[rows] - self._mean) @ self._matrix).sum(axis=1))
+
+        self._leverage = stack_slices(leverage, len(vectors), BLOCK) + 1 / (len(vectors) + 1)
 
     def predict(self, targets: Floats) -> Floats:
-        fitted = self._white @ (self._white.T @ targets.astype(np.float32)) + targets.mean()
+        centred = (targets - targets.mean()).astype(np.float32)
+        weights = self._matrix @ (centred @ self._vectors @ self._matrix)
+        fitted = self._vectors @ weights - self._mean @ weights + targets.mean()
         return np.asarray((fitted - self._leverage * targets) / (1 - self._leverage).clip(1e-3))

@@ -9,7 +9,8 @@ from scipy.special import logsumexp
 from rennet.base.arrays import Bools, Floats
 from rennet.config import Embed
 from rennet.encoders.encoder import NoTextError
-from rennet.encoders.zero_shot import likeness, zero_shot_weights
+from rennet.encoders.zero_shot import BLOCK, likeness, zero_shot_weights
+from rennet.numerics.slicing import stack_slices
 
 KINDS = {
     "photograph": (
@@ -75,8 +76,13 @@ def kind_logits(features: Floats, params: Embed) -> Floats | None:
         weights = zero_shot_weights(prompts, params)
     except NoTextError:
         return None
-    logits = np.column_stack([logsumexp(likeness(features, w), axis=1) for w in weights.values()])
-    return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+
+    def of_block(rows: slice) -> Floats:
+        block = features[rows].astype(np.float32)
+        logits = np.column_stack([logsumexp(likeness(block, w), axis=1) for w in weights.values()])
+        return np.asarray(logits - logits.mean(axis=1, keepdims=True))
+
+    return stack_slices(of_block, len(features), BLOCK)
 
 
 def are_photographs(logits: Floats) -> Bools:

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
-from rennet.numerics.slicing import map_slices
+from rennet.numerics.slicing import map_slices, stack_slices
 from rennet.numerics.whitening import Whitening
 
 # How many vectors each query is compared with. A set no larger is searched exactly.
@@ -32,13 +32,10 @@ def whiten(features: Floats) -> Floats:
     whitening = Whitening.fit(sample, divisor=len(sample))
     mean_variance = whitening.eigenvalues.sum() / min(sample.shape)
     projection = whitening.matrix(mean_variance + 1e-12)[:, -DIRECTIONS:].astype(np.float32)
-    white = np.empty((len(features), projection.shape[1]), np.float32)
-
-    def fill(rows: slice) -> None:
-        white[rows] = unit((features[rows] - whitening.mean.astype(np.float32)) @ projection)
-
-    list(map_slices(fill, len(features), ROWS_AT_ONCE))
-    return white
+    mean = whitening.mean.astype(np.float32)
+    return stack_slices(
+        lambda rows: unit((features[rows] - mean) @ projection), len(features), ROWS_AT_ONCE
+    )
 
 
 def nearest(queries: Floats, among: Floats, count: int, seen: int = SEEN) -> Ints:
@@ -53,7 +50,7 @@ def nearest(queries: Floats, among: Floats, count: int, seen: int = SEEN) -> Int
     neighbours = np.full((len(queries), count), -1, np.int32)
 
     def search(query_rows: Ints, members: Ints) -> None:
-        vectors = among[members]
+        vectors = among if len(members) == len(among) else among[members]
 
         def score(batch: slice) -> None:
             _keep_best(
@@ -95,7 +92,9 @@ def _centres(vectors: Floats, count: int) -> Floats:
 
 def _by_cell(cells: Ints, count: int) -> list[Ints]:
     """Invert `cells`, which lists cells for each row, into the rows for each cell."""
-    order = np.argsort(cells, axis=None, kind="stable") // cells.shape[1]
+    # NumPy sorts 16-bit numbers by radix, which is several times as fast.
+    order = np.argsort(cells.astype(np.min_scalar_type(count)), axis=None, kind="stable")
+    order //= cells.shape[1]
     return np.split(order, np.bincount(cells.ravel(), minlength=count).cumsum()[:-1])
 
 

@@ -10,18 +10,26 @@ import numpy as np
 
 from rennet.base.arrays import Floats
 from rennet.base.workers import one_blas_thread
-from rennet.numerics.slicing import map_slices
+from rennet.numerics.slicing import map_slices, stack_slices
 
 # The scatter matrix is summed over blocks of this many rows, in order.
 BLOCK = 1024
 
 
-def principal_axes(centred: Floats, divisor: int = 1) -> tuple[Floats, Floats]:
-    """Return the eigenvalues and eigenvectors (columns) of `centred.T @ centred / divisor`.
+def principal_axes(
+    rows: Floats, divisor: int = 1, mean: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Return the eigenvalues and eigenvectors (columns) of `rows.T @ rows / divisor`.
 
-    The weakest axis comes first. With the number of rows as `divisor`, eigenvalues are variances.
+    The rows must be centred, unless their `mean` is given. The weakest axis comes first. With the
+    number of rows as `divisor`, eigenvalues are variances.
     """
-    scatter = sum(map_slices(lambda rows: centred[rows].T @ centred[rows], len(centred), BLOCK))
+
+    def scatter_of(block: slice) -> Floats:
+        centred = rows[block] if mean is None else rows[block] - mean
+        return np.asarray(centred.T @ centred)
+
+    scatter = sum(map_slices(scatter_of, len(rows), BLOCK))
     with one_blas_thread():
         eigenvalues, axes = np.linalg.eigh(np.divide(scatter, divisor))
     return eigenvalues.clip(0), axes
@@ -30,6 +38,8 @@ def principal_axes(centred: Floats, divisor: int = 1) -> tuple[Floats, Floats]:
 @dataclass(frozen=True)
 class Whitening:
     """PCA whitening, fitted to some rows: their `mean` and their `principal_axes`.
+
+    Rows may be float16, and are never copied whole.
 
     >>> rows = np.random.default_rng(0).normal(size=(500, 2)) * [1, 30]
     >>> Whitening.fit(rows, divisor=500).apply(rows, ridge=0).std(axis=0).round(3).tolist()
@@ -42,8 +52,8 @@ class Whitening:
 
     @staticmethod
     def fit(rows: Floats, divisor: int = 1) -> "Whitening":
-        mean = rows.mean(axis=0)
-        return Whitening(mean, *principal_axes(rows - mean, divisor))
+        mean = rows.mean(axis=0, dtype=np.float64).astype(np.promote_types(rows.dtype, np.float32))
+        return Whitening(mean, *principal_axes(rows, divisor, mean))
 
     def matrix(self, ridge: float) -> Floats:
         """Return the matrix that whitens centred rows. `ridge` is added to each eigenvalue."""
@@ -51,4 +61,9 @@ class Whitening:
 
     def apply(self, features: Floats, ridge: float) -> Floats:
         """Centre and whiten `features`, and return them as float32."""
-        return np.asarray((features - self.mean) @ self.matrix(ridge), np.float32)
+        matrix = self.matrix(ridge)
+
+        def whiten(rows: slice) -> Floats:
+            return np.asarray((features[rows] - self.mean) @ matrix, np.float32)
+
+        return stack_slices(whiten, len(features), 4 * BLOCK)

@@ -6,11 +6,12 @@ from dataclasses import asdict
 import polars as pl
 
 from rennet.archive.inventory import labelled_images
+from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError
 from rennet.base.progress import note
 from rennet.config import Filter
 from rennet.curation.files import read_curation
-from rennet.encoders.feature_table import features_of
+from rennet.encoders.feature_table import read_features
 from rennet.encoders.zero_shot import prompt_odds
 from rennet.filtering.example_rules import Likeness, Rule, first_matches, rules_of
 from rennet.filtering.filter_labels import labels_by_md5, parse_filter_labels, with_md5s
@@ -25,7 +26,6 @@ from rennet.filtering.subset import (
 from rennet.images.quality import parse_quality
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import (
-    FEATURES,
     FILES,
     FILTER_LABELS,
     FILTERED,
@@ -49,7 +49,7 @@ def run(project: Project) -> None:
     user_answers = labels_by_md5(rows, files)
     taught = labels_by_md5([row for row in rows if row.teaches], files)
     answers = sample_answers | taught
-    features = features_of(project.read(FEATURES), images["md5"])
+    features = read_features(project, images["md5"])
     odds = None
     if params.keep:
         odds = prompt_odds(features, params.keep, params.drop, project.params.embed)
@@ -67,7 +67,7 @@ def run(project: Project) -> None:
     _say_if_untrained(result, bool(answers), bool(rows), params)
     # What the filter would keep without the user's labels, to measure what those changed.
     unaided = apply(sample_answers)[1] if taught else subset
-    matches = _match_rules(project, images, rules_of(rows))
+    matches = _match_rules(images, features, rules_of(rows))
     subset = overrule(subset, images, sample_answers | user_answers, matches)
     start = starting_odds(images, odds, params)
     for_later_stages = {
@@ -87,11 +87,12 @@ def run(project: Project) -> None:
     project.write_metrics("filter", counts | asdict(result.report))
 
 
-def _match_rules(project: Project, images: pl.DataFrame, rules: Sequence[Rule]) -> pl.DataFrame:
+def _match_rules(images: pl.DataFrame, features: Floats, rules: Sequence[Rule]) -> pl.DataFrame:
     if not rules:
         return first_matches([])
-    table = project.read(FEATURES)
-    likeness = Likeness(table["md5"], table["features"].to_numpy(), images)
+    # In the stored table's order, as in review, so that a rule drops just what review showed.
+    distinct = images.select("md5").with_row_index().unique("md5", keep="first").sort("md5")
+    likeness = Likeness(distinct["md5"], features[distinct["index"].to_numpy()], images)
     return first_matches(map(likeness.matches, rules))
 
 
