@@ -1,48 +1,93 @@
-"""Each stage's time and memory: `python benchmarks/scale.py FOLDER [COUNT [METHOD [LAST]]]`
+"""Each stage's CPU time and peak memory: `python benchmarks/scale.py FOLDER [COUNT]`
 
-It makes a synthetic archive and a project in FOLDER, which must be new. `embed` finds synthetic
-features in the cache, so its time leaves out the network. All else is real. METHOD is
-`group.method`, and LAST a stage to stop after.
+It makes a synthetic archive and a project in FOLDER, and runs every stage of the default pipeline.
+The encoders' features are synthetic and already cached, so no time is a network's. All else is
+real. If FOLDER has the project already, it is brought up to this code, and used again.
 """
 
+import argparse
 import os
+import shlex
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from multiprocessing import get_context
 from pathlib import Path
 
-from comparing import command
-from generated import cache_features, make_project
-from timing import clocked
+import psutil
+from dvc.repo import Repo
 
-STAGES = (
-    "survey, decisions, ingest, fingerprint, embed, embed_more, off_topic, filter, group, "
-    "canonicalize, split, cleanse, zero_shot, probe raw, probe canonical, probe cleansed, "
-    "baselines, cross_validate, audit, evaluate, truth, report, headline"
-)
+from comparing import command, set_params
+from generated import FOLDERS, cache_features, make_project
+
+# The first stage to need each kind of feature.
+EMBEDDING = ("embed", "embed_more", "off_topic", "split")
+SECONDS_BETWEEN_LOOKS = 0.1
 
 
-def cost(stage):
-    process = subprocess.Popen([sys.executable, "src/stage.py", *stage.split()], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+def cost(words):
+    """Run a command, and return the CPU seconds and peak bytes of it and all of its processes.
+
+    Memory is the larger of the process's own exact peak, and the sampled sum over all processes.
+    """
+    process = psutil.Popen(words, stdout=sys.stderr)
+    seconds, peak = {}, 0
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        memory = 0
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.Error):
+                seconds[member.pid] = sum(member.cpu_times()[:2])
+                memory += member.memory_info().rss
+        peak = max(peak, memory)
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+    _, status, usage = ended
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), words)
+    # `usage` leaves out the helpers that nothing waited for.
+    total = max(usage.ru_utime + usage.ru_stime, sum(seconds.values()))
+    return total, max(peak, usage.ru_maxrss * 1024)
+
+
+def measure(name, words):
+    if name in EMBEDDING:
+        apart = get_context("spawn").Process(target=cache_features, args=[name])
+        apart.start()
+        apart.join()
+        assert apart.exitcode == 0
+    seconds, peak = cost([sys.executable, *words[1:]])
+    print(f"| `{name}` | {seconds:.1f} s | {peak / 1e9:.2f} GB |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("count", type=int, nargs="?", default=166_000)
+    parser.add_argument("--classes", type=int, default=FOLDERS)
+    parser.add_argument("--method", default="verified", help="group.method")
+    parser.add_argument("--first", default="survey", help="the stage to resume from")
+    parser.add_argument("--last", default="headline", help="the stage to stop after")
+    options = parser.parse_args()
+
+    root = options.folder.resolve() / "project"
+    os.environ["RENNET_CACHE"] = str(root.parent / "cache")
+    if root.exists():
+        os.chdir(root)
+        command("git", "commit", "--all", "--allow-empty", "--message", "Before the upgrade")
+        command("rennet", "upgrade")
+    else:
+        make_project(root, options.count, options.classes)
+    set_params(root, group={"method": options.method})
+
+    with Repo() as repo:
+        stages = {stage.addressing: shlex.split(stage.cmd) for stage in repo.index.stages}
+    names = list(stages)
+    print("| stage | CPU time | peak memory |\n|---|---|---|")
+    for name in names[names.index(options.first) : names.index(options.last) + 1]:
+        measure(name, stages[name])
+    if options.last == "headline":
+        print(f"The report has {Path('data/report.html').stat().st_size / 1e6:.1f} MB.")
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]).resolve()
-    os.environ["RENNET_CACHE"] = str(folder / "cache")
-    make_project(folder / "project", int(sys.argv[2]) if sys.argv[2:] else 166_000, *sys.argv[3:4])
-    print("| stage | CPU time | peak memory |\n|---|---|---|")
-    for stage in STAGES.split(", "):
-        if stage == "embed":
-            with get_context("spawn").Pool(1) as apart:
-                apart.apply(cache_features)
-        seconds, peak = cost(stage)
-        print(f"| `{stage}` | {seconds:.1f} s | {peak:.2f} GB |", flush=True)
-        if [stage] == sys.argv[4:]:
-            sys.exit()
-    command("dvc", "commit", "--force")
-    idle = min(clocked(command, "dvc", "repro")[1] for _ in range(3))
-    print(f"With nothing changed, `dvc repro` takes {idle:.1f} s.")
-    print(f"The report has {Path('data/report.html').stat().st_size / 1e6:.1f} MB.")
+    main()
