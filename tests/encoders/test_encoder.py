@@ -10,9 +10,9 @@ import rennet
 from helpers import encode, picture, write_files
 from rennet.base import workers
 from rennet.config import Embed
-from rennet.encoders import encoder, running
-from rennet.encoders.device import Device
-from rennet.encoders.families.clip import OVERSAMPLING
+from rennet.encoders import encoder, running, torch_engine
+from rennet.encoders.device import PLAIN_CPU
+from rennet.encoders.stored_weights import OVERSAMPLING
 from rennet.images.helper_tasks import square
 from scenery import collage, photograph
 
@@ -63,8 +63,8 @@ def test_long_and_short_prompts_match_plain_open_clip(clip):
 
 
 def test_openai_weights_always_run_with_quickgelu(paths, plain, monkeypatch):
-    exact = Device(torch.device("cpu"), torch.float32, "CPU")
-    monkeypatch.setattr(running, "best_device", lambda: exact)
+    monkeypatch.setattr(running, "_cpu_unless_gpu", lambda _: None)  # The way of a GPU.
+    monkeypatch.setattr(torch_engine, "best_device", lambda: PLAIN_CPU)
     assert rennet.embed(paths[:4], model="ViT-B-32") == pytest.approx(plain, abs=1e-3)
 
 

@@ -96,7 +96,7 @@ def test_a_missing_package_for_text_is_named_before_any_embedding(
     )
     set_params(root, embed=params.model_dump())
     monkeypatch.setitem(sys.modules, "transformers", None)
-    monkeypatch.setattr(running, "_decode", lambda *_: pytest.fail("It began to embed"))
+    monkeypatch.setattr(running, "_load_images", lambda *_: pytest.fail("It began to embed"))
     with pytest.raises(SystemExit):
         run_stages(UP_TO_SPLIT)
     assert "pip install transformers" in capsys.readouterr().err

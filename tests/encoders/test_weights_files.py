@@ -15,8 +15,8 @@ import rennet
 from helpers import linked_archive, picture, set_params, tinted_files
 from rennet import RennetError
 from rennet.config import Embed
-from rennet.encoders import running
-from rennet.encoders.device import Device, best_device
+from rennet.encoders import torch_engine
+from rennet.encoders.device import PLAIN_CPU
 from rennet.encoders.encoder import embed_texts
 from rennet.encoders.preparation import find_preparation
 from rennet.encoders.stored_weights import Preparation
@@ -73,9 +73,8 @@ def image(tmp_path):
     return tmp_path / "0.png"
 
 
-def in_float32(monkeypatch, fused=False):
-    exact = Device(torch.device("cpu"), torch.float32, "CPU", x86=fused and best_device().x86)
-    monkeypatch.setattr(running, "best_device", lambda: exact)
+def in_float32(monkeypatch):
+    monkeypatch.setattr(torch_engine, "best_device", lambda: PLAIN_CPU)
 
 
 def test_features_of_a_models_old_weights_are_not_mixed_in(tmp_path):
@@ -89,10 +88,9 @@ def test_features_of_a_models_old_weights_are_not_mixed_in(tmp_path):
     assert np.array_equal(embed_with(0), old)
 
 
-@pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("model", ["Tiny", "Tiny-quickgelu"])
-def test_a_file_is_run_as_the_config_beside_it_says(tmp_path, image, monkeypatch, model, fused):
-    in_float32(monkeypatch, fused)
+def test_a_file_is_run_as_the_config_beside_it_says(tmp_path, image, monkeypatch, model):
+    in_float32(monkeypatch)
     weights, expected = save_weights(tmp_path), []
     for quick, preprocess in [(False, {}), (True, {}), (True, UNUSUAL)]:
         write_config(tmp_path, quick, **preprocess)

@@ -149,7 +149,7 @@ def test_no_image_is_so_near_the_line_that_another_cpu_would_move_it(project):
 
 def test_a_second_run_takes_the_encoders_features_from_the_cache(root, monkeypatch):
     before = outputs(root)
-    monkeypatch.delattr(running, "_encode_batch")
+    monkeypatch.delattr(running, "_load_images")
     monkeypatch.chdir(root)
     run_stage("decisions")
     run_stage("embed_more")

@@ -10,7 +10,7 @@ from scipy.special import softmax
 import rennet
 from helpers import AWKWARD, ledger_of, run
 from rennet.curation.tables import read_table
-from rennet.encoders.device import Device
+from rennet.encoders.running import Runner
 from rennet.project.paths import Project
 from rennet.training.choosing import default_cell
 
@@ -21,7 +21,8 @@ from rennet.training.choosing import default_cell
 def test_predict_gives_the_saved_probabilities_at_the_cells_temperature(
     finished, cell, empty_cache, monkeypatch
 ):
-    monkeypatch.setattr(Device, "in_float32", lambda device: device)  # As the run embedded.
+    find = Runner.of  # In the precision that the run embedded in.
+    monkeypatch.setattr(Runner, "of", lambda name, workers, _: find(name, workers))
     folder = finished / "data/runs" / cell
     about = json.loads((folder / "model.json").read_bytes())
     classes, temperature = about["classes"], about["confidence"]["temperature"]

@@ -14,7 +14,7 @@ from torch.nn.functional import normalize
 from rennet.base.errors import RennetError, first_line
 from rennet.deploying.resizing import OPSET, resizing_graph
 from rennet.encoders.families import Tower
-from rennet.encoders.running import find_encoder
+from rennet.encoders.torch_engine import find_encoder
 from rennet.numerics.logistic import Linear
 from rennet.training.heads import logits_and_features
 from rennet.training.inference import stored_encoders, stored_head, stored_network

@@ -1,8 +1,9 @@
 """Frozen networks that turn images and text into features, and the devices that they run on.
 
 Start with `encoder`, which gives cached features, and calls `running` to compute any that are
-missing. `families` has the `Encoder` interface, and one module for each kind of model. `zero_shot`
-classifies with text. Fine-tuning shares `backbones`, `views` and `device`.
+missing. On a CPU, `portable` runs the default models. Otherwise `torch_engine` runs one of the
+`families`, which has a module for each kind of model. `zero_shot` classifies with text. Fine-tuning
+shares `backbones`, `views` and `device`.
 """
 
 import os

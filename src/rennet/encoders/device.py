@@ -19,18 +19,11 @@ MOST_LOADERS, MEMORY_PER_LOADER = 16, 2 * 10**9
 
 @dataclass(frozen=True)
 class Device:
-    """A torch device, `where`, and the `dtype` that is fastest on it.
-
-    `x86` marks a CPU that has oneDNN's fused kernels. `eight_bit` marks one on which 8-bit integer
-    kernels are the fastest. Without `vnni`, those need weights of 7 bits.
-    """
+    """A torch device, `where`, and the `dtype` that is fastest on it."""
 
     where: torch.device
     dtype: torch.dtype
     name: str
-    x86: bool = False
-    eight_bit: bool = False
-    vnni: bool = False
 
     @property
     def batch(self) -> int:
@@ -50,7 +43,7 @@ class Device:
         return torch.contiguous_format if self.where.type == "mps" else torch.channels_last
 
     def in_float32(self) -> "Device":
-        return replace(self, dtype=torch.float32, eight_bit=False)
+        return replace(self, dtype=torch.float32)
 
     def place(self, network: nn.Module) -> None:
         network.to(self.where, memory_format=self.layout)  # type: ignore[call-overload]
@@ -90,12 +83,7 @@ def best_device() -> Device:
         return Device(torch.device("mps"), torch.float32, "MPS")
     flags = torch.cpu.get_capabilities()
     dtype = torch.bfloat16 if flags.get("avx512_bf16") or flags.get("amx_bf16") else torch.float32
-    x86 = bool(flags.get("avx2")) and torch.backends.mkldnn.is_available()
-    # With AMX, bf16 is too fast for quantising to pay.
-    eight_bit = x86 and not flags.get("amx_bf16") and hasattr(torch.ops.onednn, "qlinear_prepack")
-    vnni = bool(flags.get("avx512_vnni") or flags.get("avx_vnni"))
-    name = str(flags.get("cpu_name", "CPU"))
-    return Device(torch.device("cpu"), dtype, name, x86, eight_bit, vnni)
+    return Device(torch.device("cpu"), dtype, str(flags.get("cpu_name", "CPU")))
 
 
 @cache

@@ -1,6 +1,6 @@
 """Features of images and texts from any encoder, cached by content.
 
-All features are L2-normalised float16. torch is imported only if some have to be computed.
+All features are L2-normalised float16. A runtime is imported only if some have to be computed.
 """
 
 import json
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from rennet.encoders.running import Runner
 
 # Raise it with any change to the code that alters a feature.
-REVISION = 4
+REVISION = 5
+LIBRARIES = ("onnxruntime", "open_clip_torch", "timm", "torch")
 
 
 class NoTextError(RennetError):
@@ -85,7 +86,7 @@ class _Request:
     """An encoder as the caller asks for it. It is answered from the cache where possible.
 
     The cache's key includes a `setup`: the weights' checksum, the device and so on. Finding those
-    out needs torch, so the setup is remembered until the machine restarts, and is tried first.
+    out takes seconds, so the setup is remembered until the machine restarts, and is tried first.
     """
 
     name: EncoderName
@@ -103,7 +104,7 @@ class _Request:
         else:
             runner, setup = self._start()
             if check_text:
-                runner.encoder.check_text()
+                runner.engine.check_text()
             rows = cached("features", self._recipe | setup, images, runner.images, doing)
         features = np.frombuffer(b"".join(rows), STORED).reshape(len(rows), setup["width"])
         return features, EncoderWeights(**setup["weights"])
@@ -114,7 +115,7 @@ class _Request:
             rows, setup = hit
         else:
             runner, setup = self._start()
-            if not runner.encoder.has_text:
+            if not runner.engine.encoder.has_text:
                 raise NoTextError(
                     f"embed.model is {self.name.model}, which can't embed text such as prompts.",
                     "Choose an open_clip model, or leave filter.keep and filter.drop empty.",
@@ -126,8 +127,8 @@ class _Request:
 
     @property
     def _recipe(self) -> dict[str, Any]:
-        """The part of the cache's key that is known without torch."""
-        libraries = {name: version(name) for name in ("open_clip_torch", "timm", "torch")}
+        """The part of the cache's key that is known without loading a runtime."""
+        libraries = {name: version(name) for name in LIBRARIES}
         name = {key: value for key, value in asdict(self.name).items() if value is not None}
         return READER | libraries | name | {"encoder": REVISION}
 
@@ -141,14 +142,13 @@ class _Request:
         return json.dumps([*machine, config and file_digest(config), stored])
 
     def _start(self) -> tuple["Runner", dict[str, Any]]:
-        """Import torch, find the encoder and the device, and remember them as the setup."""
+        """Import a runtime, find the encoder and the device, and remember them as the setup."""
         from rennet.encoders.running import Runner
 
         runner = Runner.of(self.name, self.workers, self.stored)
-        encoder = runner.encoder
-        setup = encoder.settings() | {
+        encoder = runner.engine.encoder
+        setup = runner.engine.settings() | {
             "weights": encoder.weights.model_dump(),
-            "device": repr(runner.device),
             "width": encoder.width,
         }
         file = encoder.file and str(encoder.file)

@@ -1,39 +1,36 @@
-"""Running any `Encoder` over files or texts, on this machine or on a cluster.
+"""Running any encoder over files or texts, on this machine or on a cluster.
 
 An item's features do not depend on the rest of its batch, or on the number of cores.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+import platform
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from threading import Lock
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from rennet.base.arrays import STORED
-from rennet.base.errors import RennetError
-from rennet.base.helper_processes import in_helper
+from rennet.base.arrays import STORED, Floats
 from rennet.base.workers import Workers, batched, thread_map
-from rennet.encoders.device import Device, best_device, is_out_of_memory
-from rennet.encoders.families import Encoder, ImageSide, family_of
+from rennet.encoders.engine import EncodeFiles, Engine
+from rennet.encoders.portable.engine import PortableEngine, instruction_sets
+from rennet.encoders.portable.models import portable_model
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
-from rennet.encoders.views import stack_pixels
 from rennet.images.reading import Source
 
-# A GPU takes one batch at a time, while the other threads decode the next ones.
-GPU = Lock()
 LOADING = Lock()
+# The devices of NVIDIA's driver, of AMD's, and of Windows' for Linux.
+GPU_DEVICES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 
 
 @dataclass(frozen=True)
 class Runner:
-    """An encoder, the workers that run it, and the device that those workers have."""
+    """An encoder in its runtime, and the workers that run it."""
 
-    encoder: Encoder
-    device: Device
+    engine: Engine
     workers: Workers
 
     @staticmethod
@@ -42,99 +39,60 @@ class Runner:
 
         A stored cell runs in float32, so that it answers alike on every device, and when exported.
         """
-        encoder = find_encoder(name, stored)
-        [device] = workers.map(_device, [workers.address], per_task=1, gpu=True)
-        return Runner(encoder, device.in_float32() if stored else device, workers)
+        if model := portable_model(name):
+            [cpu] = workers.map(_cpu_unless_gpu, [None], per_task=1, gpu=True)
+            if cpu:
+                return Runner(PortableEngine.of(model, cpu, stored), workers)
+        from rennet.encoders.torch_engine import TorchEngine
+
+        return Runner(TorchEngine.of(name, workers, stored), workers)
 
     def images(self, files: list[Source]) -> Iterator[bytes]:
         """Each file's features, in order."""
-        batches = batched(self.workers.reach(files), self.device.batch)
-        per_task = 4 if self.device.where.type == "cpu" else 32
-        return _one_core_each(self.workers.map(self._encode_images, batches, per_task, gpu=True))
+        batches = batched(self.workers.reach(files), self.engine.batch)
+        return self._rows(self.workers.map(self._encode, batches, self.engine.per_task, gpu=True))
 
     def texts(self, texts: list[str]) -> list[bytes]:
         """For each text, its features and then the model's logit scale as a float64."""
-        text_side = self.encoder.load_text(self.device)
+        text_side = self.engine.load_text()
         tokens = text_side.tokenize(texts)
-        encode = partial(_encode_batch, text_side.encode, self.device)
-        features: dict[int, bytes] = {}
-        for length in sorted({len(ids) for ids in tokens}):
-            rows = [row for row, ids in enumerate(tokens) if len(ids) == length]
-            batches = batched((tokens[row] for row in rows), self.device.batch)
-            features |= dict(zip(rows, _one_core_each(thread_map(encode, batches)), strict=True))
+        batches = [
+            batch
+            for length in sorted({len(ids) for ids in tokens})
+            for batch in batched(
+                (row for row, ids in enumerate(tokens) if len(ids) == length), self.engine.batch
+            )
+        ]
+        stacked = (np.stack([tokens[row] for row in batch]) for batch in batches)
+        encoded = self._rows(thread_map(text_side.encode, stacked))
+        features = dict(zip((row for batch in batches for row in batch), encoded, strict=True))
         scale = np.float64(text_side.logit_scale).tobytes()
         return [features[row] + scale for row in range(len(texts))]
 
-    def _encode_images(self, files: list[Source]) -> list[bytes]:
-        node_device = _device(self.workers.address)
-        if self.device not in (node_device, node_device.in_float32()):
-            raise RennetError(
-                "The cluster's nodes would give different features: "
-                f"{self.device} and {node_device}.",
-                "Use nodes of one kind.",
-            )
+    def _encode(self, files: list[Source]) -> Floats:
         with LOADING:
-            image_side = _load_images(self.encoder, self.device)
-        return _encode_batch(image_side.encode, self.device, _decode(files, image_side))
+            encode = _load_images(self.engine)
+        return encode(files)
+
+    def _rows(self, batches: Iterable[Floats]) -> Iterator[bytes]:
+        """Each row of the batches, L2-normalised."""
+        with self.engine.one_core_each():
+            for batch in batches:
+                lengths = np.linalg.norm(batch, axis=1, keepdims=True).clip(1e-12)
+                yield from (row.tobytes() for row in (batch / lengths).astype(STORED))
 
 
-def find_encoder(name: EncoderName, stored: EncoderWeights | None) -> Encoder:
-    """Download or locate the encoder's weights, and refuse any but those that a cell `stored`."""
-    encoder = family_of(name).find(name, stored)
-    if stored and stored.sha256 not in (None, digest := encoder.weights.sha256):
-        raise RennetError(
-            f"{encoder.file or 'The download'} holds other weights of {name.model} than the "
-            f"cell was trained on: its SHA-256 checksum is {digest}, not {stored.sha256}.",
-            "Put the earlier file back, or set embed.pretrained to the path of a copy of it.\n"
-            "To train again on these weights, run `dvc repro --force --downstream embed`.",
-        )
-    return encoder
+def _cpu_unless_gpu(_: None) -> str | None:
+    """This machine's kind of CPU, or None if it has a GPU. torch is asked only if it may have."""
+    apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
+    if apple or shutil.which("nvidia-smi") or any(Path(one).exists() for one in GPU_DEVICES):
+        from rennet.encoders.device import best_device
 
-
-def _device(cluster: str | None) -> Device:
-    """The best device here. A cluster's has no name, as its nodes need only the same arithmetic."""
-    return replace(best_device(), name="a cluster") if cluster else best_device()
+        if best_device().where.type != "cpu":
+            return None
+    return instruction_sets()
 
 
 @lru_cache(maxsize=1)
-def _load_images(encoder: Encoder, device: Device) -> ImageSide:
-    return encoder.load_images(device)
-
-
-def _decode(files: list[Source], image_side: ImageSide) -> list[Tensor]:
-    """Decode in a helper process, since threads that share the GIL can't keep a GPU busy."""
-    contents = (file.read_bytes() for file in files)
-    squares = in_helper(image_side.decode, contents, *image_side.arguments)
-    return list(torch.from_numpy(stack_pixels(files, squares, image_side.side)))
-
-
-def _encode_batch(
-    encode: Callable[[Tensor], Tensor], device: Device, inputs: list[Tensor]
-) -> list[bytes]:
-    """L2-normalised features. A short batch is padded, since rounding depends on its shape."""
-    batch = device.pin(torch.stack(inputs + inputs[:1] * (device.batch - len(inputs))))
-    try:
-        with nullcontext() if device.where.type == "cpu" else GPU, torch.inference_mode():
-            features = torch.nn.functional.normalize(encode(batch).float())[: len(inputs)].cpu()
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
-        raise RennetError(
-            f"Embedding ran out of memory on {device.name}.",
-            "Stop what else is using it, or choose a smaller model. The work done so far is kept.",
-        ) from None
-    return [row.tobytes() for row in features.numpy().astype(STORED)]
-
-
-def _one_core_each(batches: Iterable[list[bytes]]) -> Iterator[bytes]:
-    """Yield the batches' rows, with torch held to one thread while they are computed.
-
-    A batch on each core is faster than all cores on each batch.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        for batch in batches:
-            yield from batch
-    finally:
-        torch.set_num_threads(threads)
+def _load_images(engine: Engine) -> EncodeFiles:
+    return engine.load_images()

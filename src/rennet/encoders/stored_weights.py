@@ -11,6 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from rennet.base.errors import RennetError, first_line
 
 Positive = Annotated[float, Field(gt=0)]
+# An image is decoded at no less than this many times the model's input size. Coarser decoding
+# aliases: at 1, the mean cosine to full decoding is 0.985 on photographs of 512 pixels.
+OVERSAMPLING = 3
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Preparation(BaseModel):
     resize_mode: Literal["shortest", "squash"] = "shortest"
     quick_gelu: bool = False
 
+    def square_arguments(self, side: int) -> tuple[int, int, bool, str]:
+        """What `images.helper_tasks.square` takes to make such a model's input."""
+        return OVERSAMPLING * side, side, self.resize_mode == "squash", self.interpolation
+
 
 class EncoderWeights(BaseModel):
     """Which weights made some features, and how they were run. Features and cells store it.
@@ -50,6 +57,26 @@ class EncoderWeights(BaseModel):
 
     sha256: str | None = None
     preparation: Preparation | None = None
+
+    def require_stored(
+        self, stored: "EncoderWeights | None", name: EncoderName, file: Path | None
+    ) -> None:
+        """Raise if a cell has `stored` other weights than these, which are in `file`."""
+        if stored and stored.sha256 not in (None, self.sha256):
+            raise RennetError(
+                f"{file or 'The download'} holds other weights of {name.model} than the "
+                f"cell was trained on: its SHA-256 checksum is {self.sha256}, not {stored.sha256}.",
+                "Put the earlier file back, or set embed.pretrained to the path of a copy of it.\n"
+                "To train again on these weights, run `dvc repro --force --downstream embed`.",
+            )
+
+    def require_same(self, sha256: str, name: EncoderName) -> None:
+        """Raise unless the weights about to be loaded, perhaps on another node, are these."""
+        if sha256 != self.sha256:
+            raise RennetError(
+                f"This machine holds other weights of {name.model} than this run began with.",
+                "Give every node the same file, and run again.",
+            )
 
 
 def config_beside(weights: str) -> Path | None:

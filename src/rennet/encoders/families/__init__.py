@@ -7,7 +7,6 @@ being listed anywhere, and `running` does its decoding, batching and work on a c
 import difflib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -17,23 +16,9 @@ from torch import Tensor, nn
 
 from rennet.base.errors import RennetError, some
 from rennet.encoders.device import Device
+from rennet.encoders.engine import ImageSide, TextSide
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
 from rennet.encoders.views import Inputs
-
-
-@dataclass(frozen=True)
-class ImageSide:
-    """A loaded image encoder.
-
-    `decode(file's bytes, *arguments)` runs in a helper process. It returns `side` × `side` RGB
-    pixels, or no bytes if the file is not an image. `encode` takes a uint8 batch of those pixels,
-    (images, side, side, 3), and returns (images, width) features.
-    """
-
-    side: int
-    decode: Callable[..., bytes]
-    arguments: tuple[object, ...]
-    encode: Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -49,18 +34,6 @@ class Tower:
     inputs: Inputs
     at_least: int
     in_one_step: bool = False
-
-
-@dataclass(frozen=True)
-class TextSide:
-    """A loaded text encoder. `logit_scale` turns a cosine to an image's features into a logit.
-
-    `tokenize` gives each text's token ids. `encode` takes a batch of ids of one length.
-    """
-
-    tokenize: Callable[[list[str]], list[Tensor]]
-    encode: Callable[[Tensor], Tensor]
-    logit_scale: float
 
 
 @dataclass(frozen=True)
@@ -89,13 +62,13 @@ class Encoder(ABC):
         """Download or locate the weights. Use the `stored` preprocessing of a cell, if given."""
 
     @abstractmethod
-    def load_images(self, device: Device) -> ImageSide: ...
+    def load_images(self, device: Device) -> ImageSide[Tensor]: ...
 
     @abstractmethod
     def load_tower(self) -> Tower:
-        """The function that `load_images` computes, without its fast kernels."""
+        """The function that `load_images` computes, from a normalised view."""
 
-    def load_text(self, device: Device) -> TextSide:
+    def load_text(self, device: Device) -> TextSide[Tensor]:
         """Only a family that `has_text` implements it."""
         raise NotImplementedError
 
@@ -105,14 +78,6 @@ class Encoder(ABC):
     def settings(self) -> dict[str, Any]:
         """Whatever affects the features besides the name and the weights, for the cache's key."""
         return {}
-
-    def require_same_weights(self, sha256: str) -> None:
-        """Raise unless the weights about to be loaded, perhaps on another node, are those found."""
-        if sha256 != self.weights.sha256:
-            raise RennetError(
-                f"This machine holds other weights of {self.name.model} than this run began with.",
-                "Give every node the same file, and run again.",
-            )
 
 
 def family_of(name: EncoderName) -> type[Encoder]:

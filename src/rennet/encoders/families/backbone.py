@@ -17,9 +17,12 @@ from rennet.encoders.backbones import (
     weights_digest,
 )
 from rennet.encoders.device import Device
-from rennet.encoders.families import Encoder, ImageSide, Tower
+from rennet.encoders.engine import ImageSide
+from rennet.encoders.families import Encoder, Tower
+from rennet.encoders.portable.models import portable_model, weights_file
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
 from rennet.encoders.views import Inputs, plain_pixels
+from rennet.project.cache import file_digest
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,12 @@ class BackboneEncoder(Encoder):
         network, inputs = _build(name)
         fix = "Set cleanse.image_size to the size that it takes."
         width = check_size(network, inputs, name.model, fix)
-        return cls(name, EncoderWeights(sha256=weights_digest(network)), None, width, inputs)
+        return cls(name, EncoderWeights(sha256=_digest(name, network)), None, width, inputs)
 
     def settings(self) -> dict[str, Any]:
         return {"inputs": asdict(self.inputs), "libraries": backbone_libraries()}
 
-    def load_images(self, device: Device) -> ImageSide:
+    def load_images(self, device: Device) -> ImageSide[Tensor]:
         network = self.load_tower().network
         device.place(network)
         normalise = normaliser(self.inputs, device)
@@ -60,10 +63,16 @@ class BackboneEncoder(Encoder):
 
     def load_tower(self) -> Tower:
         network, _ = _build(self.name)
-        self.require_same_weights(weights_digest(network))
+        self.weights.require_same(_digest(self.name, network), self.name)
         return Tower(network.eval(), self.inputs, self.inputs.resized)
 
 
 def _build(name: EncoderName) -> tuple[nn.Module, Inputs]:
     with torch.random.fork_rng(devices=[]):  # Building draws initial weights.
         return build_backbone(name.model, 0, pretrained=True, size=name.size)
+
+
+def _digest(name: EncoderName, network: nn.Module) -> str:
+    """A model that also runs without torch is known by its file, so that both runtimes agree."""
+    model = portable_model(name)
+    return file_digest(weights_file(model)) if model else weights_digest(network)

@@ -14,22 +14,23 @@ from torch.overrides import TorchFunctionMode
 from rennet.base.errors import RennetError, first_line
 from rennet.config import Embed
 from rennet.encoders.device import PLAIN_CPU, Device
-from rennet.encoders.families import Encoder, ImageSide, TextSide, Tower
-from rennet.encoders.fused import EightBit, FusedVision, Packed, SevenBit, can_fuse
+from rennet.encoders.engine import ImageSide, TextSide
+from rennet.encoders.families import Encoder, Tower
 from rennet.encoders.preparation import find_preparation, listed_preparation
-from rennet.encoders.stored_weights import EncoderName, EncoderWeights, Preparation, downloading
+from rennet.encoders.stored_weights import (
+    OVERSAMPLING,
+    EncoderName,
+    EncoderWeights,
+    Preparation,
+    downloading,
+)
 from rennet.encoders.views import Inputs
 from rennet.images.helper_tasks import square
 from rennet.project.cache import file_digest
 
 PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
-# The weights whose features were measured to stay accurate under 8-bit quantisation.
-EIGHT_BIT = {("ViT-B-32-quickgelu", "openai"), ("ViT-B-32", "openai")}
 # Nearly every prompt fits in this many tokens, a third of the length that CLIP pads it to.
 SHORT_PROMPT = 24
-# An image is decoded at no less than this many times the model's input size. Coarser decoding
-# aliases: at 1, the mean cosine to full decoding is 0.985 on photographs of 512 pixels.
-OVERSAMPLING = 3
 
 
 @dataclass(frozen=True)
@@ -56,20 +57,9 @@ class ClipEncoder(Encoder):
         width = int(open_clip.get_model_config(params.model)["embed_dim"])
         return cls(name, weights, file, width, params, preparation)
 
-    @torch.no_grad()
-    def load_images(self, device: Device) -> ImageSide:
-        may_fuse = device.x86 and not self._wraps_timm
-        model = self._load(device, torch.float32 if may_fuse else device.dtype)
-        side, preparation = int(np.max(model.visual.image_size)), self.preparation
-        if may_fuse and can_fuse(model.visual):
-            in_8_bits = device.eight_bit and (self.name.model, self.name.pretrained) in EIGHT_BIT
-            quantised = EightBit if device.vnni else SevenBit
-            tower: Any = FusedVision(model.visual, quantised if in_8_bits else Packed, device.dtype)
-        elif may_fuse and device.dtype != torch.float32:
-            # Load it again, since only open_clip knows which layers must stay in float32.
-            tower = self._load(device, device.dtype).encode_image
-        else:
-            tower = model.encode_image
+    def load_images(self, device: Device) -> ImageSide[Tensor]:
+        tower = self._load(device, device.dtype).visual
+        side, preparation = int(np.max(tower.image_size)), self.preparation
         mean = torch.tensor(preparation.mean, device=device.where)
         std = torch.tensor(preparation.std, device=device.where)
 
@@ -78,9 +68,7 @@ class ClipEncoder(Encoder):
             features: Tensor = tower(device.as_images(x).to(device.dtype))
             return features
 
-        squash = preparation.resize_mode == "squash"
-        arguments = OVERSAMPLING * side, side, squash, preparation.interpolation
-        return ImageSide(side, square, arguments, encode)
+        return ImageSide(side, square, preparation.square_arguments(side), encode)
 
     def load_tower(self) -> Tower:
         visual, how = self._load(PLAIN_CPU, torch.float32).visual, self.preparation
@@ -93,7 +81,7 @@ class ClipEncoder(Encoder):
         if "hf_tokenizer_name" in open_clip.get_model_config(self.name.model).get("text_cfg", {}):
             load_tokenizer(self.name.model)
 
-    def load_text(self, device: Device) -> TextSide:
+    def load_text(self, device: Device) -> TextSide[Tensor]:
         tokenize = load_tokenizer(self.name.model)
         # open_clip casts all of a model that wraps timm's, which would round the logit scale too.
         model = self._load(device, torch.float32 if self._wraps_timm else device.dtype)
@@ -128,7 +116,7 @@ class ClipEncoder(Encoder):
     def _load(self, device: Device, dtype: torch.dtype) -> Any:
         # A cluster's node may keep the download in another folder.
         file = self.file if self.file.is_file() else weights_file(self.params)
-        self.require_same_weights(file_digest(file))
+        self.weights.require_same(file_digest(file), self.name)
         try:
             with torch.random.fork_rng(devices=[]), _SkipInitialisation():
                 model = open_clip.create_model(
