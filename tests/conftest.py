@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 SLOW = {
     *("test_api", "test_applies", "test_dupes", "test_encoder", "test_families", "test_finetune"),
     *("test_generate", "test_init", "test_remote", "test_search", "test_views", "test_zero_shot"),
-    *("test_check", "test_off_topic", "test_export_model"),
+    *("test_check", "test_off_topic", "test_export_model", "test_portable"),
 }
 
 
@@ -49,6 +49,7 @@ def own_environment(tmp_path_factory):
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("COLUMNS", "120")
         patch.delenv("DVC_ROOT", raising=False)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Each stage would compile Rennet.
         yield
 
 

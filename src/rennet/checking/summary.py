@@ -12,6 +12,7 @@ import polars as pl
 from rennet.archive.manifests.columns import is_label_name
 from rennet.audit.shortcuts import LEAST_SCENES, Shortcut
 from rennet.base.errors import printable, some
+from rennet.base.wording import counted
 from rennet.checking.destinations import Destinations
 from rennet.checking.findings import Findings
 from rennet.config import Params
@@ -64,8 +65,8 @@ def summarise(
     classes = images.filter("keep")["class"].drop_nulls().n_unique()
     others = len(table) - len(images)
     headline = (
-        f"Keep {images['keep'].sum():,} of {_count(len(images), 'image')}"
-        + (f", in {_count(classes, 'class', 'classes')}" if classes else "")
+        f"Keep {images['keep'].sum():,} of {counted(len(images), 'image')}"
+        + (f", in {counted(classes, 'class', 'classes')}" if classes else "")
         + (f". Files that are no readable image: {others:,} of {len(table):,}." if others else ".")
     )
     lists = {
@@ -89,15 +90,11 @@ def describe_shortcut(shortcut: Shortcut) -> str:
     )
 
 
-def _count(number: int, one: str, several: str = "") -> str:
-    return f"{number:,} {one if number == 1 else several or one + 's'}"
-
-
 def _dropped(findings: Findings) -> Iterator[str]:
     """A line for each reason, the commonest first."""
     counts = findings.table["reason"].drop_nulls().value_counts()
     for reason, count in counts.sort("count", "reason", descending=[True, False]).iter_rows():
-        yield f"{count:,} of {_count(len(findings.table), 'file')}, {reason}: {WHY[reason]}."
+        yield f"{count:,} of {counted(len(findings.table), 'file')}, {reason}: {WHY[reason]}."
 
 
 def _held_out(images: pl.DataFrame, blind: bool) -> Iterator[str]:

@@ -17,8 +17,9 @@ from rennet.encoders.families import Tower
 from rennet.encoders.torch_engine import find_encoder
 from rennet.numerics.logistic import Linear
 from rennet.training.heads import logits_and_features
-from rennet.training.inference import stored_encoders, stored_head, stored_network
+from rennet.training.inference import stored_encoders, stored_head
 from rennet.training.serving import Served
+from rennet.training.stored_network import stored_network
 
 OUTPUTS = ("probabilities", "unknown", "unknown_score")
 # One protobuf message holds 2 GiB. Larger weights go into a second file.

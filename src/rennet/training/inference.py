@@ -5,26 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import ValidationError
-from torch import nn
 
 from rennet.base.arrays import Floats
-from rennet.base.progress import track
 from rennet.config import Embed
-from rennet.encoders.backbones import build_backbone
-from rennet.encoders.device import best_device
 from rennet.encoders.encoder import embed_images, frozen_features
 from rennet.encoders.feature_table import MORE_KEY, WEIGHTS_KEY
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
-from rennet.encoders.views import Inputs
 from rennet.images.reading import Source
 from rennet.numerics.logistic import Linear
 from rennet.project.cache import file_digest
 from rennet.project.formats import damaged
-from rennet.training.batches import in_order, load_batches
 from rennet.training.cells import DESCRIPTION, read_description, read_weights
-from rennet.training.heads import logits_and_features
 
 
 def run_cell(
@@ -43,16 +35,9 @@ def run_cell(
         features = np.hstack(parts)
         return stored_head(folder, description).probs(features), features
 
-    network, inputs = stored_network(folder, description)
-    (device := best_device()).place(network)
-    rows = in_order(np.arange(len(images)), device.batch)
-    batches = track(
-        load_batches(list(images.values()), rows, inputs, device), len(rows), "Predicting"
-    )
-    with torch.inference_mode():
-        outputs = [[part.cpu() for part in logits_and_features(network, x)] for x in batches]
-        logits, seen = map(torch.cat, zip(*outputs, strict=True))
-        return logits.softmax(dim=1).numpy(), seen.numpy()
+    from rennet.training.stored_network import run_network  # torch takes seconds to import.
+
+    return run_network(folder, description, images)
 
 
 def stored_encoders(
@@ -85,16 +70,3 @@ def stored_head(folder: Path, description: dict[str, Any]) -> Linear:
         return Linear(description["c"], **weights)
     weight = weights["weight"]
     return Linear(0, 0 * weight[0], 0 * weight[0] + 1, weight, 0 * weight[:, 0])
-
-
-def stored_network(folder: Path, description: dict[str, Any]) -> tuple[nn.Module, Inputs]:
-    """A fine-tuned cell's network, on the CPU, and its preprocessing."""
-    weights, inputs = read_weights(folder), Inputs(**description["inputs"])
-    with torch.random.fork_rng(devices=[]):  # Building draws initial weights.
-        network, _ = build_backbone(
-            description["model"], len(description["classes"]), False, inputs.size
-        )
-    if hasattr(network, "transform_input"):  # torchvision's pretrained Inceptions rescale inputs.
-        network.transform_input = description["recipe"]["pretrained"]
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
-    return network.eval(), inputs

@@ -17,6 +17,7 @@ from rennet.project.paths import MERGE_MAP, RUNS, Project
 from rennet.training.cells import DESCRIPTION, cell_name, read_confidence, read_description
 from rennet.training.choosing import default_cell, has_merged_labels
 from rennet.training.confidence import Confidence
+from rennet.training.inference import run_cell
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,6 @@ class Served:
 
     def answer(self, images: Mapping[str, Source]) -> tuple[Floats, Bools | None]:
         """The probabilities of `images`, which are keyed by MD5, and which are like no class."""
-        from rennet.training.inference import run_cell  # torch takes seconds to import.
-
         probs, features = run_cell(self.folder, images, self.moved_to)
         if self.probe:
             return self.finish(probs), self.probe.answer(images)[1]

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from rennet.base.errors import RennetError, some
+from rennet.base.wording import counted
 from rennet.copies.copy_fixes import copy_decisions, cuts_for, parse_copy_fixes
 from rennet.curation.decisions import Change, Decision
 from rennet.project.fates import KEPT
 from rennet.project.paths import COPY_FIXES, FILTER_LABELS, LABEL_FIXES
 from rennet.report.reasons import REASONS
-from rennet.review.browsing.counts import counted
 from rennet.review.browsing.decided import LABEL_REASONS, Decided
 from rennet.review.browsing.next_run import next_ledger, warn_of_lost_classes
 from rennet.review.moves import class_named, copy_in

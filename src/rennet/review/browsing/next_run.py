@@ -3,12 +3,12 @@
 import polars as pl
 
 from rennet.base.errors import some
+from rennet.base.wording import counted
 from rennet.curation.files import read_optional
 from rennet.filtering.subset import OVERRULED, overrule
 from rennet.merges.tables import read_merge_map
 from rennet.project.fates import KEPT
 from rennet.project.paths import FILES, FILTERED, GROUPS, MERGE_MAP, PINS
-from rennet.review.browsing.counts import counted
 from rennet.review.browsing.decided import Decided
 from rennet.split.pins import parse_pins
 from rennet.split.splitting import describe_files, split_files

@@ -7,11 +7,11 @@ import polars as pl
 
 from rennet.base.errors import RennetError
 from rennet.base.spelling import label_key
+from rennet.base.wording import counted
 from rennet.curation.decisions import Change
 from rennet.filtering.example_rules import DECIMALS, among_themselves
 from rennet.project.paths import FILTER_LABELS
 from rennet.review.browsing import features
-from rennet.review.browsing.counts import counted
 from rennet.review.browsing.decided import Decided
 from rennet.review.browsing.deciding import HAS_PICTURE, Plan, filter_rows, with_copies
 from rennet.review.browsing.next_run import warn_of_lost_classes
