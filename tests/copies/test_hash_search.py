@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from helpers import picture
 from rennet import RennetError, group_hashes
-from rennet.images.hashes import hash_image, hash_quickly
+from rennet.images.hashes import hash_image, hash_shrunk, shrink_for_hashes
 
 
 def brute_force(dhash, ahash, radius):
@@ -48,6 +48,14 @@ def test_a_crowd_of_identical_files_is_one_group():
     assert not group_hashes(crowd, crowd).any()
 
 
+def test_a_crowd_of_near_hashes_has_the_groups_of_brute_force():
+    """It has far more near pairs than rows, so they are merged on the way."""
+    dhash, ahash = np.random.default_rng(0).integers(2**11, size=(2, 2000), dtype=np.uint64)
+    dhash &= np.uint64(0b1001001)
+    ahash[::2] |= np.uint64(0b111 << 20)
+    assert (group_hashes(dhash, ahash) == brute_force(dhash, ahash, 2)).all()
+
+
 def test_no_hashes_give_no_groups():
     assert group_hashes([], []).tolist() == []
 
@@ -71,6 +79,11 @@ def test_hashes_equal_imagehash_bit_for_bit(seed):
 def test_the_quick_hashes_are_imagehashs_unless_the_picture_is_tall():
     sizes = [(w, h) for w, h in np.random.default_rng(0).integers(3, 900, (200, 2)) if h < 1.8 * w]
     greys = [picture(i, size).convert("L").point(lambda v: 2 * v) for i, size in enumerate(sizes)]
-    quick = np.array([hash_quickly(grey, (0, 0, *grey.size)) for grey in greys], np.uint64)
+    quick = np.array(hash_shrunk([shrink_for_hashes(g, (0, 0, *g.size)) for g in greys]), np.uint64)
     bits = np.bitwise_count(quick ^ np.array([hash_image(grey) for grey in greys], np.uint64))
     assert bits.max() <= 1 and bits.mean() < 0.02
+
+
+def test_a_very_long_strip_has_imagehashs_hashes():
+    grey = picture(0, (17_000, 12)).convert("L")
+    assert hash_shrunk([shrink_for_hashes(grey, (0, 0, *grey.size))]) == [list(hash_image(grey))]

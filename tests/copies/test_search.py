@@ -127,7 +127,7 @@ def decoded(monkeypatch, empty_cache):
     monkeypatch.setattr(reading, "_decode", lambda d, *a: seen.append(d) or decode(d, *a))
     monkeypatch.setattr(
         "rennet.images.fingerprints.in_helper",
-        lambda work, each, *rest: (work(d, *rest) for d in each),
+        lambda work, each, *rest, together: work(list(each), *rest),
     )
     return seen
 

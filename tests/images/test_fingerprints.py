@@ -1,7 +1,9 @@
 import io
+import os
 import shutil
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import imagehash
@@ -10,12 +12,15 @@ from PIL import Image
 
 from helpers import encode, picture, tinted_files, write_files
 from rennet import RennetError
+from rennet.archive import opening
+from rennet.archive.in_place import listed_files
 from rennet.archive.inventory import take_inventory
 from rennet.archive.listing import list_archive
 from rennet.archive.opening import open_archive
 from rennet.archive.packing import pack
 from rennet.archive.snapshot import Snapshot
 from rennet.base import helper_processes, pixel_budget
+from rennet.base.spans import read_span
 from rennet.images import fingerprints
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -41,8 +46,10 @@ def inventory(tmp_path_factory):
 def decoded(monkeypatch):
     calls, in_helper = [], fingerprints.in_helper
 
-    def spy(work, inputs, *arguments):
-        return in_helper(work, (calls.append(data) or data for data in inputs), *arguments)
+    def spy(work, inputs, *arguments, **options):
+        inputs = list(inputs)
+        calls.extend(map(read_span, inputs) if work is fingerprints.measure_spans else inputs)
+        return in_helper(work, inputs, *arguments, **options)
 
     monkeypatch.setattr(fingerprints, "in_helper", spy)
     return calls
@@ -93,6 +100,37 @@ def test_values_from_another_pillow_are_not_mixed_in(inventory, decoded, monkeyp
     assert len(decoded) == 6
 
 
+@pytest.mark.parametrize("change", ["none", "touched", "rewritten", "deleted"])
+def test_a_file_that_a_helper_reads_itself_is_still_checked(tmp_path, monkeypatch, change):
+    monkeypatch.setattr(opening, "COARSEST_CLOCK", -1)  # So a new file counts as settled.
+    data = encode(picture(0, (64, 48)), comment="old")
+    path = write_files(tmp_path / "in", {"a b/c d.jpg": data}) / "a b/c d.jpg"
+    with open_archive(tmp_path / "in") as archive:
+        [file] = listed_files(archive, list_archive(archive)).values()
+        assert read_span(file.span()) == data
+        time.sleep(0.02)  # A tick of the file system's clock.
+        if change == "touched":
+            path.touch()
+        if change == "rewritten":
+            before = path.stat()
+            path.write_bytes(data.replace(b"old", b"new"))
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if change == "deleted":
+            path.unlink()
+        if change in ("none", "touched"):
+            assert fingerprints.fingerprint_files([file], True)["width"].to_list() == [64]
+        else:
+            with pytest.raises(RennetError, match="changed during the run"):
+                fingerprints.fingerprint_files([file], True)
+
+
+def test_the_stamp_of_a_file_that_was_just_written_is_not_trusted(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "COARSEST_CLOCK", 600)
+    with open_archive(write_files(tmp_path / "in", {"a/b.jpg": b"new"})) as archive:
+        [file] = listed_files(archive, list_archive(archive)).values()
+    assert file.span() is None
+
+
 FAULTY_DECODER = """
 import ctypes, os
 print("A greeting", end="", flush=True)
@@ -113,7 +151,8 @@ JpegImageFile.load = load
 
 def test_a_decoder_that_crashes_or_hangs_costs_only_its_file(inventory, tmp_path, monkeypatch):
     files = tinted_files(4)
-    files |= {f"green/01 {f}.jpg": encode(picture(9), comment=f) for f in ("crash", "hang")}
+    for fault in ("crash", "hang", "none"):  # A plain JPEG would not pass through that `load`.
+        files[f"green/01 {fault}.jpg"] = encode(picture(9), comment=fault, progressive=True)
     write_files(tmp_path, {"sitecustomize.py": FAULTY_DECODER.encode()})
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path))
@@ -154,9 +193,10 @@ def test_a_run_that_is_suspended_for_long_drops_no_file(inventory, empty_cache, 
     monkeypatch.setattr(helper_processes, "BYTES_PER_CALL", 1)
     first = inventory(tinted_files(1))
     shutil.rmtree(empty_cache)
-    [helper] = helper_processes.IDLE
-    helper.process.send_signal(signal.SIGSTOP)
-    threading.Timer(1.5, helper.process.kill).start()  # As it ends itself on waking.
+    assert helper_processes.IDLE
+    for helper in helper_processes.IDLE:
+        helper.process.send_signal(signal.SIGSTOP)
+        threading.Timer(1.5, helper.process.kill).start()  # As it ends itself on waking.
     assert inventory(tinted_files(1)) == first
 
 

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rennet.base.errors import RennetError, first_line
 from rennet.base.limits import MOST_BYTES, MOST_DEPTH, MOST_EXPANSION, TOO_MANY_BYTES
@@ -28,11 +28,11 @@ LOOP = "a link to a folder that holds it"
 TOO_DEEP = f"it lies more than {MOST_DEPTH} folders deep"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One file. `stamp` changes whenever its bytes may have; `problem` is why it can't be read.
 
-    `md5` is set if it is already known, as it is for a member of a tar.
+    `md5` is set if it is already known, as it is for a member of a tar. A file is `settled` if it
+    lies in a folder on disk, and was written so long ago that another write must change its stamp.
     """
 
     path: str
@@ -40,10 +40,11 @@ class Entry:
     stamp: str = ""
     problem: str | None = None
     md5: str | None = None
+    settled: bool = False
 
 
-def file_entry(path: str, size: int, stamp: str) -> Entry:
-    return Entry(path, size, stamp, TOO_MANY_BYTES if size > MOST_BYTES else None)
+def file_entry(path: str, size: int, stamp: str, settled: bool = False) -> Entry:
+    return Entry(path, size, stamp, TOO_MANY_BYTES if size > MOST_BYTES else None, None, settled)
 
 
 def problem_of(error: BaseException) -> str:

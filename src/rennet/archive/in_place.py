@@ -1,5 +1,6 @@
 """Reading the images of a folder or zip directly, for commands that need no project."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from rennet.archive.manifests.columns import LABEL_NAMES
 from rennet.archive.opening import Archive, open_archive
 from rennet.base.errors import RennetError, some
 from rennet.base.progress import note
+from rennet.base.spans import pack_span
 from rennet.base.spelling import label_key
 from rennet.curation.tables import column_key
 from rennet.images.fingerprints import fingerprint_files
@@ -31,6 +33,14 @@ class Listed(CheckedFile):
     path: str
     size: int
     md5: str
+    # Only a file that is `settled` in a folder on disk has this: its stamp when it was listed.
+    stamp: str | None = None
+
+    def span(self) -> bytes | None:
+        if self.stamp is None:
+            return None
+        path = os.path.abspath(f"{self.archive.location}/{self.path}")  # noqa: PTH100 - quicker
+        return pack_span(path, 0, self.size, self.md5, self.stamp)
 
     def _unchecked_blocks(self) -> Iterator[bytes]:
         try:
@@ -63,8 +73,11 @@ class Folder:
 def listed_files(archive: Archive, listing: pl.DataFrame) -> dict[str, Listed]:
     """The files of `listing` that can be opened, by MD5."""
     rows = listing.drop_nulls("md5").select("path", "path_bytes", "size", "md5").iter_rows()
+    loose = archive.containers.loose() if archive.containers else []
+    stamps = {entry.path: entry.stamp for entry in loose if entry.settled}
     return {
-        md5: Listed(archive, exact_path(path, exact), size, md5) for path, exact, size, md5 in rows
+        md5: Listed(archive, exact_path(path, exact), size, md5, stamps.get(path))
+        for path, exact, size, md5 in rows
     }
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from rennet.archive.entries import READ_ERRORS, Entry, problem_of
 from rennet.archive.opening import Archive
 from rennet.base.errors import RennetError
-from rennet.base.workers import thread_map
+from rennet.base.workers import batched, thread_map
 from rennet.project.cache import Unstored, cached
 from rennet.project.checked_files import Md5Stream, read_blocks
 
@@ -35,27 +35,27 @@ def list_archive(archive: Archive) -> pl.DataFrame:
         )
     openable = {f"{e.path!a} {e.size} {e.stamp}": e for e in entries if not (e.problem or e.md5)}
     recipe = {"archive": ascii(archive.location.resolve())}
-    hash_all = partial(thread_map, partial(_md5_of, archive), at_once=32)
+    hash_all = partial(thread_map, partial(_md5_of, archive), at_once=64)
     values = cached("listing", recipe, openable, hash_all, "Listing files")
-    by_path = {entry.path: value for entry, value in zip(openable.values(), values, strict=True)}
+    read = dict(zip((entry.path for entry in openable.values()), values, strict=True))
+    del openable
 
-    rows = []
-    for entry in entries:
-        value = by_path.get(entry.path, b"")
-        md5, problem = value.hex() or entry.md5, entry.problem
-        if isinstance(value, Unstored):
-            md5, problem = None, value.decode()
-        text = printable_path(entry.path)
+    def row(entry: Entry) -> tuple[str, int, str | None, str | None, bytes | None]:
+        value, text = read.get(entry.path, b""), printable_path(entry.path)
         escaped = None if text == entry.path else os.fsencode(entry.path)
-        rows.append((text, entry.size, md5, problem, escaped))
-    return pl.DataFrame(rows, schema=LISTING, orient="row").sort("path")
+        if isinstance(value, Unstored):
+            return text, entry.size, None, value.decode(), escaped
+        return text, entry.size, value.hex() or entry.md5, entry.problem, escaped
+
+    parts = batched(map(row, entries), 50_000)  # A table takes far less memory than its tuples.
+    return pl.concat(pl.DataFrame(rows, LISTING, orient="row") for rows in parts).sort("path")
 
 
 def _md5_of(archive: Archive, entry: Entry) -> bytes:
     """The file's MD5, or the reason why it can't be read, which is not cached."""
     try:
         with archive.open(entry.path) as file:
-            return bytes.fromhex(Md5Stream(read_blocks(file)).hexdigest())
+            return bytes.fromhex(Md5Stream(read_blocks(file, entry.size)).hexdigest())
     except READ_ERRORS as error:
         return Unstored(problem_of(error).encode(errors="backslashreplace"))
 
@@ -68,7 +68,7 @@ def garbled_folders(listing: pl.DataFrame) -> list[str]:
 
 def printable_path(path: str) -> str:
     """The path with a backslash escape for each byte that is not UTF-8."""
-    return os.fsencode(path).decode(errors="backslashreplace")
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
 def exact_path(path: str, path_bytes: bytes | None) -> str:

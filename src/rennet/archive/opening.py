@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,10 +18,13 @@ from rennet.archive.unzipping import Member
 from rennet.archive.zips import list_zip
 from rennet.base.errors import RennetError
 from rennet.base.limits import MOST_DEPTH
+from rennet.base.spans import stamp_of
 from rennet.project.locations import Location, Url
 
 # Whether to list the file or enter the folder with this path. A folder's ends in a slash.
 Wanted = Callable[[str], bool]
+# The seconds within which two writes may get the same time. That is FAT's.
+COARSEST_CLOCK = 2
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,11 @@ def _on_disk(location: Path, wanted: Wanted | None) -> Archive:
             "Ask its owner for that, or give a copy that you can read.",
         )
     if location.is_dir():
+        folder = str(location)
         return Archive(
             location,
-            entries=lambda: _walk(str(location), "", {os.path.realpath(location)}, wanted),
-            open=lambda path: (location / path).open("rb"),
+            entries=lambda: _walk(folder, "", {os.path.realpath(location)}, wanted),
+            open=lambda path: open(f"{folder}/{path}", "rb"),  # noqa: PTH123 - it is quicker
         )
     return Archive(
         location,
@@ -96,9 +101,8 @@ def _unzipped(file: IO[bytes], location: Location) -> Archive:
     )
 
 
-def _entry(path: str, status: os.stat_result) -> Entry:
-    # ctime also catches a replacement that keeps the size and the mtime.
-    return file_entry(path, status.st_size, f"{status.st_mtime_ns}/{status.st_ctime_ns}")
+def _entry(path: str, status: os.stat_result, settled: bool = False) -> Entry:
+    return file_entry(path, status.st_size, stamp_of(status), settled)
 
 
 def _walk(folder: str, prefix: str, above: set[str], wanted: Wanted | None) -> Iterator[Entry]:
@@ -109,6 +113,7 @@ def _walk(folder: str, prefix: str, above: set[str], wanted: Wanted | None) -> I
     """
     with os.scandir(folder) as scan:
         children = list(scan)
+    long_ago = time.time() - COARSEST_CLOCK
     for child in children:
         path = prefix + child.name
         if wanted and not wanted(path + "/" * child.is_dir()):
@@ -116,7 +121,7 @@ def _walk(folder: str, prefix: str, above: set[str], wanted: Wanted | None) -> I
         try:
             status = os.stat(child.path)  # noqa: PTH116 - a Path per file would double the time
             if stat.S_ISREG(status.st_mode):
-                yield _entry(path, status)
+                yield _entry(path, status, max(status.st_ctime, status.st_mtime) < long_ago)
             elif not stat.S_ISDIR(status.st_mode):
                 yield Entry(path, problem="not a regular file")
             elif (real := os.path.realpath(child.path)) in above:

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from rennet.base.errors import RennetError
+from rennet.base.spans import pack_span
 from rennet.project.checked_files import CheckedFile
 from rennet.project.formats import read_parquet, require
 
@@ -21,6 +22,9 @@ class Stored(CheckedFile):
     offset: int
     size: int
     md5: str
+
+    def span(self) -> bytes:
+        return pack_span(str(self.shard), self.offset, self.size, self.md5)
 
     def _unchecked_blocks(self) -> Iterator[bytes]:
         with require(self.shard).open("rb") as file:
@@ -45,7 +49,7 @@ class Snapshot:
     def __init__(self, folder: Path) -> None:
         self.index = read_parquet(folder / INDEX_NAME)
         self._held = self.index.drop_nulls("md5")
-        self._shards = {name: folder / name for name in self._held["shard"].unique()}
+        self._shards = {name: folder.absolute() / name for name in self._held["shard"].unique()}
 
     def by_content(self, md5s: Iterable[str]) -> list[Stored]:
         """The files with these MD5s, in this order."""

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from importlib import import_module
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from rennet.base import pixel_budget
 from rennet.base.errors import RennetError, first_line
@@ -37,6 +37,7 @@ START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as helper; h
 READY = b"The helper is ready.\n"
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 
+T = TypeVar("T")
 Message = tuple[Any, list[bytes]]
 
 
@@ -48,15 +49,19 @@ class Stopped:
 
 
 def in_helper(
-    work: Callable[..., bytes], inputs: Iterable[bytes], *arguments: object
+    work: Callable[..., bytes | list[bytes]],
+    inputs: Iterable[bytes],
+    *arguments: object,
+    together: bool = False,
 ) -> Iterator[bytes | Stopped]:
     """Yield `work(data, *arguments)` for each input, computed in a helper process.
 
     `work` must be a module-level function, and `arguments` must be JSON values. Several threads may
-    call this at once, and each is served by a helper of its own.
+    call this at once, and each is served by a helper of its own. With `together`, `work` takes a
+    list of inputs, and returns a list.
     """
-    call = [work.__module__, work.__name__, arguments, PATIENCE]
-    for batch in _batches(inputs):
+    call = [work.__module__, work.__name__, arguments, together, PATIENCE]
+    for batch in calls_of(inputs, len):
         if isinstance(results := _any_helper().run(call, batch), list):
             yield from results
             continue
@@ -67,13 +72,14 @@ def in_helper(
             yield alone[0] if isinstance(alone, list) else alone
 
 
-def _batches(inputs: Iterable[bytes]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
-    for data in inputs:
-        batch.append(data)
-        if sum(map(len, batch)) >= BYTES_PER_CALL:
+def calls_of(items: Iterable[T], size_of: Callable[[T], int]) -> Iterator[list[T]]:
+    """Yield lists of items that are about `BYTES_PER_CALL` in size."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        if (size := size + size_of(item)) >= BYTES_PER_CALL:
             yield batch
-            batch = []
+            batch, size = [], 0
     if batch:
         yield batch
 
@@ -164,11 +170,12 @@ def serve() -> None:
 
     pixel_budget.holding = reserve_in_parent
     while message := _receive(sys.stdin.buffer):
-        (module, name, arguments, patience), parts = message
+        (module, name, arguments, together, patience), parts = message
         try:
             work = getattr(import_module(module), name)
             faulthandler.dump_traceback_later(patience, exit=True)  # It works without the GIL.
-            problem, parts[:] = None, [work(data, *arguments) for data in parts]
+            done = work(parts, *arguments) if together else [work(p, *arguments) for p in parts]
+            problem, parts[:] = None, done
         except MemoryError:
             raise
         except RennetError as error:

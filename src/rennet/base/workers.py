@@ -9,7 +9,6 @@ from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
-import joblib
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -37,6 +36,8 @@ LOCAL = Workers()
 
 def core_count() -> int:
     """The cores that this process may use, which in a container is fewer than the machine has."""
+    import joblib
+
     return int(joblib.cpu_count())
 
 

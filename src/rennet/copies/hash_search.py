@@ -1,22 +1,18 @@
 """The paper's copy rule: join pictures whose perceptual hashes differ by only a few bits.
 
-The search is exact multi-index hashing. The dHash is cut into bands, only rows that agree on a
-whole band are compared, and near rows are joined by union-find as they are found.
+The search is exact multi-index hashing. The dHash is cut into bands, and only rows that agree on a
+whole band are compared. It is plain NumPy, since Numba takes longer to start than this to finish.
 """
 
-import numba
 import numpy as np
 
 from rennet.base.arrays import Hashes, Ints
 from rennet.base.errors import RennetError
 from rennet.base.workers import thread_map
-from rennet.numerics.bits import popcount
-from rennet.numerics.components import union
+from rennet.numerics.components import component_roots
 
 # Multiplying by this odd number mixes all of a key's bits into its highest ones.
 MIX = np.uint64(0x9E3779B97F4A7C15)
-# Rows are first sorted into 2^8 partitions, so that each fits a core's cache.
-PARTITION_BITS = 8
 
 
 def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
@@ -29,6 +25,21 @@ def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
     >>> group_hashes(hashes, hashes).tolist()
     [0, 1, 0, 0]
     """
+    roots = _group_roots(dhash, ahash, radius)
+    ids: Ints = np.cumsum(roots == np.arange(len(roots)))[roots] - 1
+    return ids
+
+
+def hash_pairs(dhash: Hashes, ahash: Hashes, radius: int) -> Ints:
+    """Pair the first row of each hash group with each of its other rows.
+
+    That connects the same groups as all near pairs would, with at most one pair per row.
+    """
+    return _to_roots(_group_roots(dhash, ahash, radius))
+
+
+def _group_roots(dhash: Hashes, ahash: Hashes, radius: int) -> Ints:
+    """For each row, the first row of its group."""
     dhash, ahash = _checked(dhash, "dhash"), _checked(ahash, "ahash")
     if len(dhash) != len(ahash):
         raise RennetError(
@@ -39,31 +50,20 @@ def group_hashes(dhash: Hashes, ahash: Hashes, radius: int = 2) -> Ints:
         raise RennetError(f"radius is {radius}.", "Give a number of bits from 0 to 63.")
 
     # Rows with equal hashes are collapsed first, or many identical files would take quadratic time.
-    bits = len(dhash).bit_length() + 1
-    parent = _first_equal(dhash, ahash, bits)
-    rows = np.flatnonzero(parent == np.arange(len(parent), dtype=parent.dtype)).astype(np.int32)
-    distinct = dhash[rows]
+    order, same_bin = _sort_into_bins(dhash * MIX ^ ahash)
+    before, after = order[same_bin], order[same_bin + 1]
+    equal = (dhash[before] == dhash[after]) & (ahash[before] == ahash[after])
+    distinct = np.delete(np.arange(len(dhash)), after[equal])
+    hashes = dhash[distinct], ahash[distinct]
 
     # `radius` differing bits can't touch all of `radius + 1` bands, so one band matches exactly.
     # A band takes every n-th bit, because a plain background empties whole rows of a hash.
     def near_in(band: int) -> Ints:
         mask = np.uint64(sum(1 << bit for bit in range(band, 64, radius + 1)))
-        return _join_near(rows, distinct, ahash, mask, radius, max(1, bits - PARTITION_BITS))
+        return distinct[_near_pairs(*hashes, mask, radius)]
 
-    for joined in thread_map(near_in, range(radius + 1)):
-        _merge_forest(parent, joined)
-    return _component_ids(parent)
-
-
-def hash_pairs(dhash: Hashes, ahash: Hashes, radius: int) -> Ints:
-    """Pair the first row of each hash group with each of its other rows.
-
-    That connects the same groups as all near pairs would, with at most one pair per row.
-    """
-    ids = group_hashes(dhash, ahash, radius)
-    pairs = np.stack([np.unique(ids, return_index=True)[1][ids], np.arange(len(ids))], axis=1)
-    without_self_pairs: Ints = pairs[pairs[:, 0] != pairs[:, 1]]
-    return without_self_pairs
+    pairs = [np.column_stack([before, after])[equal], *thread_map(near_in, range(radius + 1))]
+    return component_roots(len(dhash), np.concatenate(pairs))
 
 
 def _checked(hashes: Hashes, name: str) -> Hashes:
@@ -76,91 +76,35 @@ def _checked(hashes: Hashes, name: str) -> Hashes:
     return np.ascontiguousarray(array, dtype=np.uint64)
 
 
-@numba.njit(cache=True)
-def _merge_forest(parent: Ints, joined: Ints) -> None:
-    """Add to the union-find forest `parent` every connection in the forest `joined`."""
-    for row in range(len(parent)):
-        if joined[row] != row:
-            union(parent, row, joined[row])
+def _near_pairs(dhash: Hashes, ahash: Hashes, mask: np.uint64, radius: int) -> Ints:
+    """Pairs that connect the rows which agree on the band `mask` and are within `radius`.
 
-
-@numba.njit(cache=True)
-def _first_equal(dhash: Hashes, ahash: Hashes, bits: int) -> Ints:
-    """For each row, the first row with the same two hashes.
-
-    It uses a hash table of 2^bits slots, with linear probing.
+    Once sorted, each row is compared with the one `gap` places on, for as long as they share a bin.
     """
-    table, first = np.full(1 << bits, -1, np.int32), np.empty(len(dhash), np.int32)
-    for row in range(len(dhash)):
-        at = np.int64((dhash[row] * MIX ^ ahash[row]) * MIX >> np.uint64(64 - bits))
-        while table[at] >= 0:
-            if dhash[table[at]] == dhash[row] and ahash[table[at]] == ahash[row]:
-                break
-            at = (at + 1) & (len(table) - 1)
-        else:
-            table[at] = row
-        first[row] = table[at]
-    return first
+    order, at = _sort_into_bins(dhash & mask)
+    dhash, found, held, gap = dhash[order], [np.empty((0, 2), np.int64)], 0, 1
+    while len(at):
+        near = at[np.bitwise_count(dhash[at] ^ dhash[gap:][at]) <= radius]
+        a, b = order[near], order[near + gap]
+        found.append(np.column_stack([a, b])[np.bitwise_count(ahash[a] ^ ahash[b]) <= radius])
+        held += len(found[-1])
+        if held > len(order):  # A crowd of near hashes has quadratically many pairs.
+            found, held = [_to_roots(component_roots(len(order), np.concatenate(found)))], 0
+        at, gap = at[:-1][np.diff(at) == 1], gap + 1
+    return np.concatenate(found)
 
 
-@numba.njit(cache=True, nogil=True)
-def _join_near(
-    rows: Ints, hashes: Hashes, ahash: Hashes, mask: np.uint64, radius: int, bits: int
-) -> Ints:
-    """Join the `rows` that agree on one band and are within `radius`, and return the forest.
+def _sort_into_bins(keys: Hashes) -> tuple[Ints, Ints]:
+    """An order in which equal keys share a bin, and the places in it whose bin has a next row.
 
-    `hashes` are their dHashes, and `mask` selects the band. Rows are sorted by the band into
-    partitions, and each partition into 2^bits small bins. Only rows in one bin are compared.
+    A bin may hold other keys too. Sorting words that end in their row is faster than `argsort`.
     """
-    parent = np.arange(len(ahash), dtype=np.int32)
-    rows, hashes, bounds = _sort_into_bins(rows, hashes, mask, 0, PARTITION_BITS)
-    for partition in range(len(bounds) - 1):
-        span = slice(bounds[partition], bounds[partition + 1])
-        order, binned, starts = _sort_into_bins(
-            rows[span], hashes[span], mask, PARTITION_BITS, bits
-        )
-        for i in range(len(order)):
-            for j in range(starts[_bin(binned[i], mask, PARTITION_BITS, bits)], i):
-                if popcount(binned[i] ^ binned[j]) > radius:
-                    continue
-                if popcount(ahash[order[i]] ^ ahash[order[j]]) <= radius:
-                    union(parent, order[i], order[j])
-    return parent
+    row_bits = np.uint64((1 << len(keys).bit_length()) - 1)
+    words = np.sort(keys * MIX & ~row_bits | np.arange(len(keys), dtype=np.uint64))
+    return (words & row_bits).view(np.int64), np.flatnonzero(words[1:] ^ words[:-1] <= row_bits)
 
 
-@numba.njit(cache=True)
-def _bin(value: np.uint64, mask: np.uint64, skipped: int, bits: int) -> int:
-    """Hash the band of `value` to a bin: skip the top `skipped` bits, and take the next `bits`."""
-    return int(np.int64((value & mask) * MIX << np.uint64(skipped) >> np.uint64(64 - bits)))
-
-
-@numba.njit(cache=True)
-def _sort_into_bins(
-    rows: Ints, hashes: Hashes, mask: np.uint64, skipped: int, bits: int
-) -> tuple[Ints, Hashes, Ints]:
-    """Counting sort by `_bin`. Returns the sorted rows and hashes, and each bin's start."""
-    starts = np.zeros((1 << bits) + 1, np.int32)
-    for value in hashes:
-        starts[_bin(value, mask, skipped, bits) + 1] += 1
-    for at in range(1, len(starts)):
-        starts[at] += starts[at - 1]
-    order, binned, free = np.empty_like(rows), np.empty_like(hashes), starts.copy()
-    for i in range(len(rows)):
-        at = _bin(hashes[i], mask, skipped, bits)
-        order[free[at]], binned[free[at]] = rows[i], hashes[i]
-        free[at] += 1
-    return order, binned, starts
-
-
-@numba.njit(cache=True)
-def _component_ids(parent: Ints) -> Ints:
-    """Number the components from 0, by their first rows. No parent is above its row."""
-    ids = np.empty(len(parent), dtype=np.int64)
-    count = 0
-    for row in range(len(parent)):
-        if parent[row] == row:
-            ids[row] = count
-            count += 1
-        else:
-            ids[row] = ids[parent[row]]
-    return ids
+def _to_roots(roots: Ints) -> Ints:
+    """A pair for each row that is not its own root: the root, and the row."""
+    rows = np.flatnonzero(roots != np.arange(len(roots)))
+    return np.column_stack([roots[rows], rows])

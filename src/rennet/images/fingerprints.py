@@ -8,12 +8,12 @@ from itertools import chain
 import imagehash
 import polars as pl
 
-from rennet.base.helper_processes import Stopped, in_helper
+from rennet.base.helper_processes import Stopped, calls_of, in_helper
 from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, batched
 from rennet.images.checks import SCORES
-from rennet.images.measuring import measure, refusal
+from rennet.images.measuring import measure, measure_spans, refusal
 from rennet.images.reading import READER, File
 from rennet.project.cache import Unstored, cached
 from rennet.project.code_digests import code_digest
@@ -34,6 +34,8 @@ FINGERPRINTS = pl.Schema(
 # resized copies of real photographs are found as often as with full decoding. At 64, one in fifty
 # more is missed.
 REDUCED_SIDE = 128
+# Even the smallest file takes as long as this many bytes of JPEG, so a task has at most 128.
+BYTES_PER_FILE = 1 << 15
 TRY_AGAIN = "If memory was short, run again: in a project, with `dvc repro --force fingerprint`."
 
 
@@ -45,9 +47,10 @@ def fingerprint_files(
 
     def measure_all(missing: list[File]) -> Iterator[bytes]:
         work = partial(_measure, at_least=at_least, quality=quality)
-        return chain.from_iterable(workers.map(work, batched(workers.reach(missing), 32), 16))
+        tasks = calls_of(workers.reach(missing), lambda file: file.size + BYTES_PER_FILE)
+        return chain.from_iterable(workers.map(work, tasks, 8))
 
-    recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least, "hasher": 2}
+    recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least, "hasher": 3}
     # Adding or editing a check changes the digest, so stale scores are never read.
     recipe |= {"quality": code_digest("rennet.images.checks") if quality else None}
     distinct = {file.md5: file for file in files}
@@ -55,15 +58,32 @@ def fingerprint_files(
     if stopped := sum(isinstance(value, Unstored) for value in values):
         note(f"Files left out because their decoder crashed or hung: {stopped:,}. {TRY_AGAIN}")
     schema = FINGERPRINTS | dict.fromkeys(SCORES if quality else [], pl.Float64())
-    table = pl.DataFrame([json.loads(value) for value in values], schema=schema)
+    parts = (json.loads(b"[%b]" % b",".join(part)) for part in batched(values, 10_000))
+    table = pl.concat(
+        [pl.DataFrame(rows, schema=schema) for rows in chain([[]], parts)], rechunk=True
+    )
     return table.insert_column(0, pl.Series("md5", list(distinct), dtype=pl.String))
 
 
 def _measure(files: list[File], at_least: int | None, quality: bool) -> list[bytes]:
-    inputs = (file.read_bytes() if file.size <= MOST_BYTES else b"" for file in files)
-    values: list[bytes] = []
-    for file, value in zip(files, in_helper(measure, inputs, at_least, quality), strict=True):
-        if isinstance(value, Stopped):
-            value = Unstored(refusal("damaged_image", f"its decoder {value.how}"))
-        values.append(value if file.size <= MOST_BYTES else refusal("too_large", TOO_MANY_BYTES))
-    return values
+    """Measure files in a helper, which reads them itself where it can.
+
+    The others are read here, so that a file which has changed or gone raises its own error.
+    """
+    values: dict[str, bytes | Stopped] = {
+        file.md5: refusal("too_large", TOO_MANY_BYTES) for file in files if file.size > MOST_BYTES
+    }
+    spans = {file.md5: span for file in files if file.md5 not in values and (span := file.span())}
+    measured = in_helper(measure_spans, spans.values(), at_least, quality, together=True)
+    values |= zip(spans, measured, strict=True)
+    rest = [file for file in files if not values.get(file.md5)]
+    inputs = (file.read_bytes() for file in rest)
+    measured = in_helper(measure, inputs, at_least, quality, together=True)
+    values |= zip((file.md5 for file in rest), measured, strict=True)
+    return [_as_row(values[file.md5]) for file in files]
+
+
+def _as_row(value: bytes | Stopped) -> bytes:
+    if isinstance(value, Stopped):
+        return Unstored(refusal("damaged_image", f"its decoder {value.how}"))
+    return value

@@ -18,6 +18,7 @@ from rennet.images.cut_off_jpegs import ends_early, repair_ending, without_paddi
 from rennet.images.flattening import LARGE, STRIP, flatten, flatten_large, white_level
 from rennet.images.jpeg_scans import JPEG_START, for_grey
 from rennet.images.pillow import open_header, plugins_for, raised_limits
+from rennet.images.plain_jpegs import decode_plain, plain_size
 
 # Part of the cache key of every result that comes from pixels. Raise `revision` with any change to
 # decoding that alters them.
@@ -57,6 +58,8 @@ class File(Source, Protocol):
 
     @property
     def md5(self) -> str: ...
+
+    def span(self) -> bytes | None: ...
 
 
 class UnreadableImageError(Exception):
@@ -163,12 +166,14 @@ def image_format(start: bytes) -> str | None:
 
 
 def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
+    if at_least and (picture := _decode_plain_jpeg(data, at_least, mode)):
+        return picture
     image = open_header(data)
     width, height = image.size
     pixels, scale = width * height, 1
     # Other formats are not drafted: HEIF would give its thumbnail, and leave the picture unread.
     if at_least and isinstance(image, JpegImageFile) and _can_draft(image):
-        scale = _reduction(image, at_least)
+        scale = _reduction(image.size, at_least)
         if mode == "L" and (lighter := for_grey(data, image, scale == 8)) is not data:
             image = open_header(lighter)
         image.draft(mode, (at_least, at_least))
@@ -182,7 +187,7 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
         if image.width * image.height <= LARGE:
             image = flatten(image, mode, white_level(image))
         else:
-            further = _reduction(image, at_least) if at_least and scale == 1 else 1
+            further = _reduction(image.size, at_least) if at_least and scale == 1 else 1
             image, scale = flatten_large(image, mode, further), scale * further
         if orientation in UPRIGHT:
             image = image.transpose(UPRIGHT[orientation])
@@ -194,6 +199,17 @@ def _decode(data: bytes, at_least: int | None, mode: str) -> Picture:
     left = image.width - across if orientation in (2, 3, 6, 7) else 0
     top = image.height - down if orientation in (3, 4, 7, 8) else 0
     return Picture(image, width, height, box=(left, top, left + across, top + down))
+
+
+def _decode_plain_jpeg(data: bytes, at_least: int, mode: str) -> Picture | None:
+    """What `_decode` gives, but sooner. None if the short cut does not apply."""
+    size = plain_size(data) if data.startswith(JPEG_START) else None
+    if size is None or size[0] * size[1] > STRIP:
+        return None
+    scale = _reduction(size, at_least)
+    if (image := decode_plain(data, size, mode, scale)) is None:
+        return None
+    return Picture(image, *size, box=(0, 0, size[0] / scale, size[1] / scale))
 
 
 def _orientation(image: Image.Image) -> int:
@@ -218,9 +234,9 @@ def _can_draft(image: JpegImageFile) -> bool:
     return divide and bool(image.quantization)
 
 
-def _reduction(image: Image.Image, at_least: int) -> int:
-    """The factor by which Pillow's `draft` would shrink the image: 1, 2, 4 or 8."""
-    return next((scale for scale in (8, 4, 2) if min(image.size) >= scale * at_least), 1)
+def _reduction(size: tuple[int, int], at_least: int) -> int:
+    """The factor by which Pillow's `draft` would shrink an image: 1, 2, 4 or 8."""
+    return next((scale for scale in (8, 4, 2) if min(size) >= scale * at_least), 1)
 
 
 def _decode_jpeg(data: bytes, at_least: int | None, mode: str) -> Picture:

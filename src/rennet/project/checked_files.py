@@ -13,11 +13,15 @@ from pathlib import Path
 from typing import IO
 
 from rennet.base.errors import RennetError
+from rennet.base.spans import pack_span
+
+BLOCK = 1 << 20
 
 
-def read_blocks(file: IO[bytes]) -> Iterator[bytes]:
-    """The rest of an open file, a megabyte at a time."""
-    while block := file.read(1 << 20):
+def read_blocks(file: IO[bytes], expected: int = BLOCK) -> Iterator[bytes]:
+    """The rest of an open file, in blocks. A small one is read sooner if its size is `expected`."""
+    size = min(BLOCK, expected + 4096)
+    while block := file.read(size):
         yield block
 
 
@@ -56,6 +60,10 @@ class CheckedFile(ABC):
         if stream.hexdigest() != self.md5:
             raise self._mismatch()
 
+    def span(self) -> bytes | None:
+        """Where a helper process on this machine can read the bytes itself, if it can."""
+        return None
+
     @abstractmethod
     def _unchecked_blocks(self) -> Iterator[bytes]:
         """Read the bytes from where they lie."""
@@ -79,6 +87,9 @@ class LocalFile(CheckedFile):
         with path.open("rb") as file:
             md5 = Md5Stream(read_blocks(file)).hexdigest()
             return LocalFile(path, file.tell(), md5)
+
+    def span(self) -> bytes:
+        return pack_span(str(self.path.absolute()), 0, self.size, self.md5)
 
     def _unchecked_blocks(self) -> Iterator[bytes]:
         yield self.path.read_bytes()

@@ -78,6 +78,10 @@ class Containers:
         found = self._found = self._find()
         return iter(found.loose + found.inside)
 
+    def loose(self) -> list[Entry]:
+        """The files that lie in no container, as they were last listed."""
+        return self._current().loose
+
     def paths(self) -> set[str]:
         """The paths that `read_all` gives."""
         own = set(self._streamed())
