@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from rennet.base.progress import working
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -13,6 +15,7 @@ def cache_usage() -> "pl.DataFrame":
     return cache_pruning.cache_usage()
 
 
+@working("Pruning the cache")
 def prune_cache(*, older_than: float) -> int:
     """Delete the cached results that were not used for `older_than` days, or all of them for 0.
 

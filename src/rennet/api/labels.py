@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rennet.api.arguments import StrPath
+from rennet.base.progress import working
 
 if TYPE_CHECKING:
     import polars as pl
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from rennet.gain.decomposition import Decomposition
 
 
+@working("Analysing the gain")
 def decompose(
     probs: Any,
     labels: Any,
@@ -53,6 +55,7 @@ def decompose(
     )
 
 
+@working("Merging labels")
 def canonicalize(
     names: StrPath | Iterable[str],
     catalog: StrPath | None = None,

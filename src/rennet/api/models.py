@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rennet.api.arguments import StrPath, as_paths
+from rennet.base.progress import working
 
 if TYPE_CHECKING:
     import polars as pl
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from rennet.deploying.findings import ExportedModel
 
 
+@working("Predicting")
 def predict(
     paths: StrPath | Iterable[StrPath],
     *,
@@ -37,6 +39,7 @@ def predict(
     )
 
 
+@working("Exporting the model")
 def export_model(
     directory: StrPath,
     *,

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rennet.api.arguments import StrPath
+from rennet.base.progress import working
 
 if TYPE_CHECKING:
     pass
 
 
+@working("Making the project")
 def init(
     directory: StrPath,
     archive: StrPath,
@@ -52,6 +54,7 @@ def init(
     create_project(Path(directory), locate(archive), preset, merges, catalog, manifest)
 
 
+@working("Restoring the archive")
 def restore(directory: StrPath, *, project: StrPath = ".") -> int:
     """Write the project's snapshot back as files into a new `directory`, and return their count."""
     from rennet.archive.manifests.storing import restore_manifest
@@ -63,6 +66,7 @@ def restore(directory: StrPath, *, project: StrPath = ".") -> int:
     return unpack(Snapshot(found / SNAPSHOT), target) + restore_manifest(found, target)
 
 
+@working("Upgrading")
 def upgrade(project: StrPath = ".") -> list[str]:
     """Bring a project's pipeline up to this version's, and return the files that changed."""
     from rennet.project.paths import Project
@@ -71,6 +75,7 @@ def upgrade(project: StrPath = ".") -> list[str]:
     return upgrade_project(Project.find(Path(project)))
 
 
+@working("Pinning the split")
 def pin(project: StrPath = ".", *, extend: bool = False) -> int:
     """Write the last run's split to `curation/split.csv`, and return how many images it holds.
 
@@ -83,6 +88,7 @@ def pin(project: StrPath = ".", *, extend: bool = False) -> int:
     return pin_split(Project.find(Path(project)), extend)
 
 
+@working("Exporting")
 def export(
     directory: StrPath,
     format: str = "imagefolder",
@@ -105,6 +111,7 @@ def export(
     return export_dataset(found, Path(directory), format, labels, cleansed, true_labels)
 
 
+@working("Looking up the file")
 def explain(file: StrPath, *, project: StrPath = ".") -> str:
     """What became of a file, and why. `file` is its path in the archive, or on disk."""
     from rennet.project.paths import Project

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rennet.api.arguments import StrPath
+from rennet.base.progress import note, working
 
 if TYPE_CHECKING:
     import polars as pl
 
 
+@working("Searching")
 def search(
     text: str | None = None,
     *,
@@ -25,7 +27,6 @@ def search(
     are searched too. Test images, and those that share a scene with one, need `with_test`.
     """
     from rennet.base.errors import RennetError
-    from rennet.base.progress import note
     from rennet.project.paths import LEDGER, Project
     from rennet.review.run import reviewable
     from rennet.searching.index import FeatureIndex, best_matches

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rennet.api.arguments import StrPath
+from rennet.base.progress import working
 
 if TYPE_CHECKING:
     from rennet.versions.comparison import Diff
@@ -35,7 +36,8 @@ def diff(
     found = Project.find(Path(project))
     if out is not None:
         require_free(Path(out), found)
-    changes = compare_versions(found, old, new)
+    with working("Comparing the versions"):
+        changes = compare_versions(found, old, new)
     if out is not None:
         write_users_table(Path(out), changes.images)
     if verbose:

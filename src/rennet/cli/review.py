@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from rennet.base.progress import working
+
 app = typer.Typer()
 
 
@@ -17,10 +19,6 @@ def review(
     show: Annotated[bool, typer.Option("--open/--no-open", help="Open a browser.")] = True,
 ) -> None:
     """Decide on images, labels, copies and merges, by keyboard, in a local page."""
-    from rennet.project.paths import Project
-    from rennet.review.server import serve
-    from rennet.review.session import Session
-    from rennet.sample.bundle import sample_filter_labels
 
     def ready(address: str) -> None:
         print(f"Review at {address}\nEach decision is saved at once. Ctrl-C stops.", flush=True)
@@ -28,5 +26,12 @@ def review(
             # A browser in a terminal would wait for a server that has not begun to answer.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-    project = Project.find(Path.cwd())
-    serve(Session(project, sample_filter_labels(project)), port, ready)
+    with working("Opening the project"):
+        from rennet.project.paths import Project
+        from rennet.review.server import serve
+        from rennet.review.session import Session
+        from rennet.sample.bundle import sample_filter_labels
+
+        project = Project.find(Path.cwd())
+        session = Session(project, sample_filter_labels(project))
+    serve(session, port, ready)
