@@ -48,6 +48,7 @@ def own_environment(tmp_path_factory):
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("COLUMNS", "120")
+        patch.setenv("RENNET_PROGRESS_AFTER", "inf")  # Or a slow machine would add to the output.
         patch.delenv("DVC_ROOT", raising=False)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Each stage would compile Rennet.
         yield
