@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rennet.api.arguments import StrPath, as_paths
+from rennet.base.progress import working
 
 if TYPE_CHECKING:
     import polars as pl
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from rennet.images.reading import Source
 
 
+@working("Checking")
 def check(
     path: StrPath,
     *,
@@ -63,6 +65,7 @@ def check(
     return table
 
 
+@working("Embedding")
 def embed(
     paths: Iterable[StrPath], *, model: str = "ViT-B-32-quickgelu", pretrained: str = "openai"
 ) -> "Floats":
@@ -83,6 +86,7 @@ def embed(
     return features[[row_of[file.md5] for file in files]].astype("float32")
 
 
+@working("Finding copies")
 def find_duplicates(
     path: StrPath, *, method: str = "verified", keep_to: StrPath | None = None, link: bool = False
 ) -> "pl.DataFrame":
@@ -116,6 +120,7 @@ def find_duplicates(
     return table
 
 
+@working("Finding leaks")
 def find_leaks(
     train: StrPath,
     test: StrPath,
@@ -157,6 +162,7 @@ def _clip(files: "Mapping[str, Source]") -> "Floats":
     return embed_images(files, Embed())
 
 
+@working("Grouping hashes")
 def group_hashes(dhash: "Hashes", ahash: "Hashes", radius: int = 2) -> "Ints":
     """Join rows whose dHash and aHash each differ by at most `radius` bits, transitively.
 
