@@ -19,9 +19,10 @@ from rennet.encoders.backbones import (
 from rennet.encoders.device import Device
 from rennet.encoders.engine import ImageSide
 from rennet.encoders.families import Encoder, Tower
-from rennet.encoders.portable.models import portable_model, weights_file
+from rennet.encoders.portable.models import Dinov2, portable_model, weights_file
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
 from rennet.encoders.views import Inputs, plain_pixels
+from rennet.images.helper_tasks import square
 from rennet.project.cache import file_digest
 
 
@@ -59,11 +60,15 @@ class BackboneEncoder(Encoder):
                 features: Tensor = network(normalise(pixels))
             return features
 
+        if isinstance(model := portable_model(self.name), Dinov2):  # It is decoded as on a CPU.
+            return ImageSide(model.side, square, model.square_arguments, encode)
         return ImageSide(self.inputs.size, plain_pixels, (asdict(self.inputs),), encode)
 
     def load_tower(self) -> Tower:
         network, _ = _build(self.name)
         self.weights.require_same(_digest(self.name, network), self.name)
+        if isinstance(model := portable_model(self.name), Dinov2):
+            return Tower(network.eval(), self.inputs, model.square_arguments[0], in_one_step=True)
         return Tower(network.eval(), self.inputs, self.inputs.resized)
 
 

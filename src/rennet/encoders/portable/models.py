@@ -1,6 +1,6 @@
 """The models that run without torch: where their weights are, and how they see an image."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,6 @@ from rennet.encoders.engine import ImageSide, TextSide
 from rennet.encoders.portable.checkpoints import Checkpoint, clip_images, clip_text, dinov2_images
 from rennet.encoders.portable.graph import image_network, text_network
 from rennet.encoders.stored_weights import EncoderName, Preparation, downloading
-from rennet.encoders.views import Inputs, plain_pixels
 from rennet.images.helper_tasks import square
 
 
@@ -49,11 +48,16 @@ class Dinov2:
 
     repository, filename = "timm/vit_small_patch14_dinov2.lvd142m", "model.safetensors"
     width, patch, preparation = 384, 14, None
+    mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+    @property
+    def square_arguments(self) -> tuple[int, int, bool, str]:
+        """For `square`. Coarser decoding costs 0.001 of cosine on photographs of 512 pixels."""
+        return 2 * self.side, self.side, False, "bicubic"
 
     def images(self, stored: Checkpoint, exact: bool) -> ImageSide[NDArray[Any]]:
-        how = Inputs(self.side, 1, "bicubic", (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-        network = image_network(*dinov2_images(stored, self.side, how.mean, how.std), exact)
-        return ImageSide(self.side, plain_pixels, (asdict(how),), network)
+        network = image_network(*dinov2_images(stored, self.side, self.mean, self.std), exact)
+        return ImageSide(self.side, square, self.square_arguments, network)
 
 
 Model = Clip | Dinov2
