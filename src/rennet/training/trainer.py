@@ -37,7 +37,7 @@ class Trainer:
         self.network = network
         self.device = device
         self.parts = {"train": 1, "predict": 1}
-        if device.x86:
+        if device.where.type == "cpu" and torch.cpu.get_capabilities().get("avx2"):
             speed_up_depthwise(network)
         norms = [m for m in network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
         # A fitted head suits the features that the stored statistics give, so those are kept.
