@@ -1,6 +1,6 @@
 """What `running` needs of a runtime. `portable.engine` and `torch_engine` implement it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +68,7 @@ class Found(Protocol):
     def has_text(self) -> bool: ...
 
 
-class Engine(Protocol):
+class Engine(Hashable, Protocol):
     """An encoder and how it will be run. It is not yet loaded, so it is cheap to send to a node."""
 
     @property

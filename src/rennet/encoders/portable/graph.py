@@ -150,7 +150,7 @@ class _Graph:
 
 @cache
 def _hadamard() -> Floats:
-    matrix = np.ones((1, 1))
+    matrix = np.ones((1, 1), np.float32)
     while len(matrix) < MIXED:
-        matrix = np.kron(matrix, [[1, 1], [1, -1]])
-    return (matrix / MIXED**0.5).astype(np.float32)
+        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
+    return np.asarray(matrix / MIXED**0.5, np.float32)

@@ -20,7 +20,7 @@ def clip_tokenizer(longest: int) -> Callable[[list[str]], list[NDArray[np.int64]
     """A function from texts to their ids, from the start token to the end token, unpadded."""
     file = Path(str(distribution("open_clip_torch").locate_file(VOCABULARY)))
     lines = gzip.decompress(file.read_bytes()).decode().split("\n")[1 : MERGES + 1]
-    merges = [tuple(line.split()) for line in lines]
+    merges = [(first, second) for first, second in map(str.split, lines)]
     letters = sorted(pre_tokenizers.ByteLevel.alphabet())
     pieces = [*letters, *(letter + WORD_END for letter in letters), *map("".join, merges)]
     ids = {piece: number for number, piece in enumerate(pieces)}
