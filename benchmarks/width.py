@@ -30,7 +30,8 @@ from comparing import command
 from rennet.cli import app
 from timing import empty_cache
 
-# These run in the project. Each run may write to ../out, which is then deleted.
+PINS = Path("curation/split.csv")
+# These run in the project. What one writes to ../out or to the pins is then undone.
 COMMANDS = {
     "--help": "",
     "init": "../out/project --archive ../archive",
@@ -101,6 +102,7 @@ def watch(words):
     """Run a command, or a server until it is ready. Return its seconds, and its longest silence."""
     screen, terminal = pty.openpty()
     Path("../out").mkdir()
+    pins = PINS.read_bytes() if PINS.exists() else None
     shown, times = b"", [time.perf_counter()]
     with subprocess.Popen(words, stdout=terminal, stderr=terminal) as process:
         os.close(terminal)
@@ -117,7 +119,8 @@ def watch(words):
     leak = "leaks" in words and process.returncode == 1
     assert serving or leak or process.returncode == 0, shown.decode(errors="replace")
     shutil.rmtree("../out")
-    Path("curation/split.csv").unlink(missing_ok=True)
+    if pins is not None:
+        PINS.write_bytes(pins)
     return times[-1] - times[0], max(np.diff(times))
 
 
