@@ -6,8 +6,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from helpers import encode, picture
-from rennet.copies.alignment import RATIO, _match
 from rennet.copies.compare import compare
+from rennet.copies.matching import RATIO, match
+from rennet.copies.outlines import OUTLINE, may_be_related
 from rennet.copies.sketch import Sketch, make_sketch
 from scenery import EDITS, collage, frame_of, framed, on_white, photograph, watermarked, with_text
 
@@ -18,7 +19,9 @@ def sketch(image, quality=88):
 
 
 def kind(a, b, scenes=True):
-    found = compare(sketch(a), sketch(b, 75), scenes)
+    pair = sketch(a), sketch(b, 75)
+    found = compare(*pair, scenes)
+    assert not found or may_be_related(*(np.frombuffer(one.outline, OUTLINE) for one in pair))
     return found and found.kind
 
 
@@ -110,4 +113,4 @@ def test_matching_agrees_with_brute_force():
     best, second = np.sort(distances, axis=1)[:, :2].T
     passing = np.flatnonzero(best < RATIO * second)
     winner = {distances[i].argmin(): i for i in sorted(passing, key=lambda i: (-best[i], -i))}
-    assert len(winner) > 30 and {j: i for i, j in _match(a, b)} == winner
+    assert len(winner) > 30 and {j: i for i, j in match(a, b)} == winner

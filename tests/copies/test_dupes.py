@@ -65,17 +65,17 @@ def test_a_folder_with_few_images_or_none_works(tmp_path, names, method):
     assert table["keep"].to_list() == [name.endswith("jpg") for name in names]
 
 
-def test_a_plain_script_needs_no_main_guard_and_hash_needs_no_torch(tmp_path, empty_cache):
+def test_a_plain_script_needs_no_main_guard_and_no_model_is_loaded(tmp_path, empty_cache):
     write_files(tmp_path / "scrape", FILES)
     (tmp_path / "script.py").write_text(
         "import multiprocessing, sys, rennet\n"
         "multiprocessing.set_start_method('spawn')\n"
         "for method in ('hash', 'verified'):\n"
         "    kept = rennet.find_duplicates('scrape', method=method)['keep'].sum()\n"
-        "    print(method, kept, 'torch' in sys.modules)\n"
+        "    print(method, kept, bool({'torch', 'onnxruntime'} & set(sys.modules)))\n"
     )
     output = run(tmp_path, sys.executable, "script.py").splitlines()
-    assert output.count("hash 6 False") == output.count("verified 5 True") == 1
+    assert output.count("hash 6 False") == output.count("verified 5 False") == 1
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from helpers import encode, write_files
 from rennet import RennetError
 from rennet.archive.in_place import open_folder
 from rennet.config import Group
-from rennet.copies import comparison_cache, sketch_cache, verified_search
+from rennet.copies import candidates, comparison_cache, search_cache, similar, sketch_cache
 from rennet.copies.groups import name_groups
 from rennet.copies.search import link_images, search_leaks
 from rennet.images import reading
@@ -54,7 +54,8 @@ def test_bursts_that_fill_their_own_lists_of_neighbours_still_find_each_other(
     tmp_path, monkeypatch
 ):
     frames = {f"{label}/{i}": frame_of(0, f"{label}{i}") for label in "abc" for i in range(6)}
-    monkeypatch.setattr(verified_search, "NEIGHBOURS", 1)
+    monkeypatch.setattr(similar, "NEIGHBOURS", 1)
+    monkeypatch.setattr(candidates, "VOTED", 1)
     images, _ = search(tmp_path, frames | {f"{label}/other": photograph(label) for label in "ab"})
     assert sets(images, "scene") == {frozenset(frames)}
 
@@ -141,6 +142,7 @@ def test_only_new_files_are_sketched_unless_a_library_changed(tmp_path, monkeypa
     for library in ("opencv", "pillow"):
         drawn.clear()
         monkeypatch.setitem(sketch_cache.RECIPE, library, "another version")
+        monkeypatch.setitem(search_cache.RECIPE, library, "another version")
         search(tmp_path)
         assert len(drawn) == len(MIXED) + 1
 

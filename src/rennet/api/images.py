@@ -99,8 +99,6 @@ def find_duplicates(
     `keep_to` is a new or empty folder, which gets a copy of each kept file, or with `link` a
     symbolic link to it.
     """
-    import polars as pl
-
     from rennet.archive.in_place import open_folder
     from rennet.base.errors import RennetError
     from rennet.copies.search import link_images, search_params
@@ -113,8 +111,8 @@ def find_duplicates(
         raise RennetError("There is no folder to put the links in.", "Name one with --keep-to.")
     target = None if keep_to is None else checked_target(source, os.fspath(keep_to))
     with open_folder(source) as folder:
-        images = folder.images.with_columns(label=pl.lit(None, pl.String))  # So, no scenes.
-        table = duplicates_table(folder.files, link_images(images, folder.sources, _clip, params))
+        links = link_images(folder.images, folder.sources, None, params)
+        table = duplicates_table(folder.files, links)
         if target and table["keep"].any():
             write_kept(source, folder, table.filter("keep")["path"], target, link)
     return table

@@ -56,7 +56,8 @@ def find_leaks(
     """
     held_out = images.filter(pl.col("fate").is_in(["val", "test"]))
     train = images.filter(fate="train")
-    leaks = search_leaks(held_out, train, sources, embed, Group(), workers_of(params.cluster))
+    workers = workers_of(params.cluster)
+    leaks = search_leaks(held_out, train, sources, embed, Group(), workers, within=images)
     return leaks.join(held_out.select("fate", test_path="path"), on="test_path").sort("test_path")
 
 

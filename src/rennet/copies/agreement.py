@@ -49,7 +49,7 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
 
     `to_outer` is the 3 × 3 affine map from the pixels of `inner` to those of `outer`.
     """
-    height, width = inner.grey.shape
+    height, width = inner.shape
     grid = (width // BLOCK, height // BLOCK)
 
     def warped(pixels: Any, border: int = cv2.BORDER_REPLICATE) -> Any:
@@ -64,7 +64,7 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
     greys = inner.grey.astype(np.float32), warped(outer.grey.astype(np.float32))
     box = [2 * int(max(COARSE, 2.5 * FINE * unit)) + 1] * 2
     a, b = (cv2.GaussianBlur(grey, (0, 0), FINE * unit) - cv2.blur(grey, box) for grey in greys)
-    inside = warped(np.ones(outer.grey.shape, np.float32), cv2.BORDER_CONSTANT)
+    inside = warped(np.ones(outer.shape, np.float32), cv2.BORDER_CONSTANT)
     b *= inside
     aa, bb, ab, shared = by_block(a * a), by_block(b * b), by_block(a * b), by_block(inside) > 0.5
     correlation = ab / np.sqrt(aa * bb + 1e-3)
@@ -75,12 +75,12 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
         return float(weights[correlation >= least].sum() / (weights.sum() + 1e-6))
 
     middle = shared * np.outer(*(np.hanning(side + 2)[1:-1] ** 2 for side in shared.shape))
-    standing_out = [np.abs(level - _median(level)) for level in map(by_block, greys)]
+    standing_out = [np.abs(level - median(level)) for level in map(by_block, greys)]
     subjects = [
         share(weight * middle * salience**2)
         for weight, salience in zip(clear, standing_out, strict=True)
     ]
-    contrast = min(map(_median, standing_out))
+    contrast = min(map(median, standing_out))
     tints = cv2.absdiff(by_block(inner.colours), by_block(warped(outer.colours))).max(axis=2)
     return Agreement(
         share(has_detail),
@@ -93,7 +93,8 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
     )
 
 
-def _median(values: Floats) -> float:
+def median(values: Floats) -> float:
+    """The upper median. On a few hundred values, this is ten times as fast as NumPy's."""
     return float(np.sort(values, axis=None)[values.size // 2])
 
 
@@ -101,9 +102,9 @@ def overlap(a: Sketch, b: Sketch, to_b: Floats) -> tuple[float, float]:
     """The share of `a` that `b` covers, and of `b` that `a` covers. `to_b` maps `a` to `b`."""
 
     def corners(sketch: Sketch) -> Floats:
-        height, width = sketch.grey.shape
+        height, width = sketch.shape
         return np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
 
     moved = (corners(a) @ to_b[:2, :2].T + to_b[:2, 2]).astype(np.float32)
     area = max(0.0, cv2.intersectConvexConvex(moved, corners(b))[0])
-    return min(1.0, area / cv2.contourArea(moved)), min(1.0, area / b.grey.size)
+    return min(1.0, area / cv2.contourArea(moved)), min(1.0, area / b.pixels)

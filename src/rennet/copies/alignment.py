@@ -4,15 +4,12 @@ from dataclasses import dataclass
 from itertools import product
 
 import cv2
-import numba
 import numpy as np
 
-from rennet.base.arrays import Floats, Hashes, Ints
+from rennet.base.arrays import Floats, Hashes
+from rennet.copies.matching import coherent, match
 from rennet.copies.sketch import Sketch
-from rennet.numerics.bits import popcount
 
-# Lowe's ratio test: a match counts if its distance is below this share of the second best's.
-RATIO = 0.85
 # Three matches fit any affine map, and chance rarely adds two more.
 LEAST_INLIERS = 5
 PIXELS_OFF = 2.0  # RANSAC's tolerance.
@@ -49,7 +46,9 @@ def align(a: Sketch, b: Sketch) -> Alignment | None:
 
 
 def _fit(places: Floats, codes: Hashes, b: Sketch, mirrored: bool) -> Alignment | None:
-    points_a, points_b = _coherent(places, b.places, _match(codes, b.codes))
+    in_a, in_b = match(codes, b.codes).T
+    kept = coherent(places[in_a], b.places[in_b])
+    points_a, points_b = places[in_a[kept], :2], b.places[in_b[kept], :2]
     if len(points_a) < LEAST_INLIERS:
         return None
     matrix, is_inlier = cv2.estimateAffine2D(
@@ -87,67 +86,3 @@ def square_maps(a: Sketch, b: Sketch) -> list[Floats]:
     return [
         np.linalg.inv(b.to_unit(margins)) @ turn @ a.to_unit(margins) for margins in (False, True)
     ]
-
-
-@numba.njit(cache=True, nogil=True)
-def _match(first: Hashes, second: Hashes) -> Ints:
-    """Match descriptors by Hamming distance, and return the (i, j) that pass the ratio test.
-
-    Each j keeps only its nearest i. A distance and an index are packed into one integer, as
-    `distance << 16 | index`, so that `min` finds both.
-    """
-    words = np.ascontiguousarray(second.T)  # So that the inner loop runs on vector registers.
-    taken = np.full(len(second), 1 << 30, np.int32)
-    keys = np.empty(len(second), np.int32)
-    for i in range(len(first) if len(second) > 1 else 0):
-        w, x, y, z = first[i, 0], first[i, 1], first[i, 2], first[i, 3]
-        for j in range(len(second)):
-            distance = popcount(w ^ words[0, j]) + popcount(x ^ words[1, j])
-            distance += popcount(y ^ words[2, j]) + popcount(z ^ words[3, j])
-            keys[j] = distance << 16 | j
-        best = next_best = np.int32(1 << 30)
-        for j in range(len(second)):
-            best = min(best, keys[j])
-        keys[best & 0xFFFF] = 1 << 30
-        for j in range(len(second)):
-            next_best = min(next_best, keys[j])
-        if best >> 16 < RATIO * (next_best >> 16):
-            taken[best & 0xFFFF] = min(taken[best & 0xFFFF], best >> 16 << 16 | i)
-    rows = np.flatnonzero(taken < 1 << 30)
-    return np.stack(((taken[rows] & 0xFFFF).astype(np.int64), rows), axis=1)
-
-
-@numba.njit(cache=True, nogil=True)
-def _coherent(first: Floats, second: Floats, pairs: Ints) -> tuple[Floats, Floats]:
-    """Keep the largest set of matches that agree in rotation, scale and shift.
-
-    Each match implies such a transform, from its keypoints' positions, sizes and angles. Up to 40
-    matches are tried as the model. Returns the positions of the kept matches in each sketch.
-    """
-    count = len(pairs)
-    points_a, points_b = np.empty(count, np.complex64), np.empty(count, np.complex64)
-    rotation_and_scale = np.empty(count, np.complex64)
-    for k in range(count):
-        p, q = first[pairs[k, 0]], second[pairs[k, 1]]
-        points_a[k], points_b[k] = complex(p[0], p[1]), complex(q[0], q[1])
-        rotation_and_scale[k] = q[2] / p[2] * np.exp(1j * (q[3] - p[3]))
-
-    def square(z: complex) -> float:
-        return z.real * z.real + z.imag * z.imag
-
-    best = np.zeros(count, np.bool_)
-    follows = np.empty(count, np.bool_)
-    for k in range(0, count, 1 + count // 40):
-        for m in range(count):
-            step = rotation_and_scale[k] * (points_a[m] - points_a[k])
-            follows[m] = square(rotation_and_scale[m] - rotation_and_scale[k]) < 0.25 * square(
-                rotation_and_scale[k]
-            ) and (square(points_b[m] - points_b[k] - step) < 16 + 0.1 * square(step))
-        if follows.sum() > best.sum():
-            best[:] = follows
-
-    # SIFT reports a point twice if it has two strong directions. Count it once.
-    for k in range(count):
-        for m in range(k):
-            best[k] &= not (best[m] and square(points_b[m] - points_b[k]) < 1)
-    return first[pairs[best, 0], :2].copy(), second[pairs[best, 1], :2].copy()

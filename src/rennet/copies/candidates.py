@@ -1,74 +1,62 @@
 """Choose the candidate pairs: the pictures that are alike enough to be worth comparing."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from rennet.base.arrays import Bools, Floats, Hashes, Ints
+from rennet.base.arrays import Bools, Hashes, Ints
 from rennet.copies.compare import Evidence
 from rennet.copies.hash_search import hash_pairs
+from rennet.copies.outlines import Outlines, alike_in_layout
 from rennet.copies.sketch import Sketch
+from rennet.copies.voting import voted_pairs
 from rennet.numerics.neighbours import nearest
 
 # The evidence for each linked pair of rows (a, b), with a < b. Its map runs from a to b.
 Links = dict[tuple[int, int], Evidence]
+
+# How many candidates each picture takes by the votes of its keypoints, and by its layout.
+VOTED, ALIKE = 5, 10
 
 
 @dataclass(frozen=True)
 class SearchIndex:
     """What the search knows about the distinct pictures, with one row for each.
 
-    `features` are whitened embeddings, and `layouts` come from the sketches. `sketches` loads the
-    sketches of any rows. `compare` takes pairs from `new_pairs`, and returns those that are linked.
-    `labels` only add candidates: a pair is compared in the same way whether or not it shares one.
+    `sketches` loads the sketches of any rows. `compare` takes pairs from `new_pairs`, and returns
+    those that are linked. `similar` are the pairs from `similar_pairs`, if there are features.
     """
 
-    features: Floats
-    layouts: Floats
+    outlines: Outlines
     dhash: Hashes
     ahash: Hashes
-    labels: Sequence[frozenset[str]]
+    similar: Ints
     sketches: Callable[[list[int]], list[Sketch]]
     compare: Callable[[Ints], Links]
 
     def __len__(self) -> int:
-        return len(self.features)
+        return len(self.outlines)
 
     def hash_pairs(self, rows: Ints, radius: int) -> Ints:
         """The pairs among `rows` that the hash rule joins."""
         return rows[hash_pairs(self.dhash[rows], self.ahash[rows], radius)]
 
-    def near_pairs(self, queries: Ints, among: Ints, count: int) -> Ints:
-        """Pair each of `queries` with its nearest neighbours in `among`.
+    def keypoint_pairs(self, rows: Ints, sets: Ints) -> Ints:
+        """The pairs among `rows` that share keypoints, and whose rows differ in `sets`."""
+        return voted_pairs(self.outlines, rows, sets[rows], VOTED)
 
-        It takes `count` neighbours by features, `count` more within each of its labels, and a third
-        as many by layout. Layouts find the rotated and recoloured copies that features rank low.
+    def layout_pairs(self, queries: Ints, among: Ints) -> Ints:
+        """Pair each of `queries` with those in `among` that have much the same broad shapes.
+
+        That finds the copies of pictures that are too smooth to have keypoints.
         """
-        searches = [
-            (self.features, queries, among, count),
-            (self.layouts, queries, among, 1 + count // 3),
-        ]
-        among_by_label = self._by_label(among)
-        for label, rows in self._by_label(queries).items():
-            if label in among_by_label:
-                searches.append((self.features, rows, among_by_label[label], count))
-        pairs = []
-        for vectors, rows, others, wanted in searches:
-            neighbours = nearest(
-                vectors[rows], vectors[others], wanted + 1
-            )  # One may be the query.
-            query, rank = np.nonzero(neighbours >= 0)
-            pairs.append(np.stack([rows[query], others[neighbours[query, rank]]], axis=1))
+        asking, asked = (self.outlines["layout"][rows] for rows in (queries, among))
+        pairs = [np.empty((0, 2), np.int64)]
+        for column in nearest(asking, asked, ALIKE + 1).T:  # One may be the query.
+            alike = (column >= 0) & alike_in_layout(asking, asked[column])
+            pairs.append(np.stack([queries[alike], among[column[alike]]], axis=1))
         return np.concatenate(pairs)
-
-    def _by_label(self, rows: Ints) -> dict[str, Ints]:
-        members = defaultdict(list)
-        for row in rows.tolist():
-            for label in self.labels[row]:
-                members[label].append(row)
-        return {label: np.array(label_rows) for label, label_rows in members.items()}
 
 
 def new_pairs(pairs: Ints, old: Ints | None = None) -> Ints:

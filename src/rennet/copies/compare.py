@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from rennet.base.arrays import Bools, Floats
-from rennet.copies.agreement import Agreement, agree, overlap
+from rennet.copies.agreement import Agreement, agree, median, overlap
 from rennet.copies.alignment import Alignment, align, square_maps
+from rennet.copies.outlines import alike_in_layout
 from rennet.copies.sketch import Sketch
 
 # `compare` never returns "refused": `cut_chains` gives that kind to the links that it cuts.
@@ -42,8 +43,6 @@ FEW_INLIERS, LITTLE_DETAIL, SMALL_AREA = 12, 0.5, 0.15
 SAME_TINT = 24
 # A picture with less detail than this is blank, and its colours must agree far more closely.
 BLANK_DETAIL, BLANK_TINT = 0.1, 3
-# The least cosine between two layouts at which an alignment without keypoints is tried.
-LIKE_LAYOUT = 0.85
 
 # A scene needs this many matches, spread over this share of both pictures. Matches on one printed
 # label or logo seldom spread so far.
@@ -76,7 +75,7 @@ def compare(a: Sketch, b: Sketch, scenes: bool) -> Evidence | None:
     fit = align(a, b)
     if fit and (evidence := _as_copy(a, b, fit.affine, fit.inliers)):
         return evidence
-    if a.layout @ b.layout >= LIKE_LAYOUT:
+    if alike_in_layout(a.layout, b.layout):
         for affine in square_maps(a, b):
             if evidence := _as_copy(a, b, affine, 0):
                 return evidence
@@ -100,8 +99,10 @@ def _as_copy(a: Sketch, b: Sketch, affine: Floats, inliers: int) -> Evidence | N
         agreement = agree(*view)
         if _is_same_photograph(a, b, agreement, inliers, straight):
             whole = agreement.whole if agreement.detail >= BLANK_DETAIL else 1.0
-            kind: Kind = "copy" if min(cover) * _margin_factor(*view[:2]) >= LEAST_COVER else "part"
-            return Evidence(kind, inliers, whole, cover, affine)
+            large = (
+                min(cover) >= LEAST_COVER or min(cover) * _margin_factor(*view[:2]) >= LEAST_COVER
+            )
+            return Evidence("copy" if large else "part", inliers, whole, cover, affine)
     return None
 
 
@@ -129,8 +130,7 @@ def _is_same_photograph(
         return False
     if (small or featureless) and np.quantile(agreement.tints, 0.75) > SAME_TINT:
         return False
-    # A featureless picture needs less agreement points_a, since it passed the checks of size and
-    # colour.
+    # A featureless picture needs less agreement, since it passed the checks of size and colour.
     well_aligned = straight and (
         inliers >= FEW_INLIERS or agreement.whole >= (MOST if featureless else NEARLY_ALL)
     )
@@ -169,7 +169,7 @@ def _as_scene(a: Sketch, b: Sketch, fit: Alignment) -> Evidence | None:
 
     def spread(kept: slice | Bools) -> tuple[float, float]:
         share_a, share_b = (
-            cv2.contourArea(cv2.convexHull(places[kept])) / sketch.grey.size * sketch.area
+            cv2.contourArea(cv2.convexHull(places[kept])) / sketch.pixels * sketch.area
             for places, sketch in ((fit.points_a, a), (fit.points_b, b))
         )
         return share_a, share_b
@@ -203,7 +203,7 @@ def _is_overlay(fit: Alignment) -> bool:
     for along_a, along_b in zip(fit.points_a.T, fit.points_b.T, strict=True):
         order, half = np.argsort(along_a), len(along_a) // 2
         low, high = order[:half], order[-half:]
-        scale = np.median((along_b[high] - along_b[low]) / (along_a[high] - along_a[low] + 1e-3))
+        scale = median((along_b[high] - along_b[low]) / (along_a[high] - along_a[low] + 1e-3))
         shifts = along_b - scale * along_a
-        fits &= np.abs(shifts - np.median(shifts)) < 1
+        fits &= np.abs(shifts - median(shifts)) < 1
     return bool(fits.mean() >= 0.5)

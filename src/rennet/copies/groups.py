@@ -27,9 +27,9 @@ LINKS_SCHEMA = pl.Schema(
 
 
 def distinct_pictures(images: pl.DataFrame) -> pl.DataFrame:
-    """One row per MD5, best first, with its hashes, its first `path` and all its `labels`."""
+    """One row per MD5, best first, with its hashes and its first `path`."""
     by_content = best_first(images).group_by("md5", maintain_order=True)
-    return by_content.agg(pl.first("path", "dhash", "ahash"), labels=pl.col("label").drop_nulls())
+    return by_content.agg(pl.first("path", "dhash", "ahash"))
 
 
 def hash_links(pictures: pl.DataFrame, radius: int) -> pl.DataFrame:

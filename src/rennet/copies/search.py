@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
+from rennet.base.arrays import Floats
 from rennet.base.errors import RennetError
 from rennet.base.workers import LOCAL, Workers
 from rennet.config import Group
@@ -27,20 +28,36 @@ def search_params(method: str) -> Group:
 def link_images(
     images: pl.DataFrame,
     sources: Mapping[str, Source],
-    embed: Embedder,
+    embed: Embedder | None,
     params: Group,
     workers: Workers = LOCAL,
 ) -> pl.DataFrame:
-    """Find the links between `images`, with their evidence. `sources` has the files by MD5."""
+    """Find the links between `images`, with their evidence. `sources` has the files by MD5.
+
+    Copies need no features. Scenes do, and matter only to a split. So they are looked for only if
+    there is an `embed`, and some image has a label.
+    """
     pictures = distinct_pictures(images)
     if params.method == "hash" or len(pictures) < 2:
         return with_paths(hash_links(pictures, params.radius), pictures)
 
-    from rennet.copies.sketch_cache import build_index
-    from rennet.copies.verified_search import find_links, links_table  # OpenCV is slow to import.
+    from rennet.copies.search_cache import remembered, search_key  # OpenCV is slow to import.
 
-    links = find_links(build_index(pictures, sources, embed, workers), params.radius)
-    return with_paths(links_table(links, pictures["md5"]), pictures)
+    labelled = images["label"].is_not_null().any()
+    features = _features(pictures, sources, embed) if embed and labelled else None
+
+    def search() -> pl.DataFrame:
+        from rennet.copies.sketch_cache import build_index  # So is Numba.
+        from rennet.copies.verified_search import find_links, links_table
+
+        links = find_links(build_index(pictures, sources, features, workers), params.radius)
+        return links_table(links, pictures["md5"])
+
+    return with_paths(remembered(search_key(pictures, features, params.radius), search), pictures)
+
+
+def _features(pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder) -> Floats:
+    return embed({md5: sources[md5] for md5 in pictures["md5"]})
 
 
 def search_leaks(
@@ -50,9 +67,13 @@ def search_leaks(
     embed: Embedder,
     params: Group,
     workers: Workers = LOCAL,
+    within: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
-    """Find the images of `test` that are in `train`, have a copy there, or share a scene."""
-    pictures = distinct_pictures(pl.concat([train, test]))
+    """Find the images of `test` that are in `train`, have a copy there, or share a scene.
+
+    If `link_images` has searched a set that holds both, give it as `within` to reuse that work.
+    """
+    pictures = distinct_pictures(pl.concat([train, test]) if within is None else within)
     if params.method == "hash":
         groups = name_groups(pictures, hash_links(pictures, params.radius))
         first_in_train = groups.join(train, on="md5", how="semi").unique("group", keep="first")
@@ -65,6 +86,6 @@ def search_leaks(
     from rennet.copies.verified_search import find_links_between, links_table
 
     sides = (pictures["md5"].is_in(side["md5"].implode()) for side in (test, train))
-    index = build_index(pictures, sources, embed, workers)
+    index = build_index(pictures, sources, _features(pictures, sources, embed), workers)
     links = find_links_between(index, *map(np.flatnonzero, sides))
     return leaks_table(test, train, with_paths(links_table(links, pictures["md5"]), pictures))

@@ -4,9 +4,10 @@ A sketch is a thumbnail, its SIFT keypoints, and a short vector of its broad sha
 """
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from math import radians
 from typing import Any
 
 import cv2
@@ -15,16 +16,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rennet.base.arrays import Floats, Hashes
+from rennet.copies.keypoints import find_keypoints
+from rennet.copies.outlines import OUTLINE, make_outline
 
 # The cache key of sketches. Raise the number with any change that alters what a sketch holds.
-SKETCHER = {"sketch": 3, "opencv": cv2.__version__}
+SKETCHER = {"sketch": 4, "opencv": cv2.__version__}
 
-# The thumbnail has about SIDE² pixels. SIFT doubles its sides, and takes time in proportion to
-# area.
+# The thumbnail has about SIDE² pixels. Finding keypoints takes time in proportion to that.
 SIDE = 144
-KEYPOINTS = 300
-# A third of SIFT's usual threshold, since food and products are often smooth.
-LEAST_CONTRAST = 0.012
 # A row or column is plain margin if its greys span no more than this, which allows for noise.
 PLAIN_RANGE = 20
 # A layout uses this many DCT frequencies along each side. More would only describe captions and
@@ -37,7 +36,7 @@ FREQUENCY = np.hypot(*np.indices((DCT_SIDE, DCT_SIDE)))
 # A constant last entry of every layout, so that a flat picture still has a unit vector.
 FLAT = 100.0
 
-HEADER = struct.Struct(f"<4f3BfH{4 * DCT_SIDE**2}s")
+HEADER = struct.Struct(f"<{OUTLINE.itemsize}s4f3Bf3H")
 POINT = np.dtype([("place", "<f2", 4), ("code", "<u8", 4)])
 
 # How mirroring permutes a SIFT descriptor, which has 4 × 4 cells of 8 directions.
@@ -53,7 +52,8 @@ class Sketch:
     - `box`: the left, top, width and height of the part that is kept, as shares of the picture.
     - `margin`: the colour of the margins.
     - `zoom`: the factor by which that part was enlarged to make the thumbnail, or 1.
-    - `layout`: a unit vector of the broad shapes, for finding candidates.
+    - `shape`: the thumbnail's height and width.
+    - `outline`: the layout and the strongest keypoints, for finding candidates.
     - `places`: each keypoint's x, y, size and angle in the thumbnail.
     - `codes`: each keypoint's descriptor, in 256 bits.
     - `jpeg`: the thumbnail.
@@ -62,7 +62,8 @@ class Sketch:
     box: tuple[float, float, float, float]
     margin: tuple[int, int, int]
     zoom: float
-    layout: Floats
+    shape: tuple[int, int]
+    outline: bytes
     places: Floats
     codes: Hashes
     jpeg: bytes
@@ -84,6 +85,14 @@ class Sketch:
         return places, np.ascontiguousarray(codes).view(np.uint64)
 
     @property
+    def layout(self) -> Floats:
+        return np.asarray(np.frombuffer(self.outline, OUTLINE)[0]["layout"])
+
+    @property
+    def pixels(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
     def area(self) -> float:
         """The share of the picture that is not margin."""
         return self.box[2] * self.box[3]
@@ -91,23 +100,30 @@ class Sketch:
     def to_unit(self, margins: bool) -> Floats:
         """The 3 × 3 map from the thumbnail's pixels to a unit square, with or without margins."""
         left, top, width, height = self.box if margins else (0, 0, 1, 1)
-        across, down = width / self.grey.shape[1], height / self.grey.shape[0]
+        across, down = width / self.shape[1], height / self.shape[0]
         return np.array([[across, 0, left + across / 2], [0, down, top + down / 2], [0, 0, 1]])
 
     def to_bytes(self) -> bytes:
         points = np.empty(len(self.places), POINT)
         points["place"], points["code"] = self.places, self.codes
-        header = HEADER.pack(*self.box, *self.margin, self.zoom, len(points), self.layout.tobytes())
+        header = HEADER.pack(
+            self.outline, *self.box, *self.margin, self.zoom, *self.shape, len(points)
+        )
         return header + points.tobytes() + self.jpeg
 
     @staticmethod
     def from_bytes(data: bytes) -> "Sketch":
-        *header, zoom, count, layout = HEADER.unpack_from(data)
+        outline, *header, zoom, height, width, count = HEADER.unpack_from(data)
         points = np.frombuffer(data, POINT, count, HEADER.size)
         places, codes = points["place"].astype(np.float32), points["code"].copy()
         jpeg = data[HEADER.size + points.nbytes :]
         box, margin = tuple(header[:4]), tuple(header[4:])
-        return Sketch(box, margin, zoom, np.frombuffer(layout, np.float32), places, codes, jpeg)
+        return Sketch(box, margin, zoom, (height, width), outline, places, codes, jpeg)
+
+
+def outline_of(data: bytes) -> bytes:
+    """The outline in the bytes of a sketch."""
+    return data[: OUTLINE.itemsize]
 
 
 def make_sketch(image: Image.Image) -> Sketch:
@@ -122,20 +138,26 @@ def make_sketch(image: Image.Image) -> Sketch:
         inner, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     )
     grey = _grey(thumbnail)
-
-    sift = cv2.SIFT.create(KEYPOINTS, contrastThreshold=LEAST_CONTRAST, enable_precise_upscale=True)
-    keypoints, descriptors = sift.detectAndCompute(grey, None)
-    places = np.array([(*k.pt, k.size, radians(k.angle)) for k in keypoints], np.float32).reshape(
-        -1, 4
-    )
+    places, descriptors = find_keypoints(grey)
     _, jpeg = cv2.imencode(".jpg", thumbnail[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])
 
     down, across = pixels.shape[:2]
     box = (columns.start / across, rows.start / down, width / across, height / down)
     corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]]
     margin = tuple(np.median(corners, axis=0).astype(int).tolist())
-    codes = _as_bits(descriptors) if keypoints else np.empty((0, 4), np.uint64)
-    return Sketch(box, margin, max(1.0, scale), _layout(grey), places, codes, jpeg.tobytes())
+    outline, codes = make_outline(_layout(grey), places, descriptors), _as_bits(descriptors)
+    return Sketch(box, margin, max(1.0, scale), grey.shape, outline, places, codes, jpeg.tobytes())
+
+
+@contextmanager
+def one_opencv_thread() -> Iterator[None]:
+    """Turn OpenCV's own threads off. On thumbnails they only compete with ours."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(0)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def _grey(colours: NDArray[Any]) -> Pixels:
@@ -162,10 +184,14 @@ def _inside_margins(grey: Pixels) -> tuple[slice, slice]:
     """
     grey = np.asarray(cv2.medianBlur(grey, 3), np.uint8)  # Against JPEG's ringing.
     box = [slice(0, side) for side in grey.shape]
-    for axis in (0, 1) * 3:
-        busy = np.flatnonzero(np.ptp(grey[box[0], box[1]], axis=1 - axis) > PLAIN_RANGE)
-        if len(busy) and busy[-1] - busy[0] >= 4:
-            box[axis] = slice(box[axis].start + int(busy[0]), box[axis].start + int(busy[-1]) + 1)
+    for _ in range(3):
+        before = box.copy()
+        for axis, start in enumerate(part.start for part in before):
+            busy = np.flatnonzero(np.ptp(grey[box[0], box[1]], axis=1 - axis) > PLAIN_RANGE)
+            if len(busy) and busy[-1] - busy[0] >= 4:
+                box[axis] = slice(start + int(busy[0]), start + int(busy[-1]) + 1)
+        if box == before:
+            break
     return box[0], box[1]
 
 

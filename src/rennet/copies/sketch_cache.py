@@ -1,56 +1,88 @@
 """Build the search index. Sketches are cached by content, and loaded a batch at a time."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from rennet.base.workers import Workers
-from rennet.copies.candidates import SearchIndex
+from rennet.base.arrays import Bools, Floats, Ints
+from rennet.base.workers import Workers, batched
+from rennet.copies.candidates import Links, SearchIndex
 from rennet.copies.comparison_cache import compare_pairs
-from rennet.copies.sketch import SIDE, SKETCHER, Sketch, make_sketch
-from rennet.encoders.feature_table import Embedder
+from rennet.copies.outlines import OUTLINE, Outlines, may_be_related
+from rennet.copies.search_cache import remembered, search_key
+from rennet.copies.similar import similar_pairs
+from rennet.copies.sketch import SIDE, SKETCHER, Sketch, make_sketch, one_opencv_thread, outline_of
 from rennet.images.reading import READER, Source, open_image
-from rennet.numerics.neighbours import whiten
+from rennet.numerics.slicing import slices
 from rennet.project.cache import cached, fill_cache
 
-KIND, RECIPE, DOING = "sketches", READER | SKETCHER, "Finding keypoints"
+RECIPE, DOING = READER | SKETCHER, "Finding keypoints"
+FILES_AT_ONCE, PAIRS_AT_ONCE = 8, 512
 
 
+@one_opencv_thread()
 def build_index(
-    pictures: pl.DataFrame, sources: Mapping[str, Source], embed: Embedder, workers: Workers
+    pictures: pl.DataFrame, sources: Mapping[str, Source], features: Floats | None, workers: Workers
 ) -> SearchIndex:
-    """Embed and sketch every row of `pictures`, a table from `distinct_pictures`.
+    """Sketch every row of `pictures`, a table from `distinct_pictures`.
 
-    `sources` has the files by MD5. Scenes matter only to a split, so the index looks for them only
-    if some picture has a label.
+    `sources` has the files by MD5. The index looks for scenes only if there are `features`,
+    which have a row for each picture.
     """
     md5s = pictures["md5"].to_list()
-    labels = [frozenset(labels) for labels in pictures["labels"].to_list()]
-    files = {md5: sources[md5] for md5 in md5s}
-    features = whiten(embed(files))
+    scenes = features is not None
 
     def sketch_all(missing: list[Source]) -> Iterator[bytes]:
-        return workers.map(_sketch_bytes, workers.reach(missing), per_task=128)
+        batches = batched(workers.reach(missing), FILES_AT_ONCE)
+        return chain.from_iterable(workers.map(_sketch_files, batches, per_task=16))
+
+    def stored(wanted: list[str]) -> list[bytes]:
+        return cached("sketches", RECIPE, {md5: sources[md5] for md5 in wanted}, sketch_all, DOING)
 
     def load(rows: list[int]) -> list[Sketch]:
-        wanted = {md5s[row]: sources[md5s[row]] for row in rows}
-        return list(map(Sketch.from_bytes, cached(KIND, RECIPE, wanted, sketch_all, DOING)))
+        return list(map(Sketch.from_bytes, stored([md5s[row] for row in rows])))
 
-    fill_cache(KIND, RECIPE, files, sketch_all, DOING)
-    batches = np.array_split(np.arange(len(md5s)), 1 + len(md5s) // 1024)
-    return SearchIndex(
-        features=features,
-        layouts=np.array([sketch.layout for rows in batches for sketch in load(rows.tolist())]),
-        dhash=pictures["dhash"].to_numpy(),
-        ahash=pictures["ahash"].to_numpy(),
-        labels=labels,
-        sketches=load,
-        compare=partial(compare_pairs, md5s, load, workers, any(labels)),
-    )
+    def outline_all(missing: list[str]) -> Iterator[bytes]:
+        return (outline_of(data) for batch in batched(missing, 1024) for data in stored(batch))
+
+    fill_cache("sketches", RECIPE, {md5: sources[md5] for md5 in md5s}, sketch_all, DOING)
+    # Outlines are cached apart too, since they are a tenth as much to read.
+    outlines = np.empty(len(md5s), OUTLINE)
+    for rows in slices(len(md5s), 16_384):
+        keys = {md5: md5 for md5 in md5s[rows]}
+        values = cached("outlines", RECIPE, keys, outline_all, "Reading keypoints")
+        outlines[rows] = np.frombuffer(b"".join(values), OUTLINE)
+
+    def screen(pairs: Ints) -> Ints:
+        batches = slices(len(pairs), PAIRS_AT_ONCE)
+        ends = ((outlines[pairs[rows, 0]], outlines[pairs[rows, 1]]) for rows in batches)
+        return pairs[np.concatenate([np.empty(0, bool), *workers.map(_screen, ends, per_task=8)])]
+
+    def compare(pairs: Ints) -> Links:
+        return compare_pairs(md5s, load, workers, scenes, screen(pairs))
+
+    similar = np.empty((0, 2), np.int64)
+    if features is not None:
+        key = search_key(pictures, features, "similar")
+        similar = remembered(
+            key, lambda: pl.DataFrame(list(similar_pairs(features, screen).T))
+        ).to_numpy()
+    dhash, ahash = (pictures[name].to_numpy() for name in ("dhash", "ahash"))
+    return SearchIndex(outlines, dhash, ahash, similar, load, compare)
 
 
-def _sketch_bytes(source: Source) -> bytes:
-    # Decode at twice the thumbnail's side, so that a subject inside wide margins keeps its detail.
-    return make_sketch(open_image(source, 2 * SIDE)).to_bytes()
+def _screen(ends: tuple[Outlines, Outlines]) -> Bools:
+    return may_be_related(*ends)
+
+
+def _sketch_files(files: list[Source]) -> list[bytes]:
+    return [_sketch(file).to_bytes() for file in files]
+
+
+def _sketch(source: Source) -> Sketch:
+    sketch = make_sketch(open_image(source, SIDE))
+    if sketch.zoom > 1 and sketch.area < 0.8:  # A subject inside wide margins needs more pixels.
+        return make_sketch(open_image(source, 2 * SIDE))
+    return sketch

@@ -1,41 +1,42 @@
 """The `verified` method: choose candidate pairs in rounds, and compare each pair's pixels."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Ints
-from rennet.copies.candidates import Links, SearchIndex, new_pairs
+from rennet.copies.candidates import ALIKE, Links, SearchIndex, new_pairs
 from rennet.copies.chains import cut_chains, open_triangles
-from rennet.copies.compare import Evidence
+from rennet.copies.compare import Evidence, Kind
 from rennet.copies.groups import LINKS_SCHEMA
+from rennet.copies.sketch import one_opencv_thread
 from rennet.numerics.components import component_roots
 
-NEIGHBOURS = 30
-# The search for leaks takes more neighbours, and all from the other set, so it reaches much
-# further.
-LEAK_NEIGHBOURS = 80
-# Frames of a scene look as far as the search for leaks does when train is half of the pictures.
-FRAME_NEIGHBOURS = 2 * LEAK_NEIGHBOURS
 LEAK_RADII = (0, 2, 6)
 # Copies that overlap and agree at least this much are twins: one can represent the rest.
 TWIN = 0.95
 MOST_ROUNDS = 6
 
 
+@one_opencv_thread()
 def find_links(index: SearchIndex, radius: int) -> Links:
     """Find the links among all pictures. `radius` is that of the hash rule, which adds candidates.
 
-    Twins, which are nearly identical copies, would fill each other's lists of nearest neighbours,
-    and hide a crop or a mirror image. So each set of twins is searched as one representative. That
-    is its first row, so the rows of `index` should be ordered best first.
+    Twins, which are nearly identical copies, would fill each other's lists of candidates, and hide
+    a crop or a mirror image. So each set of twins is searched as one representative. That is its
+    first row, so the rows of `index` should be ordered best first.
     """
     search = _Search(index)
     search.examine(index.hash_pairs(np.arange(len(index)), radius))
-    _search_neighbours(search, radius)
+    _search_layouts(search, radius)
+    _search_keypoints(search, "copy")
+    if any(evidence.kind == "scene" for evidence in search.links.values()):
+        _search_keypoints(search, "copy", "scene")
+    scene = search.roots(lambda evidence: evidence.kind in ("copy", "scene"))
+    apart = scene[index.similar[:, 0]] != scene[index.similar[:, 1]]
+    search.examine(search.representative[index.similar[apart]])
     _complete_links(search)
-    _extend_scenes(search)
     return _without_chains(search)
 
 
@@ -46,7 +47,6 @@ class _Search:
         self.index = index
         self.links: Links = {}
         self.representative: Ints = np.arange(len(index))
-        self._own_labels = index.labels
         self._compared = np.empty((0, 2), np.int64)
 
     def examine(self, pairs: Ints) -> int:
@@ -58,17 +58,16 @@ class _Search:
         self._compared = np.concatenate([self._compared, fresh])
         self.links.update(self.index.compare(fresh))
         before = self.representatives()
-        twins = [pair for pair, evidence in self.links.items() if _are_twins(evidence)]
-        self.representative = component_roots(len(self.index), np.array(twins, np.int64))
-        # A representative is searched under the labels of all of its twins.
-        labels = list(self._own_labels)
-        for row in np.flatnonzero(self.representative != np.arange(len(labels))).tolist():
-            labels[self.representative[row]] |= self._own_labels[row]
-        self.index = replace(self.index, labels=labels)
+        self.representative = self.roots(_are_twins)
         return int(np.bincount(self.representative[before]).max(initial=0))
 
+    def roots(self, joins: Callable[[Evidence], bool]) -> Ints:
+        """For each row, the first row that it reaches by links that pass `joins`."""
+        pairs = [pair for pair, evidence in self.links.items() if joins(evidence)]
+        return component_roots(len(self.index), np.array(pairs, np.int64))
+
     def representatives(self) -> Ints:
-        return np.unique(self.representative)
+        return np.flatnonzero(self.representative == np.arange(len(self.index)))
 
     def links_of_representatives(self) -> Links:
         return {
@@ -78,14 +77,27 @@ class _Search:
         }
 
 
-def _search_neighbours(search: _Search, radius: int) -> None:
-    """Compare each representative with its neighbours, again while large sets of twins turn up."""
+def _search_layouts(search: _Search, radius: int) -> None:
+    """Compare the representatives that look alike, again while large sets of twins turn up."""
     for _ in range(MOST_ROUNDS):
         rows = search.representatives()
-        near = search.index.near_pairs(rows, rows, NEIGHBOURS)
-        most_twins = search.examine(np.concatenate([near, search.index.hash_pairs(rows, radius)]))
-        if most_twins < NEIGHBOURS // 3:
+        alike = search.index.layout_pairs(rows, rows), search.index.hash_pairs(rows, radius)
+        if search.examine(np.concatenate(alike)) < ALIKE:
             break
+
+
+def _search_keypoints(search: _Search, *kinds: Kind) -> None:
+    """Compare the representatives that share keypoints, until links of `kinds` join no more.
+
+    Keypoints vote only for pictures that such links don't reach yet, or the frames of a burst would
+    vote for nothing but each other.
+    """
+    sets = None
+    for _ in range(MOST_ROUNDS):
+        before, sets = sets, search.roots(lambda evidence: evidence.kind in kinds)
+        if before is not None and np.array_equal(before, sets):
+            break
+        search.examine(search.index.keypoint_pairs(search.representatives(), sets))
 
 
 def _complete_links(search: _Search) -> None:
@@ -97,20 +109,6 @@ def _complete_links(search: _Search) -> None:
         search.examine(search.representative[np.array(copies + ends, np.int64)])
         if len(search.links) == count:
             break
-
-
-def _extend_scenes(search: _Search) -> None:
-    """Compare each frame of a scene with more distant neighbours, outside that scene.
-
-    Like twins, the frames of a burst fill each other's lists of nearest neighbours.
-    """
-    links = search.links_of_representatives()
-    if frames := [pair for pair, evidence in links.items() if evidence.kind == "scene"]:
-        scene = component_roots(len(search.index), np.array(frames, np.int64))
-        near = search.index.near_pairs(
-            np.unique(frames), search.representatives(), FRAME_NEIGHBOURS
-        )
-        search.examine(near[scene[near[:, 0]] != scene[near[:, 1]]])
 
 
 def _without_chains(search: _Search) -> Links:
@@ -127,14 +125,16 @@ def _without_chains(search: _Search) -> Links:
     return links
 
 
+@one_opencv_thread()
 def find_links_between(index: SearchIndex, held_out: Ints, train: Ints) -> Links:
     """Find the links between `held_out` and `train` rows, ignoring any known groups."""
     is_held_out, is_train = (np.isin(np.arange(len(index)), rows) for rows in (held_out, train))
     pairs = new_pairs(
         np.concatenate(
             [
-                index.near_pairs(held_out, train, LEAK_NEIGHBOURS),
-                index.near_pairs(train, held_out, LEAK_NEIGHBOURS // 8),
+                index.keypoint_pairs(np.flatnonzero(is_held_out | is_train), 1 * is_train),
+                index.layout_pairs(held_out, train),
+                index.similar,
                 # A wide radius chains many pictures into one hash group, and each is paired only
                 # with the group's first. So the narrow radii are searched too.
                 *(index.hash_pairs(np.concatenate([train, held_out]), r) for r in LEAK_RADII),

@@ -6,14 +6,13 @@ from PIL import Image
 
 from rennet.archive.snapshot import Snapshot
 from rennet.audit.summary import audit_metrics, audit_tables, find_leaks, join_images
-from rennet.encoders.feature_table import features_of, stored_features
+from rennet.encoders.feature_table import read_features, stored_features
 from rennet.images.reading import open_image
 from rennet.merges.tables import read_merge_map
 from rennet.project.csv_outputs import write_table
 from rennet.project.paths import (
     AUDIT_TABLES,
     EXAMPLES,
-    FEATURES,
     FILES,
     FILTERED,
     LEDGER,
@@ -35,7 +34,7 @@ def run(project: Project) -> None:
         return open_image(sources[md5], 256)
 
     leaks = find_leaks(images, sources, stored_features(project), params)
-    features_by_md5 = partial(features_of, project.read(FEATURES))
+    features_by_md5 = partial(read_features, project)
     project.write_metrics("audit", audit_metrics(images, leaks, features_by_md5, picture, params))
     for name, table in audit_tables(images, leaks, project.read(LOOK_ALIKES)).items():
         write_table(project / AUDIT_TABLES / f"{name}.csv", table)
