@@ -1,7 +1,10 @@
 """Writing a file so that a crash or a full disk leaves its old bytes, or all of the new ones."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def is_stream(path: Path) -> bool:
@@ -10,20 +13,26 @@ def is_stream(path: Path) -> bool:
 
 
 def replace_file(path: Path, data: bytes, scratch: Path | None = None) -> None:
-    """Write `data` to a temporary file in `scratch`, or beside `path`, then rename it to `path`.
+    with replacing(path, scratch) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[BinaryIO]:
+    """Open a temporary file in `scratch`, or beside `path`, and on success rename it to `path`.
 
     A pipe or a device is written directly.
     """
     if is_stream(path):
         with path.open("ab") as file:
-            file.write(data)
+            yield file
         return
     path = path.resolve()
     draft = (scratch or path.parent) / f".draft-{os.getpid()}"
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         with draft.open("wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if path.exists():

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -34,12 +35,19 @@ def encode_parquet(table: pl.DataFrame, **options: Any) -> bytes:
 
 
 def read_parquet(path: Path) -> pl.DataFrame:
+    with scan_parquet(path) as table:
+        return table.collect()
+
+
+@contextmanager
+def scan_parquet(path: Path) -> Iterator[pl.LazyFrame]:
+    """Open a table, so that some of its rows or columns can be collected."""
     try:
         # Opened here, since Polars would read brackets in a path as a pattern.
         with require(path).open("rb") as file:
             check_format(path, pl.read_parquet_metadata(file))
             file.seek(0)
-            return pl.read_parquet(file)
+            yield pl.scan_parquet(file)
     except POLARS_ERRORS as error:
         raise damaged(path, first_line(error)) from None
 
