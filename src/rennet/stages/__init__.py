@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from rennet.base.errors import exit_on_error
+from rennet.base.progress import working
 from rennet.base.startup import collect_rarely, hide_pillows_warnings, keep_bytecode
 
 
@@ -14,7 +15,7 @@ def run_stage(name: str, *arguments: str) -> None:
     hide_pillows_warnings()
     from rennet.project.paths import Project
 
-    with exit_on_error():
+    with exit_on_error(), working(f"Running {name}"):
         project = Project(Path.cwd())
         project.require_upgraded()
         import_module(f"rennet.stages.{name}").run(project, *arguments)
