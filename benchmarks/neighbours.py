@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from rennet.copies.verified_search import NEIGHBOURS
+from rennet.copies.similar import NEIGHBOURS
 from rennet.numerics.neighbours import nearest, whiten
 from timing import clocked
 
