@@ -86,8 +86,8 @@ def _clip(stored: Checkpoint, tower: str, last_norm: str, projection: str) -> Tr
 
 def _tiles(convolution: Linear, mean: Sequence[float], std: Sequence[float]) -> Linear:
     """The convolution over normalised pixels, as a layer over a patch's bytes."""
-    weight: Floats = convolution.weight.transpose(0, 2, 3, 1) / np.array(std, np.float32)
-    bias: Floats = convolution.bias - (weight @ np.array(mean, np.float32)).sum(axis=(1, 2))
+    weight: Floats = np.divide(convolution.weight.transpose(0, 2, 3, 1), std, dtype=np.float32)
+    bias: Floats = convolution.bias - np.multiply(weight, mean, dtype=np.float32).sum((1, 2, 3))
     return Linear(weight.reshape(len(weight), -1) / 255, bias)
 
 
