@@ -57,13 +57,16 @@ def cache_features(stage):
     def images(runner, files):
         for data in (file.read_bytes() for file in files):
             folder = int(data.partition(b"<")[2].partition(b">")[0])
-            yield feature(data, folder, runner.encoder.width)
+            yield feature(data, folder, runner.engine.encoder.width)
 
     def texts(runner, prompts):
         for text in prompts:
             named = re.search(r"kind(\d+)", text)
             folder = named and int(named[1]) + ("aged" in text)
-            yield feature(text.encode(), folder, runner.encoder.width) + np.float64(100).tobytes()
+            yield (
+                feature(text.encode(), folder, runner.engine.encoder.width)
+                + np.float64(100).tobytes()
+            )
 
     Runner.images, Runner.texts = images, texts
     if stage.startswith("embed"):

@@ -16,6 +16,7 @@ MD5S = pl.Series("md5", [f"{row:02}" for row in range(50)])
 def project(tmp_path, monkeypatch):
     """The first table is as earlier releases wrote it. The other has row groups, in reverse."""
     monkeypatch.setitem(feature_table.LAYOUT, "row_group_size", 7)
+    monkeypatch.setattr(feature_table, "ROWS_AT_ONCE", 14)
     project = Project(tmp_path)
     project.write(FEATURES, pl.DataFrame({"md5": MD5S, "features": FIRST}))
     write_more_features(project, pl.DataFrame({"md5": MD5S, "other": SECOND}).reverse(), {})
@@ -29,7 +30,7 @@ def test_features_come_in_the_order_asked_with_encoders_side_by_side(project, ro
 
 
 def test_a_missing_image_or_encoder_is_an_error(project):
-    with pytest.raises(RennetError, match="lack images"):
+    with pytest.raises(RennetError, match="lacks images"):
         read_features(project, pl.Series(["00", "gone"]))
     with pytest.raises(RennetError, match="not made with the encoder third"):
         read_features(project, MD5S, ["third"])

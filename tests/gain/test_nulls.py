@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rennet.gain.null_kernel import Maps, count_hits
+from rennet.gain.null_kernel import Maps, always_right, count_hits
 from rennet.gain.nulls import compare_merges, greedy_recovery
 from rennet.gain.outputs import Outputs
 
@@ -33,7 +33,8 @@ def test_the_kernel_equals_a_dense_product_even_with_ties(seed, images, classes)
     labels, starts = rng.integers(classes, size=images), np.array([0, 4, 6, 9])
     members = np.array([rng.permutation(classes)[:9] for _ in range(5)], dtype=np.uint16)
     merged = rng.random((5, 3)) < 0.8
-    hits = count_hits(Outputs(probs), labels, Maps(members, starts, merged))
+    settled = always_right(Outputs(probs), labels)
+    hits = count_hits(Outputs(probs), labels, Maps(members, starts, merged), settled)
     for m in range(5):
         groups = [
             group

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Bools, Floats
+from rennet.base.progress import track
 from rennet.cleansing.criteria import Rule, with_floor
 from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.config import Cleanse, Vote
-from rennet.split.arms import Task, as_many_at_random
+from rennet.split.arms import RandomRemoval, Task
 
 SHARES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)
 # The margins that are tried if the params have none above 0.
@@ -30,10 +31,16 @@ def ablation_tables(
         return {}
     task = Task.of(arm)
     recognisers, targets = QuickRecognisers(features, task, ("val", "test")), task.labels("train")
-    doubt, training = assessed["doubt"].to_numpy(), arm.filter(fate="train")
+    doubt, removal = (
+        assessed["doubt"].to_numpy(),
+        RandomRemoval(arm.filter(fate="train"), params.seed),
+    )
+    known: dict[bytes, dict[str, Any]] = {}
 
     def scored(keep: Bools) -> dict[str, Any]:
-        row = {"share_kept": float(keep.mean())}
+        if (key := np.packbits(keep).tobytes()) in known:
+            return known[key]
+        row = known[key] = {"share_kept": float(keep.mean())}
         for recogniser in (recognisers.probe, recognisers.neighbour):
             row |= {
                 f"{recogniser.__name__}_{fate}": float(right.mean())
@@ -49,10 +56,10 @@ def ablation_tables(
         {"classifiers": "as chosen", "criteria": "as chosen"} | scored(assessed["keep"].to_numpy()),
         *(settings | scored(floored(keep)) for settings, keep in _rules(assessed, params)),
     ]
-    shares = []
-    for share in SHARES:
-        keep = floored(np.argsort(np.argsort(doubt, kind="stable")) < share * len(doubt))
-        ways = {"most doubted": keep, "at random": as_many_at_random(training, keep, params.seed)}
+    shares, places = [], np.argsort(np.argsort(doubt, kind="stable"))
+    for share in track(SHARES, len(SHARES), "Trying other shares of the images"):
+        keep = floored(places < share * len(doubt))
+        ways = {"most doubted": keep, "at random": removal.like(keep)}
         shares += [{"removed": way} | scored(kept) for way, kept in ways.items()]
     first = "classifiers", "criteria", "threshold"
     return {

@@ -1,32 +1,26 @@
 """Reading and writing the tables of features, which have a row per distinct image."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rennet.base.arrays import STORED, Floats
-from rennet.base.errors import RennetError, first_line
+from rennet.base.errors import RennetError
 from rennet.encoders.stored_weights import EncoderWeights
+from rennet.numerics.slicing import slices
 from rennet.project.atomic_files import replace_file
-from rennet.project.formats import (
-    FORMAT,
-    FORMAT_KEY,
-    check_format,
-    damaged,
-    encode_parquet,
-    require,
-)
+from rennet.project.formats import FORMAT, FORMAT_KEY, encode_parquet, scan_parquet
 from rennet.project.paths import FEATURES, MORE_FEATURES, Project
 
 WEIGHTS_KEY, MORE_KEY = "encoder_weights", "more_encoders"
 # In `cleanse.probes`, this stands for the `embed` stage's encoder.
 EMBED = "embed"
-# A row group is what a reader holds at once. zstd saves 12% and takes ten times as long to write.
+# zstd would save 12% and take ten times as long to write.
 LAYOUT = {"row_group_size": 8192, "compression": "uncompressed", "statistics": False}
+ROWS_AT_ONCE = 4 * 8192
 
 # A function from files, keyed by MD5, to a row of features for each.
 Embedder = Callable[[Mapping[str, Any]], Floats]
@@ -77,61 +71,46 @@ def features_of(table: pl.DataFrame, md5s: pl.Series) -> Floats:
 def read_features(project: Project, md5s: pl.Series, encoders: Sequence[str] = (EMBED,)) -> Floats:
     """The stored features of these images, in this order, with the `encoders` side by side.
 
-    The tables are read a row group at a time, so the result is the only copy in memory.
+    The tables are read a few row groups at a time, so the result is the only copy in memory.
     """
     ends = np.cumsum([0, *feature_widths(project, encoders)])
     features = np.empty((len(md5s), ends[-1]), STORED)
     for name, start, end in zip(encoders, ends, ends[1:], strict=False):
-        with _open_column(project, name) as (table, column):
-            stored = pl.Series(table.read(["md5"])["md5"]).to_frame("md5").with_row_index()
+        file, column = _column_of(name)
+        with scan_parquet(project / file) as table:
+            stored = table.select("md5").collect().with_row_index()
             wanted = md5s.cast(pl.String).to_frame("md5").with_row_index("place")
-            rows, places = (
-                wanted.join(stored, on="md5").sort("index")["index", "place"].to_numpy().T
-            )
-            if len(rows) != len(md5s):
+            found = wanted.join(stored, on="md5").sort("index")
+            if len(found) != len(md5s):
                 raise RennetError(
-                    "The stored features lack images that the tables in data/ name.",
+                    f"{file} lacks images that the other tables in data/ name.",
                     "Run `dvc checkout` or `dvc repro` to bring them into step.",
                 )
-            first = 0
-            for group in range(table.num_row_groups):
-                size = table.metadata.row_group(group).num_rows
-                if len(rows[here := slice(*rows.searchsorted([first, first + size]))]):
-                    block = pl.Series(table.read_row_group(group, [column])[column]).to_numpy()
-                    features[places[here], start:end] = block[rows[here] - first]
-                first += size
+            rows, places = found["index"].to_numpy(), found["place"].to_numpy()
+            for part in slices(len(stored), ROWS_AT_ONCE):
+                if len(rows[here := slice(*rows.searchsorted([part.start, part.stop]))]):
+                    block = table.select(column)[part].collect().to_series().to_numpy()
+                    features[places[here], start:end] = block[rows[here] - part.start]
     return features
 
 
 def feature_widths(project: Project, encoders: Sequence[str]) -> list[int]:
     """Each encoder's number of features."""
     widths = []
-    for name in encoders:
-        with _open_column(project, name) as (table, column):
-            widths.append(table.schema_arrow.field(column).type.list_size)
+    for file, column in map(_column_of, encoders):
+        with scan_parquet(project / file) as table:
+            kind = table.collect_schema().get(column)
+        if not isinstance(kind, pl.Array):
+            raise RennetError(
+                f"{file} was not made with the encoder {column}.",
+                "Run `dvc repro`, with `embed_more` not frozen.",
+            )
+        widths.append(kind.size)
     return widths
 
 
-@contextmanager
-def _open_column(project: Project, encoder: str) -> Iterator[tuple[Any, str]]:
-    """Open the table that has this encoder's features, and name their column."""
-    import pyarrow.parquet as pq  # Polars can't read a single row group.
-    from pyarrow import ArrowException
-
-    name, column = (FEATURES, "features") if encoder == EMBED else (MORE_FEATURES, encoder)
-    with require(path := project / name).open("rb") as file:
-        try:
-            table = pq.ParquetFile(file)
-            version = (table.metadata.metadata or {}).get(FORMAT_KEY.encode(), b"1")
-            check_format(path, {FORMAT_KEY: version.decode(errors="replace")})
-            if column not in table.schema_arrow.names:
-                raise RennetError(
-                    f"{name} was not made with the encoder {encoder}.",
-                    "Run `dvc repro`, with `embed_more` not frozen.",
-                )
-            yield table, column
-        except (ArrowException, OSError) as error:
-            raise damaged(path, first_line(error)) from None
+def _column_of(encoder: str) -> tuple[str, str]:
+    return (FEATURES, "features") if encoder == EMBED else (MORE_FEATURES, encoder)
 
 
 def stored_features(project: Project) -> Embedder:

@@ -7,7 +7,7 @@ every prompt, so it cancels in a softmax and in odds.
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from rennet.base.arrays import Floats
 from rennet.config import Embed
@@ -35,6 +35,13 @@ def likeness(features: Floats, vectors: Floats) -> Floats:
     """Each image's dot product with each vector, rounded the same on any number of cores."""
     return stack_slices(
         lambda rows: features[rows].astype(np.float32, copy=False) @ vectors.T, len(features), BLOCK
+    )
+
+
+def class_probs(features: Floats, weights: Floats) -> Floats:
+    """Each image's probability of each class, under one of `zero_shot_weights`."""
+    return stack_slices(
+        lambda rows: softmax(likeness(features[rows], weights), axis=1), len(features), BLOCK
     )
 
 

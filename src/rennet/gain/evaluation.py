@@ -10,13 +10,13 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.config import CLEANSING_ARMS
 from rennet.encoders.prompts import PROTOCOLS
 from rennet.gain.decomposition import GAINS
-from rennet.gain.outputs import Outputs
-from rennet.gain.rescoring import Accuracy, pool, rank_of, rank_spaces
+from rennet.gain.outputs import Outputs, Values
+from rennet.gain.rescoring import Accuracy, pool, rank_of, rank_spaces, ranks_in
 from rennet.split.arms import Task
 from rennet.split.scrape import BASELINES
 
 # The probabilities of one cell (a model, trained on one arm with one seed), for "val" and "test".
-Probs = Mapping[str, Floats]
+Probs = Mapping[str, Values]
 
 # The arms other than raw and canonical. All of them train on canonical labels.
 CONTROLS = ("balanced", "capped", *CLEANSING_ARMS)
@@ -53,7 +53,7 @@ def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scor
             Outputs(cells[arm][fate]) if arm in cells else None for arm in ("raw", "canonical")
         )
         others = {
-            arm: rank_of(cells[arm][fate], labels_in(arm, fate))
+            arm: ranks_in(Outputs(cells[arm][fate]), labels_in(arm, fate))
             for arm in (*CONTROLS, *BEFORE_RAW)
             if arm in cells
         }
@@ -76,11 +76,11 @@ def largest_class_top1(training: Ints, tested: Ints) -> float:
     return float(np.mean(tested == np.bincount(training).argmax()))
 
 
-def predict_spaces(probs: Mapping[str, Floats], canonical_of: Ints) -> dict[str, Ints]:
+def predict_spaces(probs: Mapping[str, Values], canonical_of: Ints) -> dict[str, Ints]:
     """Each image's likeliest class in each label space and control arm. `probs` is by arm."""
     predicted = {}
     for arm, of_arm in probs.items():
-        predicted["retrained" if arm == "canonical" else arm] = best = of_arm.argmax(axis=1)
+        predicted["retrained" if arm == "canonical" else arm] = best = Outputs(of_arm).top()
         if arm == "raw":
             predicted["argmax_mapped"] = canonical_of[best]
             pooled = (pool(block, canonical_of) for _, block in Outputs(of_arm).blocks())
@@ -103,16 +103,19 @@ def summarise(runs: Mapping[int | None, Scored]) -> dict[str, Any]:
     return summary
 
 
-def rank_zero_shot(read: Callable[[str], Floats], raw: Task, canonical_of: Ints) -> dict[str, Ints]:
+def rank_zero_shot(read: Callable[[str], Values], raw: Task, canonical_of: Ints) -> dict[str, Ints]:
     """Return the rank of each test image's true class under each zero-shot protocol.
 
     `read` returns a protocol's test probabilities. The `canonical` protocol gives each canonical
     class the highest score among its members.
     """
     labels = raw.labels("test")
-    ranks = {name: rank_of(read(name), labels) for name in PROTOCOLS}
-    best_member = pool(read("ensemble"), canonical_of, np.maximum)
-    return ranks | {"canonical": rank_of(best_member, canonical_of[labels])}
+    ranks = {name: ranks_in(Outputs(read(name)), labels) for name in PROTOCOLS}
+    by_best_member = [
+        rank_of(pool(probs, canonical_of, np.maximum), canonical_of[labels[rows]])
+        for rows, probs in Outputs(read("ensemble")).blocks()
+    ]
+    return ranks | {"canonical": np.concatenate(by_best_member)}
 
 
 def score_zero_shot(

@@ -173,7 +173,7 @@ def retrained_order(
             NAME_THE_COLUMNS,
         )
     order = columns(default)
-    top = np.concatenate([block.argmax(axis=1) for _, block in Outputs(retrained.values).blocks()])
+    top = Outputs(retrained.values).top()
     raw_top = np.concatenate([pool(b, class_map.canonical_of).argmax(1) for _, b in raw.blocks()])
     if _look_permuted(top, order[raw_top], count):
         raise RennetError(

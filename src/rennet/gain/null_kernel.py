@@ -14,6 +14,8 @@ from rennet.numerics.slicing import slices
 
 # The images that the kernel holds at once: at a thousand classes they fit a core's L2 cache.
 LANES = 256
+# More than half, by a margin for the rounding of a sum.
+MOST = 0.51
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,27 @@ class Maps:
     merged: Bools
 
 
-def count_hits(outputs: Outputs, labels: Ints, maps: Maps) -> dict[str, Ints]:
-    """Count the images that are right under each map, as `rescored` and as `argmax_mapped`."""
+def always_right(outputs: Outputs, labels: Ints) -> Bools:
+    """Which images are right under any map, since their label has most of the probability."""
+    return np.concatenate(
+        [
+            probs[np.arange(len(probs)), labels[rows]] > MOST * probs.sum(axis=1)
+            for rows, probs in outputs.blocks()
+        ]
+    )
+
+
+def count_hits(outputs: Outputs, labels: Ints, maps: Maps, settled: Bools) -> dict[str, Ints]:
+    """Count the images that are right under each map, as `rescored` and as `argmax_mapped`.
+
+    The images that are `settled` count as right, and are not scored.
+    """
 
     def tiles() -> Iterator[tuple[Floats, Ints]]:
         for rows, probs in outputs.blocks():
-            for lanes in slices(len(probs), LANES):
-                yield probs[lanes], labels[rows][lanes]
+            unsettled = np.flatnonzero(~settled[rows])
+            for lanes in slices(len(unsettled), LANES):
+                yield probs[unsettled[lanes]], labels[rows][unsettled[lanes]]
 
     def score(tile: tuple[Floats, Ints]) -> Ints:
         probs, answers = tile
@@ -44,10 +60,9 @@ def count_hits(outputs: Outputs, labels: Ints, maps: Maps) -> dict[str, Ints]:
         top = columns.argmax(axis=0).astype(np.int32)
         return _hits(columns, top, answers.astype(np.int32), maps.members, maps.starts, maps.merged)
 
-    count = sum(len(slices(len(labels[rows]), LANES)) for rows in outputs.slices())
-    hits = sum(
-        track(thread_map(score, tiles()), count, "Scoring other merges"), np.zeros((2, 1), int)
-    )
+    count = sum(-(-int((~settled[rows]).sum()) // LANES) for rows in outputs.slices())
+    scored = track(thread_map(score, tiles()), count, "Scoring other merges")
+    hits = sum(scored, np.full((2, len(maps.members)), settled.sum()))
     return {"rescored": hits[0], "argmax_mapped": hits[1]}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from rennet.base.arrays import Bools, Ints
-from rennet.gain.null_kernel import Maps, count_hits
+from rennet.gain.null_kernel import Maps, always_right, count_hits
 from rennet.gain.outputs import Outputs
 
 
@@ -61,9 +61,11 @@ def compare_merges(
     entries = np.concatenate([[], *groups]).astype(np.min_scalar_type(max(classes, 256)))
     starts = np.cumsum([0, *map(len, groups)])
 
+    settled = always_right(outputs, labels)
+
     def hits(members: Ints, merged: Bools | None = None) -> dict[str, Ints]:
         merged = np.ones((len(members), count), dtype=bool) if merged is None else merged
-        return count_hits(outputs, labels, Maps(members, starts, merged))
+        return count_hits(outputs, labels, Maps(members, starts, merged), settled)
 
     is_alias = np.array([kind == "alias" for kind in kinds], dtype=bool)
     whole = np.ones(count, dtype=bool)
@@ -81,7 +83,7 @@ def compare_merges(
     rng = np.random.default_rng(seed)
     members = np.tile(entries, (draws, 1))
     matched = nulls(rng.permuted(members, axis=1, out=members))
-    for row in members:
+    for row in members if count else ():
         row[:] = rng.choice(classes, len(entries), replace=False)
     permute_all = nulls(members)
 
@@ -90,7 +92,7 @@ def compare_merges(
         permute_all["argmax_mapped"].mean,
         matched["argmax_mapped"].mean,
     )
-    top = np.concatenate([probs.argmax(axis=1) for _, probs in outputs.blocks()])
+    top = outputs.top()
     return Comparisons(
         draws=draws,
         observed=observed,

@@ -1,6 +1,6 @@
 """A model's outputs, as probabilities or as logits, read a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,27 +17,50 @@ SUM_TOLERANCE = 0.03
 
 
 @dataclass(frozen=True)
+class LazyRows:
+    """A matrix that is too large to hold. `read` loads or computes a slice of its rows."""
+
+    shape: tuple[int, int]
+    read: Callable[[slice], Floats]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> Floats:
+        return self.read(slice(*rows.indices(len(self))[:2]))
+
+
+# A row per image and a column per class.
+Values = Floats | LazyRows
+
+
+@dataclass(frozen=True)
 class Outputs:
     """`values` is (images, classes). It is never copied whole, and may be a memory map.
 
     `columns`, if given, is the column of each class.
     """
 
-    values: Floats
+    values: Values
     logits: bool = False
     columns: Ints | None = None
 
     def slices(self) -> list[slice]:
         step = max(1, BLOCK_VALUES // self.values.shape[1] // 256) * 256
-        return [slice(start, start + step) for start in range(0, len(self.values), step)]
+        return [slice(start, start + step) for start in range(0, len(self.values) or 1, step)]
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Yield each block's rows, and its probabilities in float32 or wider."""
         for rows in self.slices():
-            block = np.asarray(self.values[rows], np.promote_types(self.values.dtype, np.float32))
+            block = self.values[rows]
+            block = np.asarray(block, np.promote_types(block.dtype, np.float32))
             if self.columns is not None:
                 block = block[:, self.columns]
             yield rows, softmax(block, axis=1) if self.logits else block
+
+    def top(self) -> Ints:
+        """Each image's likeliest class, the first on a tie."""
+        return np.concatenate([probs.argmax(axis=1) for _, probs in self.blocks()])
 
 
 def check_outputs(values: Floats, name: str) -> Outputs:

@@ -32,9 +32,13 @@ def pool(probs: Floats, canonical_of: Ints, how: np.ufunc = np.add) -> Floats:
     >>> pool(np.array([[0.25, 0.375, 0.375]]), np.array([0, 1, 0]))
     array([[0.625, 0.375]])
     """
-    order = np.argsort(canonical_of, kind="stable")
-    starts = np.flatnonzero(np.diff(canonical_of[order], prepend=-1))
-    pooled: Floats = how.reduceat(probs[:, order], starts, axis=1, dtype=np.float64)
+    _, first, sizes = np.unique(canonical_of, return_index=True, return_counts=True)
+    pooled: Floats = probs.take(first, axis=1).astype(np.float64)
+    if len(merged := np.flatnonzero(sizes > 1)):  # `reduceat` is slow on a class of one member.
+        order = np.argsort(canonical_of, kind="stable")
+        members = probs.take(order[sizes[canonical_of[order]] > 1], axis=1)
+        starts = sizes[merged].cumsum() - sizes[merged]
+        pooled[:, merged] = how.reduceat(members, starts, axis=1, dtype=np.float64)
     return pooled
 
 
@@ -44,6 +48,11 @@ def rank_of(probs: Floats, classes: Ints) -> Ints:
     earlier = np.arange(probs.shape[1]) < classes[:, None]
     ranks: Ints = ((probs > given) | ((probs == given) & earlier)).sum(axis=1)
     return ranks
+
+
+def ranks_in(outputs: Outputs, classes: Ints) -> Ints:
+    """`rank_of`, a block at a time."""
+    return np.concatenate([rank_of(probs, classes[rows]) for rows, probs in outputs.blocks()])
 
 
 def rank_spaces(
@@ -62,6 +71,6 @@ def rank_spaces(
         parts.setdefault("raw", []).append(rank_of(probs, labels[rows]))
         parts.setdefault("argmax_mapped", []).append(rank_of(probs, best_member))
         parts.setdefault("rescored", []).append(rank_of(pool(probs, canonical_of), truth[rows]))
-    for rows, probs in retrained.blocks() if retrained else ():
-        parts.setdefault("retrained", []).append(rank_of(probs, truth[rows]))
+    if retrained:
+        parts["retrained"] = [ranks_in(retrained, truth)]
     return {space: np.concatenate(ranks) for space, ranks in parts.items()}

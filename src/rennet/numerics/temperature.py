@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from rennet.base.arrays import Floats, Ints
+from rennet.numerics.slicing import slices
 
 # A strongly regularised probe has tiny logits, so the search reaches far below 1.
 COLDEST, HOTTEST = 1e-3, 1e2
@@ -14,6 +15,8 @@ COLDEST, HOTTEST = 1e-3, 1e2
 ROUNDS, STEPS = 3, 21
 # More held-out images than this would not change the temperature, and only take time.
 MOST_ROWS = 10_000
+# A block of this many logits stays in a core's cache. Lower ones would give slow, subnormal floats.
+BLOCK_VALUES, LEAST_LOGIT = 1 << 16, -80.0
 
 
 def log_probs(probs: Floats) -> Floats:
@@ -40,18 +43,31 @@ def fit_temperature(logits: Floats, targets: Ints) -> float:
     if not len(targets):
         return 1.0
     every = -(-len(targets) // MOST_ROWS)
-    logits, targets = logits[::every].astype(np.float64), targets[::every]
+    logits, targets = logits[::every], targets[::every]
     right = logits.argmax(axis=1) == targets
     wanted = (right * len(right) + 1) / (len(right) + 2)
-    gaps = logits - logits.max(axis=1, keepdims=True)
+    gaps = (logits - logits.max(axis=1, keepdims=True)).astype(np.float32)
 
     low, high = COLDEST, HOTTEST
     for _ in range(ROUNDS):
         tried = np.geomspace(low, high, STEPS)
-        losses = [np.square(1 / np.exp(gaps / t).sum(axis=1) - wanted).mean() for t in tried]
+        losses = np.zeros(STEPS)
+        for rows in slices(len(gaps), BLOCK_VALUES // gaps.shape[1]):
+            losses += [_loss(gaps[rows], wanted[rows], t) for t in tried.tolist()]
         best = int(np.argmin(losses))
         low, high = tried[max(best - 1, 0)], tried[min(best + 1, STEPS - 1)]
     return float(f"{tried[best]:.4g}")
+
+
+def temperature_of(probs: Floats, targets: Ints) -> float:
+    """`fit_temperature` for probabilities. It takes the logarithm of only the rows that it uses."""
+    every = max(1, -(-len(targets) // MOST_ROWS))
+    return fit_temperature(log_probs(probs[::every]), targets[::every])
+
+
+def _loss(gaps: Floats, wanted: Floats, temperature: float) -> float:
+    terms = np.maximum(gaps * (1 / temperature), LEAST_LOGIT)
+    return float(np.square(1 / np.exp(terms, out=terms).sum(axis=1) - wanted).sum())
 
 
 def calibration_error(probs: Floats, targets: Ints, bins: int = 10) -> float:

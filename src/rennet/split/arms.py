@@ -6,6 +6,7 @@ training images are left `unused`.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -49,23 +50,36 @@ def removal_arms(canonical: pl.DataFrame, keep: Bools, seed: int) -> dict[str, p
     `keep` says for each training image of the `canonical` arm whether cleansing keeps it.
     """
     training = np.flatnonzero(canonical["fate"] == "train")
-    flags = {"cleansed": keep, "random_removal": as_many_at_random(canonical[training], keep, seed)}
+    flags = {
+        "cleansed": keep,
+        "random_removal": RandomRemoval(canonical[training], seed).like(keep),
+    }
     return {
         arm: canonical.with_columns(canonical["fate"].clone().scatter(training[~kept], "unused"))
         for arm, kept in flags.items()
     }
 
 
-def as_many_at_random(training: pl.DataFrame, keep: Bools, seed: int) -> Bools:
-    """Choose a random sample with as many images of each `target` as `keep` has."""
-    if keep.all():
-        return keep
-    random_keys = pl.Series(
-        [stable_random(seed, "removal", *row) for row in training["md5", "label"].iter_rows()]
-    )
-    table = training.with_columns(random_key=random_keys, keep=keep)
-    drawn = pl.col("random_key").rank("ordinal").over("target") <= pl.sum("keep").over("target")
-    return table.select(drawn).to_series().to_numpy()
+@dataclass(frozen=True)
+class RandomRemoval:
+    """Random samples of the `training` images. A smaller one is part of a larger one."""
+
+    training: pl.DataFrame
+    seed: int
+
+    def like(self, keep: Bools) -> Bools:
+        """The sample with as many images of each `target` as `keep` has."""
+        if keep.all():
+            return keep
+        drawn = pl.col("rank") <= pl.sum("keep").over("target")
+        return self._ranks.with_columns(keep=keep).select(drawn).to_series().to_numpy()
+
+    @cached_property
+    def _ranks(self) -> pl.DataFrame:
+        rows = self.training["md5", "label"].iter_rows()
+        keys = pl.Series([stable_random(self.seed, "removal", *row) for row in rows])
+        table = self.training.select("target", key=keys)
+        return table.select("target", rank=pl.col("key").rank("ordinal").over("target"))
 
 
 def images_before_cleansing(arm: pl.DataFrame) -> int:

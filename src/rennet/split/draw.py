@@ -30,10 +30,12 @@ def draw_scenes(
     new scene can only move one that was next to a boundary. Train is in the middle so that the two
     boundaries move independently.
     """
-    labels_of: dict[str, Counter[str]] = defaultdict(Counter)
+    labels_of: dict[str, dict[str, int]] = defaultdict(dict)
     for scene, label in images:
-        labels_of[scene][label] += 1
-    order = sorted(labels_of, key=lambda scene: stable_random(seed, scene))
+        counts = labels_of[scene]
+        counts[label] = counts.get(label, 0) + 1
+    number_of = {scene: stable_random(seed, scene) for scene in labels_of}
+    order = sorted(number_of, key=number_of.__getitem__)
 
     sizes_of: dict[str, dict[str, int]] = defaultdict(dict)
     for scene in order:
@@ -44,6 +46,7 @@ def draw_scenes(
     main_label = {
         scene: min(counts, key=lambda label: (-counts[label], stable_random(seed, scene, label)))
         for scene, counts in labels_of.items()
+        if len(counts) > 1
     }
 
     split_of = dict.fromkeys(order, "train")
@@ -53,9 +56,9 @@ def draw_scenes(
             sum(sizes.values()) / max(sum(eligible.values()), 1), 1 / (sum(shares.values()) or 1)
         )
         ranked = [
-            (scene, size, stable_random(seed, scene))
+            (scene, size, number_of[scene])
             for scene, size in eligible.items()
-            if main_label[scene] == label
+            if main_label.get(scene, label) == label
         ]
         boosted = {split: boost * share for split, share in shares.items()}
         # Each class rounds at a random offset, so the shares come out right over many small
@@ -65,8 +68,9 @@ def draw_scenes(
         _keep_enough_in_train(split_of, sizes, 1 - sum(shares.values()), seed)
 
     splits = [split for split in FILL_ORDER if split == "train" or split in shares]
-    labels = {scene: sorted(labels_of[scene]) for scene in order}
-    _fill_gaps(split_of, labels, splits, too_large_for)
+    if any(len({split_of[scene] for scene in sizes}) < len(splits) for sizes in sizes_of.values()):
+        labels = {scene: sorted(labels_of[scene]) for scene in order}
+        _fill_gaps(split_of, labels, splits, too_large_for)
     return split_of
 
 

@@ -1,13 +1,14 @@
 """Score every model in every label space, and say where each point of accuracy came from."""
 
-from rennet.encoders.feature_table import features_of
+import polars as pl
+
+from rennet.encoders.feature_table import read_features
 from rennet.gain.breakdown import break_down, explain_models
 from rennet.project.csv_outputs import write_table
 from rennet.project.formats import write_json
 from rennet.project.paths import (
     CLEANSE,
     DECOMPOSITION,
-    FEATURES,
     RESULT_TABLES,
     TEST_PREDICTIONS,
     Project,
@@ -20,15 +21,9 @@ from rennet.training.scoring import list_predictions, score_cells
 
 
 def run(project: Project) -> None:
+    ablations, removed = _ablate(project) if project.params.cleanses else ({}, 0)
     results = score_cells(project)
-    tables, removed = paper_tables(results), 0
-    if project.params.cleanses:
-        from rennet.cleansing.ablation import ablation_tables
-
-        assessed, arm = project.read(CLEANSE), project.read(arm_file("canonical"))
-        features = features_of(project.read(FEATURES), arm["md5"])
-        tables |= ablation_tables(assessed, arm, features, project.params.cleanse)
-        removed = int((~assessed["keep"]).sum())
+    tables = paper_tables(results) | ablations
 
     steps = {model: break_down(results, model) for model in results.runs}
     scores = {model: results.summary(model) for model in results.runs}
@@ -40,3 +35,13 @@ def run(project: Project) -> None:
     write_json(project / DECOMPOSITION, explain_models(results, steps, removed))
     for name, table in (tables | {"breakdown": breakdown_table(steps)}).items():
         write_table(project / RESULT_TABLES / f"{name}.csv", table)
+
+
+def _ablate(project: Project) -> tuple[dict[str, pl.DataFrame], int]:
+    """The tables of cleansing's ablation, and the number of images that cleansing removed."""
+    from rennet.cleansing.ablation import ablation_tables
+
+    assessed, arm = project.read(CLEANSE), project.read(arm_file("canonical"))
+    features = read_features(project, arm["md5"])
+    tables = ablation_tables(assessed, arm, features, project.params.cleanse)
+    return tables, int((~assessed["keep"]).sum())

@@ -1,15 +1,17 @@
 """Classify each image by its similarity to prompts made from the labels, with no training."""
 
-import polars as pl
-from scipy.special import softmax
+from dataclasses import replace
 
-from rennet.base.progress import note
+import polars as pl
+
+from rennet.base.progress import note, track
 from rennet.encoders.encoder import NoTextError
-from rennet.encoders.feature_table import describe_encoder, features_of
+from rennet.encoders.feature_table import describe_encoder, read_features
 from rennet.encoders.prompts import prompts
-from rennet.encoders.zero_shot import likeness, zero_shot_weights
+from rennet.encoders.zero_shot import class_probs, zero_shot_weights
 from rennet.merges.tables import read_merge_map
-from rennet.project.paths import FEATURES, MERGE_MAP, RUNS, Project, arm_file
+from rennet.numerics.temperature import temperature_of
+from rennet.project.paths import MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
 from rennet.training.cells import cell_name, write_cell, write_skipped
 from rennet.training.confidence import features_by_fate, fit_confidence
@@ -18,7 +20,6 @@ from rennet.training.confidence import features_by_fate, fit_confidence
 def run(project: Project) -> None:
     table = project.read(arm_file("raw"))
     task = Task.of(table)
-    features = features_of(project.read(FEATURES), table["md5"])
     names = read_merge_map(project / MERGE_MAP)
     cleaned = pl.Series(task.classes).replace_strict(names["raw"], names["cleaned"]).to_list()
     texts = prompts(task.classes, cleaned, project.params.zero_shot.domain_template)
@@ -29,11 +30,12 @@ def run(project: Project) -> None:
         for protocol in texts:
             write_skipped(project / RUNS / cell_name("zero_shot", protocol), why)
         return
-    for protocol, weight in weights.items():
-        probs = {
-            fate: softmax(likeness(features[task.rows[fate]], weight), axis=1)
-            for fate in ("val", "test")
-        }
+    features, shared = read_features(project, table["md5"]), None
+    for protocol, weight in track(weights.items(), len(weights), "Classifying by prompts"):
+        probs = {"val": class_probs(features[task.rows["val"]], weight)}
+        # The protocols differ only in their temperature, so the class centres are fitted once.
+        shared = shared or fit_confidence(table, features_by_fate(table, features), probs["val"])
+        probs["test"] = class_probs(features[task.rows["test"]], weight)
         write_cell(
             project / RUNS / cell_name("zero_shot", protocol),
             weights={"weight": weight},
@@ -45,5 +47,8 @@ def run(project: Project) -> None:
             },
             arm=table,
             probs=probs,
-            confidence=fit_confidence(table, features_by_fate(table, features), probs["val"]),
+            confidence=replace(
+                shared, temperature=temperature_of(probs["val"], task.labels("val"))
+            ),
         )
+        del probs

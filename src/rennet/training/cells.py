@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save
 
 from rennet.base.arrays import Floats
-from rennet.base.errors import RennetError, first_line
+from rennet.base.errors import first_line
 from rennet.config import Params
+from rennet.gain.evaluation import BEFORE_RAW
+from rennet.gain.outputs import Values
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import (
     FORMAT,
@@ -19,19 +20,20 @@ from rennet.project.formats import (
     check_format,
     damaged,
     read_json,
-    read_parquet,
     require,
     write_json,
-    write_parquet,
 )
 from rennet.training.class_centres import ClassCentres
 from rennet.training.confidence import Confidence
+from rennet.training.stored_probs import scan_probs, write_probs
 
 WEIGHTS = "model.safetensors"
 CENTRES = "centres.safetensors"
 DESCRIPTION = "model.json"
 PREDICTIONS = "predictions.parquet"
 SKIPPED = "skipped.txt"
+# A baseline is scored only by its top-1 and top-5, so it stores this many of each image's classes.
+BASELINE_TOP = 100
 
 
 def cell_name(model: str, arm: str, seed: int | None = None) -> str:
@@ -84,7 +86,7 @@ def write_cell(
     weights: Mapping[str, Floats],
     description: dict[str, Any],
     arm: pl.DataFrame,
-    probs: Mapping[str, Floats],
+    probs: Mapping[str, Values],
     confidence: Confidence | None = None,
 ) -> None:
     """Store a cell. `probs["val"]` and `probs["test"]` have a row per image of that split.
@@ -101,15 +103,12 @@ def write_cell(
 
 
 def write_predictions(
-    folder: Path, description: dict[str, Any], arm: pl.DataFrame, probs: Mapping[str, Floats]
+    folder: Path, description: dict[str, Any], arm: pl.DataFrame, probs: Mapping[str, Values]
 ) -> None:
     """Store a cell without its weights."""
     write_json(folder / DESCRIPTION, {FORMAT_KEY: FORMAT, **description})
-    parts = [
-        arm.filter(fate=fate).with_columns(pl.Series("probs", rows.astype(np.float32)))
-        for fate, rows in probs.items()
-    ]
-    write_parquet(folder / PREDICTIONS, pl.concat(parts))
+    top = BASELINE_TOP if description.get("arm") in BEFORE_RAW else None
+    write_probs(folder / PREDICTIONS, arm, probs, top)
 
 
 def write_skipped(folder: Path, why: str) -> None:
@@ -123,11 +122,4 @@ def was_skipped(folder: Path) -> bool:
 
 def read_probs(folder: Path, arm: pl.DataFrame) -> dict[str, Floats]:
     """A cell's val and test probabilities. Raises if they are not for this `arm`'s images."""
-    predictions = read_parquet(folder / PREDICTIONS)
-    parts = {fate: predictions.filter(fate=fate) for fate in ("val", "test")}
-    if not all(part.drop("probs").equals(arm.filter(fate=fate)) for fate, part in parts.items()):
-        raise RennetError(
-            f"The cell {folder.name} was trained on another split or other labels.",
-            "Run `dvc repro`, with no stage after `ingest` frozen.",
-        )
-    return {fate: part["probs"].to_numpy() for fate, part in parts.items()}
+    return {fate: probs[:] for fate, probs in scan_probs(folder / PREDICTIONS, arm).items()}

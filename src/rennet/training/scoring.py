@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rennet.base.arrays import Floats, Ints
+from rennet.base.arrays import Ints
 from rennet.gain.class_map import ClassMap
 from rennet.gain.decomposition import Decomposition, decompose
 from rennet.gain.evaluation import Probs, Scored, rank_zero_shot, score_run, score_zero_shot
-from rennet.gain.outputs import Outputs
+from rennet.gain.outputs import Outputs, Values
 from rennet.gain.predictions import predictions_table
 from rennet.gain.results import Findings
 from rennet.merges.tables import read_merge_map
@@ -18,11 +18,12 @@ from rennet.project.paths import LEDGER, MERGE_MAP, RUNS, Project, arm_file
 from rennet.split.arms import Task
 from rennet.split.units import number_units, with_units
 from rennet.training.baselines import Lineup, Named
-from rennet.training.cells import cell_name, read_description, read_probs, was_skipped
+from rennet.training.cells import PREDICTIONS, cell_name, read_description, was_skipped
+from rennet.training.stored_probs import scan_probs
 
 
 def score_cells(project: Project) -> Findings:
-    """Score every cell on the test set, with only one model's probabilities in memory at once."""
+    """Score every cell on the test set, with only a block of probabilities in memory at once."""
     lineup = Lineup(project)
     arm_table = lineup.table
     raw, params = Task.of(arm_table("raw")), project.params.evaluate
@@ -33,15 +34,16 @@ def score_cells(project: Project) -> Findings:
     def score(model: str, named: Named) -> tuple[dict[int | None, Scored], Decomposition | None]:
         cells: dict[int | None, dict[str, Probs]] = defaultdict(dict)
         for arm, seed in named:
-            cells[seed][arm] = read_probs(lineup.folder(model, arm, seed), arm_table(arm))
+            cells[seed][arm] = scan_probs(
+                lineup.folder(model, arm, seed) / PREDICTIONS, arm_table(arm)
+            )
         runs = {seed: score_run(by_arm, raw, merged) for seed, by_arm in cells.items()}
         pairs = [_on_test(by_arm) for by_arm in cells.values() if "raw" in by_arm]
         return runs, decompose(pairs, labels, class_map, scenes, params, units) if pairs else None
 
-    def read_zero_shot(protocol: str) -> Floats:
-        return read_probs(project / RUNS / cell_name("zero_shot", protocol), arm_table("raw"))[
-            "test"
-        ]
+    def read_zero_shot(protocol: str) -> Values:
+        path = project / RUNS / cell_name("zero_shot", protocol) / PREDICTIONS
+        return scan_probs(path, arm_table("raw"))["test"]
 
     skipped = was_skipped(project / RUNS / cell_name("zero_shot", "single"))
     zero_shot = {} if skipped else rank_zero_shot(read_zero_shot, raw, merged)
