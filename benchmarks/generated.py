@@ -1,7 +1,6 @@
 """A project of any size, on a synthetic archive, with synthetic features in place of encoders'."""
 
 import io
-import os
 import re
 import zlib
 from functools import cache
@@ -30,7 +29,6 @@ def make_project(root, count, folders=FOLDERS):
         image.resize((64, 64)).save(buffer, "JPEG", quality=90 - number % 2, comment=f"<{folder}>")
         (archive / names[folder] / f"{number}.jpg").write_bytes(buffer.getvalue())
     rennet.init(root, archive)
-    os.chdir(root)
     # So that classes of nine files stay, and the merges apply.
     set_params(root, split={"min_images": 3}, canonicalize={"accept": "all"})
 

@@ -49,12 +49,17 @@ def cost(words):
     return total, max(peak, usage.ru_maxrss * 1024)
 
 
+def apart(work, *arguments):
+    """Run it in another process, since a stage's peak would start from this one's."""
+    process = get_context("spawn").Process(target=work, args=arguments)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+
+
 def measure(name, words):
     if name in EMBEDDING:
-        apart = get_context("spawn").Process(target=cache_features, args=[name])
-        apart.start()
-        apart.join()
-        assert apart.exitcode == 0
+        apart(cache_features, name)
     seconds, peak = cost([sys.executable, *words[1:]])
     print(f"| `{name}` | {seconds:.1f} s | {peak / 1e9:.2f} GB |", flush=True)
 
@@ -72,11 +77,10 @@ def main():
     root = options.folder.resolve() / "project"
     os.environ["RENNET_CACHE"] = str(root.parent / "cache")
     if root.exists():
-        os.chdir(root)
-        command("git", "commit", "--all", "--allow-empty", "--message", "Before the upgrade")
-        command("rennet", "upgrade")
+        command("rennet", "upgrade", cwd=root)
     else:
-        make_project(root, options.count, options.classes)
+        apart(make_project, root, options.count, options.classes)
+    os.chdir(root)
     set_params(root, group={"method": options.method})
 
     with Repo() as repo:

@@ -70,9 +70,8 @@ def nearest(queries: Floats, among: Floats, count: int, seen: int = SEEN) -> Int
         return neighbours
     centres = _centres(among, int(2 * len(among) ** 0.5))
     probes = -(-seen * len(centres) // len(among))
-    cell_of, probed_cells = (
-        nearest(v, centres, n, len(centres)) for v, n in ((among, 1), (queries, probes))
-    )
+    probed_cells = nearest(queries, centres, probes, len(centres))
+    cell_of = probed_cells[:, :1] if queries is among else nearest(among, centres, 1, len(centres))
     cells = zip(_by_cell(probed_cells, len(centres)), _by_cell(cell_of, len(centres)), strict=True)
     for query_rows, members in cells:
         search(query_rows, members)
