@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from planted import NO_MERGES, file, folder, split_of
+from probing import inputs_of
 from rennet.accuracy.cross_validation import predict_folds, summarise_folds, without_folds
 from rennet.accuracy.cross_validation_folds import Folds
 from rennet.config import Evaluate, Split
@@ -15,7 +16,6 @@ from rennet.numerics.temperature import fit_temperature, tempered
 from rennet.split.arms import arm_tables
 from rennet.split.scrape import scrape_table
 from rennet.training.probe import Tuning
-from rennet.training.probe_inputs import ProbeInputs
 
 ARMS = ["raw", "canonical", "cleansed", "random_removal", "scraped", "deduplicated", "on_topic"]
 PARAMS = Evaluate(resamples=200)
@@ -43,7 +43,7 @@ def features_for(rows):
 def predict(rows, merges=NO_MERGES, cs=(0.1,)):
     folds, scrape, _ = folded(rows, merges)
     training = folds.training(ARMS, scrape, None)
-    inputs, tunings = ProbeInputs([features_for(rows)]), [Tuning((1.0,), c) for c in cs]
+    inputs, tunings = inputs_of([features_for(rows)]), [Tuning((1.0,), c) for c in cs]
     return predict_folds(folds.images, training, inputs, merges, tunings)
 
 
@@ -153,7 +153,7 @@ def test_the_first_step_prices_the_further_encoders():
     folds, scrape, _ = folded(PLAIN)
     seeing = features_for(PLAIN)
     noise = np.random.default_rng(0).normal(size=(len(seeing), 4)).astype(np.float32)
-    inputs = ProbeInputs([seeing.with_columns(features=noise), seeing])
+    inputs = inputs_of([seeing.with_columns(features=noise), seeing])
     training = folds.training([*ARMS, "one_encoder"], scrape, None)
     tunings = [Tuning((1.0,), 0.1), Tuning((1.0, 1.0), 0.1, 0.5)]
     predictions = predict_folds(folds.images, training, inputs, NO_MERGES, tunings)

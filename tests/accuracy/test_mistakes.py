@@ -7,6 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from helpers import REPOSITORY, metrics
+from probing import inputs_of
 from rennet.accuracy import learning_curve
 from rennet.accuracy.cross_validation import CV_SCHEMA
 from rennet.accuracy.learning_curve import measure_curve
@@ -18,7 +19,6 @@ from rennet.accuracy.mistakes import (
 )
 from rennet.project.paths import CV_PREDICTIONS, Project
 from rennet.stages import mistakes as stage
-from rennet.training.probe_inputs import ProbeInputs
 
 NAMES = np.array(["easy 1", "easy 2", "hard 1", "hard 2"])
 TUNING = {"emphasis": [1.0], "c": 1.0, "blend": 0.0, "ridge": 3.0}
@@ -58,7 +58,7 @@ def cross_validated(features, labels, frames=1):
         user_group=NO_NAME,
         overlaps=pl.lit(None, pl.List(pl.String)),
     )
-    return rows, files, ProbeInputs([pl.DataFrame({"md5": names, "features": features})])
+    return rows, files, inputs_of([pl.DataFrame({"md5": names, "features": features})])
 
 
 def curve_of(rows, files, inputs, space="raw"):

@@ -6,14 +6,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from probing import inputs_of
 from rennet.base import workers
 from rennet.config import Probe
-from rennet.numerics.discriminant import ClassSpread
+from rennet.numerics import class_spread
+from rennet.numerics.class_spread import ClassSpread
+from rennet.numerics.discriminant import discriminant
 from rennet.numerics.logistic import fit_path
 from rennet.split.arms import Task
+from rennet.training import probe
 from rennet.training.calibrated_probe import CalibratedProbe
 from rennet.training.probe import Tuning, fit_tuning, tune_probe
-from rennet.training.probe_inputs import ProbeInputs
 
 CS = [0.0001, 0.01, 1.0]
 
@@ -63,7 +66,7 @@ def test_the_discriminant_is_the_cosine_to_each_class_mean_once_whitened():
     values, axes = np.linalg.eigh(within + 0.7 * within.diagonal().mean() * np.eye(30))
     x, means = ((rows - means.mean(axis=0)) @ axes / np.sqrt(values) for rows in (x, means))
     expected = x @ (means / np.linalg.norm(means, axis=1, keepdims=True)).T
-    found = ClassSpread.of(features, targets, 4).discriminant(emphasis, 0.7).logits(features)
+    found = discriminant(ClassSpread(features, targets, 4), emphasis, 0.7).logits(features)
     assert found == pytest.approx(expected, abs=1e-3)
 
 
@@ -107,6 +110,52 @@ def test_each_model_of_the_path_is_scikit_learns(classes, balanced):
         assert model.probs(features) == pytest.approx(plain.predict_proba(features), abs=0.01)
 
 
+def test_with_fewer_images_than_features_the_model_is_still_scikit_learns():
+    targets = np.arange(14) % 3
+    features, others = np.split(blobs(np.tile(targets, 2), 3, spread=2), 2)
+    plain = make_pipeline(StandardScaler(), LogisticRegression(C=0.5)).fit(features, targets)
+    [model] = fit_path(features, targets, 3, [0.5])
+    assert model.probs(others) == pytest.approx(plain.predict_proba(others), abs=0.01)
+
+
+def test_features_too_large_to_keep_as_float32_give_the_same_bits(monkeypatch):
+    targets = np.arange(2500) % 4
+    features = blobs(targets, 4, spread=3).astype(np.float16)
+    [kept] = fit_path(features, targets, 4, [1.0])
+    monkeypatch.setattr(class_spread, "MOST_KEPT", 0)
+    [streamed] = fit_path(features, targets, 4, [1.0])
+    assert (kept.probs(features) == streamed.probs(features)).all()
+
+
+def test_a_probe_is_fitted_once_and_again_for_any_other_input(empty_cache, monkeypatch):
+    fits = []
+    monkeypatch.setattr(probe, "ClassSpread", lambda *data: fits.append(1) or ClassSpread(*data))
+    targets = np.arange(90) % 3
+    features, (train, val) = blobs(targets, 3, spread=3), np.split(np.arange(90), [60])
+    (first, tuning), (again, same) = (tuned(features, targets, train, val, 3) for _ in range(2))
+    assert len(fits) == 1 and vars(tuning) == vars(same)
+    assert (first.probs(features) == again.probs(features)).all()
+
+    for row in (0, 89):
+        features[row, 7] += 0.001
+        tuned(features, targets, train, val, 3)
+        targets[row] = 1
+        tuned(features, targets, train, val, 3)
+    tuned(features, targets, train, val, 3, blend=False)
+    tuned(features, targets, train, val, 3, widths=(10, 20))
+    assert len(fits) == 7
+
+    plain, sharp = (
+        fit_tuning(features, [30], targets, 3, Tuning((1.0,), 0.1, logit_scale=scale))
+        for scale in (1, 4)
+    )
+    assert len(fits) == 8
+    assert sharp.logits(features) == pytest.approx(4 * plain.logits(features))
+    fit_tuning(features, [30], targets, 3, Tuning((1.0,), 0.2))
+    fit_tuning(features, [30], targets, 3, Tuning((1.0,), 0.1), balanced=True)
+    assert len(fits) == 10
+
+
 def test_the_number_of_cores_changes_no_bit(monkeypatch):
     targets = np.arange(5000) % 40
     features, found = blobs(targets, 40, spread=3), set()
@@ -121,7 +170,7 @@ def test_the_stored_probabilities_are_sharp_enough_to_sum_whatever_c_is_chosen()
     targets = np.arange(900) % 6
     names, fates = list(map(str, targets)), np.repeat(["train", "val", "test"], 300)
     arm = pl.DataFrame({"md5": list(map(str, range(900))), "label": names, "target": names})
-    inputs = ProbeInputs([arm.select("md5", features=blobs(targets, 6, spread=2.5))])
+    inputs = inputs_of([arm.select("md5", features=blobs(targets, 6, spread=2.5))])
     probs = CalibratedProbe.fit(arm.with_columns(fate=fates), inputs, Probe(c=[1e-4])).probs["test"]
     top1 = np.mean(probs.argmax(axis=1) == targets[600:])
     assert probs.max(axis=1).mean() == pytest.approx(top1, abs=0.06)

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rennet.accuracy.side_by_side import map_folds
 from rennet.base.arrays import Floats, Ints
+from rennet.base.progress import track
 from rennet.config import Evaluate
 from rennet.gain.breakdown import break_down
 from rennet.gain.class_map import ClassMap
@@ -19,12 +21,15 @@ from rennet.gain.evaluation import ONE_ENCODER, RAW_SPACES, Scored, predict_spac
 from rennet.gain.predictions import predictions_table
 from rennet.gain.rescoring import pool
 from rennet.gain.results import Results
+from rennet.numerics.slicing import slices
 from rennet.numerics.temperature import fit_temperature, tempered
 from rennet.split.units import number_units
 from rennet.training.probe import Tuning, fit_tunings
 from rennet.training.probe_inputs import ProbeInputs
 
 ABOUT_IMAGE = ("path", "md5", "label", "fate", "scene", "unit")
+# The held-out images whose probabilities are in memory at once.
+ROWS_AT_ONCE = 4096
 RIGHT = pl.col("predicted") == pl.col("target")
 CV_SCHEMA = pl.Schema(
     [
@@ -44,56 +49,51 @@ def predict_folds(
     features: ProbeInputs,
     merge_map: pl.DataFrame,
     tunings: Sequence[Tuning],
-    blend: bool = False,
 ) -> pl.DataFrame:
     """Predict each image in each label space, as rows of `CV_SCHEMA`.
 
-    `images` and `training` are from `Folds`. An arm with the same images as another shares its
-    model, so the gain between them is exactly zero.
+    `images` and `training` are from `Folds`. An arm with the same images as another gets the
+    same model, so the gain between them is exactly zero.
 
     `tunings` are those that the arms chose on val, and are often one. Every arm tries them all, and
     keeps the best over the folds. With its own alone, an arm that chose badly on a small val would
-    show a clear loss that its images did not cause. Probabilities are calibrated in each fold. With
-    `blend`, rescoring sums the calibrated ones, as it does for a stored probe.
+    show a clear loss that its images did not cause. The probability of each prediction is
+    calibrated in its fold.
     """
     classes = images["label"].unique().sort().to_list()
     class_map = ClassMap.of(classes, merge_map)
-    parts: dict[str, dict[Tuning, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
-    for fold, tables in enumerate(training):
-        held, fitted = images.filter(fold=fold).select(*ABOUT_IMAGE, "fold"), {}
-        raw = _numbers_in(classes, held["label"])
+
+    def predict(
+        numbered: tuple[int, Mapping[str, pl.DataFrame]],
+    ) -> list[tuple[str, Tuning, pl.DataFrame]]:
+        fold, tables = numbered
+        held, predicted = images.filter(fold=fold).select(*ABOUT_IMAGE, "fold"), []
         for arm, table in tables.items():
             names = classes if arm in RAW_SPACES else class_map.names
-            targets = _numbers_in(names, table["target"])
             seen = features.first_alone() if arm == ONE_ENCODER else features
-            widths, balanced = seen.widths, arm == "balanced"
-            key = table["md5"].str.join().item(), targets.tobytes(), len(names), balanced, *widths
-            if key not in fitted:
-                tried = [tuning for tuning in tunings if len(tuning.emphasis) == len(widths)]
-                data = seen.features(table["md5"]), widths, targets, len(names)
-                inputs = seen.features(held["md5"])
-                answers = raw if arm in RAW_SPACES else class_map.canonical_of[raw]
-                fitted[key] = {
-                    tuning: _calibrated(model.logits(inputs), answers)
-                    for tuning, model in fit_tunings(*data, tried, balanced)
-                }
-            for tuning, (probs, calibrated) in fitted[key].items():
-                rows = _predictions(
-                    held, arm, calibrated if blend else probs, calibrated, classes, class_map
-                )
-                parts[arm][tuning].append(rows)
+            tried = [tuning for tuning in tunings if len(tuning.emphasis) == len(seen.widths)]
+            labels = _numbers_in(names, table["target"]), len(names)
+            models = fit_tunings(
+                seen.features(table["md5"]), seen.widths, *labels, tried, arm == "balanced"
+            )
+            inputs = seen.features(held["md5"])
+            predicted += [
+                (arm, tuning, _predictions(held, arm, model.logits(inputs), classes, class_map))
+                for tuning, model in models.items()
+            ]
+        return predicted
+
+    parts: dict[str, dict[Tuning, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
+    folds = map_folds(predict, enumerate(training), len(images))
+    for predicted in track(folds, images["fold"].n_unique(), "Cross-validating the probe"):
+        for arm, tuning, rows in predicted:
+            parts[arm][tuning].append(rows)
     best = pl.concat(map(_with_best_tuning, parts.values()))
     return best.sort("space", "path").cast(CV_SCHEMA)
 
 
 def _numbers_in(names: Sequence[str], labels: pl.Series) -> Ints:
     return labels.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
-
-
-def _calibrated(logits: Floats, targets: Ints) -> tuple[Floats, Floats]:
-    """The probabilities as they are, and at the temperature that suits these images."""
-    plain, calibrated = (tempered(logits, t) for t in (1, fit_temperature(logits, targets)))
-    return plain.astype(np.float32), calibrated.astype(np.float32)
 
 
 def _with_best_tuning(folds: Mapping[Tuning, list[pl.DataFrame]]) -> pl.DataFrame:
@@ -106,22 +106,24 @@ def _with_best_tuning(folds: Mapping[Tuning, list[pl.DataFrame]]) -> pl.DataFram
 
 
 def _predictions(
-    held: pl.DataFrame,
-    arm: str,
-    probs: Floats,
-    calibrated: Floats,
-    classes: list[str],
-    class_map: ClassMap,
+    held: pl.DataFrame, arm: str, logits: Floats, classes: list[str], class_map: ClassMap
 ) -> pl.DataFrame:
-    predicted = predict_spaces({arm: probs}, class_map.canonical_of)
-    sure = [
-        pool(calibrated, class_map.canonical_of)[np.arange(len(held)), best]
-        if space == "rescored"
-        else calibrated.max(axis=1)
-        for space, best in predicted.items()
-    ]
-    table = predictions_table(held, predicted, classes, class_map)
-    return table.with_columns(probability=np.concatenate(sure).astype(np.float32))
+    """One model's rows, in each of its label spaces. Rescoring sums its own probabilities."""
+    raw, canonical_of = _numbers_in(classes, held["label"]), class_map.canonical_of
+    temperature = fit_temperature(logits, raw if arm in RAW_SPACES else canonical_of[raw])
+    tables = []
+    for rows in slices(len(held), ROWS_AT_ONCE):
+        probs, calibrated = (tempered(logits[rows], t).astype(np.float32) for t in (1, temperature))
+        predicted = predict_spaces({arm: probs}, canonical_of)
+        sure = [
+            pool(calibrated, canonical_of)[np.arange(len(best)), best]
+            if space == "rescored"
+            else calibrated.max(axis=1)
+            for space, best in predicted.items()
+        ]
+        table = predictions_table(held[rows], predicted, classes, class_map)
+        tables.append(table.with_columns(probability=np.concatenate(sure).astype(np.float32)))
+    return pl.concat(tables)
 
 
 def summarise_folds(predictions: pl.DataFrame, params: Evaluate) -> dict[str, Any]:

@@ -13,7 +13,8 @@ import polars as pl
 
 from rennet.accuracy.cross_validation import RIGHT
 from rennet.accuracy.mistakes import independent_units
-from rennet.base.arrays import Floats, Ints
+from rennet.accuracy.side_by_side import map_folds
+from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import some
 from rennet.base.progress import track
 from rennet.base.wording import points
@@ -120,30 +121,38 @@ def measure_curve(
     per_fold = len(rows) - len(rows) // (folds.max() + 1)
     used = int(np.clip(BUDGET // per_fold, 1, folds.max() + 1))
 
-    right = {share: np.zeros(len(rows)) for share in SHARES}
-    sizes: dict[float, list[int]] = {share: [] for share in SHARES}
-    for fold in track(range(used), used, "Measuring the learning curve"):
-        held = folds == fold
+    def measure(fold: int) -> dict[float, tuple[Floats, list[int]]]:
+        """For each share that can be drawn: how often each held image is right, and the sizes."""
+        held, measured = folds == fold, {}
         barred = rows["md5"].is_in(leaking_into(rows, pl.col("fold") == fold).implode())
         training, held_out = np.flatnonzero(~barred), inputs.features(rows["md5"].filter(held))
         places = _places(units[training], targets[training], np.random.default_rng([seed, fold]))
-        for share in list(right):
+
+        def hits(part: Ints) -> Bools:
+            features = inputs.features(rows["md5"].gather(part))
+            model = fit_tuning(features, inputs.widths, targets[part], len(classes), tuning)
+            return np.asarray(model.predict(held_out) == targets[held])
+
+        for share in SHARES:
             parts = [training[part] for part in _parts(places, share)]
-            sizes[share] += map(len, parts)
             if share == 1 and is_stored:
-                right[share][held] = rows.filter(held).select(RIGHT).to_series().to_numpy()
-            elif any(len(np.unique(targets[part])) < 2 for part in parts):
-                del right[share]
+                outcomes = [rows.filter(held).select(RIGHT).to_series().to_numpy()]
+            elif all(len(np.unique(targets[part])) > 1 for part in parts):
+                outcomes = list(map(hits, parts))
             else:
-                for part in parts:
-                    features = inputs.features(rows["md5"].gather(part))
-                    model = fit_tuning(features, inputs.widths, targets[part], len(classes), tuning)
-                    predicted = model.probs(held_out).argmax(axis=1)
-                    right[share][held] += (predicted == targets[held]) / len(parts)
+                continue
+            measured[share] = np.mean(outcomes, axis=0), list(map(len, parts))
+        return measured
+
+    measuring = map_folds(measure, range(used), len(rows))
+    by_fold = list(track(measuring, used, "Measuring the learning curve"))
+    # `by_fold` has the scored rows fold by fold, and this puts them back in their own order.
+    order = np.argsort(np.argsort(folds[folds < used], kind="stable"))
+    drawn = {s: [one[s] for one in by_fold] for s in SHARES if all(s in one for one in by_fold)}
     return Curve(
         rows.filter(folds < used),
-        {share: outcomes[folds < used] for share, outcomes in right.items()},
-        {share: round(np.mean(sizes[share])) for share in right},
+        {s: np.concatenate([right for right, _ in found])[order] for s, found in drawn.items()},
+        {s: round(np.hstack([sizes for _, sizes in found]).mean()) for s, found in drawn.items()},
     )
 
 

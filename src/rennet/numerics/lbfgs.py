@@ -1,4 +1,4 @@
-"""L-BFGS, preconditioned at each step by an estimate of the Hessian's diagonal.
+"""L-BFGS, preconditioned at each step by an estimate of the Hessian.
 
 SciPy's L-BFGS-B takes no preconditioner and works in float64. Even with its variables rescaled by
 the first estimate, it reaches the same loss 1.2 to 1.7 times more slowly. Four values of C on
@@ -28,6 +28,10 @@ class Objective:
     value: float
     gradient: Floats
     curvature: Floats
+
+    def precondition(self, direction: Floats) -> Floats:
+        """Divide a direction by the estimated Hessian. A subclass may have a better estimate."""
+        return direction / self.curvature
 
 
 def minimize(function: Callable[[Floats], Objective], point: Floats, tolerance: float) -> Floats:
@@ -64,10 +68,10 @@ def _newton_step(current: Objective, history: deque[tuple[Floats, Floats, float]
     for step, change, step_curvature in reversed(history):
         alphas.append(float(np.vdot(step, direction)) / step_curvature)
         direction -= alphas[-1] * change
-    direction /= current.curvature
+    direction = current.precondition(direction)
     if history:
         _, change, step_curvature = history[-1]
-        direction *= step_curvature / float(np.vdot(change, change / current.curvature))
+        direction *= step_curvature / float(np.vdot(change, current.precondition(change)))
     for (step, change, step_curvature), alpha in zip(history, reversed(alphas), strict=True):
         direction += (alpha - float(np.vdot(change, direction)) / step_curvature) * step
     return direction

@@ -1,28 +1,31 @@
 """Logistic regression on standardized features, shared by the filter and the probe.
 
-The objective is scikit-learn's. It is minimised along the features' principal axes, where the
-Hessian is nearly diagonal, so it takes a fraction of the steps.
+The objective is scikit-learn's. L-BFGS minimises it along the principal axes of the spread within a
+class, where each class's Hessian is nearly a diagonal plus the outer product of the class's mean.
+Preconditioned by that, it takes a small fraction of the steps.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from rennet.base.arrays import Floats, Ints
 from rennet.base.workers import one_blas_thread
+from rennet.numerics.class_spread import BLOCK, ClassSpread
 from rennet.numerics.lbfgs import Objective, minimize
-from rennet.numerics.slicing import map_slices
-from rennet.numerics.whitening import principal_axes
+from rennet.numerics.slicing import map_slices, stack_slices
 
 # The bias of a class with no training image. Its probability is exactly 0, and its column stays.
 ABSENT_CLASS_BIAS = -1e30
-# Rows are taken in blocks of one size and summed in order, so no result depends on the cores.
-BLOCK = 1024
 # Lower logits are raised to this, or they would give subnormal floats, which are slow to multiply.
 MIN_LOGIT = -40.0
+# The rows that a class is unsure of lie about its own mean, or about the other classes' means. This
+# is the share of the first kind. From 0.5 to 0.8 took equally many steps.
+NEAR_OWN_MEAN = 0.5
 
 
 @dataclass(frozen=True)
@@ -44,43 +47,45 @@ class Linear:
     def probs(self, features: Floats) -> Floats:
         return self._by_block(features, partial(softmax, axis=1))
 
-    def _by_block(self, features: Floats, finish: Callable[[Floats], Floats]) -> Floats:
-        outputs = np.empty((len(features), len(self.bias)), np.float32)
+    def predict(self, features: Floats) -> Ints:
+        """Each row's likeliest class."""
+        return np.asarray(self._by_block(features, partial(np.argmax, axis=1)))
 
-        def fill(rows: slice) -> None:
+    def scaled(self, factor: float) -> "Linear":
+        """The model whose logits are `factor` times these."""
+        return replace(self, weight=self.weight * factor, bias=self.bias * factor)
+
+    def _by_block(self, features: Floats, finish: Callable[[Floats], Any]) -> Floats:
+        def output(rows: slice) -> Any:
             standard = (features[rows].astype(np.float32) - self.mean) / self.scale
-            outputs[rows] = finish(standard @ self.weight.T + self.bias)
+            return finish((standard @ self.weight.T + self.bias).astype(np.float32, copy=False))
 
-        list(map_slices(fill, len(features), BLOCK))
-        return outputs
+        return stack_slices(output, len(features), BLOCK)
 
 
 def fit_path(
-    features: Floats,
-    targets: Ints,
-    classes: int,
-    cs: Sequence[float],
-    balanced: bool = False,
-    emphasis: Floats | None = None,
+    features: Floats, targets: Ints, classes: int, cs: Sequence[float], balanced: bool = False
 ) -> Iterator[Linear]:
     """Yield a fitted model for each value of C in `cs`, from the smallest to the largest.
 
     Each fit is warm-started from the ones before. With `balanced`, every class has the same total
-    weight in the loss. `emphasis` multiplies each standardized feature, so a low one is penalised
-    more.
+    weight in the loss.
     """
-    mean, scale, axes, inputs = _standardize_and_rotate(features, emphasis)
-    present, class_of, counts = np.unique(targets, return_inverse=True, return_counts=True)
-    class_weights = (
-        1 / (len(present) * counts) if balanced else np.full(len(present), 1 / len(targets))
-    )
-    variances = np.einsum("ij,ij->j", inputs, inputs) / len(inputs)
-    loss = partial(_loss, inputs, variances, class_of, class_weights[class_of].astype(np.float32))
+    emphasis = np.ones(features.shape[1], np.float32)
+    yield from fit_spread(ClassSpread(features, targets, classes), emphasis, cs, balanced)
 
-    solution: Floats = np.zeros((len(present), inputs.shape[1]), np.float32)
-    solution[:, -1] = np.log(class_weights * counts)
+
+def fit_spread(
+    spread: ClassSpread, emphasis: Floats, cs: Sequence[float], balanced: bool, slack: float = 1
+) -> Iterator[Linear]:
+    """`fit_path` for a `spread` that is at hand. `slack` multiplies the optimiser's tolerance.
+
+    `emphasis` multiplies each standardized feature, so a low one is penalised more.
+    """
+    loss, present = _Loss(spread, emphasis, balanced), spread.present
+    solution = loss.start()
     # A model with more weights has more sampling error, so it needs a less exact optimum.
-    tolerance = float(np.clip(1e-9 * solution.size, 1e-6, 1e-3))
+    tolerance = slack * float(np.clip(3e-12 * (len(present) * len(emphasis)) ** 2, 1e-7, 1e-3))
     path, previous = sorted(set(cs)), solution
     for i, c in enumerate(path):
         start = solution
@@ -88,86 +93,85 @@ def fit_path(
             stride = np.log(c / path[i - 1]) / np.log(path[i - 1] / path[i - 2])
             start = solution + min(float(stride), 1) * (solution - previous)
         # With two classes scikit-learn fits a single row of weights, which doubles the penalty.
-        penalty = np.full(inputs.shape[1], (1 + (len(present) == 2)) / (c * len(inputs)), "f4")
+        penalty = np.full(solution.shape[1], (1 + (len(present) == 2)) / (c * spread.size), "f4")
         penalty[-1] = 0
-        weight = np.zeros((classes, len(mean)), np.float32)
-        bias = np.full(classes, ABSENT_CLASS_BIAS, np.float32)
+        weight = np.zeros((spread.classes, len(emphasis)), np.float32)
+        bias = np.full(spread.classes, ABSENT_CLASS_BIAS, np.float32)
         with one_blas_thread():
-            previous, solution = solution, minimize(partial(loss, penalty), start, tolerance)
-            weight[present], bias[present] = solution[:, :-1] @ axes.T, solution[:, -1]
-        yield Linear(c, mean, scale, weight, bias)
+            previous, solution = solution, minimize(partial(loss.at, penalty), start, tolerance)
+            weight[present], bias[present] = solution[:, :-1] @ loss.axes.T, solution[:, -1]
+        yield Linear(c, spread.mean, spread.scale, weight, bias)
 
 
-def standardize(features: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return each feature's mean and standard deviation, and the standardized float32 features."""
-    standard = features.astype(np.float32)
-    mean = standard.mean(axis=0, dtype=np.float64).astype(np.float32)
-    standard -= mean
-    scale = np.sqrt(np.einsum("ij,ij->j", standard, standard) / len(standard))
-    scale[scale == 0] = 1
-    standard /= scale
-    return mean, scale, standard
+@dataclass(frozen=True)
+class _ByClass(Objective):
+    """Each class's Hessian is taken to be its `curvature` plus the outer product of its `spike`."""
+
+    spike: Floats
+
+    def precondition(self, direction: Floats) -> Floats:
+        """Solve by the Sherman-Morrison formula, and keep the classes' weights summing to 0.
+
+        They do at the optimum. Only the penalty would pull them back there, and that is slow.
+        """
+        bent = self.spike / self.curvature
+        along = np.vecdot(bent, direction) / (1 + np.vecdot(bent, self.spike))
+        solved = direction / self.curvature - bent * along[:, None]
+        return np.asarray(solved - solved.mean(axis=0))
 
 
-def _standardize_and_rotate(
-    features: Floats, emphasis: Floats | None
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """Standardize the features, multiply them by `emphasis`, and rotate them onto their axes.
+class _Loss:
+    """The weighted cross-entropy. A class's row of weights has one for each axis, then the bias."""
 
-    Returns the mean, the scale, the matrix that does the rest, and the rotated features with a last
-    column of ones for the bias.
-    """
-    mean, scale, standard = standardize(features)
-    if emphasis is not None:
-        standard *= emphasis
-    inputs = np.ones((len(standard), len(mean) + 1), np.float32)
-    _, axes = principal_axes(standard)
-    list(map_slices(lambda r: np.matmul(standard[r], axes, inputs[r, :-1]), len(inputs), BLOCK))
-    return mean, scale, axes if emphasis is None else axes * emphasis[:, None], inputs
+    def __init__(self, spread: ClassSpread, emphasis: Floats, balanced: bool) -> None:
+        counts = spread.counts
+        self.spread = spread
+        self.shares = np.full(len(counts), 1 / len(counts)) if balanced else counts / spread.size
+        self.row_weights = (self.shares / counts).astype(np.float32)[spread.class_of]
+        within, axes = spread.axes(emphasis)
+        self.axes = axes * emphasis[:, None]
+        with one_blas_thread():
+            self.means = np.pad(spread.means @ self.axes, ((0, 0), (0, 1)), constant_values=1)
+            between = self.shares.astype(np.float32) @ np.square(self.means)
+        self.variances = np.pad(within, (0, 1)) + (1 - NEAR_OWN_MEAN) * between
 
+    def start(self) -> Floats:
+        """The best weights that ignore the features."""
+        weights = np.zeros_like(self.means)
+        weights[:, -1] = np.log(self.shares) - np.log(self.shares).mean()
+        return weights
 
-def _loss(
-    inputs: Floats,
-    variances: Floats,
-    targets: Ints,
-    row_weights: Floats,
-    penalty: Floats,
-    weights: Floats,
-) -> Objective:
-    """Compute the weighted cross-entropy of `weights`, plus their L2 `penalty`.
+    def at(self, penalty: Floats, weights: Floats) -> Objective:
+        """The loss plus an L2 `penalty`. A class's Hessian scales with its sum of p(1 - p)."""
+        part = partial(self._part, weights[:, :-1] @ self.axes.T, weights[:, -1])
+        parts = map_slices(part, self.spread.size, BLOCK)
+        totals = next(parts)
+        for more in parts:
+            totals = [total + one for total, one in zip(totals, more, strict=True)]
+        value, by_weight, by_bias, unsure = totals
+        shrinking, unsure = penalty * weights, unsure[:, None] + 1e-6 / len(weights)
+        return _ByClass(
+            float(value) + float(np.vdot(shrinking, weights)) / 2,
+            np.column_stack([by_weight @ self.axes, by_bias]) + shrinking,
+            unsure * self.variances + penalty,
+            np.sqrt(NEAR_OWN_MEAN * unsure) * self.means,
+        )
 
-    The Hessian's diagonal is estimated as each class's weighted sum of p(1 - p), times each input's
-    variance.
-    """
-
-    def part(rows: slice) -> tuple[float, Floats, Floats]:
-        logits, row_weight = inputs[rows] @ weights.T, row_weights[rows]
-        logits -= logits.max(axis=1, keepdims=True)
-        at_target = np.arange(len(logits)), targets[rows]
+    def _part(self, weight: Floats, bias: Floats, rows: slice) -> list[Floats]:
+        """One block's loss, its gradients by `weight` and by `bias`, and its sums of p(1 - p)."""
+        inputs, row_weight = self.spread.standard(rows), self.row_weights[rows]
+        logits = weight @ inputs.T  # With a row per class, NumPy's reductions are faster.
+        logits += bias[:, None]
+        logits -= logits.max(axis=0)
+        at_target = self.spread.class_of[rows], np.arange(len(inputs))
         target_logits = logits[at_target]
         errors = np.exp(np.maximum(logits, MIN_LOGIT, out=logits), out=logits)
-        totals = errors.sum(axis=1)
-        errors *= (row_weight / totals)[:, None]
-        block_variances = errors.sum(axis=0) - np.einsum(
-            "ij,ij,i->j", errors, errors, 1 / row_weight
-        )
+        totals = errors.sum(axis=0)
+        errors *= row_weight / totals
+        unsure = errors.sum(axis=1) - np.einsum("ij,ij,j->i", errors, errors, 1 / row_weight)
         errors[at_target] -= row_weight
-        return (
-            float(row_weight @ (np.log(totals, dtype="f8") - target_logits)),
-            errors.T @ inputs[rows],
-            block_variances,
-        )
-
-    gradient, class_variances = (
-        penalty * weights,
-        np.full(len(weights), 1e-6 / len(weights), np.float32),
-    )
-    value = float(np.vdot(gradient, weights)) / 2
-    for block_value, block_gradient, block_variances in map_slices(part, len(inputs), BLOCK):
-        value += block_value
-        gradient += block_gradient
-        class_variances += block_variances.clip(0)
-    return Objective(value, gradient, np.outer(class_variances, variances) + penalty)
+        value = row_weight @ (np.log(totals, dtype="f8") - target_logits)
+        return [value, errors @ inputs, errors.sum(axis=1), unsure.clip(0)]
 
 
 def merit(probs: Floats, targets: Ints) -> tuple[float, float]:

@@ -7,7 +7,6 @@ from rennet.project.formats import write_json
 from rennet.project.paths import BASELINES, SNAPSHOT, Project
 from rennet.split.arms import Task
 from rennet.training.baselines import Lineup
-from rennet.training.calibrated_probe import CalibratedProbe
 from rennet.training.cells import write_predictions
 from rennet.training.probe import tune_probe
 from rennet.training.probe_inputs import ProbeInputs
@@ -19,11 +18,7 @@ def run(project: Project) -> None:
     for model, arm, seed in lineup.to_train():
         table, folder = lineup.table(arm), lineup.folder(model, arm, seed)
         description: dict[str, object] = {"model": model, "arm": arm}
-        if seed is None and arm == "raw":  # Rescoring needs its probabilities' scale too.
-            whole = CalibratedProbe.fit(table, inputs, params.probe)
-            probs = whole.probs
-            description |= asdict(whole.tuning)
-        elif seed is None:
+        if seed is None:
             task, seen = Task.of(table), inputs.first_alone() if arm == ONE_ENCODER else inputs
             features = seen.features(table["md5"])
             probe, chosen = tune_probe(features, seen.widths, task, params.probe)
@@ -37,6 +32,7 @@ def run(project: Project) -> None:
             probs = control_probs(table, pictures, model, seed, params.train)
             description["seed"] = seed
         write_predictions(folder, description, table, probs)
+        del probs  # Free them before the next fit.
         trained.append(folder.name)
     # Also so that the folder is never empty, which a DVC remote could not restore.
     write_json(project / BASELINES / "trained.json", {"cells": trained})

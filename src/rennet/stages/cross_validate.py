@@ -9,7 +9,7 @@ from rennet.accuracy.cross_validation import (
     without_folds,
 )
 from rennet.accuracy.cross_validation_folds import Cleanser, Folds
-from rennet.base.progress import note, track
+from rennet.base.progress import note
 from rennet.cleansing.evidence import judge_labels, stored_evidence
 from rennet.merges.tables import read_merge_map
 from rennet.project.paths import (
@@ -43,10 +43,8 @@ def run(project: Project) -> None:
 
     cleanser = _cleanser(project, folds.images) if "random_removal" in tunings else None
     training = folds.training(tunings, project.read(arm_file("scrape")), cleanser)
-    training = track(training, len(folds), "Cross-validating the probe")
     features, merge_map = ProbeInputs.of(project), read_merge_map(project / MERGE_MAP)
-    tried, blend = [*tunings.values()], project.params.probe.blend
-    predictions = predict_folds(folds.images, training, features, merge_map, tried, blend)
+    predictions = predict_folds(folds.images, training, features, merge_map, [*tunings.values()])
     project.write(CV_PREDICTIONS, predictions)
     project.write_metrics("cross_validation", summarise_folds(predictions, params))
 

@@ -1,6 +1,6 @@
 """A probe as it is handed over: tuned on val, with its confidence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -15,11 +15,7 @@ from rennet.training.probe_inputs import ProbeInputs
 
 @dataclass(frozen=True)
 class CalibratedProbe:
-    """`probs` are the `model`'s own for the val and test rows.
-
-    With `probe.blend`, tuning ignores the logits' scale, and rescoring would sum probabilities that
-    are far too flat. So the temperature is then part of the `model`, and that of `confidence` is 1.
-    """
+    """`probs` are the `model`'s own for the val and test rows."""
 
     model: Linear
     tuning: Tuning
@@ -38,8 +34,5 @@ class CalibratedProbe:
 
         val_probs = model.probs(features[task.rows["val"]])
         confidence = fit_confidence(arm, features_by_fate(arm, features), val_probs, refit)
-        if params.blend:
-            by, confidence = confidence.temperature, replace(confidence, temperature=1.0)
-            model = replace(model, weight=model.weight / by, bias=model.bias / by)
-        probs = {fate: model.probs(features[task.rows[fate]]) for fate in ("val", "test")}
+        probs = {"val": val_probs, "test": model.probs(features[task.rows["test"]])}
         return CalibratedProbe(model, tuning, confidence, probs)

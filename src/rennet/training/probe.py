@@ -2,11 +2,11 @@
 
 It is logistic regression, blended with a discriminant (`numerics/discriminant.py`). The blend is
 still one linear layer. Val chooses the discriminant's ridge, then how much each encoder counts, and
-then C and the blend.
+then C, the blend and the logits' scale.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import groupby, product
 from typing import Any
 
@@ -15,11 +15,13 @@ import numpy as np
 from rennet.base.arrays import Floats, Ints
 from rennet.base.progress import track
 from rennet.config import Probe
-from rennet.numerics.discriminant import ClassSpread
-from rennet.numerics.logistic import ABSENT_CLASS_BIAS, Linear, fit_path, merit
-from rennet.numerics.slicing import on_one_core
+from rennet.numerics.class_spread import ClassSpread
+from rennet.numerics.discriminant import discriminant
+from rennet.numerics.logistic import ABSENT_CLASS_BIAS, Linear, fit_spread, merit
+from rennet.numerics.slicing import on_one_core, slices
 from rennet.numerics.temperature import fit_temperature, tempered
 from rennet.split.arms import Task
+from rennet.training.probe_cache import Fitted, cached_fit
 
 # What an encoder's standardized features may be multiplied by. The last leaves it almost no say.
 EMPHASES = (1.0, 0.5, 0.2)
@@ -29,21 +31,31 @@ BLEND = 0.9
 RIDGES = (3.0, 1.0, 0.3, 0.1)
 # The rows on which a scale for logits is estimated.
 SCALING_ROWS = 2000
+# More val images than this would not change the tuning, and only take time and memory.
+TUNING_ROWS = 25_000
+# Logistic regression is a tenth of a blend, so its optimum may be this much less exact.
+BLEND_SLACK = 10
 
 
 @dataclass(frozen=True, order=True)
 class Tuning:
-    """What val chooses: each encoder's `emphasis`, C, and the discriminant's share and ridge."""
+    """What val chooses: each encoder's `emphasis`, C, and the discriminant's share and ridge.
+
+    `logit_scale` multiplies the logits. It changes no prediction, so tunings that differ only in it
+    are equal.
+    """
 
     emphasis: tuple[float, ...]
     c: float
     blend: float = 0.0
     ridge: float = RIDGES[0]
+    logit_scale: float = field(default=1.0, compare=False)
 
     @staticmethod
     def of(stored: Mapping[str, Any]) -> "Tuning":
         """Read it from a cell's description, or from a row of cross-validated predictions."""
-        return Tuning(tuple(stored["emphasis"]), stored["c"], stored["blend"], stored["ridge"])
+        numbers = stored["c"], stored["blend"], stored["ridge"], stored.get("logit_scale", 1.0)
+        return Tuning(tuple(stored["emphasis"]), *numbers)
 
     def __str__(self) -> str:
         weights = " : ".join(f"{weight:g}" for weight in self.emphasis)
@@ -58,31 +70,19 @@ def fit_tunings(
     classes: int,
     tunings: Iterable[Tuning],
     balanced: bool = False,
-) -> Iterator[tuple[Tuning, Linear]]:
-    """Yield a model for each distinct tuning. `widths` are the encoders' numbers of features.
+) -> dict[Tuning, Linear]:
+    """Fit a model for each distinct tuning. `widths` are the encoders' numbers of features."""
+    wanted = sorted(dict.fromkeys(tunings))
+    unscaled = [replace(tuning, logit_scale=1.0) for tuning in wanted]
 
-    With no images, as a baseline may have, all classes tie.
-    """
-    wanted = sorted(set(tunings))
+    def fit() -> Fitted:
+        spread = ClassSpread(features, targets, classes)
+        return [(asdict(t), model) for t, model in _fit_all(spread, widths, unscaled, balanced)]
+
     if not len(targets):
-        weight = np.zeros((classes, features.shape[1]), np.float32)
-        yield from (
-            (t, Linear(t.c, weight[0], weight[0] + 1, weight, weight[:, 0])) for t in wanted
-        )
-        return
-    spread = ClassSpread.of(features, targets, classes) if any(t.blend for t in wanted) else None
-    sample = features[:: -(-len(features) // SCALING_ROWS)]
-    for emphasis, alike in groupby(wanted, key=lambda tuning: tuning.emphasis):
-        group, columns = list(alike), _by_column(emphasis, widths)
-        ridges = {tuning.ridge for tuning in group if tuning.blend}
-        discriminants = {ridge: spread.discriminant(columns, ridge) for ridge in ridges if spread}
-        cs = [tuning.c for tuning in group]
-        for model in fit_path(features, targets, classes, cs, balanced, columns):
-            for tuning in (tuning for tuning in group if tuning.c == model.c):
-                if tuning.blend:
-                    yield tuning, _blended(model, discriminants[tuning.ridge], tuning.blend, sample)
-                else:
-                    yield tuning, model
+        return dict.fromkeys(wanted, _guessing(classes, sum(widths)))
+    fitted = cached_fit(fit, [features, targets], list(widths), classes, unscaled, balanced)
+    return {t: model.scaled(t.logit_scale) for t, (_, model) in zip(wanted, fitted, strict=True)}
 
 
 def fit_tuning(
@@ -93,8 +93,7 @@ def fit_tuning(
     tuning: Tuning,
     balanced: bool = False,
 ) -> Linear:
-    [(_, model)] = fit_tunings(features, widths, targets, classes, [tuning], balanced)
-    return model
+    return fit_tunings(features, widths, targets, classes, [tuning], balanced)[tuning]
 
 
 def tune_probe(
@@ -103,29 +102,76 @@ def tune_probe(
     """Fit on the train rows, with the tuning that does best on the val rows.
 
     Without `params.blend`, best is by top-1, as in the paper. With it, best is by the Brier score
-    once calibrated, which is much less noisy on a small val.
+    once calibrated, which is much less noisy on a small val. That ignores the logits' scale, so the
+    model then gets the scale that calibrates it, or rescoring would sum flat probabilities.
     """
-    train, val, classes = features[task.rows["train"]], features[task.rows["val"]], task.classes
-    targets, answers = task.labels("train"), task.labels("val")
+    val_rows = task.rows["val"][:: _stride(len(task.rows["val"]), TUNING_ROWS)]
+    train, targets, classes = features[task.rows["train"]], task.labels("train"), len(task.classes)
+    val, answers = features[val_rows].astype(np.float32), task.targets[val_rows]
+
+    def fit() -> Fitted:
+        spread = ClassSpread(train, targets, classes)
+        tuning, model = _tune(spread, widths, val, answers, params, balanced)
+        return [(asdict(tuning), model)]
+
+    if not len(targets):
+        return _guessing(classes, sum(widths)), Tuning((1.0,) * len(widths), min(params.c))
+    settings = list(widths), classes, params.c, params.blend, balanced
+    [(tuning, model)] = cached_fit(fit, [train, targets, val, answers], *settings)
+    return model, Tuning.of(tuning)
+
+
+def _guessing(classes: int, width: int) -> Linear:
+    """The model for no images, as a baseline may have. All classes tie."""
+    weight = np.zeros((classes, width), np.float32)
+    return Linear(0.0, weight[0], weight[0] + 1, weight, np.zeros(classes, np.float32))
+
+
+def _fit_all(
+    spread: ClassSpread, widths: Sequence[int], tunings: Sequence[Tuning], balanced: bool
+) -> Iterator[tuple[Tuning, Linear]]:
+    """Yield a model for each of the sorted `tunings`. Those with one emphasis share their work."""
+    sample = spread.features[:: _stride(spread.size, SCALING_ROWS)].astype(np.float32)
+    for emphasis, alike in groupby(tunings, key=lambda tuning: tuning.emphasis):
+        group, columns = list(alike), _by_column(emphasis, widths)
+        ridges = {tuning.ridge for tuning in group if tuning.blend}
+        partners = {ridge: discriminant(spread, columns, ridge) for ridge in ridges}
+        cs = [tuning.c for tuning in group]
+        slack = BLEND_SLACK if all(tuning.blend for tuning in group) else 1
+        for model in fit_spread(spread, columns, cs, balanced, slack):
+            for tuning in (tuning for tuning in group if tuning.c == model.c):
+                if tuning.blend:
+                    yield tuning, _blended(model, partners[tuning.ridge], tuning.blend, sample)
+                else:
+                    yield tuning, model
+
+
+def _tune(
+    spread: ClassSpread,
+    widths: Sequence[int],
+    val: Floats,
+    answers: Ints,
+    params: Probe,
+    balanced: bool,
+) -> tuple[Tuning, Linear]:
     emphasis, ridge = (1.0,) * len(widths), RIDGES[0]
-    if len(targets) and (params.blend or len(widths) > 1):
-        spread = ClassSpread.of(train, targets, len(classes))
+    if params.blend or len(widths) > 1:
         emphasis, ridge = _tune_discriminant(spread, widths, val, answers)
 
     blends = (0.0, BLEND) if params.blend else (0.0,)
-    tunings = {Tuning(emphasis, c, share, ridge) for c, share in product(params.c, blends)}
-    models = fit_tunings(train, widths, targets, len(classes), tunings, balanced)
+    tunings = sorted({Tuning(emphasis, c, share, ridge) for c, share in product(params.c, blends)})
+    models = _fit_all(spread, widths, tunings, balanced)
     fitted = dict(track(models, len(tunings), "Fitting the probe"))
-    if params.blend:
-        losses = {tuning: _brier(model, val, answers) for tuning, model in fitted.items()}
-        plain, blended = (
-            min((one for one in losses if one.blend == share), key=lambda one: losses[one].mean())
-            for share in blends
-        )
-        best = plain if _clearly_less(losses[plain], losses[blended]) else blended
-    else:
-        best = max(fitted, key=lambda tuning: merit(fitted[tuning].probs(val), answers))
-    return fitted[best], best
+    if not params.blend:
+        return max(fitted.items(), key=lambda pair: merit(pair[1].probs(val), answers))
+    losses = {tuning: _brier(model, val, answers) for tuning, model in fitted.items()}
+    plain, blended = (
+        min((one for one in losses if one.blend == share), key=lambda one: losses[one].mean())
+        for share in blends
+    )
+    best = plain if _clearly_less(losses[plain], losses[blended]) else blended
+    scale = float(f"{1 / fit_temperature(fitted[best].logits(val), answers):.4g}")
+    return replace(best, logit_scale=scale), fitted[best].scaled(scale)
 
 
 def _tune_discriminant(
@@ -138,7 +184,7 @@ def _tune_discriminant(
     """
 
     def losses(emphasis: tuple[float, ...], ridge: float) -> Floats:
-        return _brier(spread.discriminant(_by_column(emphasis, widths), ridge), val, answers)
+        return _brier(discriminant(spread, _by_column(emphasis, widths), ridge), val, answers)
 
     best = (1.0,) * len(widths)
     by_ridge = {ridge: losses(best, ridge) for ridge in RIDGES}
@@ -166,22 +212,28 @@ def _clearly_less(losses: Floats, others: Floats) -> bool:
 def _brier(model: Linear, features: Floats, targets: Ints) -> Floats:
     """Each image's Brier score, at the temperature that suits these images."""
     logits = model.logits(features)
-    few = slice(None, None, -(-len(targets) // SCALING_ROWS))
-    errors = tempered(logits, fit_temperature(logits[few], targets[few]))
-    errors[np.arange(len(targets)), targets] -= 1
-    return np.asarray(np.square(errors).sum(axis=1))
+    few = slice(None, None, _stride(len(targets), SCALING_ROWS))
+    temperature, scores = fit_temperature(logits[few], targets[few]), np.empty(len(targets))
+    for rows in slices(len(targets), SCALING_ROWS):
+        errors = tempered(logits[rows], temperature)
+        errors[np.arange(len(errors)), targets[rows]] -= 1
+        scores[rows] = np.square(errors).sum(axis=1)
+    return scores
+
+
+def _stride(rows: int, most: int) -> int:
+    """The step that takes at most `most` of `rows`."""
+    return max(1, -(-rows // most))
 
 
 @on_one_core
-def _blended(model: Linear, discriminant: Linear, share: float, sample: Floats) -> Linear:
+def _blended(model: Linear, partner: Linear, share: float, sample: Floats) -> Linear:
     """Mix the two classifiers' logits, at the scale that `model`'s have on `sample`."""
     present = model.bias > ABSENT_CLASS_BIAS / 2
-    ours, theirs = (
-        one.logits(sample)[:, present].var(axis=1).mean() for one in (model, discriminant)
-    )
+    ours, theirs = (one.logits(sample)[:, present].var(axis=1).mean() for one in (model, partner))
     factor = share * float(np.sqrt(ours / theirs)) if theirs else 0.0
-    bias = np.where(present, (1 - share) * model.bias + factor * discriminant.bias, model.bias)
-    weight = (1 - share) * model.weight + factor * discriminant.weight
+    bias = np.where(present, (1 - share) * model.bias + factor * partner.bias, model.bias)
+    weight = (1 - share) * model.weight + factor * partner.weight
     return replace(model, weight=weight, bias=bias)
 
 

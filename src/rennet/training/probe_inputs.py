@@ -1,41 +1,39 @@
 """What the probe sees: the L2-normalised features of each of its encoders, side by side."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Floats
-from rennet.encoders.feature_table import describe_encoder, describe_more_encoders, features_of
-from rennet.project.paths import FEATURES, MORE_FEATURES, Project
+from rennet.encoders.feature_table import (
+    EMBED,
+    describe_encoder,
+    describe_more_encoders,
+    feature_widths,
+    read_features,
+)
+from rennet.project.paths import Project
 
 
 @dataclass(frozen=True)
 class ProbeInputs:
-    """A table of `md5` and `features` for each encoder, `embed`'s first."""
+    """`features` gives a row for each of some MD5s. `widths` are the encoders', `embed`'s first."""
 
-    tables: list[pl.DataFrame]
+    features: Callable[[pl.Series], Floats]
+    widths: list[int]
 
     @staticmethod
     def of(project: Project) -> "ProbeInputs":
-        tables = [project.read(FEATURES)]
-        if names := project.params.probe.more_encoders:
-            more = project.read(MORE_FEATURES)
-            describe_more_encoders(project, names)  # Raises if one is missing.
-            tables += [more.select("md5", features=more[name]) for name in names]
-        return ProbeInputs(tables)
+        names = project.params.probe.more_encoders
+        describe_more_encoders(project, names)  # Raises if one is missing.
+        read = partial(read_features, project, encoders=[EMBED, *names])
+        return ProbeInputs(read, feature_widths(project, [EMBED, *names]))
 
     def first_alone(self) -> "ProbeInputs":
-        return ProbeInputs(self.tables[:1])
-
-    @property
-    def widths(self) -> list[int]:
-        return [table["features"].head(1).to_numpy().shape[1] for table in self.tables]
-
-    def features(self, md5s: pl.Series) -> Floats:
-        """The features of these images, in this order."""
-        return np.hstack([features_of(table, md5s) for table in self.tables])
+        return ProbeInputs(lambda md5s: self.features(md5s)[:, : self.widths[0]], self.widths[:1])
 
 
 def describe_encoders(project: Project) -> dict[str, Any]:
