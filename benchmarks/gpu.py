@@ -3,7 +3,9 @@
 It downloads nothing: the pictures are synthetic, and the weights random, which costs the same time.
 """
 
+import io
 import tempfile
+from functools import partial
 from multiprocessing import Pool
 from pathlib import Path
 
@@ -14,16 +16,26 @@ from safetensors.torch import save_file
 
 from peer_models import time_embedding, time_finetuning
 
-FILES, CLASSES = 32_768, 5
+FILES, CLASSES, COPIES = 32_768, 5, 8
 
 
-def write_picture(path):
-    """Write a noisy JPEG with about a photograph's file size, tinted by its class."""
-    rng, kind = np.random.default_rng(int(path.stem)), int(path.parent.name)
+def write_picture(archive, number):
+    """Write a noisy JPEG of about 640 × 480 pixels and a photograph's file size, tinted by class.
+
+    Its copies differ in a comment, so that each is decoded. They are quicker to write than to draw.
+    """
+    rng, kind = np.random.default_rng(number), number % CLASSES
+    width, height = rng.integers([560, 420], [720, 540]).tolist()
     blotches = rng.integers(200, size=(12, 16, 3)) + 12 * np.roll([0, 1, 2, 3, 4], kind)[:3]
-    smooth = Image.fromarray(blotches.astype(np.uint8)).resize((640, 480), Image.Resampling.BICUBIC)
-    grainy = np.asarray(smooth) + rng.integers(-8, 8, size=(480, 640, 1))
-    Image.fromarray(grainy.clip(0, 255).astype(np.uint8)).save(path, quality=85)
+    smooth = Image.fromarray(blotches.astype(np.uint8)).resize((width, height))
+    grainy = np.asarray(smooth) + rng.integers(-8, 8, size=(height, width, 1), dtype=np.int16)
+    jpeg = io.BytesIO()
+    Image.fromarray(grainy.clip(0, 255).astype(np.uint8)).save(
+        jpeg, "JPEG", quality=85, comment="#?"
+    )
+    for copy in range(COPIES):
+        data = jpeg.getvalue().replace(b"#?", b"#%d" % copy, 1)
+        (archive / f"{kind}/{number * COPIES + copy}.jpg").write_bytes(data)
 
 
 def prepare(folder):
@@ -31,7 +43,7 @@ def prepare(folder):
     for kind in range(CLASSES):
         (folder / "archive" / str(kind)).mkdir(parents=True)
     with Pool() as pool:
-        pool.map(write_picture, (folder / f"archive/{n % CLASSES}/{n}.jpg" for n in range(FILES)))
+        pool.map(partial(write_picture, folder / "archive"), range(FILES // COPIES))
     weights = folder / "clip.safetensors"
     save_file(open_clip.create_model("ViT-B-32-quickgelu").state_dict(), weights)
     return sorted(folder.glob("archive/*/*"), key=lambda path: int(path.stem)), str(weights)

@@ -49,13 +49,19 @@ def plain_view(picture: Source, inputs: Inputs) -> Image.Image:
         resize = ResizeKeepRatio(side, longest=1, interpolation=inputs.interpolation)
         view: Image.Image = CenterCropOrPad(inputs.size, fill)(resize(image))
         return view
-    squash = inputs.crop_mode == "squash"
-    width, height = (side if squash else int(side * n / min(image.size)) for n in image.size)
-    image = image.resize((width, height), Image.Resampling[inputs.interpolation.upper()])
-    # A crop share above 1 pads with black. torchvision rounds a crop and a padding differently.
-    margins = ((length - inputs.size) / 2 for length in image.size)
-    left, top = (round(margin) if margin > 0 else int(margin) for margin in margins)
+    size, (left, top) = placement(image.size, inputs)
+    image = image.resize(size, Image.Resampling[inputs.interpolation.upper()])
     return image.crop((left, top, left + inputs.size, top + inputs.size))
+
+
+def placement(size: tuple[int, int], inputs: Inputs) -> tuple[tuple[int, int], tuple[int, int]]:
+    """The width and height that a picture is resized to, and the left and top of its crop."""
+    side, squash = inputs.resized, inputs.crop_mode == "squash"
+    width, height = (side if squash else int(side * n / min(size)) for n in size)
+    # A crop share above 1 pads with black. torchvision rounds a crop and a padding differently.
+    margins = ((length - inputs.size) / 2 for length in (width, height))
+    left, top = (round(margin) if margin > 0 else int(margin) for margin in margins)
+    return (width, height), (left, top)
 
 
 def augmented_view(picture: Source, inputs: Inputs, min_crop_area: float, seed: int) -> Image.Image:
