@@ -115,6 +115,8 @@ def _drop_leaks_across_pins(files: pl.DataFrame, split: str) -> pl.DataFrame:
     Only those that would end up in another split are dropped. A pinned val or test set takes no new
     images, so an unassigned file counts as train.
     """
+    if not files["pin"].eq_missing(split).any():
+        return files
     elsewhere = ASSIGNED_SPLIT.fill_null("train") != split
     for unit, reason in (("group", f"copy_of_{split}"), ("scene", f"scene_of_{split}")):
         pinned_path = _first_path(pl.col("pin").eq_missing(split), unit)
@@ -127,6 +129,8 @@ def _drop_leaks_across_pins(files: pl.DataFrame, split: str) -> pl.DataFrame:
 def _drop_copies_of(files: pl.DataFrame, split: str) -> pl.DataFrame:
     """Drop the copies, outside `split`, of the images that are assigned to it."""
     inside = ASSIGNED_SPLIT.eq_missing(split)
+    if not files.select(inside.any()).item():
+        return files
     original = _first_path(inside, "group")
     return _drop(files, ~inside & original.is_not_null(), f"copy_of_{split}", original)
 
@@ -180,11 +184,15 @@ def _drop_under_several_classes(files: pl.DataFrame, least: int, reason: str) ->
     """
     counted = ALIVE & pl.col("class").is_not_null()
     spanning = (
-        files.filter(counted)
+        files.select("group", "class", counted=counted)
+        .filter("counted")
+        .filter(pl.col("group").is_duplicated())
         .group_by("group")
         .agg(classes=pl.col("class").unique().sort())
         .filter(pl.col("classes").list.len() >= least)
     )
+    if spanning.is_empty():
+        return files
     shown = pl.col("classes").list.head(PLACEHOLDER_CLASSES).list.join(", ")
     more = pl.col("classes").list.len().cast(pl.Int64) - PLACEHOLDER_CLASSES
     listed = pl.when(more > 0).then(pl.format("{} and {} more", shown, more)).otherwise(shown)
