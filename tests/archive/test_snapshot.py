@@ -18,7 +18,7 @@ from helpers import REPOSITORY, read_files, run, write_files
 from rennet import RennetError
 from rennet.archive.listing import list_archive
 from rennet.archive.opening import open_archive
-from rennet.archive.packing import pack
+from rennet.archive.packing import pack, tar_header
 from rennet.archive.restoring import unpack
 from rennet.archive.snapshot import Snapshot
 from rennet.project.atomic_folders import whole_or_absent
@@ -339,3 +339,11 @@ def test_the_advice_for_a_damaged_shard_also_mends_dvcs_copy(tmp_path):
     unprotect, pull, _ = re.findall("`(.+?)`", error.value.fix)
     run(tmp_path, "sh", "-c", f"{unprotect} && {pull}")
     assert read_files(tmp_path / "raw") == read_files(made)
+
+
+@pytest.mark.parametrize("path", ["a", "a b/~.jpg", "z" * 100, "z" * 101, "brie/é.jpg"])
+@pytest.mark.parametrize("size", [0, 12345, 8**11 - 1, 8**11])
+def test_a_members_header_is_the_one_that_tarfile_writes(path, size):
+    member = tarfile.TarInfo(path)
+    member.size = size
+    assert tar_header(path, size) == member.tobuf(tarfile.PAX_FORMAT, "utf-8")

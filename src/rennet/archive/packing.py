@@ -20,6 +20,9 @@ from rennet.project.checked_files import Md5Stream, read_blocks
 from rennet.project.formats import write_parquet
 
 PLACES = pl.Schema({"path": pl.String, "shard": pl.String, "offset": pl.Int64})
+# The header of an empty file with no name. The size is at byte 124, and the checksum at 148.
+BLANK = tarfile.TarInfo("").tobuf(tarfile.PAX_FORMAT)
+BLANK_CHECKSUM = int(BLANK[148:154], 8)
 
 
 def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int) -> None:
@@ -49,7 +52,7 @@ def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int
                     gaps[exact] = folder / shard, offset, size, md5
                     tar.seek(offset + size)
                 else:
-                    _copy(tar, exact, _blocks(archive, exact), size, md5)
+                    _copy(tar, exact, _blocks(archive, exact, size), size, md5)
                 tar.write(bytes(-size % tarfile.BLOCKSIZE))
                 placed.append((path, shard, offset))
             tar.write(bytes(2 * tarfile.BLOCKSIZE))
@@ -69,10 +72,20 @@ def pack(archive: Archive, listing: pl.DataFrame, folder: Path, shard_bytes: int
 
 def _start_member(tar: IO[bytes], path: str, size: int) -> int:
     """Write a member's header, with no time or owner, and return the offset of its bytes."""
-    header = tarfile.TarInfo(path)
-    header.size = size
-    tar.write(header.tobuf(tarfile.PAX_FORMAT, "utf-8"))
+    tar.write(tar_header(path, size))
     return tar.tell()
+
+
+def tar_header(path: str, size: int) -> bytes:
+    """The header that `tarfile` gives. A plain one is filled in here, ten times sooner."""
+    if not (path.isascii() and len(path) <= tarfile.LENGTH_NAME and size < 8**11):
+        member = tarfile.TarInfo(path)
+        member.size = size
+        return member.tobuf(tarfile.PAX_FORMAT, "utf-8")
+    name, octal = path.encode(), b"%011o" % size
+    checksum = b"%06o" % (BLANK_CHECKSUM + sum(name) + sum(octal) - sum(BLANK[124:135]))
+    parts = name, BLANK[len(name) : 124], octal, BLANK[135:148], checksum, BLANK[154:]
+    return b"".join(parts)
 
 
 def _copy(tar: IO[bytes], path: str, blocks: Iterable[bytes], size: int, md5: str) -> None:
@@ -82,10 +95,10 @@ def _copy(tar: IO[bytes], path: str, blocks: Iterable[bytes], size: int, md5: st
         raise _changed(path, "has changed")
 
 
-def _blocks(archive: Archive, path: str) -> Iterator[bytes]:
+def _blocks(archive: Archive, path: str, size: int) -> Iterator[bytes]:
     def read() -> Iterator[bytes]:
         with archive.open(path) as file:
-            yield from read_blocks(file)
+            yield from read_blocks(file, size)
 
     return _guarded(path, read())
 

@@ -1,5 +1,7 @@
 """Files that a system or a tool made, and that are no part of any class."""
 
+from functools import lru_cache
+
 # Made by systems and tools. Some hold real thumbnails and copies, which would become classes.
 SYSTEM_FOLDERS = frozenset(
     {
@@ -19,6 +21,10 @@ SYSTEM_FILES = frozenset({".ds_store", "desktop.ini", "thumbs.db"})
 
 
 def is_system_file(path: str) -> bool:
-    *folders, name = path.casefold().split("/")
-    inside = any(folder in SYSTEM_FOLDERS or folder.startswith(".trash") for folder in folders)
-    return inside or name in SYSTEM_FILES or name.startswith("._")
+    home, _, name = path.casefold().rpartition("/")
+    return _in_system_folder(home) or name in SYSTEM_FILES or name.startswith("._")
+
+
+@lru_cache(maxsize=64)
+def _in_system_folder(home: str) -> bool:
+    return any(name in SYSTEM_FOLDERS or name.startswith(".trash") for name in home.split("/"))

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 SECONDS_BETWEEN_WRITES = 5
 COLUMNS = "entries (key TEXT PRIMARY KEY, checksum INTEGER, value BLOB)"
-WANTED = "FROM entries WHERE key IN (SELECT value FROM json_each(?))"
+WANTED = "FROM json_each(?) AS wanted CROSS JOIN entries ON entries.key = wanted.value"
 # SQLite errors that are caused by the disk or the folder. Any other means a damaged file.
 REFUSALS = ("FULL", "IOERR", "CANTOPEN", "READONLY", "PERM", "BUSY", "NOMEM", "TOOBIG")
 # The errors that SQLite also gives if the file is deleted while in use. A retry starts a new file.
@@ -59,7 +59,7 @@ class Cache:
 
     def get(self, keys: Iterable[str]) -> dict[str, bytes]:
         """The stored values of these keys. A damaged entry is left out, and so computed again."""
-        rows = self._run(f"SELECT key, checksum, value {WANTED}", [[json.dumps(list(keys))]])
+        rows = self._select("entries.key, checksum, entries.value", keys)
         return {
             key: value
             for key, checksum, value in rows
@@ -67,7 +67,7 @@ class Cache:
         }
 
     def has(self, keys: Iterable[str]) -> set[str]:
-        return {key for (key,) in self._run(f"SELECT key {WANTED}", [[json.dumps(list(keys))]])}
+        return {key for (key,) in self._select("entries.key", keys)}
 
     def put(self, key: str, value: bytes) -> None:
         self._unwritten.append((key, _checksum(key, value), value))
@@ -78,6 +78,9 @@ class Cache:
         if self._unwritten:
             self._run("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", self._unwritten)
         self._unwritten, self._written_at = [], time.monotonic()
+
+    def _select(self, columns: str, keys: Iterable[str]) -> list[Any]:
+        return self._run(f"SELECT {columns} {WANTED}", [[json.dumps(list(keys))]])
 
     def _run(self, statement: str, bindings: Sequence[Any], mend: bool = True) -> list[Any]:
         """Run `statement` once per item of `bindings`. A damaged file is replaced, if `mend`."""
