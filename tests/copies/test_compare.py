@@ -113,4 +113,4 @@ def test_matching_agrees_with_brute_force():
     best, second = np.sort(distances, axis=1)[:, :2].T
     passing = np.flatnonzero(best < RATIO * second)
     winner = {distances[i].argmin(): i for i in sorted(passing, key=lambda i: (-best[i], -i))}
-    assert len(winner) > 30 and {j: i for i, j in match(a, b)} == winner
+    assert len(winner) > 30 and {j: i for i, j in zip(*match(a, b), strict=True)} == winner

@@ -46,7 +46,7 @@ def align(a: Sketch, b: Sketch) -> Alignment | None:
 
 
 def _fit(places: Floats, codes: Hashes, b: Sketch, mirrored: bool) -> Alignment | None:
-    in_a, in_b = match(codes, b.codes).T
+    in_a, in_b = match(codes, b.codes)
     kept = coherent(places[in_a], b.places[in_b])
     points_a, points_b = places[in_a[kept], :2], b.places[in_b[kept], :2]
     if len(points_a) < LEAST_INLIERS:

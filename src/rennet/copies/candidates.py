@@ -42,9 +42,9 @@ class SearchIndex:
         """The pairs among `rows` that the hash rule joins."""
         return rows[hash_pairs(self.dhash[rows], self.ahash[rows], radius)]
 
-    def keypoint_pairs(self, rows: Ints, sets: Ints) -> Ints:
-        """The pairs among `rows` that share keypoints, and whose rows differ in `sets`."""
-        return voted_pairs(self.outlines, rows, sets[rows], VOTED)
+    def keypoint_pairs(self, rows: Ints, sets: Ints, eligible: Bools) -> Ints:
+        """Pair each of `rows` with the `eligible` ones, outside its set, that share keypoints."""
+        return voted_pairs(self.outlines, rows, sets[rows], eligible[rows], VOTED)
 
     def layout_pairs(self, queries: Ints, among: Ints) -> Ints:
         """Pair each of `queries` with those in `among` that have much the same broad shapes.

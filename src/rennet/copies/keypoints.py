@@ -4,6 +4,7 @@ OpenCV's SIFT takes about five times as long. It doubles the picture's sides, an
 around a keypoint. This one enlarges by half, and reads a fixed grid of points.
 """
 
+import threading
 from typing import Any
 
 import cv2
@@ -23,9 +24,12 @@ LEAST_CONTRAST = 1.0
 # A blob that is more elongated than this ratio of curvatures is an edge, and has no fixed place.
 EDGE = 10
 BORDER = 4
+MOST_BLOBS = 4096  # In one octave. A photograph has a few hundred.
 # The sides of the grids of gradients that give a keypoint's angle, and its descriptor.
 ANGLE_GRID, GRID = 10, 16
 ANGLE_BINS = 36
+
+_THREAD = threading.local()
 
 
 def _bell(count: int, radius: float) -> Floats:
@@ -57,7 +61,10 @@ def find_keypoints(grey: NDArray[np.uint8]) -> tuple[Floats, Floats]:
 
 
 def _scale_space(grey: NDArray[np.uint8]) -> list[Floats]:
-    """A stack of ever more blurred pictures for each octave. Each is half the size of the last."""
+    """A stack of ever more blurred pictures for each octave, each half the size of the last.
+
+    They lie in scratch memory, which this thread's next call writes over.
+    """
 
     def blur(source: Any, target: Any, before: float, after: float) -> None:
         radius = (after**2 - before**2) ** 0.5
@@ -65,9 +72,10 @@ def _scale_space(grey: NDArray[np.uint8]) -> list[Floats]:
 
     first = cv2.resize(grey.astype(np.float32), None, fx=ENLARGED, fy=ENLARGED)
     blur(first, first, ENLARGED / 2, FINEST)
-    octaves = []
+    octaves, free = [], _scratch(2 * len(BLURS) * first.size)
     while min(first.shape) > 3 * BORDER:
-        octave = np.empty((len(BLURS), *first.shape), np.float32)
+        octave = free[: len(BLURS) * first.size].reshape(-1, *first.shape)
+        free = free[octave.size :]
         octave[0] = first
         for layer in range(1, len(BLURS)):
             blur(octave[layer - 1], octave[layer], BLURS[layer - 1], BLURS[layer])
@@ -76,49 +84,61 @@ def _scale_space(grey: NDArray[np.uint8]) -> list[Floats]:
     return octaves
 
 
+def _scratch(size: int) -> Floats:
+    """This thread's reusable memory. Asking the system for it anew would add half to the time."""
+    if len(getattr(_THREAD, "scratch", ())) < size:
+        _THREAD.scratch = np.empty(size, np.float32)
+    return np.asarray(_THREAD.scratch)
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _find_blobs(octave: Floats) -> Floats:
     """The extrema of the differences of blurs: each one's x, y, layer and contrast."""
     layers, height, width = octave.shape
-    dog = np.empty((layers - 1, height, width), np.float32)
-    flat, blurred, area = dog.ravel(), octave.ravel(), height * width
-    next_blurred = blurred[area:]
-    for i in range(len(flat)):
-        flat[i] = next_blurred[i] - blurred[i]
-    blobs, count = np.empty((area // 4, 4), np.float32), 0
-    is_peak = np.empty(width, np.bool_)
-    for layer in range(1, layers - 2):
+    blobs, count = np.empty((MOST_BLOBS, 4), np.float32), 0
+    is_peak, faint = np.empty(width, np.bool_), np.float32(LEAST_CONTRAST / 2)
+    for s in range(1, layers - 2):
         for y in range(BORDER, height - BORDER):
-            above, row, below = dog[layer, y - 1], dog[layer, y], dog[layer, y + 1]
-            finer, coarser = dog[layer - 1, y], dog[layer + 1, y]
             # A first test against six neighbours has no branch, so it runs on vector registers.
             for i in range(width - 2):
                 x = i + 1
-                high = max(row[i], row[i + 2], above[x], below[x], finer[x], coarser[x])
-                low = min(row[i], row[i + 2], above[x], below[x], finer[x], coarser[x])
-                is_peak[x] = (row[x] > high) | (row[x] <= low)
+                left, right = _dog(octave, s, y, i), _dog(octave, s, y, i + 2)
+                above, below = _dog(octave, s, y - 1, x), _dog(octave, s, y + 1, x)
+                finer, coarser = _dog(octave, s - 1, y, x), _dog(octave, s + 1, y, x)
+                high = max(left, right, above, below, finer, coarser, faint)
+                low = min(left, right, above, below, finer, coarser, -faint)
+                is_peak[x] = (_dog(octave, s, y, x) > high) | (_dog(octave, s, y, x) < low)
             for x in range(BORDER, width - BORDER):
-                if is_peak[x] and abs(row[x]) > LEAST_CONTRAST / 2 and count < len(blobs):
-                    count += _refine(dog, layer, y, x, blobs[count])
+                if is_peak[x] and count < MOST_BLOBS:
+                    count += _refine(octave, s, y, x, blobs[count])
     return blobs[:count]
 
 
+@numba.njit(cache=True)
+def _dog(octave: Floats, s: int, y: int, x: int) -> float:
+    """The difference of Gaussians. Unsigned indices spare Numba its check for negative ones."""
+    row, column = np.uint64(y), np.uint64(x)
+    difference: float = octave[np.uint64(s + 1), row, column] - octave[np.uint64(s), row, column]
+    return difference
+
+
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
-def _refine(dog: Floats, s: int, y: int, x: int, blob: Floats) -> bool:
+def _refine(octave: Floats, s: int, y: int, x: int, blob: Floats) -> bool:
     """Fit a quadratic around a peak, and write its summit to `blob`. Return whether it is sound."""
-    peak = dog[s, y, x]
+
+    def at(ds: int, dy: int, dx: int) -> float:
+        return _dog(octave, s + ds, y + dy, x + dx)
+
+    peak = at(0, 0, 0)
     for k in range(-1, 2):
         for j in range(-1, 2):
             for i in range(-1, 2):
-                if (dog[s + k, y + j, x + i] - peak) * peak > 0:
+                if (at(k, j, i) - peak) * peak > 0:
                     return False
-    gx, gy = (dog[s, y, x + 1] - dog[s, y, x - 1]) / 2, (dog[s, y + 1, x] - dog[s, y - 1, x]) / 2
-    gs = (dog[s + 1, y, x] - dog[s - 1, y, x]) / 2
-    xx = dog[s, y, x + 1] + dog[s, y, x - 1] - 2 * peak
-    yy = dog[s, y + 1, x] + dog[s, y - 1, x] - 2 * peak
-    ss = dog[s + 1, y, x] + dog[s - 1, y, x] - 2 * peak
-    rising = dog[s, y + 1, x + 1] + dog[s, y - 1, x - 1]
-    xy = (rising - dog[s, y + 1, x - 1] - dog[s, y - 1, x + 1]) / 4
+    gx, xx = (at(0, 0, 1) - at(0, 0, -1)) / 2, at(0, 0, 1) + at(0, 0, -1) - 2 * peak
+    gy, yy = (at(0, 1, 0) - at(0, -1, 0)) / 2, at(0, 1, 0) + at(0, -1, 0) - 2 * peak
+    gs, ss = (at(1, 0, 0) - at(-1, 0, 0)) / 2, at(1, 0, 0) + at(-1, 0, 0) - 2 * peak
+    xy = (at(0, 1, 1) + at(0, -1, -1) - at(0, 1, -1) - at(0, -1, 1)) / 4
     determinant = xx * yy - xy * xy
     if (xx + yy) ** 2 * EDGE >= (EDGE + 1) ** 2 * determinant or ss == 0:
         return False
@@ -131,7 +151,7 @@ def _refine(dog: Floats, s: int, y: int, x: int, blob: Floats) -> bool:
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _describe(octave: Floats, blobs: Floats, stride: float) -> Floats:
     """A row for each strong direction of each blob: x, y, size, angle, contrast and descriptor."""
-    rows, count = np.zeros((2 * len(blobs), 5 + 128), np.float32), 0
+    rows, count = np.empty((2 * len(blobs), 5 + 128), np.float32), 0
     patch = np.empty((GRID + 1, GRID + 1), np.float32)
     for blob in blobs:
         x, y, layer, contrast = blob[0], blob[1], blob[2], blob[3]

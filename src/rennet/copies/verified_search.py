@@ -17,6 +17,7 @@ LEAK_RADII = (0, 2, 6)
 # Copies that overlap and agree at least this much are twins: one can represent the rest.
 TWIN = 0.95
 MOST_ROUNDS = 6
+PARTS = 4
 
 
 @one_opencv_thread()
@@ -31,11 +32,8 @@ def find_links(index: SearchIndex, radius: int) -> Links:
     search.examine(index.hash_pairs(np.arange(len(index)), radius))
     _search_layouts(search, radius)
     _search_keypoints(search, "copy")
-    if any(evidence.kind == "scene" for evidence in search.links.values()):
-        _search_keypoints(search, "copy", "scene")
-    scene = search.roots(lambda evidence: evidence.kind in ("copy", "scene"))
-    apart = scene[index.similar[:, 0]] != scene[index.similar[:, 1]]
-    search.examine(search.representative[index.similar[apart]])
+    if len(index.similar):
+        _extend_scenes(search)
     _complete_links(search)
     return _without_chains(search)
 
@@ -92,12 +90,29 @@ def _search_keypoints(search: _Search, *kinds: Kind) -> None:
     Keypoints vote only for pictures that such links don't reach yet, or the frames of a burst would
     vote for nothing but each other.
     """
-    sets = None
+    sets, everyone = None, np.ones(len(search.index), bool)
     for _ in range(MOST_ROUNDS):
         before, sets = sets, search.roots(lambda evidence: evidence.kind in kinds)
         if before is not None and np.array_equal(before, sets):
             break
-        search.examine(search.index.keypoint_pairs(search.representatives(), sets))
+        search.examine(search.index.keypoint_pairs(search.representatives(), sets, everyone))
+
+
+def _extend_scenes(search: _Search) -> None:
+    """Compare more distant candidates, where they are not yet in one scene.
+
+    Pictures that show one logo or pack take each other's votes, though they are never linked. So
+    the last votes are for a part of the pictures at a time, which brings out the runners-up.
+    """
+    index, kinds = search.index, ("copy", "scene")
+    _search_keypoints(search, *kinds)
+    scene = search.roots(lambda evidence: evidence.kind in kinds)
+    apart = scene[index.similar[:, 0]] != scene[index.similar[:, 1]]
+    search.examine(search.representative[index.similar[apart]])
+    for part in range(PARTS):
+        scene = search.roots(lambda evidence: evidence.kind in kinds)
+        eligible = np.bitwise_count(index.dhash) % PARTS == part
+        search.examine(index.keypoint_pairs(search.representatives(), scene, eligible))
 
 
 def _complete_links(search: _Search) -> None:
@@ -132,7 +147,9 @@ def find_links_between(index: SearchIndex, held_out: Ints, train: Ints) -> Links
     pairs = new_pairs(
         np.concatenate(
             [
-                index.keypoint_pairs(np.flatnonzero(is_held_out | is_train), 1 * is_train),
+                index.keypoint_pairs(
+                    np.flatnonzero(is_held_out | is_train), 1 * is_train, is_train
+                ),
                 index.layout_pairs(held_out, train),
                 index.similar,
                 # A wide radius chains many pictures into one hash group, and each is paired only

@@ -9,7 +9,7 @@ from itertools import combinations
 import numba
 import numpy as np
 
-from rennet.base.arrays import Hashes, Ints
+from rennet.base.arrays import Bools, Hashes, Ints
 from rennet.copies.outlines import POINTS, Outlines, unmirrored
 from rennet.numerics.bits import popcount
 
@@ -21,10 +21,11 @@ VOTE_BITS = 12
 LEAST_VOTES = 2
 
 
-def voted_pairs(outlines: Outlines, rows: Ints, sets: Ints, count: int) -> Ints:
+def voted_pairs(outlines: Outlines, rows: Ints, sets: Ints, eligible: Bools, count: int) -> Ints:
     """Pair each of `rows` with the `count` others that most of its keypoints vote for.
 
-    `sets` has a number for each of `rows`, and no keypoint votes within its own set.
+    `sets` and `eligible` have an entry for each of `rows`. A keypoint votes only for an eligible
+    picture, and never within its own set.
     """
     signatures = unmirrored(outlines["signatures"][rows].ravel())
     points = np.flatnonzero(outlines["places"][rows, :, 2]).astype(np.uint32)
@@ -34,7 +35,7 @@ def voted_pairs(outlines: Outlines, rows: Ints, sets: Ints, count: int) -> Ints:
     for order in SORTS:
         keys = _sort_keys(signatures, points, order)
         keys.sort()
-        _vote(keys, signatures, sets, distances, votes)
+        _vote(keys, signatures, sets, eligible, distances, votes)
     return rows[_most_voted(votes.reshape(-1, POINTS), count)]
 
 
@@ -51,7 +52,9 @@ def _sort_keys(signatures: Hashes, points: Ints, order: tuple[int, ...]) -> Ints
 
 
 @numba.njit(cache=True, nogil=True)
-def _vote(keys: Ints, signatures: Hashes, sets: Ints, distances: Ints, votes: Ints) -> None:
+def _vote(
+    keys: Ints, signatures: Hashes, sets: Ints, eligible: Bools, distances: Ints, votes: Ints
+) -> None:
     """Compare each keypoint with the `WINDOW` that follow it in `keys`, and update the nearest."""
     block = np.empty(4096 + WINDOW, np.uint64)
     for start in range(0, len(keys), 4096):
@@ -64,7 +67,7 @@ def _vote(keys: Ints, signatures: Hashes, sets: Ints, distances: Ints, votes: In
                 if distance > VOTE_BITS or sets[points[i] // POINTS] == sets[points[j] // POINTS]:
                     continue
                 for point, other in ((points[i], points[j]), (points[j], points[i])):
-                    if distance < distances[point]:
+                    if distance < distances[point] and eligible[other // POINTS]:
                         distances[point], votes[point] = distance, other // POINTS
 
 
