@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
 
-from helpers import picture
+from helpers import encode, picture, write_files
+from rennet.audit.correlations import pixel_correlations
 from rennet.audit.filename_split import audit_filename_split
 from rennet.audit.hash_audit import audit_copies, radius_sweep
 from rennet.config import Audit, Split
@@ -30,9 +33,12 @@ IMAGES = pl.DataFrame(
 )
 
 
-def test_the_audit_finds_a_planted_false_merge_and_a_planted_leak():
-    shows = {row[0]: row[-1] for row in PLANTED}
-    found = audit_copies(IMAGES, 2, lambda md5: picture(shows[md5]), 0)
+def test_the_audit_finds_a_planted_false_merge_and_a_planted_leak(tmp_path, empty_cache):
+    write_files(tmp_path, {row[0]: encode(picture(row[-1])) for row in PLANTED})
+    correlate = partial(pixel_correlations, {row[0]: tmp_path / row[0] for row in PLANTED})
+    found = audit_copies(IMAGES, 2, correlate, 0)
+    (tmp_path / "a").unlink()  # The second time, no file is read.
+    assert audit_copies(IMAGES, 2, correlate, 0) == found
     assert (found["merges"]["sampled"], found["merges"]["false_merge_rate"]) == (2, 0.5)
     assert found["added_at_4_bits"]["sampled"] == 2
     assert found["train_test_at_4_bits"] == {

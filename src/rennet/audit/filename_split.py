@@ -50,7 +50,7 @@ def probe_hits(images: pl.DataFrame, features: Floats, c: float) -> Bools:
     task = Task.of(images.with_columns(target="label"))
     train, test = task.rows["train"], task.rows["test"]
     [model] = fit_path(features[train], task.targets[train], len(task.classes), [c])
-    return np.asarray(model.probs(features[test]).argmax(axis=1) == task.targets[test])
+    return np.asarray(model.predict(features[test]) == task.targets[test])
 
 
 def _mean(outcomes: Bools) -> float | None:

@@ -1,16 +1,15 @@
 """The paper's checks on the hash rule: is the radius right, and does the split still leak?"""
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
-from PIL import Image
 
 from rennet.base.arrays import Floats, Ints
 from rennet.copies.hash_search import group_hashes
-from rennet.numerics.slicing import on_one_core
+from rennet.numerics.stable_random import stable_random
 
 WIDEST_RADIUS = 6
 AUDIT_RADIUS = 4
@@ -19,8 +18,8 @@ SAMPLED_PAIRS = 400
 # 0.9996 for true copies, and 0.63 for the pairs that a radius of 4 bits would add.
 SAME_PICTURE = 0.9
 
-# Opens the picture that has a given MD5.
-Opener = Callable[[str], Image.Image]
+# Gives the correlation of the pixels of each pair of MD5s.
+Correlator = Callable[[Sequence[tuple[str, str]]], Floats]
 
 
 def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
@@ -35,26 +34,22 @@ def radius_sweep(images: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-@on_one_core
-def audit_copies(images: pl.DataFrame, radius: int, picture: Opener, seed: int) -> dict[str, Any]:
+def audit_copies(
+    images: pl.DataFrame, radius: int, correlate: Correlator, seed: int
+) -> dict[str, Any]:
     """Check the hash rule by the pixel correlation of pairs of images.
 
     It samples the pairs that the rule joins at `radius`, whichever method made the project's
     groups, and those that a radius of 4 would add. It also checks every train-test pair within 4
     bits. `images` has the `md5`, `dhash`, `ahash` and `fate` of the filtered images.
     """
-    rng = np.random.default_rng(seed)
     images = images.with_columns(group=_groups(images, radius))
-
-    @lru_cache(maxsize=4096)
-    def pixels(md5: str) -> Floats:
-        return np.asarray(picture(md5).resize((64, 64), Image.Resampling.BOX), dtype=np.float32)
-
     distinct = images.unique("md5", keep="first").sort("md5")
 
     def correlations(pairs: list[tuple[str, str]]) -> Floats:
-        chosen = (pairs[i] for i in rng.permutation(len(pairs))[:SAMPLED_PAIRS])
-        return np.array([_correlation(pixels(a), pixels(b)) for a, b in chosen])
+        # A pair's chance depends on itself alone, so a small change draws few new pairs.
+        drawn = sorted(pairs, key=lambda pair: stable_random(seed, *pair))
+        return correlate(drawn[:SAMPLED_PAIRS])
 
     # Compare each distinct file with the first of its group.
     merges = distinct.select("md5", first=pl.col("md5").first().over("group"))
@@ -64,7 +59,7 @@ def audit_copies(images: pl.DataFrame, radius: int, picture: Opener, seed: int) 
 
     test, train = (images.filter(fate=fate).unique("md5").sort("md5") for fate in ("test", "train"))
     crossing = [(a, b) for a, b, _ in _near_pairs(test, train)]
-    leaks = [(a, b) for a, b in crossing if _correlation(pixels(a), pixels(b)) >= SAME_PICTURE]
+    leaks = list(compress(crossing, correlate(crossing) >= SAME_PICTURE))
     leaking = images.filter(fate="test")["md5"].is_in([a for a, _ in leaks])
     return {
         "merges": {
@@ -94,21 +89,16 @@ def _near_pairs(left: pl.DataFrame, right: pl.DataFrame) -> Iterator[tuple[str, 
     wide = _groups(both, AUDIT_RADIUS)
     both = both.with_columns(wide=wide, is_left=np.arange(len(both)) < len(left))
     shared = both.filter(pl.col("md5").n_unique().over("wide") > 1)
-    for part in shared.partition_by("wide"):
-        others = part.filter(~pl.col("is_left"))
-        dhashes, ahashes = others["dhash"].to_numpy(), others["ahash"].to_numpy()
-        for md5, dhash, ahash, group, _, _ in part.filter("is_left").iter_rows():
-            near = np.bitwise_count(dhashes ^ np.uint64(dhash)) <= AUDIT_RADIUS
-            near &= np.bitwise_count(ahashes ^ np.uint64(ahash)) <= AUDIT_RADIUS
-            for row in np.flatnonzero(near).tolist():
-                yield md5, others["md5"][row], others["group"][row] == group
-
-
-def _correlation(a: Floats, b: Floats) -> float:
-    """Return Pearson's r of the pixels. For a flat picture: 1 if the two are equal, else 0."""
-    if a.std() == 0 or b.std() == 0:
-        return float(np.array_equal(a, b))
-    return float(np.corrcoef(a.ravel(), b.ravel())[0, 1])
+    md5s, dhashes, ahashes, groups, wide, is_left = (
+        column.to_numpy() for column in shared.sort("wide", maintain_order=True)
+    )
+    for rows in np.split(np.arange(len(wide)), np.flatnonzero(np.diff(wide)) + 1):
+        others = rows[~is_left[rows]]
+        for row in rows[is_left[rows]]:
+            near = np.bitwise_count(dhashes[others] ^ dhashes[row]) <= AUDIT_RADIUS
+            near &= np.bitwise_count(ahashes[others] ^ ahashes[row]) <= AUDIT_RADIUS
+            for other in others[near]:
+                yield md5s[row], md5s[other], groups[other] == groups[row]
 
 
 def _median(values: Floats) -> float | None:

@@ -1,6 +1,7 @@
 """Gather the audit's metrics and tables from the other modules of this package."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -17,8 +18,9 @@ from rennet.audit.conflicts import (
     label_pairs,
     merge_suggestions,
 )
+from rennet.audit.correlations import pixel_correlations
 from rennet.audit.filename_split import audit_filename_split
-from rennet.audit.hash_audit import Opener, audit_copies, radius_sweep
+from rennet.audit.hash_audit import audit_copies, radius_sweep
 from rennet.audit.user_groups import audit_user_groups, user_group_table
 from rennet.base.arrays import Floats
 from rennet.config import Group, Params
@@ -65,16 +67,17 @@ def audit_metrics(
     images: pl.DataFrame,
     leaks: pl.DataFrame,
     features_by_md5: Callable[[pl.Series], Floats],
-    picture: Opener,
+    sources: Mapping[str, File],
     params: Params,
 ) -> dict[str, Any]:
     """Compute the contents of `metrics/audit.json`. `images` is from `join_images`."""
     filtered = images.filter(PASSED_FILTER)
     in_classes = filtered.filter(KEPT.any().over("label"))
     features = features_by_md5(in_classes["md5"])
+    correlate = partial(pixel_correlations, sources)
     metrics = {
         "leaks": {fate: count_leaks(leaks.filter(fate=fate)) for fate in ("test", "val")},
-        **audit_copies(filtered, params.group.radius, picture, params.audit.seed),
+        **audit_copies(filtered, params.group.radius, correlate, params.audit.seed),
         "filename_split": audit_filename_split(in_classes, features, params.split, params.audit),
         "conflicts": count_conflicts(images),
         "retention": retention_spread(images),

@@ -44,7 +44,7 @@ class SearchIndex:
 
     def keypoint_pairs(self, rows: Ints, sets: Ints, eligible: Bools) -> Ints:
         """Pair each of `rows` with the `eligible` ones, outside its set, that share keypoints."""
-        return voted_pairs(self.outlines, rows, sets[rows], eligible[rows], VOTED)
+        return voted_pairs(self.outlines, rows, sets, eligible, VOTED)
 
     def layout_pairs(self, queries: Ints, among: Ints) -> Ints:
         """Pair each of `queries` with those in `among` that have much the same broad shapes.

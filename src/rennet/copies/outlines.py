@@ -52,23 +52,21 @@ def _waves() -> tuple[Floats, Bools]:
 
 
 WAVES, NEGATED = _waves()
-# A mirror flips these bits of a signature. The lowest is among them.
-MIRRORED = np.packbits(NEGATED, bitorder="little").view(np.uint64)[0]
 
 
 def make_outline(layout: Floats, places: Floats, descriptors: Floats) -> bytes:
-    """One `OUTLINE`, from keypoints that come best first."""
+    """One `OUTLINE`, from keypoints that come best first.
+
+    A signature has the signs of the `WAVES`. A mirror negates the first, so where that is positive,
+    the others are those of the mirror image. A keypoint and its mirror then differ only in bit 0.
+    """
     outline, count = np.zeros((), OUTLINE), min(POINTS, len(places))
     signs = np.sqrt(descriptors[:count]) @ WAVES > 0
+    signs[:, 1:] ^= signs[:, :1] & NEGATED[1:]
     outline["layout"] = layout
     outline["signatures"][:count] = np.packbits(signs, bitorder="little").view(np.uint64)
     outline["places"][:count] = np.rint(STEPS * places[:count])
     return outline.tobytes()
-
-
-def unmirrored(signatures: Hashes) -> Hashes:
-    """Mirror the signatures whose lowest bit is set, so that a keypoint and its mirror agree."""
-    return signatures ^ (signatures & np.uint64(1)) * MIRRORED
 
 
 def alike_in_layout(first: Floats, second: Floats) -> Bools:
@@ -79,36 +77,35 @@ def alike_in_layout(first: Floats, second: Floats) -> Bools:
 def may_be_related(first: Outlines, second: Outlines) -> Bools:
     """For each row of the two, whether the pictures are alike enough to be compared in full."""
     alike = alike_in_layout(first["layout"], second["layout"])
-    points = [
-        (unmirrored(side["signatures"]), side["signatures"], side["places"])
-        for side in (first, second)
-    ]
-    return np.asarray(alike | (_count_matches(*points) >= LEAST_MATCHES))
+    points = (side[field] for side in (first, second) for field in ("signatures", "places"))
+    return np.asarray(alike | (_count_matches(*map(np.ascontiguousarray, points)) >= LEAST_MATCHES))
 
 
 @numba.njit(cache=True, nogil=True)
-def _count_matches(first: tuple[Hashes, Hashes, Ints], second: tuple[Hashes, Hashes, Ints]) -> Ints:
+def _count_matches(first: Hashes, first_places: Ints, second: Hashes, second_places: Ints) -> Ints:
     """For each row, the matches that fit one transform: with or without a mirror."""
-    counts = np.zeros(len(first[0]), np.int64)
+    counts, found = np.empty(len(first), np.int64), np.empty(2, np.int64)
     # For each of the two cases, the places of the matches in each picture.
     places = np.empty((2, 2, POINTS, 4), np.float32)
     for row in range(len(counts)):
-        found, others = [0, 0], second[0][row]
+        counts[row] = found[0] = found[1] = 0
+        others = second[row]
         for i in range(POINTS):
-            best, signature = np.uint32(1 << 30), first[0][row, i]
+            best, signature = np.uint32(1 << 30), first[row, i]
             for j in range(POINTS):
                 best = min(best, np.uint32(popcount(signature ^ others[j]) << 16 | j))
             j = best & 0xFFFF
-            if best >> 16 <= NEAR_BITS and first[2][row, i, 2] and second[2][row, j, 2]:
-                mirror = np.int64((first[1][row, i] ^ second[1][row, j]) & np.uint64(1))
+            if best >> 16 <= NEAR_BITS and first_places[row, i, 2] and second_places[row, j, 2]:
+                mirror = np.int64(signature ^ others[j]) & 1
                 here, there = places[mirror, 0, found[mirror]], places[mirror, 1, found[mirror]]
                 for k in range(4):
-                    here[k], there[k] = first[2][row, i, k] / STEPS, second[2][row, j, k] / STEPS
+                    here[k] = first_places[row, i, k] / STEPS
+                    there[k] = second_places[row, j, k] / STEPS
                 if mirror:
                     here[0], here[3] = -here[0], np.pi - here[3]
                 found[mirror] += 1
-        for mirror, count in enumerate(found):
-            if count >= LEAST_MATCHES:
-                kept = coherent(places[mirror, 0, :count], places[mirror, 1, :count])
-                counts[row] = max(counts[row], kept.sum())
+        for mirror in range(2):
+            if found[mirror] >= LEAST_MATCHES:
+                matched = places[mirror, 0, : found[mirror]], places[mirror, 1, : found[mirror]]
+                counts[row] = max(counts[row], coherent(*matched).sum())
     return counts

@@ -20,7 +20,7 @@ from rennet.copies.keypoints import find_keypoints
 from rennet.copies.outlines import OUTLINE, make_outline
 
 # The cache key of sketches. Raise the number with any change that alters what a sketch holds.
-SKETCHER = {"sketch": 4, "opencv": cv2.__version__}
+SKETCHER = {"sketch": 5, "opencv": cv2.__version__}
 
 # The thumbnail has about SIDE² pixels. Finding keypoints takes time in proportion to that.
 SIDE = 144

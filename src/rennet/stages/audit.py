@@ -35,7 +35,7 @@ def run(project: Project) -> None:
 
     leaks = find_leaks(images, sources, stored_features(project), params)
     features_by_md5 = partial(read_features, project)
-    project.write_metrics("audit", audit_metrics(images, leaks, features_by_md5, picture, params))
+    project.write_metrics("audit", audit_metrics(images, leaks, features_by_md5, sources, params))
     for name, table in audit_tables(images, leaks, project.read(LOOK_ALIKES)).items():
         write_table(project / AUDIT_TABLES / f"{name}.csv", table)
     draw_examples(images, picture).save(project / EXAMPLES)
