@@ -24,6 +24,7 @@ from rennet.encoders.device import best_device, is_out_of_memory
 from rennet.encoders.views import Inputs
 from rennet.images.reading import READER, File
 from rennet.project.code_digests import code_digest
+from rennet.training.allocator import keep_freed_memory
 from rennet.training.batches import View, in_order, load_batches, starting_loaders
 from rennet.training.checkpoints import Checkpoint, checksum
 from rennet.training.epochs import Epoch, Epochs
@@ -73,6 +74,7 @@ def fine_tune(
     """
     batch_size = params.batch_sizes.get(backbone, params.batch_size)
     device = best_device()
+    keep_freed_memory()
     torch.manual_seed(seed)
     torch.backends.cudnn.deterministic = True
     task = [[file.md5 for file in pictures], [ints.tolist() for ints in (targets, *rows.values())]]
