@@ -65,7 +65,7 @@ def probing(_, train=25_000, width=768, classes=998):
     parts = np.split(np.arange(len(targets)), [train, train + held])
     rows, test = dict(zip(("train", "val"), parts, strict=False)), parts[2]
     task = Task(classes=list(range(classes)), targets=targets, rows=rows)
-    (model, _), ours = clocked(tune_probe, features, [width], task, Probe(blend=False))
+    (model, _), ours = timed(tune_probe, features, [width], task, Probe(blend=False))
     plain, theirs = clocked(plain_probe, features, targets, rows["train"], rows["val"])
     top1 = np.mean(model.probs(features[test]).argmax(axis=1) == targets[test])
     check = f"top-1 {top1:.1%} against {plain.score(features[test], targets[test]):.1%}"

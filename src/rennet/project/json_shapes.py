@@ -104,7 +104,7 @@ SHAPES: dict[str, Any] = {
     "model.json": {
         **dict.fromkeys(["model", "arm"], str),
         "classes": [str, ...],
-        **dict.fromkeys(["c", "blend", "ridge"], NUMBER),
+        **dict.fromkeys(["c", "blend", "ridge", "logit_scale"], NUMBER),
         "emphasis": [NUMBER, ...],
         "confidence": Whole(temperature=NUMBER, unknown_above=NUMBER),
         "parameters": int,
