@@ -1,14 +1,17 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
-from scipy.optimize import approx_fprime
+from scipy.optimize import approx_fprime, minimize
+from scipy.special import expit, softmax
 from scipy.stats import norm
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from rennet import RennetError
+from rennet.cleansing import class_tables
 from rennet.cleansing.ablation import ablation_tables
 from rennet.cleansing.classifiers import cleanse
 from rennet.cleansing.criteria import Opinions, Rule, with_floor
@@ -139,12 +142,49 @@ def test_planted_weights_and_a_planted_rate_are_recovered():
     assert found.rate == pytest.approx(0.25, abs=0.03)
 
 
-def test_the_priors_gradient_is_its_slope():
-    def penalty(values):
-        return _penalty(Noise(values[:-1], values[-1], flips=None))
+@pytest.mark.parametrize("most_rate", [0.7, 0.1])
+def test_the_weights_and_the_rate_are_where_scipy_finds_the_peak(most_rate):
+    rng, rows = np.random.default_rng(0), np.arange(400)
+    evidence = rng.normal(size=(3, 400, 4))
+    truth = (4 * evidence[0] - evidence[1] + rng.gumbel(size=(400, 4))).argmax(axis=1)
+    labels = np.where(rng.random(400) < 0.25, (truth + rng.integers(1, 4, 400)) % 4, truth)
 
-    at = np.array([3, 0.5, 1, 0.2])
-    assert penalty(at)[1] == pytest.approx(approx_fprime(at, lambda x: penalty(x)[0]), abs=1e-5)
+    def loss(values):
+        weights, rate = values[:-1], values[-1]
+        own = softmax(np.tensordot(weights, evidence, 1), axis=1)[rows, labels]
+        prior = np.log(rate * (1 - rate) * (1 + weights[:-1].sum())) - weights @ weights / 200
+        return -np.log(own * (1 - rate) + (1 - own) * rate / 3).sum() - prior
+
+    bounds = [(0, None)] * 3 + [(0.005, most_rate)]
+    expected = minimize(loss, [1, 1, 1, 0.05], bounds=bounds, tol=1e-12).x
+    found = fit_weights(Noise.first_guess(3, 4), evidence, labels, most_rate=most_rate)
+    assert [*found.weights, found.rate] == pytest.approx(expected, abs=1e-3)
+    assert found.weights[1] == 0
+
+
+def test_the_priors_gradient_and_hessian_are_its_slopes():
+    def penalty(values):
+        return _penalty(Noise(values[:-1], expit(values[-1]), flips=None))
+
+    at = np.array([3, 0.5, 1, -1.4])
+    for order in (1, 2):
+        slope = approx_fprime(at, lambda x, order=order: penalty(x)[order - 1])
+        assert penalty(at)[order] == pytest.approx(slope, abs=1e-5)
+
+
+def test_tables_too_large_to_hold_give_the_same_doubts(monkeypatch):
+    table, views = synthetic([25] * 12, flipped=0.2, frames=2, looks=[0, 0, *range(2, 12)])
+    table = table.with_columns(fate=pl.col("fate").replace("test", "val"))
+    evidence = replace(evidence_of(table, views), by_name=views[1][:, :12].astype(np.float32))
+    whole = cleanse(table, views[0], evidence, {}, Params(archive="unused"))
+    monkeypatch.setattr(class_tables, "MOST_HELD", 0)
+    monkeypatch.setattr(class_tables, "LIKELIEST_KEPT", 5)
+    monkeypatch.setattr(class_tables, "BLOCK", 1000)
+    lean = cleanse(table, views[0], evidence, {}, Params(archive="unused"))
+    assert lean.assessed.doubt == pytest.approx(whole.assessed.doubt, abs=0.02)
+    assert lean.val["doubt"].to_numpy() == pytest.approx(whole.val["doubt"].to_numpy(), abs=0.02)
+    pairs = (one.assessed.look_alikes["label", "other"].rows() for one in (lean, whole))
+    assert next(pairs) == next(pairs) != []
 
 
 def test_names_of_one_thing_are_look_alikes_and_no_doubt_once_merged():

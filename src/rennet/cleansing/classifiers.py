@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Floats
+from rennet.cleansing.class_tables import OnDemand
 from rennet.cleansing.evidence import Evidence, judge_labels
 from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.cleansing.selection import Assessed, Choice, Training, assess, choose, cleanse_table
@@ -66,10 +67,11 @@ def cleanse(
     """
     task, own, in_train = Task.of(images), params.cleanse, (images["fate"] == "train").to_numpy()
     training = Training.of(images.filter(in_train), own)
+    rows, columns = np.flatnonzero(in_train), evidence.columns(training.raw.classes)
     assessed = assess(
         training,
-        {name: evidence.features[name][in_train] for name in own.probes},
-        evidence.by_name[np.ix_(in_train, evidence.columns(training.raw.classes))],
+        {name: evidence.features[name][rows] for name in own.probes},
+        OnDemand(lambda some: evidence.by_name[rows[some]][:, columns]),
         {name: _fine_tuned(name, training, sources, params) for name in own.fine_tuned},
     )
 

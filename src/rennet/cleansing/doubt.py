@@ -14,10 +14,10 @@ import numpy as np
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.cleansing.calibration import Calibration, true_class_probs
+from rennet.cleansing.class_tables import BLOCK, ByRow, OnDemand, blank_probs, blocks, held_if_small
 from rennet.cleansing.first_fit import Signal, find_signal, fit_first
 from rennet.cleansing.label_noise import Noise, fit_flips, fit_weights
 from rennet.cleansing.least_squares import balance_scores, compact, ridge_penalty, sum_by
-from rennet.numerics.slicing import slices
 from rennet.numerics.whitening import Whitening
 
 # Rounds of EM. Each refits the probes to the soft labels that the round before estimated.
@@ -25,8 +25,6 @@ ROUNDS = 3
 # Only the first round's scores owe nothing to their own label. Later, a label has swayed other soft
 # labels, and the probes grow sure of their own mistakes. So the rate may grow only by this factor.
 MOST_GROWTH = 2.5
-# The largest size of an (examples, classes) array. Only the soft labels are held whole.
-BLOCK = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ def draw_folds(scenes: Ints, labels: Ints, count: int, random_keys: Floats) -> I
 
 def score_folds(
     features: Sequence[Floats],
-    hints: Sequence[Floats],
+    hints: Sequence[ByRow],
     labels: Ints,
     classes: int,
     scenes: Ints,
@@ -70,19 +68,20 @@ def score_folds(
     examples = _Examples(scenes * classes + labels)
     views = [compact(encoded) for encoded in features]
     means = [examples.mean(view) for view in views]
-    hinted = [_standardize(examples.mean(hint)) for hint in hints]
+    everything = np.ones(len(examples.first), bool)
+    hinted = [examples.standard_mean(hint, classes, everything) for hint in hints]
     # Whether there is noise, and its rate, come from all the examples. Folds that disagreed on them
     # would give doubts that can't be compared.
-    probes = _Probes(means, hinted, np.ones(len(means[0]), bool), labels[examples.first], classes)
+    probes = _Probes(means, hinted, everything, labels[examples.first], classes)
     signal = probes.signal()
-    rate = probes.fit(signal.noisy)[0].rate
+    rate = probes.fit(signal.noisy).rate
     del probes
     for fold in track(np.unique(folds), len(np.unique(folds)), "Scoring folds"):
         in_training = folds[examples.first] != fold
         probes = _Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
-        model, alone = probes.fit(signal.noisy)
-        model, held_out = replace(model, rate=rate), np.flatnonzero(folds == fold)
-        for rows in (held_out[block] for block in blocks(len(held_out), classes)):
+        model = replace(probes.fit(signal.noisy), rate=rate)
+        alone = probes.each_alone()
+        for rows in blocks(np.flatnonzero(folds == fold), classes):
             at = examples.of_row[rows]
             by_image = probes.evidence([view[rows] for view in views], [])
             by_probe = [noise.probs(by_image[[i, -1]]) for i, noise in enumerate(alone)]
@@ -96,7 +95,7 @@ def score_folds(
 
 def score_rows(
     features: Sequence[Floats],
-    hints: Sequence[Floats],
+    hints: Sequence[ByRow],
     labels: Ints,
     classes: int,
     scenes: Ints,
@@ -109,13 +108,12 @@ def score_rows(
     examples = _Examples((scenes * (labels.max() + 1) + labels) * 2 + fitted)
     in_training = fitted[examples.first]
     means = [examples.mean(compact(encoded, np.flatnonzero(fitted))) for encoded in features]
-    hinted = [_standardize(examples.mean(hint), in_training) for hint in hints]
+    hinted = [examples.standard_mean(hint, classes, in_training) for hint in hints]
     probes = _Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
     signal = probes.signal()
-    model, place = probes.fit(signal.noisy)[0], np.cumsum(in_training) - 1
+    model, place = probes.fit(signal.noisy), np.cumsum(in_training) - 1
     for was_fitted in (True, False):
-        chosen = np.flatnonzero(fitted == was_fitted)
-        for rows in (chosen[block] for block in blocks(len(chosen), classes)):
+        for rows in blocks(np.flatnonzero(fitted == was_fitted), classes):
             at, own = examples.of_row[rows], labels[rows].clip(0, classes - 1)
             probs = model.noise.probs(
                 probes.left_out(place[at])
@@ -132,10 +130,39 @@ class _Examples:
 
     def __init__(self, keys: Ints) -> None:
         _, self.first, self.of_row = np.unique(keys, return_index=True, return_inverse=True)
+        self._sizes = np.bincount(self.of_row)
+        self._sorted = np.argsort(self.of_row, kind="stable")
+        self._starts = np.cumsum(self._sizes) - self._sizes
 
     def mean(self, values: Floats) -> Floats:
-        sizes = np.bincount(self.of_row).astype(np.float32)[:, None]
-        return np.asarray(sum_by(values, self.of_row, len(sizes)) / sizes, np.float32)
+        means = sum_by(values, self.of_row, len(self._sizes))
+        means /= self._sizes[:, None].astype(np.float32)
+        return np.asarray(means, np.float32)
+
+    def standard_mean(self, logits: ByRow, classes: int, fitted: Bools) -> ByRow:
+        """Each example's mean `logits`, centred and scaled as suits the examples `fitted`.
+
+        Each class is centred too, since some names match every image better.
+        """
+
+        def centred(examples: Ints) -> Floats:
+            sizes = self._sizes[examples]
+            place = np.repeat(np.arange(len(examples)), sizes)
+            nth = np.arange(len(place)) - (np.cumsum(sizes) - sizes)[place]
+            sums = sum_by(
+                logits[self._sorted[self._starts[examples][place] + nth]], place, len(sizes)
+            )
+            means = np.asarray(sums / sizes[:, None], np.float32)
+            return np.asarray(means - means.mean(axis=1, keepdims=True))
+
+        table = held_if_small(OnDemand(centred), len(fitted), classes)
+        moments = np.zeros((2, classes))
+        for rows in blocks(np.flatnonzero(fitted), classes):
+            block = table[rows].astype(np.float64)
+            moments += block.sum(axis=0), np.square(block).sum(axis=0)
+        mean, square = moments / fitted.sum()
+        spread = max(float((square - mean**2).mean()), 0) ** 0.5 + 1e-9
+        return OnDemand(lambda rows: (table[rows] - mean.astype(np.float32)) / spread)
 
 
 class _Probes:
@@ -149,7 +176,7 @@ class _Probes:
     def __init__(
         self,
         means: list[Floats],
-        hints: list[Floats],
+        hints: list[ByRow],
         in_training: Bools,
         labels: Ints,
         classes: int,
@@ -159,8 +186,12 @@ class _Probes:
         self.white = [
             whiten(view[in_training]) for whiten, view in zip(self.whiteners, means, strict=True)
         ]
+        self.norms = [np.vecdot(white, white) for white in self.white]
         self.hints, self.training_rows = hints, np.flatnonzero(in_training)
-        self.targets = np.eye(classes, dtype=np.float32)[labels]
+        self.blocks = blocks(np.arange(len(labels)), classes)
+        self.targets = blank_probs(len(labels), classes)
+        for rows in self.blocks:
+            self.targets[rows] = (labels[rows, None] == np.arange(classes)).astype(np.float32)
         self.doubts = np.zeros(len(labels))
         count = max(1000, BLOCK // 4 // classes)
         self.sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:count])
@@ -171,8 +202,8 @@ class _Probes:
         self._solve()
         return find_signal(self.left_out(self.sample), self.labels[self.sample], self.vectors)
 
-    def fit(self, noisy: bool) -> tuple[Calibration, list[Noise]]:
-        """Return the model for all of the evidence, and a noise model for each probe alone."""
+    def fit(self, noisy: bool) -> Calibration:
+        """Return the model for all of the evidence."""
         labels = self.labels[self.sample]
         flips: Floats | None = None
         uncertainties = []
@@ -191,9 +222,15 @@ class _Probes:
             model = Calibration.fit(noise, float(np.mean(uncertainties)), self.counts[labels] - 1)
             if number < ROUNDS:
                 self._correct(model, earlier, earlier_flips)
+        self._last_round = noise, evidence, flips, most_rate
+        return model
+
+    def each_alone(self) -> list[Noise]:
+        """Return a noise model for each probe alone. Call it after `fit`."""
+        noise, evidence, flips, most_rate = self._last_round
         start = Noise(np.array([2.0, 0.5]), noise.rate, noise.flips)
-        by_probe = (evidence[[i, -1]] for i in range(len(self.white)))
-        return model, [fit_weights(start, own, labels, flips, most_rate) for own in by_probe]
+        labels, by_probe = self.labels[self.sample], ([i, -1] for i in range(len(self.white)))
+        return [fit_weights(start, evidence[own], labels, flips, most_rate) for own in by_probe]
 
     def support(self, labels: Ints, left_out: Ints | None = None) -> tuple[Ints, Floats]:
         """Return how many training examples have each label, and the chance that all are wrong.
@@ -217,8 +254,12 @@ class _Probes:
 
     def _solve(self) -> None:
         """Fit each probe to the current soft labels."""
-        self.sizes = self.targets.sum(axis=0)
-        self.weights = [white.T @ self.targets for white in self.white]
+        self.sizes = np.zeros(len(self.counts), np.float32)
+        self.weights = [np.zeros((white.shape[1], len(self.sizes)), "f4") for white in self.white]
+        for rows in self.blocks:
+            self.sizes += (targets := self.targets[rows]).sum(axis=0)
+            for white, weight in zip(self.white, self.weights, strict=True):
+                weight += white[rows].T @ targets
         self.spreads = [float(scores.std()) + 1e-9 for scores in self._left_out_scores(self.sample)]
 
     def _left_out_scores(self, rows: Ints) -> Iterator[Floats]:
@@ -228,8 +269,8 @@ class _Probes:
         """
         targets, count = self.targets[rows], max(2, len(self.labels))
         other_sizes = self.sizes - targets
-        for white, weight in zip(self.white, self.weights, strict=True):
-            leverage = np.square(white[rows]).sum(axis=1, keepdims=True) + 1 / count
+        for white, weight, norms in zip(self.white, self.weights, self.norms, strict=True):
+            leverage = norms[rows, None] + 1 / count
             fitted = white[rows] @ weight + self.sizes / count
             left_out = (fitted - leverage * targets) / (1 - leverage)
             yield balance_scores(left_out - other_sizes / (count - 1), other_sizes)
@@ -248,8 +289,7 @@ class _Probes:
 
         `model` gives each label's doubt, and the flips of `noise` share it among the other classes.
         """
-        for block in blocks(*self.targets.shape):
-            rows = np.arange(len(self.labels))[block]
+        for rows in self.blocks:
             flips = noise.flips.T[self.labels[rows]]
             if sample_flips is not None:
                 flips[np.isin(rows, self.sample)] = sample_flips[np.isin(self.sample, rows)]
@@ -262,16 +302,3 @@ class _Probes:
 
 def _fit_whitener(rows: Floats) -> Callable[[Floats], Floats]:
     return partial(Whitening.fit(rows).apply, ridge=ridge_penalty(rows))
-
-
-def _standardize(logits: Floats, fitted: Bools | slice = slice(None)) -> Floats:
-    """Centre each row, and each class too, since some names match every image better."""
-    logits -= logits.mean(axis=1, keepdims=True)
-    logits -= logits[fitted].mean(axis=0)
-    logits /= logits[fitted].std() + 1e-9
-    return logits
-
-
-def blocks(rows: int, classes: int) -> list[slice]:
-    """Cut `rows` into slices whose (rows, classes) arrays hold at most `BLOCK` values."""
-    return slices(rows, BLOCK // classes)

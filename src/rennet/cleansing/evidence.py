@@ -1,6 +1,6 @@
 """What the encoders say about some images, and the judgement of their labels that follows.
 
-torch is imported only if a feature or a prompt is not in the cache.
+A model is loaded only if a feature or a prompt is not in the cache.
 """
 
 from collections.abc import Iterable, Mapping
@@ -11,16 +11,19 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.cleansing.calibration import true_class_probs
+from rennet.cleansing.class_tables import ByRow, OnDemand
 from rennet.cleansing.criteria import with_floor
-from rennet.cleansing.doubt import blocks, score_rows
+from rennet.cleansing.doubt import score_rows
 from rennet.config import Cleanse, Params
-from rennet.encoders.feature_table import features_of
+from rennet.encoders.encoder import NoTextError
+from rennet.encoders.feature_table import features_of, read_features
 from rennet.encoders.more_features import EMBED, more_features
-from rennet.encoders.zero_shot import likeness_to_names
+from rennet.encoders.prompts import prompts
+from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.gain.rescoring import pool
 from rennet.images.reading import Source
 from rennet.numerics.slicing import on_one_core
-from rennet.project.paths import FEATURES, MORE_FEATURES, Project
+from rennet.project.paths import Project
 
 # How many of each image's likeliest true classes are recorded.
 LIKELIEST = 5
@@ -32,38 +35,38 @@ PROBABLY = 0.5
 class Evidence:
     """Each encoder's `features` for the rows of a table, and their zero-shot scores.
 
-    `by_name` is (rows, names): each image's similarity to each of the raw labels in `names`.
+    `by_name` is (rows, names): each image's similarity to each of the raw labels in `names`. It is
+    0 if the encoder has no text side.
     """
 
     features: Mapping[str, Floats]
     names: list[str]
-    by_name: Floats
+    by_name: ByRow
 
     def rows(self, rows: Ints | Bools) -> "Evidence":
         features = {name: encoded[rows] for name, encoded in self.features.items()}
-        return Evidence(features, self.names, self.by_name[rows])
+        numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Evidence(features, self.names, OnDemand(lambda some: self.by_name[numbers[some]]))
 
     def columns(self, labels: Iterable[str]) -> Ints:
         """Return the column of `by_name` for each of these raw labels."""
         column_of = {name: column for column, name in enumerate(self.names)}
         return np.array([column_of[label] for label in labels])
 
-    def by_class(self, images: pl.DataFrame) -> Floats:
+    def by_class(self, images: pl.DataFrame) -> ByRow:
         """Return each row's best score for the names of each `target` of `images`, as sorted."""
         pairs = images.select("label", pl.col("target").rank("dense") - 1).unique().sort(pl.all())
         columns = self.columns(pairs["label"])
         class_of = pairs["target"].to_numpy().astype(np.int64)
-        scores = np.empty((len(self.by_name), class_of.max() + 1), np.float32)
-        for rows in blocks(*self.by_name.shape):
-            scores[rows] = pool(self.by_name[rows][:, columns], class_of, np.maximum)
-        return scores
+        return OnDemand(lambda rows: pool(self.by_name[rows][:, columns], class_of, np.maximum))
 
 
 def stored_evidence(project: Project, images: pl.DataFrame) -> Evidence:
     """Look up the evidence on `images`, which are kept images with an `md5` and a `label`."""
-    features = features_of(project.read(FEATURES), images["md5"])
-    more = project.read(MORE_FEATURES) if project.params.cleanses else pl.DataFrame()
-    return _evidence(images, features, more, project.params)
+    params, md5s = project.params, images["md5"]
+    names = [name for name in params.cleanse.probes if name != EMBED] if params.cleanses else []
+    more = {name: read_features(project, md5s, [name]) for name in names}
+    return _evidence(images, read_features(project, md5s), more, params)
 
 
 def computed_evidence(
@@ -71,22 +74,27 @@ def computed_evidence(
 ) -> Evidence:
     """Compute the evidence on `images`, given their `embed` features and their files by MD5."""
     cleanse = params.cleanse
-    more, _ = more_features(images["md5"], sources, cleanse.probes, cleanse.image_size)
+    table, _ = more_features(images["md5"], sources, cleanse.probes, cleanse.image_size)
+    more = {
+        name: features_of(table.select("md5", features=table[name]), images["md5"])
+        for name in cleanse.probes
+        if name != EMBED
+    }
     return _evidence(images, features, more, params)
 
 
 def _evidence(
-    images: pl.DataFrame, features: Floats, more: pl.DataFrame, params: Params
+    images: pl.DataFrame, features: Floats, more: Mapping[str, Floats], params: Params
 ) -> Evidence:
-    encoded = {
-        name: features
-        if name == EMBED
-        else features_of(more.select("md5", features=more[name]), images["md5"])
-        for name in params.cleanse.probes
-        if name == EMBED or name in more.columns
-    }
+    at_hand = {EMBED: features, **more}
+    encoded = {name: at_hand[name] for name in params.cleanse.probes if name in at_hand}
     names = images["label"].unique().sort().to_list()
-    by_name = likeness_to_names(features, names, params.embed)
+    ensemble = {"ensemble": prompts(names, names, "{name}")["ensemble"]}
+    try:
+        vectors = class_vectors(ensemble, params.embed)["ensemble"]
+    except NoTextError:
+        vectors = np.zeros((len(names), features.shape[1]), np.float32)
+    by_name = OnDemand(lambda rows: likeness(features[rows], vectors))
     return Evidence(encoded or {EMBED: features}, names, by_name)
 
 
@@ -148,6 +156,9 @@ def _likeliest(probs: Floats, doubt: Floats, targets: Ints, few: int) -> tuple[I
     """Return each row's `few` likeliest true classes, and their probabilities."""
     own = targets.clip(0, probs.shape[1])  # One more column stands for a class that wasn't fitted.
     posterior = true_class_probs(np.pad(probs, ((0, 0), (0, 1))), own, doubt)
-    best = np.argsort(-posterior, axis=1, kind="stable")[:, :few]
+    left, rows, best = posterior.copy(), np.arange(len(own)), np.empty((len(own), few), np.int64)
+    for place in range(few):  # With many classes, this is much quicker than a sort.
+        best[:, place] = left.argmax(axis=1)
+        left[rows, best[:, place]] = -1
     classes = np.where(best == own[:, None], targets[:, None], best)
     return classes, np.take_along_axis(posterior, best, axis=1)

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.special import expit, logit, softmax
 
 from rennet.base.arrays import Floats, Ints
+from rennet.cleansing.least_squares import sum_by
+from rennet.numerics.newton import Local, minimize_in_box
 
 # Bounds on the share of wrong labels. Beyond them, one can't be told from a classifier's mistake.
 LEAST_RATE, MOST_RATE = 0.005, 0.7
@@ -21,8 +22,8 @@ WEIGHT_SPREAD = 10
 # of those that goes to classes that look alike.
 STRENGTHS, LIKENESSES = (1, 3, 10, 30, 1000), (0, 0.5, 0.9)
 TINY = 1e-30
-# L-BFGS stops when the gradient vanishes, which takes about 30 steps.
-UNTIL_FLAT = {"ftol": 0, "gtol": 1e-7, "maxiter": 200}
+# The search for the weights ends with a step that gains less log-likelihood than this.
+LEAST_GAIN = 1e-6
 
 
 @dataclass(frozen=True)
@@ -85,32 +86,47 @@ def fit_weights(
 
     The search runs to the peak in float64, so that a CPU's rounding does not decide where it stops.
     """
-    rows, evidence = np.arange(len(labels)), evidence.astype(np.float64)
-    row_flips = start.flips.T[labels] if flips is None else flips
+    count, at_label = len(labels), (labels, np.arange(len(labels)))
+    # With a row per class, NumPy's reductions are faster.
+    sources = evidence.transpose(0, 2, 1).astype(np.float64, order="C")
+    flat, own = sources.reshape(len(sources), -1), sources[:, *at_label]
+    into_label = (start.flips.T[labels] if flips is None else flips).T.astype(np.float64, order="C")
 
-    def loss(values: Floats) -> tuple[float, Floats]:
-        noise = replace(start, weights=values[:-1], rate=float(values[-1]))
-        probs = noise.probs(evidence)
-        joint = noise.joint(probs, labels, row_flips)
-        likelihood = joint.sum(axis=1, keepdims=True)
-        posterior = joint / likelihood
-        wrong = len(labels) - posterior[rows, labels].sum()
-        by_rate = (noise.rate * len(labels) - wrong) / (noise.rate * (1 - noise.rate))
-        by_weight = np.tensordot(evidence, probs - posterior, 2)
-        penalty, by_prior = _penalty(noise)
-        value = penalty - float(np.log(likelihood).sum())
-        return value / len(labels), (np.append(by_weight, by_rate) + by_prior) / len(labels)
+    def model(values: Floats) -> Noise:
+        return replace(start, weights=values[:-1], rate=float(expit(values[-1])))
 
-    bounds = [(0.0, None)] * len(evidence) + [
-        (LEAST_RATE, float(np.clip(most_rate, LEAST_RATE, MOST_RATE)))
-    ]
-    first = np.append(start.weights, start.rate)
-    *weights, rate = minimize(loss, first, jac=True, bounds=bounds, options=UNTIL_FLAT).x
-    return replace(start, weights=np.array(weights), rate=float(rate))
+    def loss(values: Floats) -> Local:
+        """The negative log posterior. `values` are the weights, then the log-odds of the rate."""
+        noise = model(values)
+        probs = softmax(np.tensordot(noise.weights, sources, 1), 0)
+        joint = probs * into_label * noise.rate
+        joint[at_label] = probs[at_label] * (1 - noise.rate) + TINY
+        likelihood = joint.sum(axis=0)
+        penalty, gradient, hessian = _penalty(noise)
+
+        def derivatives() -> tuple[Floats, Floats]:
+            """Each is a mean or a covariance of the evidence, before the label less after it."""
+            posterior = joint / likelihood
+            right = posterior[at_label]
+            before, after = (np.einsum("scr,cr->sr", sources, p) for p in (probs, posterior))
+            gradient[:-1] += (before - after).sum(axis=1)
+            gradient[-1] += right.sum() - count * (1 - noise.rate)
+            moments = (flat * (probs - posterior).ravel()) @ flat.T
+            hessian[:-1, :-1] += moments - before @ before.T + after @ after.T
+            hessian[:-1, -1] = hessian[-1, :-1] = (own - after) @ right
+            hessian[-1, -1] += count * noise.rate * (1 - noise.rate) - right @ (1 - right)
+            return gradient, hessian
+
+        return penalty - float(np.log(likelihood).sum()), derivatives
+
+    low = np.append(np.zeros(len(sources)), logit(LEAST_RATE))
+    high = np.append(low[:-1] + np.inf, logit(np.clip(most_rate, LEAST_RATE, MOST_RATE)))
+    first = np.append(start.weights, logit(start.rate))
+    return model(minimize_in_box(loss, first, low, high, LEAST_GAIN))
 
 
-def _penalty(noise: Noise) -> tuple[float, Floats]:
-    """Return the negative log of a weak prior on the weights and the rate, and its gradient.
+def _penalty(noise: Noise) -> tuple[float, Floats, Floats]:
+    """Return the negative log of a weak prior, and its gradient and Hessian, as in `fit_weights`.
 
     Where classes are well separated, a confident classifier with some wrong labels explains the
     data as well as an unconfident one with none, and ever larger weights do too. The prior breaks
@@ -121,7 +137,9 @@ def _penalty(noise: Noise) -> tuple[float, Floats]:
     confidence, by_weight = 1 + weights[:-1].sum(), weights / WEIGHT_SPREAD**2
     value = weights @ by_weight / 2 - np.log(confidence) - np.log(variance)
     by_weight[:-1] -= 1 / confidence
-    return float(value), np.append(by_weight, (2 * noise.rate - 1) / variance)
+    hessian = np.diag(np.append(np.full(len(weights), WEIGHT_SPREAD**-2.0), 2 * variance))
+    hessian[:-2, :-2] += 1 / confidence**2
+    return float(value), np.append(by_weight, 2 * noise.rate - 1), hessian
 
 
 def fit_flips(
@@ -136,21 +154,24 @@ def fit_flips(
     wrong_from = noise.joint(probs, labels, flips)
     wrong_from /= wrong_from.sum(axis=1, keepdims=True)
     wrong_from[rows, labels] = 0
-    counts = wrong_from.T @ np.eye(classes, dtype=np.float32)[labels]
+    counts = sum_by(wrong_from, labels, classes).T
     uniform = Noise.first_guess(1, classes).flips
     alike = (probs.T @ probs + 1e-9) * uniform
     alike /= alike.sum(axis=1, keepdims=True) + TINY
 
-    def fit_with_prior(strength: float, likeness: float) -> tuple[float, Noise, Floats]:
-        smoothed = counts + strength * (likeness * alike + (1 - likeness) * uniform)
-        totals = counts.sum(axis=1) + strength
-        row_flips = (smoothed.T[labels] - wrong_from).clip(0) / (totals - wrong_from)
-        likelihood = np.log(noise.joint(probs, labels, row_flips).sum(axis=1)).sum()
-        usual = float(
-            np.exp((wrong_from * np.log(row_flips + TINY)).sum() / (wrong_from.sum() + TINY))
-        )
-        fitted = replace(noise, flips=smoothed / totals[:, None], usual_flip=usual)
-        return float(likelihood), fitted, row_flips
+    sizes, others = counts.sum(axis=1), counts.T[labels] - wrong_from
+    row_alike, row_uniform = alike.T[labels], uniform.T[labels]
 
-    fits = (fit_with_prior(*prior) for prior in product(STRENGTHS, LIKENESSES))
-    return max(fits, key=lambda fit: fit[0])[1:]
+    def left_out(strength: float, likeness: float) -> Floats:
+        prior = strength * likeness * row_alike + strength * (1 - likeness) * row_uniform
+        return np.asarray((others + prior).clip(0) / (sizes + strength - wrong_from))
+
+    def log_likelihood(prior: tuple[float, float]) -> float:
+        joint = noise.joint(probs, labels, left_out(*prior))
+        return float(np.log(np.einsum("rc->r", joint)).sum(dtype=np.float64))
+
+    strength, likeness = max(product(STRENGTHS, LIKENESSES), key=log_likelihood)
+    smoothed = counts + strength * (likeness * alike + (1 - likeness) * uniform)
+    row_flips = left_out(strength, likeness)
+    usual = float(np.exp((wrong_from * np.log(row_flips + TINY)).sum() / (wrong_from.sum() + TINY)))
+    return replace(noise, flips=smoothed / (sizes + strength)[:, None], usual_flip=usual), row_flips

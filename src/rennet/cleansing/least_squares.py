@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from rennet.base.arrays import Floats, Ints
+from rennet.numerics.slicing import stack_slices
 from rennet.numerics.whitening import Whitening
 
 # How many principal components are kept. A fit's cost grows with the square of this number.
@@ -15,12 +16,13 @@ def compact(features: Floats, fitted_on: Ints | slice = slice(None)) -> Floats:
 
     The components are fitted to the rows `fitted_on`, and all get the same scale.
     """
-    centred = features.astype(np.float32)
-    fitted = centred[fitted_on]
+    fitted = features[fitted_on]
     pca = Whitening.fit(fitted, divisor=len(fitted))
-    centred -= pca.mean
     scale = max(float(pca.eigenvalues[-DIRECTIONS:].mean()), 1e-12) ** 0.5
-    return np.asarray(centred @ (pca.axes[:, -DIRECTIONS:] / scale), np.float32)
+    axes = pca.axes[:, -DIRECTIONS:] / scale
+    return stack_slices(
+        lambda rows: np.asarray((features[rows] - pca.mean) @ axes, np.float32), len(features), 4096
+    )
 
 
 def sum_by(values: Floats, ids: Ints, count: int) -> Floats:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-import scipy  # It loads `scipy.stats`, which is slow to import, only on first use.
 
 from rennet.base.arrays import Floats, Ints
+from rennet.cleansing.class_tables import ByRow, blocks
 
 LOOK_ALIKE_PAIRS = pl.Schema(
     {"label": pl.String, "other": pl.String, "confused": pl.Float64, "auroc": pl.Float64}
@@ -17,7 +17,7 @@ LEAST_CONFUSED, MOST_AUROC = 0.2, 0.7
 LEAST_SCENES = 5
 
 
-def look_alikes(probs: Floats, targets: Ints, names: Sequence[str]) -> pl.DataFrame:
+def look_alikes(probs: ByRow, targets: Ints, names: Sequence[str]) -> pl.DataFrame:
     """List the pairs of classes that are often confused, the least separable first.
 
     `probs` has a row per scene. `label` is the smaller class of a pair. `confused` is the share of
@@ -25,7 +25,8 @@ def look_alikes(probs: Floats, targets: Ints, names: Sequence[str]) -> pl.DataFr
     log-odds between the two separate their scenes.
     """
     sizes = np.bincount(targets, minlength=len(names))
-    pairs, counts = np.unique([targets, probs.argmax(axis=1)], axis=1, return_counts=True)
+    best = [probs[rows].argmax(axis=1) for rows in blocks(np.arange(len(targets)), len(names))]
+    pairs, counts = np.unique([targets, np.hstack(best)], axis=1, return_counts=True)
     confused: dict[tuple[int, int], float] = {}
     for (target, predicted), count in zip(pairs.T.tolist(), counts, strict=True):
         if target != predicted and min(sizes[target], sizes[predicted]) >= LEAST_SCENES:
@@ -34,11 +35,16 @@ def look_alikes(probs: Floats, targets: Ints, names: Sequence[str]) -> pl.DataFr
     rows = []
     for (a, b), share in confused.items():
         if share >= LEAST_CONFUSED:
-            odds = np.log(probs[:, a].clip(1e-30)) - np.log(probs[:, b].clip(1e-30))
-            test = scipy.stats.mannwhitneyu(
-                odds[targets == a].astype(float), odds[targets == b], method="asymptotic"
-            )
-            auroc = test.statistic / sizes[a] / sizes[b]
+            of_a, of_b = (_odds(probs, np.flatnonzero(targets == c), a, b) for c in (a, b))
+            # The share of pairs in which a's scene has the higher odds. A tie counts half.
+            below = sum(np.searchsorted(of_b, of_a, side).sum() for side in ("left", "right"))
+            auroc = below / 2 / sizes[a] / sizes[b]
             rows.append((names[a], names[b], round(share, 3), round(auroc, 3)))
     table = pl.DataFrame(rows, schema=LOOK_ALIKE_PAIRS, orient="row")
     return table.filter(pl.col("auroc") <= MOST_AUROC).sort("auroc", "label", "other")
+
+
+def _odds(probs: ByRow, rows: Ints, a: int, b: int) -> Floats:
+    """The log-odds of class `a` against class `b` in these rows, sorted."""
+    logs = np.log(probs[rows][:, [a, b]].clip(1e-30))
+    return np.sort(logs[:, 0] - logs[:, 1])

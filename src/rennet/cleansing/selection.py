@@ -9,8 +9,9 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import RennetError
+from rennet.cleansing.class_tables import ByRow, OnDemand, blank_probs, blocks
 from rennet.cleansing.criteria import Opinions, Rule, with_floor
-from rennet.cleansing.doubt import blocks, draw_folds, score_folds
+from rennet.cleansing.doubt import draw_folds, score_folds
 from rennet.cleansing.look_alikes import look_alikes
 from rennet.cleansing.quick_recognisers import QuickRecognisers
 from rennet.config import Cleanse
@@ -87,7 +88,7 @@ class Assessed:
 def assess(
     training: Training,
     features: Mapping[str, Floats],
-    by_name: Floats,
+    by_name: ByRow,
     fine_tuned: Mapping[str, Floats],
 ) -> Assessed:
     """Score every training image out of fold with every classifier.
@@ -100,30 +101,29 @@ def assess(
     targets, canonical_of = training.canonical.targets, training.canonical_of
     voters, all_rows = len(features) + len(fine_tuned), np.arange(len(targets))
     opinions, doubt = Opinions.blank(len(targets), voters), np.zeros(len(targets))
-    together = np.zeros((len(targets), canonical_of.max() + 1), np.float32)
+    classes = int(canonical_of.max()) + 1
+    together = blank_probs(len(targets), classes)
     if features:
         # Least-squares scores of raw classes sum to those of their canonical class. Fitting those
         # directly also keeps an alias from being counted as a wrong label.
-        name_scores = np.empty_like(together)
-        for rows in blocks(*by_name.shape):
-            name_scores[rows] = pool(by_name[rows], canonical_of, np.maximum)
-        folds = targets, name_scores.shape[1], training.scenes, training.folds
+        name_scores = OnDemand(lambda rows: pool(by_name[rows], canonical_of, np.maximum))
+        folds = targets, classes, training.scenes, training.folds
         for scores in score_folds(list(features.values()), [name_scores], *folds):
             opinions.fill(scores.rows, 0, scores.by_probe, targets)
             together[scores.rows] = scores.together * len(features) / voters
             doubt[scores.rows] = scores.doubt
     for column, probs in enumerate(fine_tuned.values(), start=len(features)):
-        for rows in blocks(*probs.shape):
-            opinions.fill(
-                all_rows[rows], column, [summed := pool(probs[rows], canonical_of)], targets
-            )
-            together[rows] += summed / voters
+        for rows in blocks(all_rows, probs.shape[1]):
+            opinions.fill(rows, column, [summed := pool(probs[rows], canonical_of)], targets)
+            together[rows] = together[rows] + summed / voters
     if not features:
         doubt = (1 - opinions.own.mean(axis=1, dtype=np.float64)).clip(0)
     _, one_per_scene = np.unique([training.scenes, targets], axis=1, return_index=True)
-    alike = look_alikes(together[one_per_scene], targets[one_per_scene], training.canonical.classes)
+    preferred = np.hstack([together[rows].argmax(axis=1) for rows in blocks(all_rows, classes)])
+    by_scene = OnDemand(lambda scenes: together[one_per_scene[scenes]])
+    alike = look_alikes(by_scene, targets[one_per_scene], training.canonical.classes)
     classifiers = [*features, *(f"fine_tuned.{name}" for name in fine_tuned)]
-    return Assessed(classifiers, opinions, doubt, together.argmax(axis=1), alike)
+    return Assessed(classifiers, opinions, doubt, preferred, alike)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ import polars as pl
 from rennet.archive.snapshot import Snapshot
 from rennet.base.progress import note
 from rennet.cleansing.tables import Outcome, train_and_val_images, with_scenes_without_test
-from rennet.encoders.feature_table import features_of
+from rennet.encoders.feature_table import read_features
 from rennet.project.paths import (
     CLEANSE,
-    FEATURES,
     LEDGER,
     LINKS,
     LOOK_ALIKES,
@@ -38,12 +37,12 @@ def run(project: Project) -> None:
 
 
 def _cleanse(project: Project, images: pl.DataFrame) -> Outcome:
-    # These import SciPy's optimiser and Numba, which are slow.
+    # These import SciPy and Numba, which are slow.
     from rennet.cleansing.classifiers import cleanse
     from rennet.cleansing.evidence import stored_evidence
     from rennet.cleansing.selection import CannotCleanseError
 
-    features = features_of(project.read(FEATURES), images["md5"])
+    features = read_features(project, images["md5"])
     evidence, params = stored_evidence(project, images), project.params
     sources = Snapshot(project / SNAPSHOT).by_md5(images["md5"])
     try:

@@ -42,8 +42,9 @@ def run(project: Project) -> None:
         return
 
     cleanser = _cleanser(project, folds.images) if "random_removal" in tunings else None
-    training = folds.training(tunings, project.read(arm_file("scrape")), cleanser)
-    features, merge_map = ProbeInputs.of(project), read_merge_map(project / MERGE_MAP)
+    scrape, merge_map = project.read(arm_file("scrape")), read_merge_map(project / MERGE_MAP)
+    training = folds.training(tunings, scrape, cleanser)
+    features = ProbeInputs.of(project).holding(pl.concat([folds.images["md5"], scrape["md5"]]))
     predictions = predict_folds(folds.images, training, features, merge_map, [*tunings.values()])
     project.write(CV_PREDICTIONS, predictions)
     project.write_metrics("cross_validation", summarise_folds(predictions, params))

@@ -28,7 +28,7 @@ def run(project: Project) -> None:
     if len(rows):
         files = project.read(LEDGER)["path", "group", "user_group"]
         files = files.join(project.read(GROUPS)["path", "overlaps"], on="path")
-        inputs, seed = ProbeInputs.of(project), project.params.evaluate.seed
+        inputs, seed = ProbeInputs.of(project).holding(rows["md5"]), project.params.evaluate.seed
         curve = measure_curve(predictions, rows["space"][0], files, inputs, seed)
         tables |= {"learning_curve": curve.table(), "gains_by_class": curve.gains_by_class()}
         metrics = summarise_mistakes(rows, tables["by_class"], tables["confusions"])

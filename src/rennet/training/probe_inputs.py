@@ -32,6 +32,17 @@ class ProbeInputs:
         read = partial(read_features, project, encoders=[EMBED, *names])
         return ProbeInputs(read, feature_widths(project, [EMBED, *names]))
 
+    def holding(self, md5s: pl.Series) -> "ProbeInputs":
+        """The same for these images alone, read once. It suits a caller that makes many fits."""
+        rows = md5s.unique().to_frame("md5").with_row_index()
+        held = self.features(rows["md5"])
+
+        def features(some: pl.Series) -> Floats:
+            found = some.to_frame("md5").join(rows, on="md5", how="left", maintain_order="left")
+            return held[found["index"].to_numpy()]
+
+        return ProbeInputs(features, self.widths)
+
     def first_alone(self) -> "ProbeInputs":
         return ProbeInputs(lambda md5s: self.features(md5s)[:, : self.widths[0]], self.widths[:1])
 
