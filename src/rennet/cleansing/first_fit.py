@@ -83,11 +83,13 @@ def _share_midway(vectors: Floats, predicted: Ints) -> float:
     _, own, sizes = np.unique(predicted, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         return 1.0
-    sums, others = sum_by(vectors, own, len(sizes)), sizes[own] - 1
-    centres = sums / sizes[:, None]
-    nearness = vectors @ centres.T - np.square(centres).sum(axis=1) / 2
+    counts = sizes.astype(np.float32)[:, None]
+    centres, others = sum_by(vectors, own, len(sizes)) / counts, counts[own] - 1
+    nearness = vectors @ centres.T - np.vecdot(centres, centres) / 2
     nearness[np.arange(len(own)), own] = -np.inf
-    rival, rest = centres[nearness.argmax(axis=1)], (sums[own] - vectors) / others.clip(1)[:, None]
-    along = ((vectors - (rest + rival) / 2) * (rest - rival)).sum(axis=1)
-    midway = np.abs(along) <= np.square(rest - rival).sum(axis=1) / 6
-    return float(np.mean(midway | (others == 0)))
+    rival = centres[nearness.argmax(axis=1)]
+    # From the rival's centre to that of the rest of the row's class.
+    gap = centres[own] + (centres[own] - vectors) / others.clip(1) - rival
+    length = np.vecdot(gap, gap)
+    midway = np.abs(np.vecdot(vectors - rival, gap) - length / 2) <= length / 6
+    return float(np.mean(midway | (sizes[own] == 1)))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.linalg import eigh, qr
 from scipy.sparse import csr_array
 
 from rennet.base.arrays import Floats, Ints
@@ -57,12 +58,13 @@ class ClassSpread:
         all rows. So few rows need only as few axes, which are much quicker to find.
         """
         within = self.within * np.outer(emphasis, emphasis)
-        if self.size > len(within) / 2:
-            variances, axes = np.linalg.eigh(within)
+        # NumPy's routines would work in float64, and take twice as long.
+        if self.size > 0.6 * len(within):
+            variances, axes = eigh(within, driver="evd")
         else:
             rows = np.vstack([self.standard(rows) for rows in slices(self.size, BLOCK)])
-            span = np.linalg.qr((rows * emphasis).T)[0]
-            variances, turn = np.linalg.eigh(span.T @ within @ span)
+            span = qr((rows * emphasis).T, mode="economic")[0]
+            variances, turn = eigh(span.T @ within @ span, driver="evd")
             axes = span @ turn
         return variances.clip(0), axes
 
