@@ -3,11 +3,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy.sparse.csgraph import connected_components
 
-from helpers import picture
+from helpers import encode, picture
 from rennet import RennetError, group_hashes
 from rennet.images.hashes import hash_image, hash_shrunk, shrink_for_hashes
+from rennet.images.reading import read_image
 
 
 def brute_force(dhash, ahash, radius):
@@ -87,3 +89,14 @@ def test_the_quick_hashes_are_imagehashs_unless_the_picture_is_tall():
 def test_a_very_long_strip_has_imagehashs_hashes():
     grey = picture(0, (17_000, 12)).convert("L")
     assert hash_shrunk([shrink_for_hashes(grey, (0, 0, *grey.size))]) == [list(hash_image(grey))]
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_part_pixel_at_a_reduced_jpegs_edge_counts_only_for_its_part(orientation):
+    (exif := Image.Exif())[274] = orientation
+    ramp = np.add.outer(np.arange(513), np.arange(521)) % 300 // 2
+    data = encode(Image.fromarray(ramp.astype(np.uint8)).convert("RGB"), exif=exif, quality=95)
+    whole, eighth = (read_image(data, at_least, grey=True) for at_least in (None, 64))
+    assert sorted(eighth.image.size) == [65, 66]
+    expected, found = (shrink_for_hashes(read.image, read.box) for read in (whole, eighth))
+    assert np.abs(found - expected).max() < 1

@@ -13,6 +13,7 @@ from rennet.base.limits import MOST_BYTES, TOO_MANY_BYTES
 from rennet.base.progress import note
 from rennet.base.workers import LOCAL, Workers, batched
 from rennet.images.checks import SCORES
+from rennet.images.checks.definition import SIDE
 from rennet.images.measuring import measure, measure_spans, refusal
 from rennet.images.reading import READER, File
 from rennet.project.cache import Unstored, cached
@@ -30,10 +31,10 @@ FINGERPRINTS = pl.Schema(
     }
 )
 
-# Reduced decoding keeps at least this many pixels a side. It is the least power of two at which
-# resized copies of real photographs are found as often as with full decoding. At 64, one in fifty
-# more is missed.
-REDUCED_SIDE = 128
+# Reduced decoding keeps at least this many pixels a side, unless the quality checks need more. It
+# is the least power of two at which resized copies of real photographs are found about as often as
+# with full decoding. At 32, one in fifty more is missed.
+REDUCED_SIDE = 64
 # Even the smallest file takes as long as this many bytes of JPEG, so a task has at most 128.
 BYTES_PER_FILE = 1 << 15
 TRY_AGAIN = "If memory was short, run again: in a project, with `dvc repro --force fingerprint`."
@@ -43,14 +44,14 @@ def fingerprint_files(
     files: Sequence[File], reduced: bool, quality: bool = False, workers: Workers = LOCAL
 ) -> pl.DataFrame:
     """One row of `md5`, `FINGERPRINTS` and, on request, quality scores for each distinct file."""
-    at_least = REDUCED_SIDE if reduced else None
+    at_least = (SIDE if quality else REDUCED_SIDE) if reduced else None
 
     def measure_all(missing: list[File]) -> Iterator[bytes]:
         work = partial(_measure, at_least=at_least, quality=quality)
         tasks = calls_of(workers.reach(missing), lambda file: file.size + BYTES_PER_FILE)
         return chain.from_iterable(workers.map(work, tasks, 8))
 
-    recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least, "hasher": 3}
+    recipe = READER | {"imagehash": imagehash.__version__, "at_least": at_least, "hasher": 4}
     # Adding or editing a check changes the digest, so stale scores are never read.
     recipe |= {"quality": code_digest("rennet.images.checks") if quality else None}
     distinct = {file.md5: file for file in files}

@@ -53,13 +53,16 @@ def hash_shrunk(shrunk: Sequence[Floats]) -> list[list[int]]:
 
 @lru_cache(maxsize=1024)
 def _lanczos(pixels: int, start: float, end: float, sides: tuple[int, ...]) -> Floats:
-    """Pillow's Lanczos weights for resizing a span to each of `sides`: a column per new pixel."""
+    """Pillow's Lanczos weights for resizing a span to each of `sides`: a column per new pixel.
+
+    Unlike in Pillow, a pixel that the span ends in counts only for its part inside.
+    """
     steps = np.repeat([(end - start) / side for side in sides], sides)
     centres = start + steps * (np.concatenate([np.arange(side) for side in sides]) + 0.5)
-    distance = ((np.arange(pixels)[:, None] + 0.5 - centres) / np.maximum(steps, 1)).astype(
-        np.float32
-    )
+    edges = np.arange(pixels + 1)[:, None].clip(start, end)
+    distance = (((edges[:-1] + edges[1:]) / 2 - centres) / np.maximum(steps, 1)).astype(np.float32)
     weights = np.sinc(distance) * np.sinc(distance / 3) * (np.abs(distance) < 3)
+    weights *= edges[1:] - edges[:-1]
     return np.asarray(weights / weights.sum(axis=0))
 
 

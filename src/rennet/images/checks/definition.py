@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-# Every image is scored at this short side, which is the least that reduced decoding gives.
+# Every image is scored at this short side, which reduced decoding always keeps.
 SIDE = 128
 # The share of pixels that is ignored at each end of the histogram, so that a speck or a logo
 # decides nothing.
