@@ -31,10 +31,10 @@ FINGERPRINTS = pl.Schema(
     }
 )
 
-# Reduced decoding keeps at least this many pixels a side, unless the quality checks need more. It
-# is the least power of two at which resized copies of real photographs are found about as often as
-# with full decoding. At 32, one in fifty more is missed.
-REDUCED_SIDE = 64
+# Reduced decoding keeps at least this many pixels a side, unless the quality checks need more. Of
+# 3,236 resized copies of real photographs, full decoding finds 3,206 and this 3,202. At 64 pixels,
+# 3,183 are found.
+REDUCED_SIDE = 80
 # Even the smallest file takes as long as this many bytes of JPEG, so a task has at most 128.
 BYTES_PER_FILE = 1 << 15
 TRY_AGAIN = "If memory was short, run again: in a project, with `dvc repro --force fingerprint`."
