@@ -120,6 +120,17 @@ def test_cleansing_is_fitted_on_each_folds_training_images_alone():
         assert not tables["random_removal"].equals(tables["cleansed"])
 
 
+def test_a_changed_label_in_a_large_class_moves_no_image_and_small_classes_are_stratified():
+    rows = folder("a", 200) + folder("b", 200) + folder("c", 20)
+    rows = [one | {"given": "val" if i % 10 == 0 else "train"} for i, one in enumerate(rows)]
+    test = [file("a/test", "t", given="test")]
+    before = folded(rows + test)[0].images
+    after = folded([rows[0], rows[1] | {"label": "b"}, *rows[2:], *test])[0].images
+    assert before.sort("path")["fold"].equals(after.sort("path")["fold"])
+    assert before.filter(label="c")["fold"].value_counts()["count"].to_list() == [4] * 5
+    assert before.filter(label="a")["fold"].value_counts()["count"].min() > 25
+
+
 def test_other_test_images_change_nothing():
     train = [one | {"given": "train"} for one in PLAIN if one["label"] != "c"]
     train += [file("c/junk", "junk", given="train", **JUNK), file("a/copy", "a3", given="train")]

@@ -3,20 +3,23 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from rennet.base.arrays import Bools
+from rennet.base.arrays import Bools, Ints
 from rennet.cleansing.tables import train_and_val_images, with_scenes_without_test
 from rennet.config import Evaluate
 from rennet.gain.evaluation import ONE_ENCODER
+from rennet.numerics.stable_random import stable_random
 from rennet.project.fates import KEPT
 from rennet.split.arms import capped_arm, removal_arms
-from rennet.split.balancing import fold_units
 from rennet.split.scrape import baseline_images, leaking_into
 from rennet.split.units import UNIT, with_units
 
 # Given which images a fold trains on, it returns for every image whether cleansing would keep it.
 Cleanser = Callable[[Bools], Bools]
+# A class with this many scenes or groups for each fold is spread evenly enough by chance.
+PLENTY = 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Folds:
         # The prefix keeps the folds from following the split, which may have the same seed.
         units = images.select(pl.format("cv {}", UNIT), "label")
         count = min(params.folds, units.to_series().n_unique())
-        folds = pl.Series(fold_units(units, count, params.seed)).rank("dense").cast(pl.Int64) - 1
+        folds = pl.Series(_draw(units, count, params.seed)).rank("dense").cast(pl.Int64) - 1
         return Folds(images.with_columns(fold=folds), outside, params.seed)
 
     def __len__(self) -> int:
@@ -90,3 +93,22 @@ class Folds:
         for fold in range(len(self)):
             held = pl.col("path").is_in(self.images.filter(fold=fold)["path"].implode())
             yield pl.col("md5").is_in(leaking_into(self.files, held).implode())
+
+
+def _draw(images: pl.DataFrame, count: int, seed: int) -> Ints:
+    """Give each image a fold. `images` has two columns: each image's unit, and its label.
+
+    Small classes are stratified. In large ones a unit's fold follows from its name alone, so a
+    decision moves no other image, and the models that it doesn't touch are found in the cache.
+    """
+    unit, label = images.columns
+    # Kish's effective number of units, which is lower where a few large ones hold most images.
+    is_small = pl.len().over(label) / pl.col("size").mean().over(label) < PLENTY * count
+    sized = images.with_columns(size=pl.len().over(unit, label)).with_columns(small=is_small)
+    rows = sized.select(pl.col("small").any().over(unit)).to_series().to_numpy()
+    folds = np.array([int(stable_random(seed, name) * count) for name in images[unit]], np.int64)
+    if rows.any():
+        from rennet.split.balancing import fold_units  # It imports Numba, which is slow.
+
+        folds[rows] = fold_units(images.filter(rows), count, seed)
+    return folds

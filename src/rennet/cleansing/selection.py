@@ -20,7 +20,6 @@ from rennet.numerics.slicing import on_one_core
 from rennet.numerics.stable_random import stable_random
 from rennet.numerics.statistics import clustered_error
 from rennet.split.arms import Task
-from rennet.split.balancing import fold_units
 from rennet.split.units import PREFIX, UNIT, number_units
 
 # Of several rules, each is marked down by 2 standard errors if 10% of the labels seem wrong, and by
@@ -64,6 +63,8 @@ class Training:
             keys = np.array([stable_random(params.seed, "fold", name) for name in names])[scenes]
             folds = draw_folds(scenes, raw.targets, params.folds, keys)
         elif units.any():
+            from rennet.split.balancing import fold_units  # It imports Numba, which is slow.
+
             folds = fold_units(
                 table.select(pl.format("fold {}", UNIT), "label"), params.folds, params.seed
             )
