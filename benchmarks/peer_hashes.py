@@ -1,4 +1,7 @@
-"""Hashing a folder, timed as whole commands, and grouping hashes."""
+"""Hashing a folder, timed as whole commands, and grouping hashes.
+
+`peers.py` runs both. `python benchmarks/peer_hashes.py FOLDER` times hashing beside imgdd alone.
+"""
 
 import itertools
 import shutil
@@ -6,7 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import faiss
 import numpy as np
 from PIL import Image
 from scipy.sparse import coo_array
@@ -32,7 +34,7 @@ def pairs_of_copies(table):
     return {pair for rows in groups for pair in itertools.combinations(rows, 2)}
 
 
-def hashing(folder):
+def hashing(folder, names=tuple(PEERS)):
     """The peers stop at, or skip, broken and misnamed files, so all get a copy that has none."""
     with tempfile.TemporaryDirectory() as scratch:
         (clean := Path(scratch, "clean")).mkdir()
@@ -41,8 +43,8 @@ def hashing(folder):
                 shutil.copyfile(path, clean / f"{number}.{kind.lower()}")
         ours = best_of(3, "rennet", "dupes", clean, "--method=hash", f"--out={scratch}/out.csv")
         peers = {
-            name: best_of(3 if name == "imgdd" else 1, sys.executable, "-c", script, clean)
-            for name, script in PEERS.items()
+            name: best_of(3 if name == "imgdd" else 1, sys.executable, "-c", PEERS[name], clean)
+            for name in names
         }
         count = len(list(clean.iterdir()))
 
@@ -68,6 +70,8 @@ def like_real(folder, count, rng):
 
 
 def with_faiss(dhash, ahash):
+    import faiss
+
     codes = dhash.view(np.uint8).reshape(-1, 8)
     index = faiss.IndexBinaryMultiHash(64, 3, 21)
     index.add(codes)
@@ -79,6 +83,8 @@ def with_faiss(dhash, ahash):
 
 def faiss_flat(dhash):
     """Extrapolated from 2,000 queries."""
+    import faiss
+
     codes, index = dhash.view(np.uint8).reshape(-1, 8), faiss.IndexBinaryFlat(64)
     index.add(codes)
     return clocked(index.range_search, codes[:2000], 3)[1] * len(codes) / 2000
@@ -94,8 +100,13 @@ def grouping(folder):
         bit = np.uint64(1) << rng.integers(64, size=twins, dtype=np.uint64)
         dhash[:twins], ahash[:twins] = dhash[-twins:] ^ bit, ahash[-twins:]
         rennet.group_hashes(dhash[:9], ahash[:9])
+        with_faiss(dhash[:9], ahash[:9])
         ids, ours = clocked(rennet.group_hashes, dhash, ahash)
         expected, theirs = clocked(with_faiss, dhash, ahash)
         peers = {"faiss multi-index": theirs, "flat": faiss_flat(dhash)}
         check = "the same groups" if (ids == expected).all() else "OTHER GROUPS"
         report(f"`group_hashes`, a million {kind} synthetic hashes", ours, peers, check)
+
+
+if __name__ == "__main__":
+    hashing(Path(sys.argv[1]).resolve(), ["imgdd"])

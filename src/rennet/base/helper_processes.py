@@ -36,6 +36,8 @@ BYTES_PER_CALL = 1 << 22
 START = f"import sys; sys.path[:] = sys.argv[1:]; import {__name__} as helper; helper.serve()"
 READY = b"The helper is ready.\n"
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
+# Or glibc gives each picture's memory back, and its page faults take a twentieth of decoding.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 26)}
 
 T = TypeVar("T")
 Message = tuple[Any, list[bytes]]
@@ -92,7 +94,7 @@ class _Helper:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | ONE_THREAD,
+            env=KEEP_MEMORY | dict(os.environ) | ONE_THREAD,
         )
         if sys.platform == "linux":  # With wider pipes a call passes in fewer turns.
             with suppress(OSError):

@@ -82,7 +82,8 @@ def _near_pairs(dhash: Hashes, ahash: Hashes, mask: np.uint64, radius: int) -> I
     Once sorted, each row is compared with the one `gap` places on, for as long as they share a bin.
     """
     order, at = _sort_into_bins(dhash & mask)
-    dhash, found, held, gap = dhash[order], [np.empty((0, 2), np.int64)], 0, 1
+    found: list[Ints] = [np.empty((0, 2), np.int64)]
+    dhash, held, gap = dhash[order], 0, 1
     while len(at):
         near = at[np.bitwise_count(dhash[at] ^ dhash[gap:][at]) <= radius]
         a, b = order[near], order[near + gap]

@@ -60,9 +60,8 @@ def fingerprint_files(
         note(f"Files left out because their decoder crashed or hung: {stopped:,}. {TRY_AGAIN}")
     schema = FINGERPRINTS | dict.fromkeys(SCORES if quality else [], pl.Float64())
     parts = (json.loads(b"[%b]" % b",".join(part)) for part in batched(values, 10_000))
-    table = pl.concat(
-        [pl.DataFrame(rows, schema=schema) for rows in chain([[]], parts)], rechunk=True
-    )
+    tables = (pl.DataFrame(rows, schema=schema) for rows in parts)
+    table = pl.concat([pl.DataFrame(schema=schema), *tables], rechunk=True)
     return table.insert_column(0, pl.Series("md5", list(distinct), dtype=pl.String))
 
 
