@@ -11,8 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from rennet.base.arrays import Floats
 from rennet.config import Embed
-from rennet.encoders.encoder import NoTextError, embed_texts
-from rennet.encoders.prompts import prompts as protocol_prompts
+from rennet.encoders.encoder import embed_texts
 from rennet.numerics.slicing import stack_slices
 
 # For each of several named classifiers, the prompts of each class.
@@ -43,15 +42,6 @@ def class_probs(features: Floats, weights: Floats) -> Floats:
     return stack_slices(
         lambda rows: softmax(likeness(features[rows], weights), axis=1), len(features), BLOCK
     )
-
-
-def likeness_to_names(features: Floats, names: list[str], params: Embed) -> Floats:
-    """Each image's cosine to the prompt ensemble of each class name. All 0 with no text side."""
-    ensemble = {"ensemble": protocol_prompts(names, names, "{name}")["ensemble"]}
-    try:
-        return likeness(features, class_vectors(ensemble, params)["ensemble"])
-    except NoTextError:
-        return np.zeros((len(features), len(names)), np.float32)
 
 
 def prompt_odds(features: Floats, keep: list[str], drop: list[str], params: Embed) -> Floats:

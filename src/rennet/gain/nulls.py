@@ -11,7 +11,6 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from rennet.base.arrays import Bools, Ints
-from rennet.gain.null_kernel import Maps, always_right, count_hits
 from rennet.gain.outputs import Outputs
 
 
@@ -57,6 +56,9 @@ def compare_merges(
     `groups` holds the raw classes of each merged class, and `kinds` says whether each is an alias
     or a coarsening.
     """
+    # It imports Numba, which is slow, and most stages import this module only through others.
+    from rennet.gain.null_kernel import Maps, always_right, count_hits
+
     classes, images, count = outputs.values.shape[1], len(labels), len(groups)
     entries = np.concatenate([[], *groups]).astype(np.min_scalar_type(max(classes, 256)))
     starts = np.cumsum([0, *map(len, groups)])
