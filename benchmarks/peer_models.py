@@ -45,9 +45,9 @@ def time_finetuning(paths, train, **changes):
     params = Train(**{"epochs": 2, "batch_size": 32, "learning_rate": 2e-4} | changes)
     timm.create_model(backbone, params.pretrained)
     files = [LocalFile.at(path) for path in paths]
-    model, ours = timed(fine_tune, files, targets, rows, len(set(targets)), backbone, 0, params)
     plain = paths[:train], targets, paths[train:], backbone, params
-    logits, theirs = clocked(plain_finetuning, *plain)
+    logits, theirs = clocked(plain_finetuning, *plain)  # First, since Rennet tunes the allocator.
+    model, ours = timed(fine_tune, files, targets, rows, len(set(targets)), backbone, 0, params)
     top1 = [np.mean(one.argmax(axis=1) == targets[train:]) for one in (model.test_probs, logits)]
     check = "top-1 {:.1%} against {:.1%}".format(*top1)
     work = f"fine-tune ConvNeXt-Tiny, {params.epochs} × {train:,} images"

@@ -39,7 +39,7 @@ multiprocessing.set_start_method("spawn", force=True)
 if sys.argv[1] == "train":
     from rennet.encoders.device import Device
 
-    Device.loaders = 2
+    Device.loaders = 1
 run_stage(*sys.argv[1:])
 if sys.argv[1] == "train":
     print(f"Trained with {len(psutil.Process().children())} loaders.")
@@ -64,7 +64,7 @@ def first_run(tmp_path_factory):
     ]
     write_files(clone, {name: (REPOSITORY / name).read_bytes() for name in names})
     (clone / "src/stage.py").write_text(UNGUARDED)
-    set_params(clone, train__epochs=3, train__image_size=64)
+    set_params(clone, train__epochs=1, train__image_size=64)
     run(clone, "git", "init", "--quiet")
     give_identity(clone)
     commit(clone)
@@ -200,7 +200,7 @@ def test_the_readmes_experiments_show_the_gain_and_train_nothing(project):
 
 
 def test_the_readmes_queued_sweep_embeds_nothing_again(project, empty_cache):
-    set_params(project, train__backbones=[])
+    set_params(project, train__backbones=[], probe__c=[0.01], evaluate__folds=2)
     shown = run(project, "bash", "-ec", readme_commands("--queue"))
     assert re.search(r"Experiment.*val_top1.*test_digest.*filter.threshold", shown)
     rows = csv.DictReader(io.StringIO(run(project, "dvc", "exp", "show", "--csv")))

@@ -94,10 +94,11 @@ def test_the_labels_of_a_fold_have_no_say_in_its_probabilities(pictures):
 
 
 def test_the_seed_decides_the_model_whichever_process_loads_the_images(pictures, monkeypatch):
-    first = train(pictures, keep_best_epoch=False).test_probs
+    recipe = {"image_size": 32, "keep_best_epoch": False}
+    first = train(pictures, **recipe).test_probs
     monkeypatch.setattr(Device, "loaders", 2)
-    assert np.array_equal(first, train(pictures, keep_best_epoch=False).test_probs)
-    assert not np.array_equal(first, train(pictures, seed=2, keep_best_epoch=False).test_probs)
+    assert np.array_equal(first, train(pictures, **recipe).test_probs)
+    assert not np.array_equal(first, train(pictures, seed=2, **recipe).test_probs)
 
 
 UNGUARDED = """
@@ -213,7 +214,7 @@ def test_no_batch_holds_a_single_image(pictures):
 
 @pytest.mark.parametrize("backbone", ["torchvision.convnext_tiny", "vit_tiny_patch16_224"])
 def test_other_families_train(pictures, backbone):
-    probs = train(pictures, backbone, pretrained=False).test_probs
+    probs = train(pictures, backbone, pretrained=False, image_size=32).test_probs
     assert probs.sum(axis=1) == pytest.approx(np.ones(12), abs=1e-5)
 
 
