@@ -12,7 +12,7 @@ from PIL import Image
 from torchvision.transforms import v2
 
 from rennet.config import Train
-from rennet.encoders import encoder, running
+from rennet.encoders import encoder, torch_engine
 from rennet.encoders.backbones import build_backbone
 from rennet.encoders.device import Device
 from rennet.encoders.views import Inputs, plain_view
@@ -75,7 +75,7 @@ def test_fine_tuning_and_predict_score_timms_view(pictures, config, tmp_path, mo
 
 def test_a_frozen_encoder_sees_timms_view(pictures, config, empty_cache, monkeypatch):
     monkeypatch.setattr(
-        running, "best_device", lambda: Device(torch.device("cpu"), torch.float32, "")
+        torch_engine, "best_device", lambda: Device(torch.device("cpu"), torch.float32, "")
     )
     files = {one.md5: one for one in pictures}
     found, _ = encoder.frozen_features(encoder.frozen_encoder(RESNET, 36), files)

@@ -16,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from rennet.encoders.engine import ImageSide
 from rennet.encoders.views import Inputs, placement, plain_pixels
@@ -64,7 +65,7 @@ class Framing:
             return None
         if is_strip(image.size):
             return None
-        fitted = self.fit(torch.from_dlpack(_bands(image).transpose(0, 3, 1, 2)))
+        fitted = self.fit(_bands(image).permute(0, 3, 1, 2))
         padded = fitted.numpy()[0].transpose(1, 2, 0)
         return np.asarray(cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB))  # NumPy is 25 times as slow.
 
@@ -74,12 +75,11 @@ def is_strip(size: tuple[int, int]) -> bool:
     return max(size) > LONGEST_ASPECT * min(size)
 
 
-def _bands(image: Image.Image) -> Pixels:
+def _bands(image: Image.Image) -> Tensor:
     """An RGB image as (1, height, width, 4), since Pillow pads each pixel to four bytes.
 
     Arrow shares Pillow's memory, whereas NumPy copies it while holding the GIL.
     """
     with suppress(ValueError):  # An image of over 16 MB lies in several blocks.
-        shared: Pixels = pa.array(image).flatten().to_numpy()
-        return shared.reshape(1, image.height, image.width, 4)
-    return np.asarray(image.convert("RGBX"))[None]
+        return from_dlpack(pa.array(image).flatten()).view(1, image.height, image.width, 4)
+    return torch.from_numpy(np.array(image.convert("RGBX")))[None]

@@ -95,7 +95,7 @@ class NvJpeg:
         return [None] if len(jpegs) == 1 else [self._tried([jpeg])[0] for jpeg in jpegs]
 
     def _decoded(self, jpegs: list[Plain]) -> Pixels:
-        encoded = [torch.from_dlpack(np.frombuffer(data, np.uint8)) for data, _ in jpegs]
+        encoded = [torch.frombuffer(bytearray(data), dtype=torch.uint8) for data, _ in jpegs]
         pictures = torchvision.io.decode_jpeg(encoded, "RGB", self._where)
         views = [
             self._framing.fit(self._blended(picture[None].float(), covered))
