@@ -2,8 +2,8 @@
 
 Start with `encoder`, which gives cached features, and calls `running` to compute any that are
 missing. On a CPU, `portable` runs the default models. Otherwise `torch_engine` runs one of the
-`families`, which has a module for each kind of model. `zero_shot` classifies with text. Fine-tuning
-shares `backbones`, `views` and `device`.
+`families`, which has a module for each kind of model, and `gpu` decodes for CUDA. `zero_shot`
+classifies with text. Fine-tuning shares `backbones`, `views` and `device`.
 """
 
 import os

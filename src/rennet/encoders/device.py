@@ -12,7 +12,8 @@ from rennet.base.progress import note
 from rennet.base.workers import core_count
 
 # Images that are embedded together. A CPU is fastest while they fit in a core's cache.
-CPU_BATCH, GPU_BATCH = 8, 64
+# Each of a GPU's kernels waits for the GIL, so a larger batch has fewer waits.
+CPU_BATCH, GPU_BATCH = 8, 128
 # A loader process holds 0.4 GB, so together they take at most a fifth of the memory.
 MOST_LOADERS, MEMORY_PER_LOADER = 16, 2 * 10**9
 

@@ -35,7 +35,7 @@ class ImageSide(Generic[Array]):
     encode: Callable[[Array], Array]
 
     def pixels(self, files: Sequence[Source]) -> NDArray[np.uint8]:
-        """Decode in a helper process, since threads that share the GIL can't keep a GPU busy."""
+        """Decode in a helper process, so that a decoder's crash costs one file."""
         contents = (file.read_bytes() for file in files)
         return stack_pixels(files, in_helper(self.decode, contents, *self.arguments), self.side)
 
@@ -103,7 +103,8 @@ def in_full_batches(
     """Pad a short batch to `size` rows, since rounding depends on its shape."""
 
     def encode_padded(rows: NDArray[Any]) -> Floats:
-        return encode(rows[np.arange(size) % len(rows)])[: len(rows)]
+        full = rows if len(rows) == size else rows[np.arange(size) % len(rows)]
+        return encode(full)[: len(rows)]
 
     return encode_padded
 

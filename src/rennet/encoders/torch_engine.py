@@ -17,6 +17,7 @@ from rennet.base.workers import Workers
 from rennet.encoders.device import Device, best_device, is_out_of_memory
 from rennet.encoders.engine import EncodeFiles, TextSide, in_full_batches, mixed_nodes
 from rennet.encoders.families import Encoder, family_of
+from rennet.encoders.gpu.feeding import pixels_for
 from rennet.encoders.stored_weights import EncoderName, EncoderWeights
 
 # A GPU takes one batch at a time, while the other threads decode the next ones.
@@ -53,7 +54,8 @@ class TorchEngine:
             raise mixed_nodes(self.device, here)
         image_side = self.encoder.load_images(self.device)
         encode = in_full_batches(partial(self._encode, image_side.encode), self.batch)
-        return lambda files: encode(image_side.pixels(files))
+        pixels = pixels_for(image_side, self.device)
+        return lambda files: encode(pixels(files))
 
     def load_text(self) -> TextSide[NDArray[Any]]:
         text_side = self.encoder.load_text(self.device)
