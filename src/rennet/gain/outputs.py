@@ -23,6 +23,12 @@ class LazyRows:
     shape: tuple[int, int]
     read: Callable[[slice], Floats]
 
+    @staticmethod
+    def of(predict: Callable[[Floats], Floats], features: Floats, rows: Ints) -> "LazyRows":
+        """What `predict` gives for these `rows` of `features`."""
+        width = predict(features[:1]).shape[1]
+        return LazyRows((len(rows), width), lambda part: predict(features[rows[part]]))
+
     def __len__(self) -> int:
         return self.shape[0]
 
