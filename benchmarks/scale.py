@@ -21,8 +21,8 @@ from dvc.repo import Repo
 from comparing import command, set_params
 from generated import FOLDERS, cache_features, make_project
 
-# The first stage to need each kind of feature.
-EMBEDDING = ("embed", "embed_more", "off_topic", "split")
+# The stages that would run an encoder, on images or on prompts.
+EMBEDDING = ("embed", "embed_more", "off_topic", "cleanse", "zero_shot", "cross_validate", "truth")
 SECONDS_BETWEEN_LOOKS = 0.1
 
 
