@@ -52,7 +52,7 @@ def in_folds(project, arm, folds):
         table = arm.with_columns(fate=pl.Series(fates))
         probe = CalibratedProbe.fit(table, inputs, project.params.probe)
         features = inputs.features(table.filter(fate="test")["md5"])
-        yield probe.confidence, probe.probs["test"], features, Task.of(table).labels("test")
+        yield probe.confidence, probe.probs["test"][:], features, Task.of(table).labels("test")
 
 
 def main():

@@ -171,6 +171,7 @@ def test_the_stored_probabilities_are_sharp_enough_to_sum_whatever_c_is_chosen()
     names, fates = list(map(str, targets)), np.repeat(["train", "val", "test"], 300)
     arm = pl.DataFrame({"md5": list(map(str, range(900))), "label": names, "target": names})
     inputs = inputs_of([arm.select("md5", features=blobs(targets, 6, spread=2.5))])
-    probs = CalibratedProbe.fit(arm.with_columns(fate=fates), inputs, Probe(c=[1e-4])).probs["test"]
+    probe = CalibratedProbe.fit(arm.with_columns(fate=fates), inputs, Probe(c=[1e-4]))
+    probs = probe.probs["test"][:]
     top1 = np.mean(probs.argmax(axis=1) == targets[600:])
     assert probs.max(axis=1).mean() == pytest.approx(top1, abs=0.06)

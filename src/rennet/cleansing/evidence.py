@@ -16,8 +16,8 @@ from rennet.cleansing.criteria import with_floor
 from rennet.cleansing.doubt import score_rows
 from rennet.config import Cleanse, Params
 from rennet.encoders.encoder import NoTextError
-from rennet.encoders.feature_table import features_of, read_features
-from rennet.encoders.more_features import EMBED, more_features
+from rennet.encoders.feature_table import EMBED, features_of, read_features
+from rennet.encoders.more_features import more_features
 from rennet.encoders.prompts import prompts
 from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.gain.rescoring import pool

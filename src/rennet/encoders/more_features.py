@@ -9,10 +9,8 @@ import polars as pl
 from rennet.base.errors import RennetError
 from rennet.base.workers import LOCAL, Workers
 from rennet.encoders.encoder import frozen_encoder, frozen_features
+from rennet.encoders.feature_table import EMBED
 from rennet.images.reading import Source
-
-# In `cleanse.probes`, this stands for the `embed` stage's encoder.
-EMBED = "embed"
 
 
 def more_features(

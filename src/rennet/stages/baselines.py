@@ -1,8 +1,10 @@
 """Train the models that price the cleaning, and the cleansed arm's control."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from rennet.gain.evaluation import ONE_ENCODER
+from rennet.gain.outputs import LazyRows, Values
 from rennet.project.formats import write_json
 from rennet.project.paths import BASELINES, SNAPSHOT, Project
 from rennet.split.arms import Task
@@ -18,11 +20,16 @@ def run(project: Project) -> None:
     for model, arm, seed in lineup.to_train():
         table, folder = lineup.table(arm), lineup.folder(model, arm, seed)
         description: dict[str, object] = {"model": model, "arm": arm}
+        probs: Mapping[str, Values]
         if seed is None:
             task, seen = Task.of(table), inputs.first_alone() if arm == ONE_ENCODER else inputs
             features = seen.features(table["md5"])
             probe, chosen = tune_probe(features, seen.widths, task, params.probe)
-            probs = {fate: probe.probs(features[task.rows[fate]]) for fate in ("val", "test")}
+            probs = {
+                fate: LazyRows.of(probe.probs, features, task.rows[fate])
+                for fate in ("val", "test")
+            }
+            del features
             description |= asdict(chosen)
         else:
             from rennet.archive.snapshot import Snapshot

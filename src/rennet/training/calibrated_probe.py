@@ -6,6 +6,7 @@ import polars as pl
 
 from rennet.base.arrays import Floats, Ints
 from rennet.config import Probe
+from rennet.gain.outputs import LazyRows, Values
 from rennet.numerics.logistic import Linear
 from rennet.split.arms import Task
 from rennet.training.confidence import Confidence, features_by_fate, fit_confidence
@@ -20,7 +21,7 @@ class CalibratedProbe:
     model: Linear
     tuning: Tuning
     confidence: Confidence
-    probs: dict[str, Floats]
+    probs: dict[str, Values]
 
     @staticmethod
     def fit(
@@ -34,5 +35,5 @@ class CalibratedProbe:
 
         val_probs = model.probs(features[task.rows["val"]])
         confidence = fit_confidence(arm, features_by_fate(arm, features), val_probs, refit)
-        probs = {"val": val_probs, "test": model.probs(features[task.rows["test"]])}
-        return CalibratedProbe(model, tuning, confidence, probs)
+        test_probs = LazyRows.of(model.probs, features, task.rows["test"])
+        return CalibratedProbe(model, tuning, confidence, {"val": val_probs, "test": test_probs})

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rennet.base.arrays import Floats, Ints
-from rennet.numerics.slicing import on_one_core
+from rennet.numerics.slicing import on_one_core, stack_slices
 
 # How many principal axes of the variation within classes are damped. A sample of rows finds them.
 AXES, MOST_ROWS = 64, 10_000
@@ -39,9 +39,11 @@ class ClassCentres:
         damping = _damping(_unit(features[sample]) - means[class_of[sample]])
         return ClassCentres(damping, _unit(means - means @ damping.T @ damping))
 
-    @on_one_core
     def distances(self, features: Floats) -> Floats:
         """Each image's distance to the nearest centre, from 0 to 2."""
+        return stack_slices(lambda rows: self._distances(features[rows]), len(features), MOST_ROWS)
+
+    def _distances(self, features: Floats) -> Floats:
         x = _unit(features)
         cosines = _unit(x - x @ self.damping.T @ self.damping) @ self.centres.T
         return np.asarray(1 - cosines.max(axis=1, initial=-1))

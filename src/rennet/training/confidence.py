@@ -12,7 +12,7 @@ import polars as pl
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.numerics.logistic import Linear
-from rennet.numerics.temperature import fit_temperature, log_probs, tempered
+from rennet.numerics.temperature import log_probs, temperature_of, tempered
 from rennet.split.arms import Task
 from rennet.training.class_centres import ClassCentres
 
@@ -76,7 +76,7 @@ def fit_confidence(
                 probs, labels = np.vstack([probs, more_probs]), np.hstack([labels, more_labels])
     # This kind of quantile is exceeded by just that share of new images, on average.
     threshold = float(np.quantile(far, 1 - FALSE_ALARMS, method="weibull"))
-    return Confidence(fit_temperature(log_probs(probs), labels), centres, round(threshold, 6))
+    return Confidence(temperature_of(probs, labels), centres, round(threshold, 6))
 
 
 def _folds(
