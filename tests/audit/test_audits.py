@@ -3,8 +3,10 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 from helpers import encode, picture, write_files
+from rennet.audit.archive_statistics import retention_spread
 from rennet.audit.correlations import pixel_correlations
 from rennet.audit.filename_split import audit_filename_split
 from rennet.audit.hash_audit import audit_copies, radius_sweep
@@ -64,3 +66,17 @@ def test_a_filename_split_is_seen_to_reward_memory():
     found = audit_filename_split(images, features, Split(), Audit())
     assert found["identical_twin_share"] < found["twin_share"] == pytest.approx(0.6, abs=0.1)
     assert found["top1_with_twin"] > 0.95 and found["top1_without_twin"] < 0.35
+
+
+def test_the_tests_of_retention_agree_with_scipy():
+    sizes, kept = np.array([9, 14, 20, 11, 30, 17, 25]), np.array([8, 7, 19, 4, 21, 17, 9])
+    images = pl.DataFrame(
+        {"label": f"{k}", "canonical": f"{max(k, 2)}", "keep": bool(i < kept[k]), "fate": "train"}
+        for k, size in enumerate(sizes)
+        for i in range(size)
+    )
+    found, shares = retention_spread(images), kept / sizes
+    welch = stats.ttest_ind(shares[:3], shares[3:], equal_var=False)
+    assert [found["size_correlation"], found["size_p"], found["merged_p"]] == pytest.approx(
+        [*stats.pearsonr(sizes, shares), welch.pvalue]
+    )

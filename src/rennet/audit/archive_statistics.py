@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import scipy
+from scipy import special  # `scipy.stats` would take half a second more to import.
 
+from rennet.base.arrays import Floats
 from rennet.project.fates import KEPT, SPLITS
 
 
@@ -67,11 +68,21 @@ def retention_spread(images: pl.DataFrame) -> dict[str, Any]:
         "unmerged_mean": unmerged.mean(),
     }
     if min(folders["share"].n_unique(), folders["size"].n_unique()) > 1:
-        by_size = scipy.stats.pearsonr(folders["size"].cast(pl.Float64), folders["share"])
-        spread |= {"size_correlation": float(by_size.statistic), "size_p": float(by_size.pvalue)}
+        r = float(np.corrcoef(folders["size"], folders["share"])[0, 1])
+        p = special.betainc(len(folders) / 2 - 1, 0.5, 1 - r * r) if len(folders) > 2 else 1
+        spread |= {"size_correlation": r, "size_p": float(p)}
     if min(merged.n_unique(), unmerged.n_unique()) > 1:
-        spread["merged_p"] = float(scipy.stats.ttest_ind(merged, unmerged, equal_var=False).pvalue)
+        spread["merged_p"] = _welch_p(merged.to_numpy(), unmerged.to_numpy())
     return spread
+
+
+def _welch_p(first: Floats, second: Floats) -> float:
+    """The two-sided p-value of Welch's t-test."""
+    counts = np.array([len(first), len(second)])
+    variances = np.array([first.var(ddof=1), second.var(ddof=1)]) / counts
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    t = abs(first.mean() - second.mean()) / variances.sum() ** 0.5
+    return float(2 * special.stdtr(freedom, -t))
 
 
 def score_histogram(images: pl.DataFrame) -> pl.DataFrame:
