@@ -1,11 +1,13 @@
 """Compare tools at finding planted copies: `python benchmarks/copies.py FOLDER PHOTOGRAPHS COPIES`
 
 Rennet runs with its defaults. Each other tool gets whichever threshold does best on these very
-images.
+images. `--quick` runs only Rennet's default and imagededup's CNN. Each finder is timed with an
+empty cache, after a run on a few files that takes imports and Numba's compiling out of the time.
 """
 
+import argparse
 import itertools
-import sys
+import shutil
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -13,6 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import polars as pl
+import psutil
 
 import rennet
 from copy_peers import PEERS
@@ -84,20 +87,36 @@ def rennet_pairs(folder, method):
     return {frozenset(pair): 1 for paths in groups for pair in itertools.combinations(paths, 2)}
 
 
-def contest(folder, truth, edit_of):
+def warm_up(find, folder, paths):
+    with tempfile.TemporaryDirectory() as few:
+        for path in paths:
+            shutil.copy(folder / path, few)
+        timed(find, Path(few))
+
+
+def cpu_seconds():
+    """The CPU time of this process and its helpers, whether or not they have ended."""
+    this = psutil.Process()
+    return sum(sum(one.cpu_times()[:4]) for one in [this, *this.children(recursive=True)])
+
+
+def contest(folder, truth, edit_of, quick):
     source_of = dict(truth.select("path", "source").rows())
     contenders = {f"Rennet {m}": lambda f, m=m: rennet_pairs(f, m) for m in ("verified", "hash")}
     recalls = {}
-    print(
-        "| finder | recall | precision | missed | false pairs | time |\n|---|---|---|---|---|---|"
-    )
+    print(f"| finder | recall | precision | missed | false pairs | time | CPU |\n|{'---|' * 7}")
     for name, find in (contenders | PEERS).items():
+        if quick and name not in ("Rennet verified", "imagededup CNN"):
+            continue
+        warm_up(find, folder, truth["path"][:8])
+        before = cpu_seconds()
         pairs, seconds = timed(find, folder)
+        cpu = cpu_seconds() - before
         found, false = score(pairs, source_of, edit_of)
         recalls[name] = [pair in found for pair in edit_of]
         precision = f"{len(found) / (len(found) + false):.2%}" if found else "-"
         figures = f"{len(found) / len(edit_of):.1%} | {precision} | {len(edit_of) - len(found)}"
-        print(f"| {name} | {figures} | {false} | {seconds:.1f} s |", flush=True)
+        print(f"| {name} | {figures} | {false} | {seconds:.1f} s | {cpu:.1f} s |", flush=True)
 
     kinds = np.array(["two edits" if "+" in edit else edit for edit in edit_of.values()])
     print(f"\n| edit | copies | {' | '.join(recalls)} |\n|{'---|' * (2 + len(recalls))}")
@@ -132,13 +151,20 @@ def splits(folder, edit_of):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("photographs", type=int)
+    parser.add_argument("copies", type=int)
+    parser.add_argument("--quick", action="store_true")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        truth = plant(Path(sys.argv[1]), folder, int(sys.argv[2]), int(sys.argv[3]))
+        truth = plant(options.folder, folder, options.photographs, options.copies)
         twins = truth.filter("is_copy").join(truth.filter(~pl.col("is_copy")), on="source")
         rows = twins.select("path", "path_right", "edit").rows()
         edit_of = {frozenset((a, b)): edit for a, b, edit in rows}
         negatives = truth.filter(~pl.col("is_copy"))["edit"].is_not_null().sum()
         print(f"{len(truth):,} files, {len(edit_of):,} copies, {negatives:,} hard negatives\n")
-        contest(folder, truth, edit_of)
-        splits(folder, edit_of)
+        contest(folder, truth, edit_of, options.quick)
+        if not options.quick:
+            splits(folder, edit_of)

@@ -6,10 +6,8 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import imgdd
 import numpy as np
 import timm
-from cleanvision import Imagelab
 from imagededup import methods
 from imagededup.utils import CustomModel
 from imagededup.utils.models import MobilenetV3
@@ -48,6 +46,8 @@ def imagededup_cnn(folder):
 
 
 def imgdd_hash(algorithm, folder):
+    import imgdd
+
     return by_hash(folder, imgdd.hash(str(folder), algo=algorithm))
 
 
@@ -58,6 +58,8 @@ def cleanvision(folder):
 
 
 def _cleanvision(folder):
+    from cleanvision import Imagelab
+
     multiprocessing.set_start_method("fork", force=True)
     lab, kinds = Imagelab(str(folder), verbose=False), ("exact_duplicates", "near_duplicates")
     lab.find_issues({kind: {} for kind in kinds}, verbose=False)

@@ -166,6 +166,28 @@ def test_only_new_pairs_are_compared_and_scenes_are_not_mixed_up(
     assert search(tmp_path)[1].equals(links)
 
 
+def test_a_second_search_and_the_audit_reuse_the_first(tmp_path, monkeypatch, empty_cache):
+    images, links = search(tmp_path, MIXED)
+    monkeypatch.setattr(sketch_cache, "similar_pairs", None)
+    monkeypatch.setattr(comparison_cache, "compare", None)
+    with open_folder(tmp_path) as archive:
+        test, train = (images.filter(label=label) for label in "ba")
+        found = search_leaks(test, train, archive.sources, thumbnails, Group(), within=images)
+        assert found["test_path"].to_list() == sorted(test["path"])
+        assert search_leaks(
+            test[:0], train, archive.sources, thumbnails, Group(), within=images
+        ).is_empty()
+    monkeypatch.setattr(sketch_cache, "build_index", None)
+    assert search(tmp_path)[1].equals(links)
+
+
+def test_one_file_on_both_sides_is_a_leak(tmp_path):
+    images, _ = search(tmp_path, {"a/0": photograph(0), "b/0": photograph(0)})
+    with open_folder(tmp_path) as archive:
+        found = search_leaks(images[:1], images[1:], archive.sources, thumbnails, Group())
+    assert found["kind"].to_list() == ["exact"]
+
+
 def test_a_file_that_changes_during_the_run_is_not_cached_as_the_old_one(tmp_path, empty_cache):
     write_files(tmp_path, {f"{i}.jpg": encode(photograph(i)) for i in range(2)})
     with open_folder(tmp_path) as archive, pytest.raises(RennetError, match="changed during"):

@@ -5,9 +5,11 @@ two pictures are related. A *group* is a photograph with all of its copies, and 
 of groups that show the same thing, such as the frames of a burst.
 
 There are two methods. `hash` is the paper's rule on perceptual hashes (`hash_search`). `verified`,
-the default, takes nearest neighbours as candidates (`candidates`, `verified_search`), and checks
-each pair by aligning keypoints and comparing pixels (`sketch`, `alignment`, `agreement`,
-`compare`). `groups` turns the links into groups and scenes, after the user's `copy_fixes`.
+the default, reduces each picture to a `sketch` with `keypoints`. It takes candidates from the
+keypoints' votes and from an encoder's neighbours (`verified_search`, `voting`, `similar`), screens
+them by their `outlines`, and checks the rest by aligning keypoints and comparing pixels (`compare`,
+`alignment`, `agreement`). `groups` turns the links into groups and scenes, after the user's
+`copy_fixes`.
 
 Start with `search`.
 """

@@ -1,6 +1,6 @@
 """Find and describe SIFT keypoints in a thumbnail (Lowe, 2004).
 
-OpenCV's SIFT takes about five times as long. It doubles the picture's sides, and reads every pixel
+OpenCV's SIFT takes over three times as long. It doubles the picture's sides, and reads every pixel
 around a keypoint. This one enlarges by half, and reads a fixed grid of points.
 """
 

@@ -82,7 +82,9 @@ def _sketch_files(files: list[Source]) -> list[bytes]:
 
 
 def _sketch(source: Source) -> Sketch:
-    sketch = make_sketch(open_image(source, SIDE))
-    if sketch.zoom > 1 and sketch.area < 0.8:  # A subject inside wide margins needs more pixels.
-        return make_sketch(open_image(source, 2 * SIDE))
+    sketch = make_sketch(image := open_image(source, SIDE))
+    # A subject inside wide margins is decoded again, so that it keeps its detail.
+    if sketch.zoom > 1 and sketch.area < 0.8:
+        larger = open_image(source, 2 * SIDE)
+        return sketch if larger.size == image.size else make_sketch(larger)
     return sketch

@@ -32,7 +32,7 @@ def find_links(index: SearchIndex, radius: int) -> Links:
     search.examine(index.hash_pairs(np.arange(len(index)), radius))
     _search_layouts(search, radius)
     _search_keypoints(search, "copy")
-    if len(index.similar):
+    if len(index.similar) or any(link.kind == "scene" for link in search.links.values()):
         _extend_scenes(search)
     _complete_links(search)
     return _without_chains(search)
