@@ -33,7 +33,8 @@ _THREAD = threading.local()
 
 
 def _bell(count: int, radius: float) -> Floats:
-    return np.exp(-0.5 * ((np.arange(count) - (count - 1) / 2) / radius) ** 2).astype(np.float32)
+    offsets = np.arange(count) - (count - 1) / 2
+    return np.asarray(np.exp(-0.5 * (offsets / radius) ** 2), np.float32)
 
 
 ANGLE_WEIGHTS = np.outer(_bell(ANGLE_GRID, 2), _bell(ANGLE_GRID, 2))
@@ -96,7 +97,8 @@ def _find_blobs(octave: Floats) -> Floats:
     """The extrema of the differences of blurs: each one's x, y, layer and contrast."""
     layers, height, width = octave.shape
     blobs, count = np.empty((MOST_BLOBS, 4), np.float32), 0
-    is_peak, faint = np.empty(width, np.bool_), np.float32(LEAST_CONTRAST / 2)
+    is_peak = np.empty(width, np.bool_)
+    faint: Any = np.float32(LEAST_CONTRAST / 2)
     for s in range(1, layers - 2):
         for y in range(BORDER, height - BORDER):
             # A first test against six neighbours has no branch, so it runs on vector registers.

@@ -94,9 +94,9 @@ def _count_matches(first: Hashes, first_places: Ints, second: Hashes, second_pla
             best, signature = np.uint32(1 << 30), first[row, i]
             for j in range(POINTS):
                 best = min(best, np.uint32(popcount(signature ^ others[j]) << 16 | j))
-            j = best & 0xFFFF
+            j = int(best & 0xFFFF)
             if best >> 16 <= NEAR_BITS and first_places[row, i, 2] and second_places[row, j, 2]:
-                mirror = np.int64(signature ^ others[j]) & 1
+                mirror = int(np.int64(signature ^ others[j]) & 1)
                 here, there = places[mirror, 0, found[mirror]], places[mirror, 1, found[mirror]]
                 for k in range(4):
                     here[k] = first_places[row, i, k] / STEPS

@@ -58,7 +58,8 @@ def build_index(
     def screen(pairs: Ints) -> Ints:
         batches = slices(len(pairs), PAIRS_AT_ONCE)
         ends = ((outlines[pairs[rows, 0]], outlines[pairs[rows, 1]]) for rows in batches)
-        return pairs[np.concatenate([np.empty(0, bool), *workers.map(_screen, ends, per_task=8)])]
+        passed = list(workers.map(_screen, ends, per_task=8)) if batches else []
+        return np.compress(np.concatenate([np.empty(0, bool), *passed]), pairs, axis=0)
 
     def compare(pairs: Ints) -> Links:
         return compare_pairs(md5s, load, workers, scenes, screen(pairs))

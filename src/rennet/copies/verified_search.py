@@ -17,7 +17,8 @@ LEAK_RADII = (0, 2, 6)
 # Copies that overlap and agree at least this much are twins: one can represent the rest.
 TWIN = 0.95
 MOST_ROUNDS = 6
-PARTS = 4
+PARTS = 4  # See `_extend_scenes`.
+SAME_SCENE: tuple[Kind, ...] = ("copy", "scene")
 
 
 @one_opencv_thread()
@@ -104,13 +105,13 @@ def _extend_scenes(search: _Search) -> None:
     Pictures that show one logo or pack take each other's votes, though they are never linked. So
     the last votes are for a part of the pictures at a time, which brings out the runners-up.
     """
-    index, kinds = search.index, ("copy", "scene")
-    _search_keypoints(search, *kinds)
-    scene = search.roots(lambda evidence: evidence.kind in kinds)
+    index = search.index
+    _search_keypoints(search, *SAME_SCENE)
+    scene = search.roots(lambda evidence: evidence.kind in SAME_SCENE)
     apart = scene[index.similar[:, 0]] != scene[index.similar[:, 1]]
     search.examine(search.representative[index.similar[apart]])
     for part in range(PARTS):
-        scene = search.roots(lambda evidence: evidence.kind in kinds)
+        scene = search.roots(lambda evidence: evidence.kind in SAME_SCENE)
         eligible = np.bitwise_count(index.dhash) % PARTS == part
         search.examine(index.keypoint_pairs(search.representatives(), scene, eligible))
 

@@ -38,9 +38,8 @@ def voted_pairs(outlines: Outlines, rows: Ints, sets: Ints, eligible: Bools, cou
         keys = room[: _write_keys(signatures, sizes, rows, order, room)]
         keys.sort()
         _vote(keys, signatures, sets, eligible, distances, votes)
-    votes = votes.reshape(-1, POINTS)
-    blocks = slices(len(votes), BLOCK)
-    return np.concatenate([_most_voted(votes[some], some.start, count) for some in blocks])
+    by_row, blocks = votes.reshape(-1, POINTS), slices(len(outlines), BLOCK)
+    return np.concatenate([_most_voted(by_row[some], some.start, count) for some in blocks])
 
 
 @numba.njit(cache=True, nogil=True)
@@ -51,7 +50,7 @@ def _write_keys(
     count = 0
     for row in rows:
         for i in range(POINTS):
-            key, signature = 0, np.int64(signatures[row, i]) & ~1  # Bit 0 only tells of a mirror.
+            key, signature = 0, int(np.int64(signatures[row, i])) & ~1  # Bit 0 tells of a mirror.
             for byte in order:
                 key = key << 8 | signature >> 8 * byte & 0xFF
             keys[count] = key << 32 | row * POINTS + i
