@@ -9,6 +9,7 @@ from hypothesis import settings
 from helpers import SHARED
 from rennet.project.paths import Project
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Some tests import onnxruntime themselves.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

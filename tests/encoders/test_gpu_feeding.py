@@ -144,6 +144,10 @@ def test_a_file_that_the_gpu_refuses_changes_no_other(tmp_path, monkeypatch):
     monkeypatch.setattr("torchvision.io.decode_jpeg", refusing)
     assert np.array_equal(shared_out(CLIP, framing, gpu, files), expected)
 
+    monkeypatch.setattr("torchvision.io.decode_jpeg", Mock(side_effect=torch.OutOfMemoryError()))
+    with pytest.raises(torch.OutOfMemoryError):  # Pillow's pixels would be cached in its place.
+        shared_out(CLIP, framing, gpu, files)
+
 
 def test_a_cut_off_file_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(feeding, "ON_GPU", 1)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import huggingface_hub
 import numpy as np
 import open_clip
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from helpers import encode, write_files
+from rennet import RennetError
 from rennet.base.workers import LOCAL
 from rennet.config import Cleanse, Embed, Probe
 from rennet.encoders.device import PLAIN_CPU
@@ -81,7 +83,11 @@ def test_no_two_products_overflow_16_bits_and_rounding_is_to_the_nearest_step():
     assert np.abs(levels - weight / steps[:, None]).max() <= 0.5
 
 
-def test_images_and_prompts_need_no_torch(files):
+def test_images_and_prompts_need_no_torch_and_leave_no_telemetry(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
     script = f"""
 import sys
 from rennet.config import Embed
@@ -96,3 +102,12 @@ frozen_features({DINO!r}, {{file.md5: file}}), embed_texts(["brie"], Embed())
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
+
+
+def test_a_damaged_download_is_named(tmp_path, monkeypatch):
+    (file := tmp_path / "model.safetensors").write_bytes(bytes(99))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_: file)
+    with pytest.raises(RennetError, match="is damaged") as raised:
+        Runner.of(DINO, LOCAL)
+    assert str(file) in raised.value.fix

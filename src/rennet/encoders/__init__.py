@@ -8,5 +8,6 @@ classifies with text. Fine-tuning shares `backbones`, `views` and `device`.
 
 import os
 
-# Set here because the hub's client reads it once, when open_clip or timm first imports it.
+# Set here because the hub's client and ONNX Runtime read these once, when they are first imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

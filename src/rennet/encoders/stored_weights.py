@@ -66,8 +66,9 @@ class EncoderWeights(BaseModel):
             raise RennetError(
                 f"{file or 'The download'} holds other weights of {name.model} than the "
                 f"cell was trained on: its SHA-256 checksum is {self.sha256}, not {stored.sha256}.",
-                "Put the earlier file back, or set embed.pretrained to the path of a copy of it.\n"
-                "To train again on these weights, run `dvc repro --force --downstream embed`.",
+                "Put the earlier file back. For embed.model, you can also set embed.pretrained to "
+                "the path of a copy of it.\nTo train again on these weights, run "
+                "`dvc repro --force --downstream embed embed_more`.",
             )
 
     def require_same(self, sha256: str, name: EncoderName) -> None:

@@ -52,10 +52,11 @@ class TorchEngine:
     def load_images(self) -> EncodeFiles:
         if self.device not in (here := _device(self.cluster), here.in_float32()):
             raise mixed_nodes(self.device, here)
-        image_side = self.encoder.load_images(self.device)
+        with self._naming_full_memory():
+            image_side = self.encoder.load_images(self.device)
+            pixels = pixels_for(image_side, self.device)
         encode = in_full_batches(partial(self._encode, image_side.encode), self.batch)
-        pixels = pixels_for(image_side, self.device)
-        return lambda files: encode(pixels(files))
+        return self._naming_full_memory()(lambda files: encode(pixels(files)))
 
     def load_text(self) -> TextSide[NDArray[Any]]:
         text_side = self.encoder.load_text(self.device)
@@ -79,9 +80,14 @@ class TorchEngine:
 
     def _encode(self, encode: Callable[[Tensor], Tensor], rows: NDArray[Any]) -> Floats:
         batch = self.device.pin(torch.from_numpy(rows))
+        one_at_a_time = nullcontext() if self.device.where.type == "cpu" else GPU
+        with self._naming_full_memory(), one_at_a_time, torch.inference_mode():
+            return encode(batch).float().cpu().numpy()
+
+    @contextmanager
+    def _naming_full_memory(self) -> Iterator[None]:
         try:
-            with nullcontext() if self.device.where.type == "cpu" else GPU, torch.inference_mode():
-                return encode(batch).float().cpu().numpy()
+            yield
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise

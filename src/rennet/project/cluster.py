@@ -29,9 +29,12 @@ LIBRARIES = (
     "pillow-heif",
     "imagehash",
     "opencv-python-headless",
+    "onnxruntime",
     "open_clip_torch",
+    "timm",
     "torch",
     "torchvision",
+    "numba",
     "numpy",
 )
 

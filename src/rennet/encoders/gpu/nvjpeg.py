@@ -18,6 +18,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from rennet.base.workers import batched
+from rennet.encoders.device import is_out_of_memory
 from rennet.encoders.gpu.framing import Framing, Pixels, is_strip
 from rennet.images.flattening import STRIP
 from rennet.images.jpeg_scans import JPEG_END
@@ -87,9 +88,11 @@ class NvJpeg:
         try:
             with torch.get_device_module(self._where).stream(stream):
                 return list(self._decoded(jpegs))
-        except RuntimeError:
+        except RuntimeError as error:
             if self._where.type == "cuda":
                 stream.synchronize()
+            if is_out_of_memory(error):  # Another decoder would give other pixels than next time.
+                raise
         finally:
             self._streams.put(stream)
         return [None] if len(jpegs) == 1 else [self._tried([jpeg])[0] for jpeg in jpegs]

@@ -50,7 +50,7 @@ class PortableEngine:
     @staticmethod
     def of(model: Model, cpu: str, stored: EncoderWeights | None) -> "PortableEngine":
         file = weights_file(model)
-        weights = EncoderWeights(sha256=file_digest(file), preparation=model.preparation)
+        weights = EncoderWeights(sha256=model.sha256, preparation=model.preparation)
         weights.require_stored(stored, model.name, file)
         return PortableEngine(Downloaded(model, file, weights), cpu, exact=stored is not None)
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from rennet.base.errors import RennetError
 from rennet.encoders.engine import ImageSide, TextSide
 from rennet.encoders.portable.checkpoints import Checkpoint, clip_images, clip_text, dinov2_images
 from rennet.encoders.portable.graph import image_network, text_network
 from rennet.encoders.stored_weights import EncoderName, Preparation, downloading
 from rennet.images.helper_tasks import square
+from rennet.project.cache import file_digest
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Clip:
     name: EncoderName
 
     repository, filename = "timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"
+    sha256 = "e6d1bd7789aa45192b3bf90570a789b478bae1b74ebcce7eddd908e83a2b7c31"
     width, side, preparation = 512, 224, Preparation(quick_gelu=True)
 
     def images(self, stored: Checkpoint, exact: bool) -> ImageSide[NDArray[Any]]:
@@ -47,6 +50,7 @@ class Dinov2:
     side: int
 
     repository, filename = "timm/vit_small_patch14_dinov2.lvd142m", "model.safetensors"
+    sha256 = "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081"
     width, patch, preparation = 384, 14, None
     mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -77,4 +81,10 @@ def weights_file(model: Model) -> Path:
     from huggingface_hub import hf_hub_download
 
     with downloading(f"The weights of {model.name.model}"):
-        return Path(hf_hub_download(model.repository, model.filename))
+        file = Path(hf_hub_download(model.repository, model.filename))
+    if file_digest(file) != model.sha256:
+        raise RennetError(
+            f"The download of {model.name.model} is damaged: it has the wrong checksum.",
+            f"Delete {file.resolve()}, and run again.",
+        )
+    return file
