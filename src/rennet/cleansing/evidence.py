@@ -23,7 +23,8 @@ from rennet.encoders.zero_shot import class_vectors, likeness
 from rennet.gain.rescoring import pool
 from rennet.images.reading import Source
 from rennet.numerics.slicing import on_one_core
-from rennet.project.paths import Project
+from rennet.project.formats import scan_parquet
+from rennet.project.paths import MORE_FEATURES, Project
 
 # How many of each image's likeliest true classes are recorded.
 LIKELIEST = 5
@@ -45,7 +46,7 @@ class Evidence:
 
     def rows(self, rows: Ints | Bools) -> "Evidence":
         features = {name: encoded[rows] for name, encoded in self.features.items()}
-        numbers = np.flatnonzero(rows) if rows.dtype == bool else rows
+        numbers = np.arange(len(next(iter(self.features.values()))))[rows]
         return Evidence(features, self.names, OnDemand(lambda some: self.by_name[numbers[some]]))
 
     def columns(self, labels: Iterable[str]) -> Ints:
@@ -64,8 +65,12 @@ class Evidence:
 def stored_evidence(project: Project, images: pl.DataFrame) -> Evidence:
     """Look up the evidence on `images`, which are kept images with an `md5` and a `label`."""
     params, md5s = project.params, images["md5"]
-    names = [name for name in params.cleanse.probes if name != EMBED] if params.cleanses else []
-    more = {name: read_features(project, md5s, [name]) for name in names}
+    more = {}
+    if params.cleanses:
+        # Review may ask after the params have changed, so an encoder may not be stored yet.
+        with scan_parquet(project / MORE_FEATURES) as table:
+            stored = set(table.collect_schema()).intersection(params.cleanse.probes)
+        more = {name: read_features(project, md5s, [name]) for name in stored}
     return _evidence(images, read_features(project, md5s), more, params)
 
 

@@ -45,7 +45,7 @@ def ridge_penalty(training_rows: Floats, strength: float = 0.5) -> float:
     return strength * int(max(training_rows.shape))
 
 
-def balance_scores(scores: Floats, class_sizes: Floats) -> Floats:
+def balance_scores(scores: Floats, class_sizes: Floats | Ints) -> Floats:
     """Divide each class's scores by the square root of its size.
 
     Least squares scores a class in proportion to its size, so small classes would never win.

@@ -38,7 +38,7 @@ def minimize_in_box(
         while True:
             trial = (point + step).clip(low, high)
             if not -gradient @ step > tolerance:
-                return trial
+                return np.asarray(trial)
             trial_value, derivatives = function(trial)
             if trial_value < value:
                 break

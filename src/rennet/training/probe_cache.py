@@ -35,7 +35,7 @@ def cached_fit(
     digest = hashlib.sha256(repr([settings, [(a.shape, a.dtype.str) for a in data]]).encode())
     for array in data:
         for rows in slices(len(array), 4096):
-            digest.update(np.ascontiguousarray(array[rows]))
+            digest.update(np.ascontiguousarray(array[rows]).data)
     key = digest.hexdigest()
     with open_cache("probes", _recipe()) as probes:
         if (stored := probes.get([key]).get(key)) is None:

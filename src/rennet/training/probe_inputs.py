@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Floats
@@ -39,7 +40,7 @@ class ProbeInputs:
 
         def features(some: pl.Series) -> Floats:
             found = some.to_frame("md5").join(rows, on="md5", how="left", maintain_order="left")
-            return held[found["index"].to_numpy()]
+            return np.asarray(held[found["index"].to_numpy()])
 
         return ProbeInputs(features, self.widths)
 
