@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := $(CURDIR)/.venv
-# DVC runs each stage with the first `python` on the path. Without bytecode, each compiles Rennet anew.
-IN_VENV := PYTHONDONTWRITEBYTECODE= PATH="$(VENV)/bin:$$PATH"
+# DVC runs each stage with the first `python` on the path.
+IN_VENV := PATH="$(VENV)/bin:$$PATH"
 INSTALL := .venv/bin/python -m pip install --constraint constraints.txt --editable
 PYTEST := $(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 

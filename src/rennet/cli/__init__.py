@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rennet.base.errors import exit_on_error
-from rennet.base.startup import collect_rarely, hide_pillows_warnings, keep_bytecode
+from rennet.base.startup import collect_rarely, hide_pillows_warnings
 from rennet.cli import (
     cache,
     check,
@@ -60,7 +60,6 @@ def options(
 
 
 def main() -> None:
-    keep_bytecode()
     collect_rarely()
     hide_pillows_warnings()
     with exit_on_error():

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from rennet.base.errors import exit_on_error
 from rennet.base.progress import working
-from rennet.base.startup import collect_rarely, hide_pillows_warnings, keep_bytecode
+from rennet.base.startup import collect_rarely, hide_pillows_warnings
 
 
 def run_stage(name: str, *arguments: str) -> None:
     """Import only that stage, so that one which needs no model never waits for torch."""
-    keep_bytecode()
     collect_rarely()
     hide_pillows_warnings()
     from rennet.project.paths import Project
