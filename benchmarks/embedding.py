@@ -1,4 +1,4 @@
-"""Time each default encoder beside its plain loop: `python benchmarks/embedding.py FOLDER [IMAGES]`.
+"""Time the default encoders beside plain loops: `python benchmarks/embedding.py FOLDER [IMAGES]`.
 
 Both sides get the same files, all cores and an empty cache. Each loads its model from weights that
 are already downloaded. Imports are not timed.

@@ -76,16 +76,16 @@ def fit_path(
 
 
 def fit_spread(
-    spread: ClassSpread, emphasis: Floats, cs: Sequence[float], balanced: bool, slack: float = 1
+    spread: ClassSpread, emphasis: Floats, cs: Sequence[float], balanced: bool, rough: bool = False
 ) -> Iterator[Linear]:
-    """`fit_path` for a `spread` that is at hand. `slack` multiplies the optimiser's tolerance.
+    """`fit_path` for a `spread` that is at hand. A `rough` fit stops sooner.
 
     `emphasis` multiplies each standardized feature, so a low one is penalised more.
     """
     loss, present = _Loss(spread, emphasis, balanced), spread.present
     solution = loss.start()
     # A model with more weights has more sampling error, so it needs a less exact optimum.
-    tolerance = slack * float(np.clip(3e-12 * (len(present) * len(emphasis)) ** 2, 1e-7, 1e-3))
+    tolerance = min(1e-7 * solution.size, 1e-2) if rough else min(1e-9 * solution.size, 1e-3)
     path, previous = sorted(set(cs)), solution
     for i, c in enumerate(path):
         start = solution

@@ -16,6 +16,8 @@ Local = tuple[float, Callable[[], tuple[Floats, Floats]]]
 MAX_STEPS = 100
 # The function need not be convex, so no step moves a variable further than this.
 LONGEST_STEP = 2.0
+# A variable that is pushed at a bound this near goes to it. A clipped Newton step could go uphill.
+NEAR_BOUND = 1e-3
 
 
 def minimize_in_box(
@@ -29,10 +31,10 @@ def minimize_in_box(
     value, derivatives = function(point)
     for _ in range(MAX_STEPS):
         gradient, hessian = derivatives()
-        free = ~((point <= low) & (gradient > 0) | (point >= high) & (gradient < 0))
+        free = np.where(gradient > 0, point - low, high - point) > NEAR_BOUND
         # Taking the eigenvalues' sizes makes the step go downhill where the function is concave.
         curvatures, axes = np.linalg.eigh(hessian[np.ix_(free, free)])
-        step = np.zeros_like(point)
+        step = np.where(gradient > 0, low, high) - point
         step[free] = -axes @ (gradient[free] @ axes / np.abs(curvatures).clip(1e-9))
         step /= max(1, np.abs(step).max() / LONGEST_STEP)
         while True:

@@ -9,6 +9,7 @@ from rennet.project.formats import write_json
 from rennet.project.paths import BASELINES, SNAPSHOT, Project
 from rennet.split.arms import Task
 from rennet.training.baselines import Lineup
+from rennet.training.calibrated_probe import CalibratedProbe
 from rennet.training.cells import write_predictions
 from rennet.training.probe import tune_probe
 from rennet.training.probe_inputs import ProbeInputs
@@ -21,7 +22,11 @@ def run(project: Project) -> None:
         table, folder = lineup.table(arm), lineup.folder(model, arm, seed)
         description: dict[str, object] = {"model": model, "arm": arm}
         probs: Mapping[str, Values]
-        if seed is None:
+        if seed is None and arm == "raw":  # Rescoring needs its probabilities calibrated too.
+            whole = CalibratedProbe.fit(table, inputs, params.probe)
+            probs, description = whole.probs, description | asdict(whole.tuning)
+            del whole
+        elif seed is None:
             task, seen = Task.of(table), inputs.first_alone() if arm == ONE_ENCODER else inputs
             features = seen.features(table["md5"])
             probe, chosen = tune_probe(features, seen.widths, task, params.probe)

@@ -1,6 +1,6 @@
 """A probe as it is handed over: tuned on val, with its confidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -16,7 +16,11 @@ from rennet.training.probe_inputs import ProbeInputs
 
 @dataclass(frozen=True)
 class CalibratedProbe:
-    """`probs` are the `model`'s own for the val and test rows."""
+    """`probs` are the `model`'s own for the val and test rows.
+
+    With `probe.blend`, the temperature is part of the `model`, so that rescoring sums calibrated
+    probabilities, and that of `confidence` is 1.
+    """
 
     model: Linear
     tuning: Tuning
@@ -35,5 +39,9 @@ class CalibratedProbe:
 
         val_probs = model.probs(features[task.rows["val"]])
         confidence = fit_confidence(arm, features_by_fate(arm, features), val_probs, refit)
+        if params.blend:
+            by, confidence = 1 / confidence.temperature, replace(confidence, temperature=1.0)
+            model, tuning = model.scaled(by), replace(tuning, logit_scale=tuning.logit_scale * by)
+            val_probs = model.probs(features[task.rows["val"]])
         test_probs = LazyRows.of(model.probs, features, task.rows["test"])
         return CalibratedProbe(model, tuning, confidence, {"val": val_probs, "test": test_probs})

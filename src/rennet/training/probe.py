@@ -33,8 +33,6 @@ RIDGES = (3.0, 1.0, 0.3, 0.1)
 SCALING_ROWS = 2000
 # More val images than this would not change the tuning, and only take time and memory.
 TUNING_ROWS = 25_000
-# Logistic regression is a tenth of a blend, so its optimum may be this much less exact.
-BLEND_SLACK = 10
 
 
 @dataclass(frozen=True, order=True)
@@ -105,7 +103,9 @@ def tune_probe(
     once calibrated, which is much less noisy on a small val. That ignores the logits' scale, so the
     model then gets the scale that calibrates it, or rescoring would sum flat probabilities.
     """
-    val_rows = task.rows["val"][:: _stride(len(task.rows["val"]), TUNING_ROWS)]
+    val_rows = task.rows["val"]
+    if params.blend:
+        val_rows = val_rows[:: _stride(len(val_rows), TUNING_ROWS)]
     train, targets, classes = features[task.rows["train"]], task.labels("train"), len(task.classes)
     val, answers = features[val_rows].astype(np.float32), task.targets[val_rows]
 
@@ -137,8 +137,8 @@ def _fit_all(
         ridges = {tuning.ridge for tuning in group if tuning.blend}
         partners = {ridge: discriminant(spread, columns, ridge) for ridge in ridges}
         cs = [tuning.c for tuning in group]
-        slack = BLEND_SLACK if all(tuning.blend for tuning in group) else 1
-        for model in fit_spread(spread, columns, cs, balanced, slack):
+        rough = all(tuning.blend for tuning in group)  # It is then only a tenth of the logits.
+        for model in fit_spread(spread, columns, cs, balanced, rough):
             for tuning in (tuning for tuning in group if tuning.c == model.c):
                 if tuning.blend:
                     yield tuning, _blended(model, partners[tuning.ridge], tuning.blend, sample)
