@@ -83,6 +83,13 @@ def test_a_placeholder_does_not_fuse_the_products_that_are_laid_on_it(tmp_path):
     assert sets(images, "scene") == set() and images["overlaps"].is_null().all()
 
 
+def test_a_crop_to_a_ninth_of_the_area_is_linked_to_its_photograph(tmp_path):
+    whole = {f"a/{i}": photograph(i, (900, 675)) for i in range(16)}
+    crops = {f"{name} crop": image.crop((300, 225, 600, 450)) for name, image in whole.items()}
+    _, links = search(tmp_path, whole | crops)
+    assert len(links.filter(kind="part")) == len(crops)
+
+
 def test_a_crowd_of_twins_hides_no_other_copy_and_takes_few_comparisons(tmp_path, monkeypatch):
     compared, compare = [], comparison_cache.compare
     monkeypatch.setattr(

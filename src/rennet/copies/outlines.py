@@ -16,7 +16,8 @@ from rennet.copies.keypoints import CELL_WEIGHTS
 from rennet.copies.matching import coherent
 from rennet.numerics.bits import popcount
 
-POINTS = 128
+# With half as many, a quarter of the crops to a ninth of the area were missed.
+POINTS = 256
 STEPS = 32  # Places are stored as whole numbers, in this many steps to a pixel or a radian.
 # Places beyond an outline's last keypoint are all zero.
 OUTLINE = np.dtype(

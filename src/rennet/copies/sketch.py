@@ -18,9 +18,10 @@ from PIL import Image
 from rennet.base.arrays import Floats, Hashes
 from rennet.copies.keypoints import find_keypoints
 from rennet.copies.outlines import OUTLINE, make_outline
+from rennet.project.code_digests import code_digest
 
-# The cache key of sketches. Raise the number with any change that alters what a sketch holds.
-SKETCHER = {"sketch": 5, "opencv": cv2.__version__}
+# The cache key of sketches.
+SKETCHER = {"sketch": code_digest(__name__), "opencv": cv2.__version__}
 
 # The thumbnail has about SIDE² pixels. Finding keypoints takes time in proportion to that.
 SIDE = 144

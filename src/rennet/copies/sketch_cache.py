@@ -48,7 +48,7 @@ def build_index(
         return (outline_of(data) for batch in batched(missing, 1024) for data in stored(batch))
 
     fill_cache("sketches", RECIPE, {md5: sources[md5] for md5 in md5s}, sketch_all, DOING)
-    # Outlines are cached apart too, since they are a tenth as much to read.
+    # Outlines are cached apart too, since they are a fifth as much to read.
     outlines = np.empty(len(md5s), OUTLINE)
     for rows in slices(len(md5s), 16_384):
         keys = {md5: md5 for md5 in md5s[rows]}

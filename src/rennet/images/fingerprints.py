@@ -31,10 +31,6 @@ FINGERPRINTS = pl.Schema(
     }
 )
 
-# Reduced decoding keeps at least this many pixels a side, unless the quality checks need more. Of
-# 3,236 resized copies of real photographs, full decoding finds 3,206 and this 3,202. At 64 pixels,
-# 3,183 are found.
-REDUCED_SIDE = 80
 # Even the smallest file takes as long as this many bytes of JPEG, so a task has at most 128.
 BYTES_PER_FILE = 1 << 15
 TRY_AGAIN = "If memory was short, run again: in a project, with `dvc repro --force fingerprint`."
@@ -44,7 +40,7 @@ def fingerprint_files(
     files: Sequence[File], reduced: bool, quality: bool = False, workers: Workers = LOCAL
 ) -> pl.DataFrame:
     """One row of `md5`, `FINGERPRINTS` and, on request, quality scores for each distinct file."""
-    at_least = (SIDE if quality else REDUCED_SIDE) if reduced else None
+    at_least = SIDE if reduced else None  # With or without scores, so that the hashes are the same.
 
     def measure_all(missing: list[File]) -> Iterator[bytes]:
         work = partial(_measure, at_least=at_least, quality=quality)
