@@ -174,9 +174,16 @@ def test_only_new_pairs_are_compared_and_scenes_are_not_mixed_up(
 
 
 def test_a_second_search_and_the_audit_reuse_the_first(tmp_path, monkeypatch, empty_cache):
+    """The audit votes among train alone, so it may also meet a pair that is new."""
+    compared, compare = [], comparison_cache.compare
+
+    def recorded(first, second, scenes):
+        compared.append(frozenset([first.to_bytes(), second.to_bytes()]))
+        return compare(first, second, scenes)
+
+    monkeypatch.setattr(comparison_cache, "compare", recorded)
     images, links = search(tmp_path, MIXED)
     monkeypatch.setattr(sketch_cache, "similar_pairs", None)
-    monkeypatch.setattr(comparison_cache, "compare", None)
     with open_folder(tmp_path) as archive:
         test, train = (images.filter(label=label) for label in "ba")
         found = search_leaks(test, train, archive.sources, thumbnails, Group(), within=images)
@@ -184,6 +191,7 @@ def test_a_second_search_and_the_audit_reuse_the_first(tmp_path, monkeypatch, em
         assert search_leaks(
             test[:0], train, archive.sources, thumbnails, Group(), within=images
         ).is_empty()
+    assert len(set(compared)) == len(compared) > 0
     monkeypatch.setattr(sketch_cache, "build_index", None)
     assert search(tmp_path)[1].equals(links)
 
