@@ -11,7 +11,6 @@ from safetensors.numpy import load, save
 from rennet.base.arrays import Floats
 from rennet.base.errors import first_line
 from rennet.config import Params
-from rennet.gain.evaluation import BEFORE_RAW
 from rennet.gain.outputs import Values
 from rennet.project.atomic_files import replace_file
 from rennet.project.formats import (
@@ -32,8 +31,6 @@ CENTRES = "centres.safetensors"
 DESCRIPTION = "model.json"
 PREDICTIONS = "predictions.parquet"
 SKIPPED = "skipped.txt"
-# A baseline is scored only by its top-1 and top-5, so it stores this many of each image's classes.
-BASELINE_TOP = 100
 
 
 def cell_name(model: str, arm: str, seed: int | None = None) -> str:
@@ -103,11 +100,14 @@ def write_cell(
 
 
 def write_predictions(
-    folder: Path, description: dict[str, Any], arm: pl.DataFrame, probs: Mapping[str, Values]
+    folder: Path,
+    description: dict[str, Any],
+    arm: pl.DataFrame,
+    probs: Mapping[str, Values],
+    top: int | None = None,
 ) -> None:
-    """Store a cell without its weights."""
+    """Store a cell without its weights. `top` is as for `write_probs`."""
     write_json(folder / DESCRIPTION, {FORMAT_KEY: FORMAT, **description})
-    top = BASELINE_TOP if description.get("arm") in BEFORE_RAW else None
     write_probs(folder / PREDICTIONS, arm, probs, top)
 
 
