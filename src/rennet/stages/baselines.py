@@ -14,6 +14,9 @@ from rennet.training.cells import write_predictions
 from rennet.training.probe import tune_probe
 from rennet.training.probe_inputs import ProbeInputs
 
+# Only top-1 and top-5 are taken from these models, so they store this many classes of each image.
+TOP = 100
+
 
 def run(project: Project) -> None:
     lineup, params, trained = Lineup(project), project.params, []
@@ -43,7 +46,8 @@ def run(project: Project) -> None:
             pictures = Snapshot(project / SNAPSHOT).by_content(table["md5"])
             probs = control_probs(table, pictures, model, seed, params.train)
             description["seed"] = seed
-        write_predictions(folder, description, table, probs)
+        top = None if arm == "raw" else TOP  # Rescoring sums all of the raw arm's.
+        write_predictions(folder, description, table, probs, top)
         del probs  # Free them before the next fit.
         trained.append(folder.name)
     # Also so that the folder is never empty, which a DVC remote could not restore.
