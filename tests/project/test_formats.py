@@ -287,7 +287,7 @@ def test_a_table_on_which_polars_panics_is_named(stored, monkeypatch):
     def panic(file):
         raise pl.exceptions.PanicException("index out of bounds")
 
-    monkeypatch.setattr(pl, "read_parquet", panic)
+    monkeypatch.setattr(pl, "scan_parquet", panic)
     with pytest.raises(
         rennet.RennetError, match=r"ledger\.parquet is damaged: index out of bounds"
     ):
