@@ -70,7 +70,7 @@ def run(folder, *command, status=0, **environment):
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
-        timeout=900,
+        timeout=2400,  # Only to end a hang. Grocery takes 12 minutes on one slow core.
     )
     assert done.returncode == status, done.stdout
     assert "Traceback" not in done.stdout, done.stdout

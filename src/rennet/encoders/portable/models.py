@@ -80,7 +80,8 @@ def weights_file(model: Model) -> Path:
     """The file that open_clip or timm would load. It is downloaded if necessary."""
     from huggingface_hub import hf_hub_download
 
-    with downloading(f"The weights of {model.name.model}"):
+    tag = f" ({model.name.pretrained})" if model.name.pretrained else ""
+    with downloading(f"The weights of {model.name.model}{tag}"):
         file = Path(hf_hub_download(model.repository, model.filename))
     if file_digest(file) != model.sha256:
         raise RennetError(
