@@ -10,10 +10,13 @@ import numba
 import numpy as np
 
 from rennet.base.arrays import Bools, Hashes, Ints
-from rennet.copies.outlines import POINTS, Outlines
+from rennet.copies.outlines import OUTLINE, Outlines
 from rennet.numerics.bits import popcount
 from rennet.numerics.slicing import slices
 
+# It is stated here too, since Numba's cache would not notice a change in another module.
+POINTS = 256
+assert OUTLINE["signatures"].shape == (POINTS,)
 # The bytes by which each sort goes. A signature's first bytes are those that edits change least.
 SORTS = [(*two, *(k for k in range(4) if k not in two)) for two in combinations(range(4), 2)]
 WINDOW = 16
