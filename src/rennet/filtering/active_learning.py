@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from rennet.base.arrays import Floats, Ints
+from rennet.numerics.class_spread import BLOCK
 from rennet.numerics.lbfgs import Objective, minimize
-from rennet.numerics.logistic import BLOCK, Linear
+from rennet.numerics.logistic import Linear
 from rennet.numerics.slicing import on_one_core, slices
 
 # At this many labels the prompts count for half.
