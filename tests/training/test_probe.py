@@ -12,7 +12,7 @@ from rennet.config import Probe
 from rennet.numerics import class_spread
 from rennet.numerics.class_spread import ClassSpread
 from rennet.numerics.discriminant import discriminant
-from rennet.numerics.logistic import fit_path
+from rennet.numerics.logistic import fit_path, fit_spread
 from rennet.split.arms import Task
 from rennet.training import probe
 from rennet.training.calibrated_probe import CalibratedProbe
@@ -43,6 +43,22 @@ def test_the_plain_probe_is_scikit_learns_best_on_val():
     )
     assert model.c == best[-1].C
     assert model.probs(features) == pytest.approx(best.predict_proba(features), abs=0.01)
+
+
+def test_a_rough_fit_of_many_separable_classes_at_a_high_c_ends_near_the_optimum():
+    rng = np.random.default_rng(2)
+    targets = rng.integers(600, size=3600)
+    features = rng.normal(size=(600, 256))[targets] + 1.5 * rng.normal(size=(3600, 256))
+    spread = ClassSpread(features, targets, 600)
+    [ours] = fit_spread(spread, np.ones(256, np.float32), [10.0], balanced=False, rough=True)
+    standard = StandardScaler().fit_transform(features)
+    best = LogisticRegression(C=10, tol=1e-6).fit(standard, targets)
+
+    def objective(probs, weight):
+        return np.square(weight).sum() / 20 - np.log(probs[range(3600), spread.class_of]).sum()
+
+    least = objective(best.predict_proba(standard), best.coef_)
+    assert objective(ours.probs(features)[:, spread.present], ours.weight) < 1.1 * least
 
 
 @pytest.mark.parametrize("trained", [[0, 2, 4], [1, 3], [2]])

@@ -26,6 +26,9 @@ MIN_LOGIT = -40.0
 # The rows that a class is unsure of lie about its own mean, or about the other classes' means. This
 # is the share of the first kind. From 0.5 to 0.8 took equally many steps.
 NEAR_OWN_MEAN = 0.5
+# A fit passes through these values of C on the way to a higher one, each to a loose tolerance. From
+# a cold start at a high C the steps overshoot, so it takes longer, and can stall far from the end.
+ON_THE_WAY, LOOSE = (0.001, 0.01, 0.1, 1.0), 0.03
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,7 @@ def fit_spread(
     solution = loss.start()
     # A model with more weights has more sampling error, so it needs a less exact optimum.
     tolerance = min(1e-7 * solution.size, 1e-2) if rough else min(1e-9 * solution.size, 1e-3)
-    path, previous = sorted(set(cs)), solution
+    path, previous = sorted({*cs, *(c for c in ON_THE_WAY if c < max(cs))}), solution
     for i, c in enumerate(path):
         start = solution
         if i > 1:  # Extrapolate, since the weights grow about linearly with log C.
@@ -95,10 +98,14 @@ def fit_spread(
         # With two classes scikit-learn fits a single row of weights, which doubles the penalty.
         penalty = np.full(solution.shape[1], (1 + (len(present) == 2)) / (c * spread.size), "f4")
         penalty[-1] = 0
+        enough = tolerance if c in cs else LOOSE
+        with one_blas_thread():
+            previous, solution = solution, minimize(partial(loss.at, penalty), start, enough)
+        if c not in cs:
+            continue
         weight = np.zeros((spread.classes, len(emphasis)), np.float32)
         bias = np.full(spread.classes, ABSENT_CLASS_BIAS, np.float32)
         with one_blas_thread():
-            previous, solution = solution, minimize(partial(loss.at, penalty), start, tolerance)
             weight[present], bias[present] = solution[:, :-1] @ loss.axes.T, solution[:, -1]
         yield Linear(c, spread.mean, spread.scale, weight, bias)
 
