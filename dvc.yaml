@@ -168,7 +168,7 @@ stages:
       src/stage.py]
 
   cross_validate:
-    desc: Score the probe and its gains on every train and val image. It never reads test.
+    desc: Score the probe and its gains on folds of train and val. It never reads test.
     cmd: python src/stage.py cross_validate
     params: [evaluate, cleanse, probe, train.arms, train.backbones, train.seeds, train.controls,
       embed]
@@ -182,12 +182,13 @@ stages:
   mistakes:
     desc: Say where the cross-validated probe fails, and whether more images would help.
     cmd: python src/stage.py mistakes
-    params: [evaluate.seed, probe.arms, probe.more_encoders]
+    params: [evaluate.seed, evaluate.folds, evaluate.cv_images, probe.arms, probe.more_encoders]
     outs: [data/mistake_tables]
     metrics:
       - metrics/mistakes.json: {cache: false}
     deps: [data/cv_predictions.parquet, data/features.parquet, data/more_features.parquet,
-      data/ledger.parquet, data/groups.parquet, data/code/mistakes.txt, src/stage.py]
+      data/ledger.parquet, data/groups.parquet, data/links.parquet, data/arms/canonical.parquet,
+      data/code/mistakes.txt, src/stage.py]
 
   audit:
     desc: Search the split for leaks, list label conflicts, and measure what a random split would claim.

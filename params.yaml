@@ -162,8 +162,9 @@ audit:
 evaluate:
   # The model that summary.json, predict and export-model use: best_on_val, or the first one named.
   model: best_on_val
-  # For the cross-validated accuracy.
+  # For the cross-validated accuracy. It scores one fold after another, until it has cv_images.
   folds: 5
+  cv_images: 25000
   draws: 10000
   resamples: 5000
   seed: 42

@@ -296,6 +296,7 @@ class Train(Section):
 class Evaluate(Section):
     model: Annotated[Literal["best_on_val", "first"], AnyCase] = "best_on_val"
     folds: int = Field(default=5, ge=2, description="a whole number, 2 or more")
+    cv_images: Count = 25_000
     draws: Count = 10_000
     resamples: Count = 5_000
     seed: Seed = 42

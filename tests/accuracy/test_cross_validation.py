@@ -22,12 +22,12 @@ PARAMS = Evaluate(resamples=200)
 JUNK = {"keep": False, "keep_unaided": False}
 
 
-def folded(rows, merges=NO_MERGES, **params):
+def folded(rows, merges=NO_MERGES, evaluate=PARAMS, **params):
     files, ledger = split_of(rows, **params)
     links = files.filter(pl.col("md5") != pl.col("scene")).select(a="md5", b="scene")
     links = links.with_columns(kind=pl.lit("scene"))
     canonical = arm_tables(ledger, merges, 0)["canonical"]
-    folds = Folds.of(canonical, ledger.join(files["path", "overlaps"], on="path"), links, PARAMS)
+    folds = Folds.of(canonical, ledger.join(files["path", "overlaps"], on="path"), links, evaluate)
     return folds, scrape_table(ledger, files, merges, Split(**params)), ledger
 
 
@@ -40,8 +40,8 @@ def features_for(rows):
     return pl.DataFrame({"md5": md5s, "features": np.array([one(m) for m in md5s], np.float32)})
 
 
-def predict(rows, merges=NO_MERGES, cs=(0.1,)):
-    folds, scrape, _ = folded(rows, merges)
+def predict(rows, merges=NO_MERGES, cs=(0.1,), evaluate=PARAMS):
+    folds, scrape, _ = folded(rows, merges, evaluate)
     training = folds.training(ARMS, scrape, None)
     inputs, tunings = inputs_of([features_for(rows)]), [Tuning((1.0,), c) for c in cs]
     return predict_folds(folds.images, training, inputs, merges, tunings)
@@ -64,6 +64,15 @@ def test_each_train_and_val_image_is_predicted_once_as_scikit_learn_would():
         answers = np.searchsorted(model.classes_, rows["label"].filter(held))
         sure = tempered(logits, fit_temperature(logits, answers)).max(axis=1)
         assert rows["probability"].filter(held).to_numpy() == pytest.approx(sure, abs=0.01)
+
+
+@pytest.mark.parametrize(("beyond_the_first", "scored"), [(-5, 1), (0, 1), (1, 2), (1000, 5)])
+def test_scoring_stops_at_the_fold_that_brings_enough_images(beyond_the_first, scored):
+    whole = predict(PLAIN)
+    enough = len(whole.filter(space="raw", fold=0)) + beyond_the_first
+    some = predict(PLAIN, evaluate=Evaluate(cv_images=enough))
+    assert some.equals(whole.filter(pl.col("fold") < scored))
+    assert summarise_folds(some, PARAMS)["folds"] == scored
 
 
 def test_the_steps_add_up_and_one_that_changes_no_image_gains_nothing():

@@ -62,7 +62,7 @@ def cross_validated(features, labels, frames=1):
 
 
 def curve_of(rows, files, inputs, space="raw"):
-    return measure_curve(rows, space, files, inputs, seed=0)
+    return measure_curve(rows, space, files, inputs, seed=0, unscored=rows.clear())
 
 
 def test_the_tables_agree_with_scikit_learn():
@@ -161,6 +161,16 @@ def test_too_few_groups_give_no_answer():
     curve = curve_of(rows, files, inputs)
     assert curve.answer()["verdict"] == "unknown"
     assert curve.table()["share"].to_list() == [1] and curve.gains_by_class().is_empty()
+
+
+def test_folds_that_were_not_scored_are_still_trained_on():
+    rows, files, inputs = cross_validated(*draw(40, 0))
+    first, others = rows.filter(fold=0), rows.filter(pl.col("fold") > 0)
+    curve = measure_curve(first, "raw", files, inputs, seed=0, unscored=others)
+    whole = curve_of(rows, files, inputs)
+    assert curve.scored["path"].equals(first["path"]) and curve.sizes[1.0] == len(others)
+    for share, right in whole.right.items():
+        assert curve.right[share].tolist() == right[whole.scored["fold"] == 0].tolist()
 
 
 def test_with_no_folds_the_tables_have_their_headers(tmp_path):

@@ -57,6 +57,21 @@ def test_the_headline_accuracy_has_an_interval_and_the_largest_class_beside_it(f
     assert folded["images"] == ledger["fate"].is_in(["train", "val"]).sum()
 
 
+@pytest.mark.parametrize("arms", [["raw"], ["canonical"]])
+def test_a_large_run_scores_some_folds_and_its_curve_trains_on_the_others(root, arms):
+    set_params(root, evaluate__cv_images=1, probe__arms=arms, train__backbones=[])
+    run_stage("cross_validate")
+    run_stage("mistakes")
+    folded, images = metrics(root, "cross_validation"), ledger_of(root)["fate"]
+    others = images.is_in(["train", "val"]).sum() - folded["images"]
+    assert folded["folds"] == 1 and folded["images"] == metrics(root, "mistakes")["images"]
+    whole = pl.read_csv(root / "data/mistake_tables/learning_curve.csv").row(-1, named=True)
+    assert whole["training_images"] == others > 3 * folded["images"]
+    assert whole["top1"] == pytest.approx(
+        1 - metrics(root, "mistakes")["mistakes"] / folded["images"]
+    )
+
+
 def test_an_unnamed_control_is_the_named_one_and_is_fine_tuned_once(root, capsys):
     def evaluate():
         shutil.rmtree(root / "data/baselines")

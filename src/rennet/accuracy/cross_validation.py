@@ -1,4 +1,4 @@
-"""Score the probe on every train and val image once, by models that never saw its scene or group.
+"""Score the probe on the train and val images, by models that never saw their scene or group.
 
 That is over five times as many images as the test set has, so the intervals are much narrower.
 """
@@ -50,7 +50,7 @@ def predict_folds(
     merge_map: pl.DataFrame,
     tunings: Sequence[Tuning],
 ) -> pl.DataFrame:
-    """Predict each image in each label space, as rows of `CV_SCHEMA`.
+    """Predict each scored image in each label space, as rows of `CV_SCHEMA`.
 
     `images` and `training` are from `Folds`. An arm with the same images as another gets the
     same model, so the gain between them is exactly zero.
@@ -85,7 +85,8 @@ def predict_folds(
 
     parts: dict[str, dict[Tuning, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
     folds = map_folds(predict, enumerate(training), len(images))
-    for predicted in track(folds, images["fold"].n_unique(), "Cross-validating the probe"):
+    count = images.filter("scored")["fold"].n_unique()
+    for predicted in track(folds, count, "Cross-validating the probe"):
         for arm, tuning, rows in predicted:
             parts[arm][tuning].append(rows)
     best = pl.concat(map(_with_best_tuning, parts.values()))

@@ -12,6 +12,7 @@ from rennet.config import Evaluate
 from rennet.gain.evaluation import ONE_ENCODER
 from rennet.numerics.stable_random import stable_random
 from rennet.project.fates import KEPT
+from rennet.project.paths import GROUPS, LEDGER, LINKS, Project, arm_file
 from rennet.split.arms import capped_arm, removal_arms
 from rennet.split.scrape import baseline_images, leaking_into
 from rennet.split.units import UNIT, with_units
@@ -24,7 +25,10 @@ PLENTY = 20
 
 @dataclass(frozen=True)
 class Folds:
-    """The train and val `images` with their `fold`, and the `files` that could leak into one."""
+    """The train and val `images` with their `fold`, and the `files` that could leak into one.
+
+    The first folds are `scored`, as many as it takes to hold `evaluate.cv_images`.
+    """
 
     images: pl.DataFrame
     files: pl.DataFrame
@@ -46,7 +50,15 @@ class Folds:
         units = images.select(pl.format("cv {}", UNIT), "label")
         count = min(params.folds, units.to_series().n_unique())
         folds = pl.Series(_draw(units, count, params.seed)).rank("dense").cast(pl.Int64) - 1
-        return Folds(images.with_columns(fold=folds), outside, params.seed)
+        scored = pl.col("fold").rank("min") <= params.cv_images
+        images = images.with_columns(fold=folds).with_columns(scored=scored)
+        return Folds(images, outside, params.seed)
+
+    @staticmethod
+    def of_project(project: Project) -> "Folds":
+        files = project.read(LEDGER).join(project.read(GROUPS)["path", "overlaps"], on="path")
+        canonical, links = project.read(arm_file("canonical")), project.read(LINKS)
+        return Folds.of(canonical, files, links, project.params.evaluate)
 
     def __len__(self) -> int:
         return self.images["fold"].n_unique()
@@ -66,7 +78,7 @@ class Folds:
     def training(
         self, arms: Collection[str], scrape: pl.DataFrame, cleanser: Cleanser | None
     ) -> Iterator[dict[str, pl.DataFrame]]:
-        """Yield, for each fold, the `md5` and `target` of each arm's training images.
+        """Yield, for each scored fold, the `md5` and `target` of each arm's training images.
 
         With no `cleanser`, the cleansing arms keep every image.
         """
@@ -89,8 +101,8 @@ class Folds:
             yield {arm: table["md5", "target"] for arm, table in tables.items() if arm in arms}
 
     def _barred(self) -> Iterator[pl.Expr]:
-        """For each fold, select its images and those that would leak into it."""
-        for fold in range(len(self)):
+        """For each scored fold, select its images and those that would leak into it."""
+        for fold in self.images.filter("scored")["fold"].unique().sort():
             held = pl.col("path").is_in(self.images.filter(fold=fold)["path"].implode())
             yield pl.col("md5").is_in(leaking_into(self.files, held).implode())
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rennet.accuracy.cross_validation import RIGHT
+from rennet.accuracy.cross_validation import ABOUT_IMAGE, RIGHT
 from rennet.accuracy.mistakes import independent_units
 from rennet.accuracy.side_by_side import map_folds
 from rennet.base.arrays import Bools, Floats, Ints
@@ -106,20 +106,27 @@ class Curve:
 
 
 def measure_curve(
-    predictions: pl.DataFrame, space: str, files: pl.DataFrame, inputs: ProbeInputs, seed: int
+    predictions: pl.DataFrame,
+    space: str,
+    files: pl.DataFrame,
+    inputs: ProbeInputs,
+    seed: int,
+    unscored: pl.DataFrame,
 ) -> Curve:
     """Fit the probe on each share of each fold's training images, in the classes of `space`.
 
-    `files` has each path's `group`, `user_group` and `overlaps`. No image is cleansed, since
-    cleansing every part again would cost more than all the fits.
+    `files` has each path's `group`, `user_group` and `overlaps`. The `unscored` images, of the
+    folds that have no predictions, are only trained on. No image is cleansed, since cleansing every
+    part again would cost more than all the fits.
     """
     rows, is_stored = _without_cleansing(predictions, space)
+    tuning, scored_folds = Tuning.of(rows.row(0, named=True)), rows["fold"].n_unique()
+    rows = pl.concat([rows, unscored.select(*ABOUT_IMAGE, "fold", "target")], how="diagonal")
     rows = rows.join(files, on="path", maintain_order="left")
-    tuning = Tuning.of(rows.row(0, named=True))
     classes, targets = np.unique(rows["target"].to_numpy(), return_inverse=True)
     folds, units = rows["fold"].to_numpy(), independent_units(rows)
     per_fold = len(rows) - len(rows) // (folds.max() + 1)
-    used = int(np.clip(BUDGET // per_fold, 1, folds.max() + 1))
+    used = int(np.clip(BUDGET // per_fold, 1, scored_folds))
 
     def measure(fold: int) -> dict[float, tuple[Floats, list[int]]]:
         """For each share that can be drawn: how often each held image is right, and the sizes."""

@@ -12,15 +12,7 @@ from rennet.accuracy.cross_validation_folds import Cleanser, Folds
 from rennet.base.progress import note
 from rennet.cleansing.evidence import judge_labels, stored_evidence
 from rennet.merges.tables import read_merge_map
-from rennet.project.paths import (
-    CV_PREDICTIONS,
-    GROUPS,
-    LEDGER,
-    LINKS,
-    MERGE_MAP,
-    Project,
-    arm_file,
-)
+from rennet.project.paths import CV_PREDICTIONS, MERGE_MAP, Project, arm_file
 from rennet.training.baselines import Lineup
 from rennet.training.cells import read_description
 from rennet.training.probe import Tuning
@@ -29,8 +21,7 @@ from rennet.training.probe_inputs import ProbeInputs
 
 def run(project: Project) -> None:
     lineup, params = Lineup(project), project.params.evaluate
-    files = project.read(LEDGER).join(project.read(GROUPS)["path", "overlaps"], on="path")
-    folds = Folds.of(lineup.table("canonical"), files, project.read(LINKS), params)
+    folds = Folds.of_project(project)
     tunings = {
         arm: Tuning.of(read_description(lineup.folder("probe", arm, None)))
         for arm, _ in lineup.cells.get("probe", [])
