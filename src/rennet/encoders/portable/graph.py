@@ -90,7 +90,10 @@ class _Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Each core takes a batch of its own.
         session = onnxruntime.InferenceSession(
-            self.model.SerializeToString(), options, ["CPUExecutionProvider"]
+            self.model.SerializeToString(),
+            options,
+            ["CPUExecutionProvider"],
+            disabled_optimizers=["BiasGeluFusion"],  # The fused kernel is slower than the two.
         )
         return lambda batch: session.run(None, {"x": batch})[0]
 
@@ -128,17 +131,20 @@ class _Graph:
         if self.exact:
             return partial(self.in_float32, x)
         rotated = self.op("MatMul", self.reshape(x, -1, MIXED), _hadamard())
-        x = self.op("Reshape", rotated, self.op("Shape", x))
+        x = self.op("Reshape", rotated, shape := self.op("Shape", x))
         highest, lowest = (self.op(kind, x, np.array([-1])) for kind in ("ReduceMax", "ReduceMin"))
         widest = self.op("Max", highest, self.op("Neg", lowest), np.array(1e-12, np.float32))
-        step, zero = np.array(1 / 127, np.float32), np.array(128, np.uint8)
-        rounded = self.op("QuantizeLinear", self.op("Div", x, widest), step, zero)
+        token_steps, zero = self.op("Div", widest, np.array(127, np.float32)), np.array(128, "u1")
+        tokens, steps_in_a_row = self.op("Flatten", x, axis=-1), self.reshape(token_steps, -1)
+        zeros = self.op("Expand", zero, self.op("Shape", steps_in_a_row))
+        rounded = self.op("QuantizeLinear", tokens, steps_in_a_row, zeros, axis=0)
+        rounded = self.op("Reshape", rounded, shape)
 
         def apply(layer: Linear) -> str:
             weight = (layer.weight.reshape(-1, MIXED) @ _hadamard()).reshape(layer.weight.shape)
             levels, steps = round_weights(weight)
-            y = self.op("MatMulIntegerToFloat", rounded, levels.T, step, steps, zero)
-            return self.op("Add", self.op("Mul", y, widest), layer.bias)
+            y = self.op("MatMulIntegerToFloat", rounded, levels.T, np.ones((), "f4"), steps, zero)
+            return self.op("Add", self.op("Mul", y, token_steps), layer.bias)
 
         return apply
 
