@@ -140,11 +140,11 @@ train:
   controls: []
   pretrained: true
   # null gives each backbone its own size.
-  image_size: 128
-  epochs: 10
-  batch_size: 32
+  image_size: 96
+  epochs: 5
+  batch_size: 16
   batch_sizes: {}
-  learning_rate: 0.0003
+  learning_rate: 0.001
   # Each layer learns at this share of the rate of the layer after it.
   layer_decay: 0.8
   # Start from a head that is fitted on the backbone's frozen features.
@@ -153,7 +153,7 @@ train:
   keep_best_epoch: true
   weight_decay: 0.05
   label_smoothing: 0.1
-  min_crop_area: 0.25
+  min_crop_area: 0.6
 
 audit:
   c: 0.1
