@@ -234,7 +234,7 @@ stages:
       data/result_tables, data/decomposition.json, metrics/filter.json, metrics/group.json,
       metrics/split.json, metrics/cleanse.json, metrics/audit.json, metrics/evaluation.json,
       metrics/cross_validation.json, metrics/truth.json, metrics/mistakes.json,
-      data/mistake_tables, data/code/report.txt, src/stage.py]
+      data/cv_predictions.parquet, data/mistake_tables, data/code/report.txt, src/stage.py]
 
   headline:
     desc: Report one label space, and close the run with a table.

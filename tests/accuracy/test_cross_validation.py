@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from planted import NO_MERGES, file, folder, split_of
 from probing import inputs_of
+from rennet.accuracy import cross_validation_folds
 from rennet.accuracy.cross_validation import predict_folds, summarise_folds, without_folds
 from rennet.accuracy.cross_validation_folds import Folds
 from rennet.config import Evaluate, Split
@@ -67,12 +68,20 @@ def test_each_train_and_val_image_is_predicted_once_as_scikit_learn_would():
 
 
 @pytest.mark.parametrize(("beyond_the_first", "scored"), [(-5, 1), (0, 1), (1, 2), (1000, 5)])
-def test_scoring_stops_at_the_fold_that_brings_enough_images(beyond_the_first, scored):
+def test_scoring_stops_at_the_fold_that_brings_enough_images(beyond_the_first, scored, monkeypatch):
+    monkeypatch.setattr(cross_validation_folds, "MANY_UNITS", 1)
     whole = predict(PLAIN)
     enough = len(whole.filter(space="raw", fold=0)) + beyond_the_first
     some = predict(PLAIN, evaluate=Evaluate(cv_images=enough))
     assert some.equals(whole.filter(pl.col("fold") < scored))
     assert summarise_folds(some, PARAMS)["folds"] == scored
+
+
+def test_every_fold_is_scored_where_the_groups_are_few(monkeypatch):
+    monkeypatch.setattr(cross_validation_folds, "MANY_UNITS", 11)
+    rows = [one | {"user_group": f"site {i % 10}"} for i, one in enumerate(PLAIN)]
+    assert folded(rows, evaluate=Evaluate(cv_images=1))[0].images["scored"].all()
+    assert not folded(PLAIN, evaluate=Evaluate(cv_images=1))[0].images["scored"].all()
 
 
 def test_the_steps_add_up_and_one_that_changes_no_image_gains_nothing():

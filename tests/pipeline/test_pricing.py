@@ -58,7 +58,8 @@ def test_the_headline_accuracy_has_an_interval_and_the_largest_class_beside_it(f
 
 
 @pytest.mark.parametrize("arms", [["raw"], ["canonical"]])
-def test_a_large_run_scores_some_folds_and_its_curve_trains_on_the_others(root, arms):
+def test_a_large_run_scores_some_folds_and_its_curve_trains_on_the_others(root, arms, monkeypatch):
+    monkeypatch.setattr("rennet.accuracy.cross_validation_folds.MANY_UNITS", 1)
     set_params(root, evaluate__cv_images=1, probe__arms=arms, train__backbones=[])
     run_stage("cross_validate")
     run_stage("mistakes")

@@ -1,6 +1,6 @@
 """Score the probe on the train and val images, by models that never saw their scene or group.
 
-That is over five times as many images as the test set has, so the intervals are much narrower.
+That is up to five times as many images as the test set has, which narrows the intervals.
 """
 
 from collections import defaultdict

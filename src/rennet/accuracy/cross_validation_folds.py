@@ -21,13 +21,15 @@ from rennet.split.units import UNIT, with_units
 Cleanser = Callable[[Bools], Bools]
 # A class with this many scenes or groups for each fold is spread evenly enough by chance.
 PLENTY = 20
+# An interval counts scenes or groups. Folds with fewer than this are not enough, however large.
+MANY_UNITS = 1000
 
 
 @dataclass(frozen=True)
 class Folds:
     """The train and val `images` with their `fold`, and the `files` that could leak into one.
 
-    The first folds are `scored`, as many as it takes to hold `evaluate.cv_images`.
+    The first folds are `scored`, as many as it takes to hold `evaluate.cv_images` and `MANY_UNITS`.
     """
 
     images: pl.DataFrame
@@ -50,9 +52,13 @@ class Folds:
         units = images.select(pl.format("cv {}", UNIT), "label")
         count = min(params.folds, units.to_series().n_unique())
         folds = pl.Series(_draw(units, count, params.seed)).rank("dense").cast(pl.Int64) - 1
-        scored = pl.col("fold").rank("min") <= params.cv_images
-        images = images.with_columns(fold=folds).with_columns(scored=scored)
-        return Folds(images, outside, params.seed)
+        images = images.with_columns(fold=folds)
+        so_far = images.group_by("fold").agg(pl.len(), units=UNIT.n_unique()).sort("fold")
+        too_few = (pl.col("len").cum_sum() < params.cv_images) | (
+            pl.col("units").cum_sum() < MANY_UNITS
+        )
+        scored = pl.col("fold") <= len(so_far.filter(too_few))
+        return Folds(images.with_columns(scored=scored), outside, params.seed)
 
     @staticmethod
     def of_project(project: Project) -> "Folds":

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from rennet.encoders.running import Runner
 
 # Raise it with any change to the code that alters a feature.
-REVISION = 6
+REVISION = 7
 LIBRARIES = ("onnxruntime", "open_clip_torch", "timm", "torch")
 
 

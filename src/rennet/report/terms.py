@@ -45,7 +45,7 @@ TERMS = {
     "macro recall": "The mean of each class's top-1, so that small classes count as much as large.",
     "point": "One percentage point of top-1.",
     "95% interval": "The range that other images from the same source would plausibly give.",
-    "cross-validated": "Each train and val image is predicted by a probe that did not train on it.",
+    "cross-validated": "Train and val images, predicted by a probe that did not train on them.",
     "scene": "Photographs of one subject from one shoot. They stay in one split.",
     "doubt": "The estimated probability that an image's label is wrong.",
 }

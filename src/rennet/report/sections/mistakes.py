@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from rennet.project.paths import MISTAKE_TABLES
+from rennet.project.paths import CV_PREDICTIONS, MISTAKE_TABLES
 from rennet.report.page import charts
 from rennet.report.page.blocks import Block, Sets, Strip, Text, sampled
 from rennet.report.page.pictures import ROW, percent, ranked_strip, shuffled, tiles
@@ -75,8 +75,9 @@ def confused_pairs(run: Run) -> Iterator[Block]:
 
 
 def _cross_validated(run: Run) -> pl.DataFrame:
-    """The train and val images, with the class that the mistakes give each as its `target`."""
-    images = run.images.filter(pl.col("fate") != "test")
+    """The images that were scored, with the class that the mistakes give each as its `target`."""
+    scored = run.project.read(CV_PREDICTIONS).select("path")
+    images = run.images.join(scored, on="path", how="semi", maintain_order="left")
     if run.project.read_metrics("mistakes")["space"] == "raw":
         return images.with_columns(target="label")
     return images.with_columns(target=run.canonical)
