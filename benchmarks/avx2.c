@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <asm/prctl.h>
 #include <cpuid.h>
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -28,6 +29,13 @@ static void answer(int number, siginfo_t *info, void *context) {
     if (leaf == 7 && subleaf == 1) a = b = c = d = 0;
     registers[REG_RAX] = a, registers[REG_RBX] = b, registers[REG_RCX] = c, registers[REG_RDX] = d;
     registers[REG_RIP] += 2;
+}
+
+/* PyTorch's loader processes would put their own handler in its place. */
+int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    __typeof__(sigaction) *real = dlsym(RTLD_NEXT, "sigaction");
+    int replaces = number == SIGSEGV && action && action->sa_sigaction != answer;
+    return real(number, replaces ? NULL : action, old);
 }
 
 __attribute__((constructor)) static void start(void) {
