@@ -26,7 +26,7 @@ from dvc.repo import Repo
 from networkx import dfs_postorder_nodes
 
 import rennet
-from comparing import command
+from comparing import command, some_images
 from rennet.cli import app
 from timing import empty_cache
 
@@ -81,7 +81,7 @@ FUNCTIONS = {
 def make_inputs(source, count, scratch):
     """Write the archive, with 16 images a label or more, a split of it, and synthetic arrays."""
     labels = sorted(source.glob("*/"), key=lambda label: -len(list(label.glob("*.jpg"))))
-    paths = sorted(path for label in labels[: max(2, count // 16)] for path in label.glob("*.jpg"))
+    paths = sorted(p for p in some_images(source) if p.parent in labels[: max(2, count // 16)])
     for number, path in enumerate(random.Random(0).sample(paths, min(count, len(paths)))):
         copy, side = (
             scratch / s / path.parent.name for s in ("archive", "train" if number % 5 else "test")

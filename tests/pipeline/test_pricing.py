@@ -57,10 +57,14 @@ def test_the_headline_accuracy_has_an_interval_and_the_largest_class_beside_it(f
     assert folded["images"] == ledger["fate"].is_in(["train", "val"]).sum()
 
 
-@pytest.mark.parametrize("arms", [["raw"], ["canonical"]])
-def test_a_large_run_scores_some_folds_and_its_curve_trains_on_the_others(root, arms, monkeypatch):
+@pytest.mark.parametrize(("arm", "space"), [("raw", "raw"), ("canonical", "retrained")])
+def test_a_large_run_scores_some_folds_and_its_curve_trains_on_the_others(
+    root, arm, space, monkeypatch
+):
     monkeypatch.setattr("rennet.accuracy.cross_validation_folds.MANY_UNITS", 1)
-    set_params(root, evaluate__cv_images=1, probe__arms=arms, train__backbones=[])
+    set_params(
+        root, evaluate__cv_images=1, probe__arms=[arm], train__backbones=[], label_space=space
+    )
     run_stage("cross_validate")
     run_stage("mistakes")
     folded, images = metrics(root, "cross_validation"), ledger_of(root)["fate"]
