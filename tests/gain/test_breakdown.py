@@ -80,3 +80,21 @@ def test_without_the_canonical_arm_nothing_is_attributed_to_cleaner_data():
     found = results(probe={"raw": 500, "rescored": 600, "cleansed": 700})
     assert [step.source for step in break_down(found, "probe")] == ["scoring"]
     assert "not known without the canonical arm" in verdict(found)
+
+
+@pytest.mark.parametrize(("lost", "won"), [(0.005, 0.025), (0.02, 0.02), (0.01, 0.05)])
+def test_a_cleaning_steps_interval_covers_when_few_predictions_change(lost, won):
+    rng, images, held = np.random.default_rng(0), np.arange(100), []
+    for draws in rng.random((300, 100)):
+        right = {"retrained": draws > won, "cleansed": draws < 1 - lost}
+        found = Results({"probe": {None: Scored({}, right)}}, {}, images, images, Evaluate())
+        gain = found.gain(("probe", "retrained"), ("probe", "cleansed"))
+        held.append(gain.low <= won - lost <= gain.high or not (gain.lost or gain.won))
+    assert np.mean(held) >= 0.95
+
+
+def test_four_images_won_and_none_lost_do_not_exclude_zero():
+    found = results(probe={"scraped": 500, "raw": 504, "rescored": 508, "retrained": 508})
+    cleaning, scoring, _ = (step.gain for step in break_down(found, "probe"))
+    assert cleaning.low < 0 < cleaning.value < cleaning.high and not cleaning.clear
+    assert scoring.low > 0  # The paper's bootstrap.

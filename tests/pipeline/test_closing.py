@@ -12,6 +12,7 @@ from rennet.report.accuracies import describe_choice, step_name
 from rennet.report.answer import answer_for
 from rennet.report.closing import closing_text
 from rennet.report.facts import Facts
+from rennet.report.problems import find_problems
 from rennet.stages import run_stage
 
 
@@ -116,6 +117,13 @@ def test_the_verdict_follows_the_stated_limits(sound):
 
     change(sound, "truth", "learnt", to=False)
     assert "Not fit to train on yet. After cleaning, no classifier" in closing_text(sound)
+
+
+def test_what_the_user_dropped_is_not_called_off_topic(sound):
+    change(sound, "split", "dropped", to={"filtered": 30, "off_topic": 2})
+    said = {problem.title: problem.text for problem in find_problems(Facts(sound))}
+    assert said["Off-topic images"].startswith("2 of ")
+    assert said["Unwanted images"].startswith("30 of ")
 
 
 def test_the_model_is_named_with_the_reason(copy):

@@ -1,7 +1,7 @@
 """Every trained model's outcome on the one test set, for paired comparisons."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from rennet.base.arrays import Bools, Ints
-from rennet.config import Evaluate
+from rennet.config import CLEANSING_ARMS, Evaluate
 from rennet.gain.decomposition import Decomposition
-from rennet.gain.evaluation import Scored, summarise
-from rennet.numerics.statistics import Gain, paired_gain, share_interval
+from rennet.gain.evaluation import BEFORE_RAW, Scored, summarise
+from rennet.numerics.paired import paired_difference
+from rennet.numerics.statistics import LEVEL, Gain, paired_gain, share_interval
 
 # A model's name, and a label space or a control arm.
 Setting = tuple[str, str]
@@ -35,6 +36,10 @@ class Results:
     units: Ints | None = field(default=None, kw_only=True)
     arms: Mapping[str, pl.DataFrame] = field(default_factory=dict, kw_only=True)
 
+    @property
+    def independent(self) -> Ints:
+        return self.scenes if self.units is None else self.units
+
     def right(self, model: str, space: str) -> dict[int | None, Bools]:
         runs = self.runs.get(model, {})
         return {seed: run.right[space] for seed, run in runs.items() if space in run.right}
@@ -45,7 +50,7 @@ class Results:
     def interval(self, model: str, space: str) -> tuple[float, float]:
         """The 95% interval of `top1`, by scene or group. An image counts its mean over seeds."""
         right = np.mean(list(self.right(model, space).values()), axis=0)
-        return share_interval(right, self.scenes if self.units is None else self.units)
+        return share_interval(right, self.independent)
 
     def summary(self, model: str) -> dict[str, Any]:
         """`summarise` the model's runs, and give each accuracy its interval."""
@@ -59,6 +64,9 @@ class Results:
         """Return the paired gain over the seeds that both settings have, or None if none.
 
         If `before` is the probe, its one run is paired with every seed of `after`.
+
+        The paper's comparisons have its bootstrap interval. A step of cleaning often changes only a
+        few predictions, where that is too narrow, so it has Bonett and Price's.
         """
         first, second = self.right(*before), self.right(*after)
         if None in first:
@@ -66,9 +74,13 @@ class Results:
         if not (seeds := [seed for seed in first if seed in second]):
             return None
         old, new = (np.stack([side[seed] for seed in seeds]) for side in (first, second))
-        return paired_gain(
+        gain = paired_gain(
             old, new, self.scenes, self.params.resamples, self.params.seed, self.units
         )
+        if {before[1], after[1]}.isdisjoint([*BEFORE_RAW, *CLEANSING_ARMS]) or (old == new).all():
+            return gain
+        wider = paired_difference(new.mean(axis=0) - old.mean(axis=0), self.independent)
+        return replace(gain, low=wider.low, high=wider.high, clear=gain.clear and wider.p < LEVEL)
 
     @property
     def by_size(self) -> list[str]:

@@ -9,7 +9,7 @@ from rennet.report.facts import FEW_IMAGES, Facts
 
 LEAKS, WRONG_LABELS, UNLEARNT = "Leaks", "Wrong labels", "Labels that can't be learnt"
 OFF_TOPIC, COPIES, CONFLICTS = "Off-topic images", "Copies", "Label conflicts"
-UNUSABLE, SMALL_CLASSES = "Unusable files", "Small classes"
+UNWANTED, UNUSABLE, SMALL_CLASSES = "Unwanted images", "Unusable files", "Small classes"
 UNREADABLE = ("cannot_open", "empty_file", "damaged_image", "too_large")
 
 
@@ -24,7 +24,8 @@ class Problem:
 
 def find_problems(facts: Facts) -> list[Problem]:
     """Every problem that concerns anything, the largest share first."""
-    finders = _leaks, _wrong_labels, _off_topic, _copies, _conflicts, _unusable, _small_classes
+    of_files = _off_topic, _unwanted, _copies, _conflicts, _unusable
+    finders = _leaks, _wrong_labels, *of_files, _small_classes
     problems = [problem for finder in finders if (problem := finder(facts)).text]
     return sorted(problems, key=lambda problem: -problem.share)
 
@@ -69,11 +70,15 @@ def _wrong_labels(facts: Facts) -> Problem:
 
 
 def _off_topic(facts: Facts) -> Problem:
-    dropped, suspects = facts.dropped("off_topic", "filtered"), facts.split["suspects"]
+    dropped, suspects = facts.dropped("off_topic"), facts.split["suspects"]
     sentences = [f"{_of_files(facts, dropped)} dropped."] if dropped else []
     if suspects:
         sentences.append(f"{suspects:,} of the {facts.kept:,} that are kept may be off topic.")
     return Problem(OFF_TOPIC, (dropped + suspects) / facts.split["files"], " ".join(sentences))
+
+
+def _unwanted(facts: Facts) -> Problem:
+    return _dropped(facts, UNWANTED, facts.dropped("filtered"), "by you or by the filter")
 
 
 def _copies(facts: Facts) -> Problem:

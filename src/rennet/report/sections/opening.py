@@ -20,6 +20,7 @@ SECTION_OF = {
     problems.WRONG_LABELS: "Wrong labels",
     problems.UNLEARNT: "Results by class",
     problems.OFF_TOPIC: "Off topic",
+    problems.UNWANTED: "Files",
     problems.COPIES: "Copies and scenes",
     problems.CONFLICTS: "Label conflicts",
     problems.UNUSABLE: "Files",
