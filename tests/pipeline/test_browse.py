@@ -344,3 +344,47 @@ def test_an_encoder_without_text_says_so(project):
     set_params(project, embed__model="resnet18.a1_in1k")
     with pytest.raises(RennetError, match=r"takes no text\.\nSearch by example"):
         Calls(project).browse_ids({}, Order(text="a logo"))
+
+
+def test_keep_leaves_a_saved_move_as_it_is(project):
+    calls = Calls(project)
+    [cleansed] = Project(project).read(CLEANSE).filter(~pl.col("keep"))["path"]
+    other = next(name for name in ("brie", "comté") if not cleansed.startswith(name))
+    assert "confirms that label" in calls.decide("keep", *calls.cards(fate="train"))["warning"]
+    calls.decide("move", cleansed, label=other)
+    assert calls.decide("keep", cleansed)["said"] == "Keep 1 image"
+    assert next_run(project)[cleansed]["label"] == other
+
+
+def test_a_move_is_still_listed_as_one_after_the_run(project):
+    calls = Calls(project)
+    calls.decide("move", min(calls.cards(label="comté", fate="val")), label="brie")
+    next_run(project)
+    [row] = SavedCalls(Session(Project(project))).saved_rows()["rows"]
+    assert row["answer"]["said"] == "Move to brie"
+
+
+def test_dropping_all_of_a_class_that_can_be_seen_says_what_is_left(project):
+    set_params(project, split__min_images=2)
+    calls = Calls(project)
+    assert "hidden for the test set" in calls.decide("drop", *calls.cards(label="brie"))["warning"]
+
+
+def test_dropping_one_side_of_a_conflict_asks_first_and_names_the_chosen_file(project):
+    calls = Calls(project)
+    assert "'brie/both.jpg' too" in calls.decide("drop", "comté/both.jpg")["warning"]
+    calls.decide("drop", "comté/both.jpg", anyway=True)
+    assert saved(project, "filter_labels.csv", "path")[0] == ("comté/both.jpg",)
+
+
+def test_a_double_key_press_does_not_drop_the_next_cluster_unseen(project, page, monkeypatch):
+    monkeypatch.setattr("rennet.filtering.junk.CLUSTER_SIZE", 4)
+    with reviewing(project, page, "junk"):
+        press(page, "n")
+        cluster = paths_in(page, "[aria-selected=true]")
+        page.evaluate(
+            "for (const key of 'dd')"
+            "document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}))"
+        )
+        assert paths_in(page, "[aria-selected=true]") not in ([], cluster)
+    assert {path for (path,) in saved(project, "filter_labels.csv", "path")} == set(cluster)

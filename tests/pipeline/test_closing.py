@@ -63,7 +63,7 @@ def test_with_every_test_image_answered_the_true_accuracy_is_exact(copy):
         [expected] * 3, abs=1e-4
     )
     assert list(after) == list(before) and after["top1"] == before["top1"]
-    shown = rf"true, from {len(queue)} of {len(queue)} checked +{expected:.1%} +exact"
+    shown = rf"true on those, from {len(queue)} checked +{expected:.1%} +exact"
     assert re.search(shown, (copy / SUMMARY).read_text("utf-8"))
 
 

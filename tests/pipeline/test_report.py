@@ -46,6 +46,13 @@ def test_the_counts_are_the_ledgers_and_a_sample_says_where_the_rest_are(finishe
     assert len(sources) > 2 and all((finished / source).is_file() for source in sources)
 
 
+def test_no_sample_shows_a_test_image(finished, report):
+    tested = set(ledger_of(finished).filter(fate="test")["path"])
+    for title in ("Files", "Off topic", "Filter and quality", "Copies and scenes", "Merges"):
+        shown = {lines[-1] for lines in captions(section(report, title))}
+        assert shown and not shown & tested, title
+
+
 def test_a_dropped_copy_stands_beside_the_one_that_was_kept(finished, report):
     better = dict(ledger_of(finished).filter(reason="duplicate")["path", "detail"].rows())
     strip = section(report, "Files").locator(".strip", has_text="dropped: duplicate")

@@ -19,12 +19,14 @@ class PathFinder:
         for path, md5 in files.select("path", "md5").iter_rows():
             self._by_name[label_key(path.rpartition("/")[2])].append((path, md5))
 
-    def find(self, named: str, where: str) -> tuple[str, str | None]:
-        """Return the file's path in the archive, and its MD5. `where` names the row in errors."""
+    def find(
+        self, named: str, where: str, otherwise: str = "delete the row"
+    ) -> tuple[str, str | None]:
+        """Return the file's path in the archive, and its MD5. The other arguments word an error."""
         if not (matches := self.matches(named)):
             raise RennetError(
                 f"{where}: the archive has no file {named!r}.",
-                "Give the path below the archive's root, such as brie/001.jpg, or delete the row.",
+                f"Give the path below the archive's root, such as brie/001.jpg, or {otherwise}.",
             )
         if len({md5 for _, md5 in matches}) > 1:
             raise RennetError(

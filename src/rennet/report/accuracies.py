@@ -136,7 +136,7 @@ def _measures(project: Project, model: str, space: str) -> Iterator[Measure]:
     tested = truth["test_images"]
     yield Measure.of(f"on {tested:,} test images", project.read_metrics("evaluation")[model][space])
     if true := truth["top1"].get(model, {}).get(space):
-        name = f"true, from {truth['answers']:,} of {tested:,} checked"
+        name = f"true on those, from {truth['answers']:,} checked"
         yield Measure(name, true["value"], true["low"], true["high"])
     if model == "probe" and space in (folds["probe"] or {}):
         yield Measure.of(f"cross-validated on {folds['images']:,} images", folds["probe"][space])
@@ -179,7 +179,11 @@ def cross_validated_verdict(project: Project) -> str:
     clear = [step for step in changing if step["gain"]["clear"]]
     named = ", ".join(f"{step_name(s)} ({_gain(s['gain'])})" for s in clear)
     outcome = f"these steps are clear: {named}" if clear else "no step is a clear gain or loss"
-    return f"For the probe, cross-validated on {folds['images']:,} images, {outcome}."
+    said = f"For the probe, cross-validated on {folds['images']:,} images, {outcome}."
+    if few := [s for s in changing if s not in clear and s["gain"]["low"] * s["gain"]["high"] > 0]:
+        names = ", ".join(map(step_name, few))
+        said += f" Too few predictions change to trust the interval of: {names}."
+    return said
 
 
 def _gain_varies(gain: Json) -> bool:

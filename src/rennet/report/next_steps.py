@@ -33,7 +33,8 @@ def next_steps(facts: Facts, failed: Collection[fitness.Rule]) -> Iterator[str]:
         yield "run `rennet review`, and confirm or correct the most doubted labels."
     wrong, tested = facts.wrong_labels["test"]
     in_doubt = wrong >= WORTH_A_STEP * tested or not truth["learnt"]
-    if in_doubt and (unanswered := min(ENOUGH_LABELS, tested) - truth["answers"]) > 0:
+    unanswered = min(ENOUGH_LABELS, tested) - truth["answers"] - truth["skipped"]
+    if in_doubt and unanswered > 0:
         yield f"check {unanswered:,} test labels in `rennet review`, for the true accuracy."
     yield from _more_images(facts, failed)
     if "drawn" in facts.ledger.filter(fate="test")["reason"]:

@@ -130,7 +130,8 @@ def _gaps(ledger: pl.DataFrame) -> Iterator[str]:
 
 
 def _conflicts(project: Project, ledger: pl.DataFrame) -> Iterator[str]:
-    if count := ledger.filter(reason="label_conflict")["group"].n_unique():
+    lost = ledger.filter(pl.col("reason") == "label_conflict", ~KEPT.any().over("group"))
+    if count := lost["group"].n_unique():
         yield (
             f"Photographs dropped for being in several classes: {count:,}. They are in "
             f"{AUDIT_TABLES}/conflicts.csv. To keep one, confirm its label in {LABEL_FIXES}, or "
@@ -138,6 +139,12 @@ def _conflicts(project: Project, ledger: pl.DataFrame) -> Iterator[str]:
         )
     if count := project.read_metrics("audit")["conflicts"]["test_images_in_them"]:
         yield f"Test images whose photograph is also tested under another class: {count:,}."
+    several = pl.col("label").n_unique().over("group") > 1
+    if aliased := len(ledger.filter(fate="test").filter(several)) - count:
+        yield (
+            "Test images whose photograph is also tested under another label of its merged class: "
+            f"{aliased:,}. In raw labels only one of them can be right, so merging gains the rest."
+        )
 
 
 def _merges(project: Project, ledger: pl.DataFrame) -> Iterator[str]:

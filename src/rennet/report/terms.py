@@ -46,6 +46,7 @@ TERMS = {
     "point": "One percentage point of top-1.",
     "95% interval": "The range that other images from the same source would plausibly give.",
     "cross-validated": "Train and val images, predicted by a probe that did not train on them.",
+    "true": "By your answers on the test images. Its interval is for those images alone.",
     "scene": "Photographs of one subject from one shoot. They stay in one split.",
     "doubt": "The estimated probability that an image's label is wrong.",
 }

@@ -12,6 +12,7 @@ from rennet.filtering.active_learning import ask, with_prompts
 from rennet.filtering.filter_labels import FilterLabel, parse_filter_labels, with_md5s
 from rennet.images.checks import describe_flag
 from rennet.project.paths import FEATURES, FILTER_LABELS, FILTERED, Project
+from rennet.report.reasons import REASONS
 from rennet.review.gallery import Answer, Item, PictureRow, Progress, Verdict
 from rennet.review.live_table import LiveTable
 
@@ -66,7 +67,8 @@ class FilterGallery:
     def _item(self, row: int, label: FilterLabel | None, *remarks: str) -> Item:
         image = self.images.row(row, named=True)
         flags = (f"{flag}: {describe_flag(flag)}" for flag in image["flags"])
-        note = " · ".join([image["path"], *remarks, *flags])
+        gone = [f"now dropped: {REASONS[image['reason']]}"] if image["fate"] == "dropped" else []
+        note = " · ".join([image["path"], *remarks, *gone, *flags])
         decided = ANSWERS[label.keep] if label else None
         return Item(image["md5"], image["label"], note, [PictureRow("", [image["md5"]])], decided)
 

@@ -56,7 +56,7 @@ def copy_in(run: Run, md5: str, label: str, target: str) -> tuple[str, str] | No
         end for pair, (same, _) in pairs.items() if md5 in pair and not same for end in pair
     }
     joins = [pair for pair, (same, _) in pairs.items() if same]
-    others = run.ledger.filter(~pl.col("md5").is_in(list(separated - {md5})))
+    others = run.by_folder.filter(~pl.col("md5").is_in(list(separated - {md5})))
     reached, before = {md5}, set[str]()
     while reached != before:  # Follow the run's groups and the user's joins in turn.
         groups = others.filter(pl.col("md5").is_in(list(reached)))["group"].drop_nulls()

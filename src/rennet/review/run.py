@@ -18,6 +18,7 @@ from rennet.project.paths import (
     CLEANSE,
     DECOMPOSITION,
     FEATURES,
+    FILES,
     FILTERED,
     GROUPS,
     LEDGER,
@@ -88,6 +89,11 @@ class Run:
     def finder(self) -> PathFinder:
         return self.once(_path_finder)
 
+    @property
+    def by_folder(self) -> pl.DataFrame:
+        """The `ledger` with the archive's own labels, by which a label's fix names its image."""
+        return self.once(_by_folder)
+
     def image(self, md5: str) -> Stored | None:
         """The stored file, if it is among `images`."""
         for shard, offset, size, _ in self.once(_shown_files).filter(md5=md5).head(1).rows():
@@ -101,6 +107,10 @@ class Run:
 
 def _path_finder(run: Run) -> PathFinder:
     return PathFinder(run.ledger)
+
+
+def _by_folder(run: Run) -> pl.DataFrame:
+    return run.ledger.update(run.project.read(FILES)["path", "label"], on="path")
 
 
 def _shown_files(run: Run) -> pl.DataFrame:

@@ -174,7 +174,7 @@ def _image(run: Run, row: Row, prefix: str = "") -> tuple[str, str]:
 
 
 def _label(run: Run, row: Row, path: str) -> str:
-    return row["label"] or next(iter(run.ledger.filter(path=path)["label"]), None) or ""
+    return row["label"] or next(iter(run.by_folder.filter(path=path)["label"]), None) or ""
 
 
 def _describe(run: Run, saved: SavedRow) -> Json:

@@ -49,7 +49,8 @@ def example_vector(project: Project, index: FeatureIndex, named: str) -> Floats:
         if (row := index.md5s.index_of(file.md5)) is None:
             return np.asarray(embed_images({file.md5: file}, *_encoder(project))[0], np.float32)
         return np.asarray(index.features[row])
-    path, md5 = PathFinder(project.read(LEDGER)).find(named, "No such file is on disk")
+    finder = PathFinder(project.read(LEDGER))
+    path, md5 = finder.find(named, "No such file is on disk", "a path on disk")
     if md5 is None or (row := index.md5s.index_of(md5)) is None:
         raise RennetError(
             f"{path} has no features, since it is not a readable image with a label.",

@@ -3,6 +3,8 @@
 Each of `lines` is a column or an expression that gives a line of the caption, or null for none.
 """
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from rennet.report.page.blocks import Sets, Strip, Tile, sampled
@@ -30,19 +32,33 @@ def shuffled(files: pl.DataFrame) -> pl.DataFrame:
     return files.sort("md5", "path", nulls_last=True)
 
 
+def outside_test(files: pl.DataFrame) -> pl.DataFrame:
+    """Leave out a project's test images, whose labels the user may yet check without a hint."""
+    return files.filter(pl.col("fate") != "test") if "fate" in files else files
+
+
 def random_strip(
     title: str, files: pl.DataFrame, source: str, *lines: Line, most: int = ROW
 ) -> Strip:
-    shown = shuffled(files).head(most)
-    return Strip(title, tiles(shown, *lines), sampled("A random", len(shown), len(files), source))
+    return _strip(title, "A random", shuffled(files), source, lines, most)
 
 
 def ranked_strip(
     title: str, files: pl.DataFrame, source: str, *lines: Line, most: int = 2 * ROW
 ) -> Strip:
     """A strip of the first of `files`, which are in order already."""
-    shown = files.head(most)
-    return Strip(title, tiles(shown, *lines), sampled("The first", len(shown), len(files), source))
+    return _strip(title, "The first", files, source, lines, most)
+
+
+def _strip(
+    title: str, which: str, files: pl.DataFrame, source: str, lines: Sequence[Line], most: int
+) -> Strip:
+    visible = outside_test(files)
+    shown = visible.head(most)
+    note = sampled(which, len(shown), len(files), source) if len(shown) else ""
+    if len(visible) < len(files):
+        note = f"{note} Test images are not shown.".lstrip()
+    return Strip(title, tiles(shown, *lines), note)
 
 
 def largest_sets(

@@ -27,14 +27,15 @@ KIND = pl.col("kind").replace(KINDS)
 
 def copies_and_scenes(run: Run) -> Iterator[Block]:
     metrics, images = run.project.read_metrics("group"), run.files.drop_nulls("group")
+    images = images.filter(~(pl.col("fate") == "test").any().over("scene"))
     yield Text(
         f"The images show {metrics['groups']:,} photographs in {metrics['scenes']:,} scenes. "
-        f"Photographs with copies: {metrics['groups_with_copies']:,}."
+        f"Photographs with copies: {metrics['groups_with_copies']:,}. The test set's are not shown."
     )
     groups = images.filter(pl.len().over("group") > 1).with_columns(set="group", keep=KEPT)
     copies = pl.format("{} copies", pl.len())
     yield largest_sets("Copies, the kept one first", groups, copies, LEDGER, FATE, SIZE)
-    frames = run.images.unique("group", keep="first").filter(pl.len().over("scene") > 1)
+    frames = images.filter(KEPT).unique("group", keep="first").filter(pl.len().over("scene") > 1)
     yield largest_sets(
         "Scenes: different photographs from one shoot",
         frames.with_columns(set="scene", keep=KEPT),

@@ -45,10 +45,12 @@ def funnel(run: Run) -> Iterator[Block]:
 
 def _dropped(title: str, files: pl.DataFrame, run: Run) -> Strip | Sets:
     """Some files of one reason. If their `detail` is a path, each stands beside that file."""
-    others = run.files.select(detail="path", other="path")
+    others = run.files.select(detail="path", other="path", tested=pl.col("fate") == "test")
     pairs = shuffled(files.join(others, on="detail"))
     if len(pairs) < len(files):
         return random_strip(title, files, LEDGER, LABEL)
+    if not pairs["tested"].all():  # If all are, as in a leak, the test images are the finding.
+        pairs = pairs.filter(tested=False)
     sets = paired(title, pairs, run.files, LEDGER, FATE, SIZE, most=ROW // 2)
     return replace(sets, note=sampled("A random", len(sets.sets), len(files), LEDGER))
 

@@ -14,7 +14,7 @@ from rennet.report.accuracies import (
 from rennet.report.answer import answer_for
 from rennet.report.page import charts
 from rennet.report.page.blocks import Block, Strip, Text, sampled
-from rennet.report.page.pictures import ROW, tiles
+from rennet.report.page.pictures import ROW, outside_test, tiles
 from rennet.report.page.tables import table
 from rennet.report.run import Run
 from rennet.report.terms import NULLS
@@ -91,8 +91,10 @@ def merges(run: Run) -> Iterator[Block]:
         + sampled("The first", len(shown), len(merged), DECOMPOSITION),
         "note",
     )
-    images = run.images.with_columns(canonical=run.canonical).sort("label", "md5", "path")
-    images = images.with_columns(turn=pl.int_range(pl.len()).over("label"))
+    images = outside_test(run.images).with_columns(canonical=run.canonical)
+    images = images.sort("label", "md5", "path").with_columns(
+        turn=pl.int_range(pl.len()).over("label")
+    )
     for merge in shown:
         members = images.filter(canonical=merge["canonical"]).sort("turn", "label")
         unconfirmed = ", merged by name and not confirmed" if merge["origin"] == "rule" else ""

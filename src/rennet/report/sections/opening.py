@@ -57,6 +57,13 @@ def checks(run: Run) -> Iterator[Block]:
         "can be too low where classes are hard to tell apart."
     )
     yield from table("", pl.DataFrame(map(_row, answer_for(run).checks)))
+    wrong, tested = run.truth["wrong_labels"], run.truth["test_images"]
+    if wrong["low"] is not None:
+        yield Text(
+            f"By your answers, {wrong['low'] / tested:.1%} to {wrong['high'] / tested:.1%} of the "
+            "test labels are wrong (95% interval). The check uses the best estimate.",
+            "note",
+        )
 
 
 def _row(check: Check) -> dict[str, str]:

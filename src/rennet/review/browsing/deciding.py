@@ -3,7 +3,7 @@
 None of these rows teaches the filter, so each decides its own photograph and no other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -69,19 +69,34 @@ def drop(decided: Decided, images: pl.DataFrame) -> Plan:
     others_stay = with_copies(decided, pictures).filter("stays")["group"]
     is_spare = pl.col("group").is_in(others_stay.implode()) & ~pl.col("stays").any().over("group")
     spare, pictures = pictures.filter(is_spare), pictures.filter(~is_spare)
-    copies = with_copies(decided, pictures)
-    changes = [Change(FILTER_LABELS, rows := filter_rows(decided, copies, keep=False))]
-    remarks = []
-    if others := len(copies) - len(pictures):
-        remarks.append(f"{counted(others, 'copy', 'copies')} of the same photographs went too.")
+    copies = with_copies(decided, pictures).join(pictures, on="id", how="anti")
+    rows = filter_rows(decided, pl.concat([pictures, copies]), keep=False)
+    changes, remarks = [Change(FILTER_LABELS, rows)], []
+    if len(copies):
+        went = counted(len(copies), "copy", "copies")
+        remarks.append(f"{went} of the same photographs went too.")
     if len(spare):
         remarks.append(
             f"Nothing changed for {counted(len(spare), 'image')} already dropped. To drop the "
             "whole photograph, drop the copy that stays."
         )
-    warnings = warn_of_lost_classes(decided, decided.after(changes)), _warn_of_taught(decided, rows)
-    said = f"Drop {counted(len(pictures), 'image')}"
-    return Plan(changes, said, remarks, " ".join(filter(None, warnings)))
+    warnings = [
+        warn_of_lost_classes(decided, decided.after(changes)),
+        _warn_of_other_classes(pictures, copies),
+        _warn_of_taught(decided, rows),
+    ]
+    return Plan(changes, f"Drop {counted(len(pictures), 'image')}", remarks, _joined(warnings))
+
+
+def _warn_of_other_classes(pictures: pl.DataFrame, copies: pl.DataFrame) -> str:
+    """A warning if the user may mean only that a photograph is not of one of its classes, or ""."""
+    in_conflict = copies.filter(reason="label_conflict")
+    if (elsewhere := in_conflict.join(pictures, on=["group", "folder"], how="anti")).is_empty():
+        return ""
+    return (
+        f"That drops the photograph from every class, and so {some(elsewhere['path'])} too. To "
+        "keep it in one class, choose Keep on its copy there."
+    )
 
 
 def _warn_of_taught(decided: Decided, rows: Sequence[Decision]) -> str:
@@ -104,7 +119,8 @@ def keep(decided: Decided, images: pl.DataFrame) -> Plan:
         return [Change(FILTER_LABELS, rows), _label_change(decided, confirmed, None)]
 
     wrong = pl.col("fixed") & (pl.col("true_label").is_null() | (pl.col("decision") == "copy"))
-    to_confirm = images.filter(pl.col("reason").is_in(LABEL_REASONS) | wrong)["path"]
+    doubted = pl.col("reason").is_in(LABEL_REASONS) & pl.col("decision").ne_missing("move")
+    to_confirm = images.filter(doubted | wrong)["path"]
     refused, away = images.clear(), images.filter(~pl.col("stays"))
     if len(away):
         refused = _still_dropped(decided, changes_for(images), away)
@@ -113,10 +129,17 @@ def keep(decided: Decided, images: pl.DataFrame) -> Plan:
             to_confirm = pl.concat([to_confirm, in_conflict["path"]])
             refused = _still_dropped(decided, changes_for(images), away)
     kept = images.join(refused, on="path", how="anti", maintain_order="left")
-    back = len(kept.filter(~pl.col("stays") | (pl.col("reason") == "cleansed")))
-    said = f"{'Put back' if back == len(kept) else 'Keep'} {counted(len(kept), 'image')}"
-    warning = _warn_of_taught(decided, filter_rows(decided, kept, keep=True))
-    return Plan(changes_for(kept), said, _why_not(refused, "come back"), warning)
+    all_return = len(kept.filter(~pl.col("stays") | doubted)) == len(kept)
+    said = f"{'Put back' if all_return else 'Keep'} {counted(len(kept), 'image')}"
+    warnings = [_warn_of_taught(decided, filter_rows(decided, kept, keep=True))]
+    if not all_return and (count := len(kept.filter(doubted, ~pl.col("fixed")))):
+        left_out = f"{counted(count, 'image')} that Rennet left out for a doubtful label"
+        warnings.append(f"That also puts back {left_out}, and confirms that label.")
+    return Plan(changes_for(kept), said, _why_not(refused, "come back"), _joined(warnings))
+
+
+def _joined(warnings: Iterable[str]) -> str:
+    return " ".join(filter(None, warnings))
 
 
 def move(decided: Decided, images: pl.DataFrame, label: str) -> Plan:
@@ -131,10 +154,10 @@ def move(decided: Decided, images: pl.DataFrame, label: str) -> Plan:
     moved = images.filter(arrives)
     refused = ledger.join(images, on="path", how="semi").join(moved, on="path", how="anti")
     said = f"Move {counted(len(moved), 'image')} to {label}"
-    warnings = _warn_of_copies(decided, moved, label), _warn_of_test_only(decided, ledger)
-    return Plan(
-        changes_for(moved), said, _why_not(refused, "move"), " ".join(filter(None, warnings))
-    )
+    of_copies, remarks = _warn_of_copies(decided, moved, label), _why_not(refused, "move")
+    remarks += [f"Where {label} has a copy already, only that one stays."] if of_copies else []
+    warning = _joined([of_copies, _warn_of_test_only(decided, ledger)])
+    return Plan(changes_for(moved), said, remarks, warning)
 
 
 def _warn_of_test_only(decided: Decided, ledger: pl.DataFrame) -> str:

@@ -35,12 +35,20 @@ def next_ledger(decided: Decided) -> pl.DataFrame:
 
 
 def warn_of_lost_classes(before: Decided, after: Decided) -> str:
-    """A warning if `after` leaves a class too small, so that all of it would be dropped, or ""."""
+    """A warning if `after` leaves a class too small to keep, or only hidden images of it, or ""."""
     least = after.run.project.params.split.min_images
     sizes = after.files.with_columns(leaves=before.files["stays"] & ~pl.col("stays"))
     sizes = sizes.group_by("folder").agg(
-        pl.any("leaves"), left=pl.col("group").filter("stays").n_unique()
+        pl.any("leaves"),
+        left=pl.col("group").filter("stays").n_unique(),
+        seen=pl.col("id").filter("stays").count(),
     )
+    if len(unseen := sizes.filter("leaves", pl.col("left") >= least, seen=0)):
+        return (
+            f"That leaves {some(unseen['folder'].sort())} with only the "
+            f"{counted(sum(unseen['left']), 'photograph')} hidden for the test set. After the "
+            "next run most of those can be seen, and dropped too."
+        )
     at_risk = sizes.filter("leaves", pl.col("left") < least)["folder"].implode()
     if not len(at_risk[0]):  # The split takes seconds in a large project.
         return ""

@@ -8,13 +8,15 @@ import { selecting } from "./selection.js";
 
 const ABOUT_ALL = "The likeliest junk comes first, and the order learns from each drop. Shift-click selects a range.";
 const ABOUT_CLUSTER = "These look alike, and may be junk. Click any that belong, and drop the rest.";
+// A key that comes sooner than this after a cluster opened by itself was meant for the one before.
+const MS_TO_SEE = 400;
 
 export function mountJunk(root) {
   const grid = new Grid({ side: 170, empty: "Looking for junk…" });
   const list = element("nav", { className: "clusters", ariaLabel: "Clusters" });
   const about = element("span", { className: "counts" });
   // The first group holds all the undecided images, and each other one a cluster.
-  let groups = [], at = 0;
+  let groups = [], at = 0, seenFrom = 0;
 
   function open(place) {
     at = Math.max(0, Math.min(place, groups.length - 1));
@@ -42,8 +44,14 @@ export function mountJunk(root) {
   async function done() {
     groups[at].decided = true;
     const next = groups.findIndex((group, place) => place > at && !group.decided);
-    if (at && next > 0) open(next);
-    else await propose();
+    if (at && next > 0) {
+      open(next);
+      seenFrom = performance.now() + MS_TO_SEE;
+    } else await propose();
+  }
+
+  function onceSeen(command) {
+    return command.tone ? { ...command, work: (event) => event.timeStamp >= seenFrom && command.work(event) } : command;
   }
 
   const { bar, commands } = selecting("junk", grid, { done });
@@ -51,7 +59,7 @@ export function mountJunk(root) {
   return {
     async show() {
       setCommands([
-        ...commands,
+        ...commands.map(onceSeen),
         { key: "n", text: "Next cluster", work: () => (at + 1 < groups.length ? open(at + 1) : propose()) },
         { key: "p", text: "Previous cluster", hidden: true, work: () => open(at - 1) },
       ]);
