@@ -18,7 +18,8 @@ from rennet.accuracy.cross_validation import predict_folds, summarise_folds
 from rennet.accuracy.cross_validation_folds import Folds
 from rennet.cleansing.evidence import judge_labels, stored_evidence
 from rennet.merges.tables import read_merge_map
-from rennet.numerics.statistics import paired_gain, share_interval
+from rennet.numerics.paired import paired_difference
+from rennet.numerics.statistics import share_interval
 from rennet.project.fates import KEPT
 from rennet.project.formats import read_json
 from rennet.project.paths import DECOMPOSITION, LEDGER, LINKS, MERGE_MAP, Project
@@ -89,7 +90,7 @@ def one_draw(project, pool, inputs, evidence, size, seed):
     folded = found["breakdown"][-1]["gain"], found["over_random_removal"]
     for (name, other), gain in zip(GAINS.items(), folded, strict=True):
         before, after = right[other], right["cleansed"]
-        tested = paired_gain(before[None, test], after[None, test], np.arange(len(test)), 2000, 0)
+        tested = paired_difference(1.0 * after[test] - before[test], np.arange(len(test)))
         truth = after[~drawn].mean() - before[~drawn].mean()
         on_test = tested.value, tested.low, tested.high
         yield name, truth, gain["value"], gain["low"], gain["high"], *on_test

@@ -14,7 +14,7 @@ MERGES |= {"007": "007", "tiny": "tiny"}
 A, B, C = "a" * 32, "b" * 32, "c" * 32
 
 
-def answers(text, more=()):
+def answers(text, more=(), kind="coarsening"):
     files = [
         ("Brie/a.jpg", A, "Brie", "test"),
         ("old gouda/b.jpg", B, "old gouda", "test"),
@@ -26,7 +26,9 @@ def answers(text, more=()):
     ]
     ledger = pl.DataFrame(files, ["path", "md5", "label", "fate"], orient="row")
     merges = MERGES | {label: label for label in more}
-    merge_map = pl.DataFrame({"raw": list(merges), "canonical": list(merges.values())})
+    merge_map = pl.DataFrame(
+        {"raw": list(merges), "canonical": list(merges.values()), "kind": kind}
+    )
     return match_answers(text.encode(), ledger, merge_map)
 
 
@@ -95,3 +97,8 @@ def test_answers_from_before_and_after_an_applied_experiment_are_merged():
     )
     merged = merge_rows(TABLES[TRUTH], base, edited, mine).decode()
     assert answers(merged).table["canonical"].to_list() == ["brie", "gouda"]
+
+
+def test_an_alias_of_the_images_label_confirms_it():
+    table = answers(f"path,md5,true_label\n,{B},new gouda\n", kind="alias").table
+    assert table.filter("answered")["canonical", "raw"].rows() == [("gouda", "old gouda")]

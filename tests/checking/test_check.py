@@ -286,3 +286,18 @@ def test_a_format_that_gives_the_class_away_is_named(tmp_path):
     files |= {f"blue/{n}.jpg": tinted("blue", n, "PNG") for n in range(8)}
     output = said(command(write_files(tmp_path, files)))
     assert "Format alone predicts the class: 'blue'. In 'blue' it is typically 100% PNG" in output
+
+
+def test_a_small_archive_with_peoples_errors_is_not_called_clean(shared, tmp_path):
+    rows = pl.read_csv(shared / "cifar10n/labels.csv", infer_schema=False)[:400]
+    files = {
+        f"{label}/{image}.jpg": (shared / f"cifar10n/images/{image}.jpg").read_bytes()
+        for image, label in rows["image", "worst"].rows()
+    }
+    wrong = {
+        f"{row[1]}/{row[0]}.jpg"
+        for row in rows["image", "worst", "true"].rows()
+        if row[1] != row[2]
+    }
+    dropped = set(rennet.check(write_files(tmp_path, files)).filter(reason="wrong_label")["path"])
+    assert len(dropped & wrong) >= max(len(wrong) / 3, 0.9 * len(dropped))

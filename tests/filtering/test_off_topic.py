@@ -114,3 +114,11 @@ def test_the_archives_own_test_set_has_no_say_in_the_other_scores(project):
     assert scores.filter(~train, pl.col("off_topic") >= 0.5)["path"].to_list() == [
         "test/n0144/page.jpg"
     ]
+
+
+def test_a_narrow_archive_keeps_its_photographs_from_another_angle(shared):
+    apples = ["Golden-Delicious", "Granny-Smith", "Pink-Lady", "Red-Delicious"]
+    paths = sorted(p for p in (shared / "grocery/train").rglob("*.jpg") if p.parent.name in apples)
+    images = pl.DataFrame({"md5": list(map(str, paths)), "label": [p.parent.name for p in paths]})
+    found = find_off_topic(images, rennet.embed(paths), Embed())
+    assert len(found) > 200 and (found["off_topic"] >= 0.5).mean() <= 0.01

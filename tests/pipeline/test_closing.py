@@ -139,3 +139,24 @@ def test_the_model_is_named_with_the_reason(copy):
 def test_further_encoders_are_a_better_model():
     step = {"source": "model", "before": ["probe", "one_encoder"], "after": ["probe", "scraped"]}
     assert step_name(step) == "better model: more encoders"
+
+
+def test_the_users_answers_overrule_a_clean_bill_for_train(sound):
+    change(sound, "truth", "answers", to=100)
+    change(sound, "truth", "wrong_labels", to={"value": 600, "low": 500, "high": 700})
+    cleanse, facts = metrics(sound.root, "cleanse"), Facts(sound)
+    assert facts.wrong_labels["training"][0] == pytest.approx(
+        0.6 * cleanse["images"] - cleanse["removed"]
+    )
+    assert facts.wrong_labels["val"][0] == pytest.approx(0.6 * cleanse["val_images"])
+
+
+def test_many_mistakes_with_no_wrong_label_ask_for_a_check(sound):
+    for space in metrics(sound.root, "evaluation")["probe"].keys() & {
+        "raw",
+        "retrained",
+        "cleansed",
+    }:
+        change(sound, "evaluation", "probe", space, "top1", to=0.55)
+    text = closing_text(sound)
+    assert "disputes 450 of the 1,000 test labels" in text and "check 100 test labels" in text

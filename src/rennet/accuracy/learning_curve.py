@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from rennet.accuracy.cross_validation import ABOUT_IMAGE, RIGHT
-from rennet.accuracy.mistakes import independent_units
 from rennet.accuracy.side_by_side import map_folds
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.errors import some
@@ -21,6 +20,7 @@ from rennet.base.wording import points
 from rennet.numerics.paired import discoveries, paired_difference
 from rennet.numerics.statistics import share_interval
 from rennet.split.scrape import leaking_into
+from rennet.split.units import independent_units
 from rennet.training.probe import Tuning, fit_tuning
 from rennet.training.probe_inputs import ProbeInputs
 

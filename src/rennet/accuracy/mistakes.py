@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 
 from rennet.accuracy.cross_validation import RIGHT
-from rennet.base.arrays import Ints
 from rennet.numerics.statistics import share_interval
-from rennet.split.units import UNIT
+from rennet.split.units import independent_units
 
 BY_CLASS = pl.Schema(
     {"label": pl.String, "images": pl.Int64, "right": pl.Int64}
@@ -34,11 +33,6 @@ def rows_that_predict_uses(predictions: pl.DataFrame, arms: Sequence[str]) -> pl
     spaces = ["cleansed", "raw", *("retrained" if arm == "canonical" else arm for arm in arms)]
     present = (space for space in spaces if space in predictions["space"])
     return predictions.filter(space=next(present, "raw"))
-
-
-def independent_units(rows: pl.DataFrame) -> Ints:
-    """Number each image's user group, or its scene if it has none."""
-    return rows.select(UNIT.rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
 
 
 def accuracy_by_class(rows: pl.DataFrame) -> pl.DataFrame:

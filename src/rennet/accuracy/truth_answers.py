@@ -46,8 +46,8 @@ def match_answers(
     """Read the table's bytes. A row with no `true_label` is no answer.
 
     An answer is about a picture, so it covers all files with that MD5. One that names a merged
-    class confirms the image's own raw label, if that is in the class. Unless `quiet`, a note names
-    the rows that are ignored.
+    class confirms the image's own raw label, if that is in the class, and so does an alias of that
+    label. Unless `quiet`, a note names the rows that are ignored.
     """
     test = ledger.filter(fate="test")
     names = _ClassNames(ledger, merge_map)
@@ -70,10 +70,10 @@ def match_answers(
     if ignored and not quiet:
         note(f"{TRUTH}: ignoring answers for images that are not in test, at line {some(ignored)}.")
 
-    matched = []
+    matched, of_aliases = [], set(merge_map.filter(kind="alias")["canonical"])
     for path, md5, label in test["path", "md5", "label"].iter_rows():
         canonical, raw = answers[md5][0] if md5 in answers else (None, None)
-        if not raw and canonical == names.canonical_of[label]:
+        if canonical == names.canonical_of[label] and (not raw or canonical in of_aliases):
             raw = label
         matched.append((path, md5 in answers, canonical, raw))
     schema = {"path": pl.String, "answered": pl.Boolean, "canonical": pl.String, "raw": pl.String}

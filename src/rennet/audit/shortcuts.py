@@ -142,7 +142,10 @@ def _describe(sample: pl.DataFrame, trait: str, classes: list[str], auroc: Float
         inside = sample["class"] == name
         own, others = sample[trait].filter(inside), sample[trait].filter(~inside)
         if own.dtype.is_numeric():
-            usual = [_in_words(trait, float(np.median(side))) for side in (own, others)]
+            # Where its middle is usual elsewhere too, the class may differ by its spread alone.
+            low, high = np.quantile(others, spread := [0.1, 0.9])
+            levels = spread if low <= np.median(own) <= high else [0.5]
+            usual = [_in_words(trait, np.quantile(side, levels)) for side in (own, others)]
         else:
             kind = own.mode().sort()[0]
             usual = [f"{np.mean((side == kind).to_numpy()):.0%} {kind}" for side in (own, others)]
@@ -151,6 +154,7 @@ def _describe(sample: pl.DataFrame, trait: str, classes: list[str], auroc: Float
     return Shortcut(trait, table.sort(-pl.col("auroc"), "class"))
 
 
-def _in_words(trait: str, value: float) -> str:
-    formats = {"size": "{:,.0f} px a side", "aspect": "{:.2f}:1", "brightness": "{:.0%} of white"}
-    return formats.get(trait, "{:.2f}").format(value)
+def _in_words(trait: str, values: Floats) -> str:
+    number = {"size": "{:,.0f}", "aspect": "{:.2f}:1", "brightness": "{:.0%}"}.get(trait, "{:.2f}")
+    unit = {"size": " px a side", "brightness": " of white"}.get(trait, "")
+    return " to ".join(dict.fromkeys(map(number.format, values))) + unit

@@ -16,7 +16,9 @@ from rennet.base.wording import counted
 from rennet.checking.destinations import Destinations
 from rennet.checking.findings import Findings
 from rennet.config import Params
+from rennet.filtering.subset import SUSPECT_SCORE
 from rennet.project.locations import Location, lies_in
+from rennet.report.facts import HARD_OR_WRONG, is_unexplained
 from rennet.report.reasons import REASONS
 from rennet.report.text import FILE_WIDTH
 
@@ -120,12 +122,23 @@ def _remaining(findings: Findings) -> Iterator[str]:
     kept = findings.images.filter("keep")
     train = kept.filter(pl.col("split").fill_null("train") == "train").drop_nulls("doubt")
     train = train.filter(~IN_SMALL_CLASS)
-    if not findings.blind and (expected := round(train["doubt"].sum())):
+    expected = round(train["doubt"].sum())
+    if not findings.blind and expected:
         which = "training labels" if kept["split"].is_not_null().any() else "labels"
         yield (
             f"About {expected:,} of the {len(train):,} {which} that are kept may still be wrong, "
             "by the sum of their doubts."
         )
+    disputed = train["suggested"].count()
+    if not findings.blind and is_unexplained(disputed, expected, len(train)):
+        yield f"{disputed:,} of {len(train):,} kept images look like another class. {HARD_OR_WRONG}"
+    suspects = kept.filter(pl.col("off_topic") >= SUSPECT_SCORE, pl.col("spared").is_null())
+    if len(suspects):
+        labels = suspects["label"].drop_nulls()
+        where = ""
+        if len(labels) and (most := labels.value_counts().sort("count", "label").row(-1))[1] > 1:
+            where = f", {most[1]:,} of them in {most[0]!r}"
+        yield f"{len(suspects):,} of {len(kept):,} kept images may be off topic{where}."
     if len(flags := kept["flags"].drop_nulls()):
         counts = flags.str.split(" ").explode().value_counts().sort("flags")
         listed = ", ".join(f"{count:,} {flag}" for flag, count in counts.iter_rows())

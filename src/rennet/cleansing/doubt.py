@@ -200,7 +200,8 @@ class _Probes:
     def signal(self) -> Signal:
         """Test the labels as they were given. Call it before `fit`, which corrects them."""
         self._solve()
-        return find_signal(self.left_out(self.sample), self.labels[self.sample], self.vectors)
+        evidence, labels = self.left_out(self.sample), self.labels[self.sample]
+        return find_signal(evidence, len(self.white), labels, self.vectors)
 
     def fit(self, noisy: bool) -> Calibration:
         """Return the model for all of the evidence."""

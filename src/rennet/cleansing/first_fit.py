@@ -3,6 +3,8 @@
 Labels that agree with a probe 80% of the time may be right labels of classes that overlap, or
 partly wrong labels of distinct classes. Either of two things shows that some are wrong: even the
 probes' surest answers are often contradicted, or there are gaps between the classes.
+It takes less proof if the encoder knows the classes by name. They are then kinds of thing, whose
+labels are far more often partly wrong than all right.
 """
 
 from dataclasses import dataclass, replace
@@ -13,10 +15,13 @@ from rennet.base.arrays import Floats, Ints
 from rennet.cleansing.label_noise import LEAST_RATE, Noise, fit_flips, fit_weights
 from rennet.cleansing.least_squares import sum_by
 
-# The gain in log-likelihood that proves a model better than chance, and better than one with no
-# wrong labels. A higher rate needs more: it does more harm, and luck can pass for a weak signal
-# under much noise. Each is interpolated between two rates, as shares of that of random labels.
-OVER_CHANCE, OVER_CLEAN = ((0, 1), (6, 12)), ((0, 0.4), (2, 6))
+# The gain in log-likelihood that proves a model better than chance. A higher rate needs more, since
+# luck can pass for a weak signal under much noise. It is interpolated between two rates, as shares
+# of that of random labels.
+OVER_CHANCE = (0, 1), (6, 12)
+# The gain over a model with no wrong labels. One in a hundred sets of overlapping Gaussian classes
+# has that much by luck. With known names any gain will do, which one such set in five has.
+OVER_CLEAN = 2
 # People's errors go to similar classes, which uniform flips fit badly. So a slight gain will do, if
 # fitted flips gain much. That alone proves nothing: they also fit classes that merely look alike.
 SLIGHT, WITH_FLIPS = 1, 10
@@ -42,10 +47,10 @@ def fit_first(evidence: Floats, labels: Ints, noisy: bool) -> Noise:
     return fit_weights(Noise.first_guess(sources, classes), evidence, labels, most_rate=most_rate)
 
 
-def find_signal(evidence: Floats, labels: Ints, vectors: Floats) -> Signal:
-    """Test the labels. `evidence` is as for `fit_first`, and ends with the class sizes.
+def find_signal(evidence: Floats, probes: int, labels: Ints, vectors: Floats) -> Signal:
+    """Test the labels. `vectors` are the rows' features.
 
-    `vectors` are the rows' features.
+    `evidence` is as for `fit_first`: that of the `probes`, of the names, and of the class sizes.
     """
     noisy, clean = (fit_first(evidence, labels, allowed) for allowed in (True, False))
     start, random_rate = Noise.first_guess(1, evidence.shape[2]), 1 - 1 / evidence.shape[2]
@@ -53,9 +58,12 @@ def find_signal(evidence: Floats, labels: Ints, vectors: Floats) -> Signal:
     chance = fit_weights(replace(start, weights=np.ones(1)), by_size, labels, most_rate=LEAST_RATE)
 
     best, share = _log_likelihood(noisy, evidence, labels), noisy.rate / random_rate
-    learnt = best - _log_likelihood(chance, by_size, labels) >= np.interp(share, *OVER_CHANCE)
+    by_chance, by_name = _log_likelihood(chance, by_size, labels), evidence[probes:]
+    learnt = best - by_chance >= np.interp(share, *OVER_CHANCE)
+    if_named = _log_likelihood(fit_first(by_name, labels, False), by_name, labels)
+    known_names = if_named - by_chance >= min(OVER_CHANCE[1])
     if_clean = _log_likelihood(clean, evidence, labels)
-    contradicted = best - if_clean >= np.interp(share, *OVER_CLEAN) or (
+    contradicted = best - if_clean > (0 if known_names else OVER_CLEAN) or (
         best - if_clean >= SLIGHT and _with_flips(noisy, evidence, labels) - if_clean >= WITH_FLIPS
     )
     distinct = _share_midway(vectors, noisy.probs(evidence).argmax(axis=1)) <= MOST_MIDWAY

@@ -18,7 +18,7 @@ from rennet.numerics.temperature import calibration_error
 from rennet.project.code_digests import installed_version
 from rennet.project.git import run_tool
 from rennet.project.paths import LEDGER, METRICS, Project
-from rennet.split.units import number_units, with_units
+from rennet.split.units import independent_units, with_units
 from rennet.training.choosing import has_merged_labels
 from rennet.training.confidence import FALSE_ALARMS
 from rennet.training.serving import Served
@@ -73,7 +73,7 @@ def write_model_card(
         RUNNING,
         _graph(served, inputs),
         "## Accuracy",
-        _accuracy(test_probs, labels, right, units),
+        _accuracy(test_probs, labels, right, units, exported.rounding is not None),
         "\n".join(exported.describe()),
         "## Size and speed",
         f"The model takes {exported.megabytes:,.1f} MB. On the {core_count()} CPU cores that "
@@ -103,30 +103,30 @@ def _graph(served: Served, inputs: list[str]) -> str:
     return f"{text}\n\n{FORMULAS}"
 
 
-def _units(project: Project, test: pl.DataFrame) -> Ints | None:
-    """Number the test images by the user's groups, if there are any, as the run's intervals do."""
+def _units(project: Project, test: pl.DataFrame) -> Ints:
+    """Number the test images by the user's groups or by scene, as the run's intervals do."""
     pictures = with_units(project.read(LEDGER)).drop_nulls("scene")["md5", "scene", "unit"]
-    return number_units(
+    return independent_units(
         test.join(pictures.unique("md5"), on="md5", how="left", maintain_order="left")
     )
 
 
-def _accuracy(probs: Floats, labels: Ints, right: Bools, units: Ints | None) -> str:
+def _accuracy(probs: Floats, labels: Ints, right: Bools, units: Ints, rounded: bool) -> str:
     if not len(labels):
         return "There are no test images, so the accuracy is not known."
     low, high = share_interval(right, units)
     return (
         f"Top-1 is **{right.mean():.1%}** (95% interval {low:.1%} to {high:.1%}) on "
-        f"{len(labels):,} test images, as the project's run scored it. Their labels are as given, "
-        "and some may be wrong.\n"
+        f"{len(labels):,} test images{', before rounding to int8' * rounded}. Their labels are as "
+        "given, and some may be wrong.\n"
         f"The mean top probability is {probs.max(axis=1).mean():.1%}, and the expected calibration "
         f"error is {calibration_error(probs, labels):.3f}. "
-        "On 100 images, chance alone can make that 0.08."
+        f"On so many images, chance alone can make that {min(1, 0.8 / len(labels) ** 0.5):.2f}."
     )
 
 
 def _by_class(
-    classes: list[str], arm: pl.DataFrame, predicted: Ints, labels: Ints, units: Ints | None
+    classes: list[str], arm: pl.DataFrame, predicted: Ints, labels: Ints, units: Ints
 ) -> str:
     trained = dict(arm.filter(fate="train")["target"].value_counts().iter_rows())
     lines = [
@@ -135,11 +135,7 @@ def _by_class(
     ]
     for number, name in enumerate(classes):
         own, called = labels == number, predicted == number
-        low, high = (
-            share_interval(called[own], None if units is None else units[own])
-            if own.any()
-            else (0, 1)
-        )
+        low, high = share_interval(called[own], units[own]) if own.any() else (0, 1)
         recall = f"{called[own].mean():.0%} | {low:.0%} to {high:.0%}" if own.any() else " | "
         precision = f"{own[called].mean():.0%}" if called.any() else ""
         counts = f"{trained.get(name, 0):,} | {np.count_nonzero(own):,}"

@@ -11,7 +11,7 @@ import polars as pl
 from rennet.archive.manifests.columns import LABEL_NAMES, PATH_NAMES
 from rennet.archive.snapshot import Snapshot, Stored
 from rennet.base.errors import RennetError
-from rennet.base.progress import track
+from rennet.base.progress import note, track
 from rennet.base.workers import thread_map
 from rennet.exporting.carried import carried_columns
 from rennet.exporting.portable import portable
@@ -77,9 +77,12 @@ def gather(
     images = images.with_columns(raw="label", relabelled=pl.col("reason") == "relabelled")
     if (removed := _removed_by_cleansing(project, cleansed)) is not None:
         images = images.join(removed, on="path", how="anti")
+    merges = read_merge_map(project / MERGE_MAP)
+    merged = images["label"].replace(merges["raw"], merges["canonical"])
     if canonical:
-        merges = read_merge_map(project / MERGE_MAP)
-        images = images.with_columns(pl.col("label").replace(merges["raw"], merges["canonical"]))
+        images = images.with_columns(merged)
+    elif (classes_left := merged.n_unique()) < images["label"].n_unique():
+        note(f"The labels are raw. For the {classes_left:,} merged ones, give --labels canonical.")
     corrections = None
     if true_labels:
         images, corrections = with_true_labels(images, current_answers(project, ledger), canonical)

@@ -30,6 +30,9 @@ LEAST_ANGLE, LEAST_LOGIT = 0.08, 1.5
 SUSPECT, PROBE_WEIGHT, RIDGE = 4.0, 15.0, 0.02
 # With evidence of TYPICAL, an image counts half in its class's centre. With CLEAR, it is foreign.
 TYPICAL, CLEAR = 3.0, 8.5
+# A photograph within this angle of a class's centre shows that kind of thing, even if the archive
+# is so narrow that it stands out, as an apple in a hand does among shelves of apples.
+NEAR = 0.7
 # A class of this many images sets its own baseline, at this quantile of its evidence. So a real
 # class of logos is no junk, unlike the logos that fill most of another class.
 LEAST_CLASS, BASELINE = 3, 0.25
@@ -81,7 +84,8 @@ def measure_foreignness(
     for _ in range(ROUNDS):
         odds = _kind_odds(logits, usual_kind, usual)
         by_kind = _above_class(_standardize(odds, usual, LEAST_LOGIT), classes)
-        by_angle = _standardize(_angles(vectors, classes, typical), usual, LEAST_ANGLE)
+        angles = _angles(vectors, classes, typical)
+        by_angle = _standardize(angles, usual, LEAST_ANGLE)
         # Looking very much like a photograph does not excuse being a photograph of something else.
         direct = _above_class(by_angle + by_kind.clip(-1), classes)
         learned = probe.predict(expit(direct - SUSPECT))
@@ -89,6 +93,8 @@ def measure_foreignness(
         typical = trust * (expit(TYPICAL - evidence) + 1e-3)
         usual = trust * expit(CLEAR - evidence)
 
+    most = TYPICAL + (CLEAR - TYPICAL) * (angles / NEAR) ** 4
+    evidence = np.where(photographs & (angles < NEAR), np.minimum(evidence, most), evidence)
     foreign = evidence >= CLEAR
     if _is_second_style(foreign, classes, agreement):
         return _spare(evidence, [np.ones(len(classes), bool)])

@@ -52,6 +52,8 @@ def _write_state(console: Console, project: Project, summary: dict[str, Any]) ->
     for sentence in what_is_still_wrong(facts):
         say(sentence)
     say(f"\n{describe_choice(project)}")
+    if summary["cleansed"]:
+        say("`rennet predict` and `rennet export-model` use its cleansed arm.")
     console.print(_plain(accuracy_table(project, summary["model"], summary["label_space"])))
     say("Next: " + "\nThen: ".join(answer.steps) + "\n")
 

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from rennet.audit.removed_leaks import removed_leaks
+from rennet.config import COMPARED
 from rennet.merges.tables import read_merge_map
 from rennet.project.fates import KEPT, SPLITS
 from rennet.project.paths import FILES, LEDGER, MERGE_MAP, Project
@@ -15,6 +16,14 @@ from rennet.split.losses import dropped_classes
 Json = dict[str, Any]
 # With fewer training images than this, a class's accuracy depends on which ones they are.
 FEW_IMAGES = 10
+# If the classifiers dispute this share of the labels beyond those that they expect to be wrong,
+# many more may be.
+UNEXPLAINED = 0.25
+HARD_OR_WRONG = "Most are taken for hard images, but wrong labels can look the same."
+
+
+def is_unexplained(disputed: float, wrong: float, labels: int) -> bool:
+    return disputed - wrong > UNEXPLAINED * labels
 
 
 @dataclass(frozen=True)
@@ -69,16 +78,37 @@ class Facts:
     def wrong_labels(self) -> dict[str, tuple[float, int]]:
         """The expected number of wrong labels that remain, and of labels, by the splits' names.
 
-        Only test is judged if cleansing did not run.
+        Only test is judged if cleansing did not run. A test set that was drawn is a sample of all
+        the images, so its share of wrong labels holds for a split whose own estimate the user's
+        answers rule out.
         """
         cleanse, truth = self.cleanse, self.truth
         wrong = {"test": (truth["wrong_labels"]["value"], truth["test_images"])}
         if not cleanse["ran"]:
             return wrong
+        drawn = "test" not in self.project.read(FILES)["given"]
+        share, least = (
+            (truth["wrong_labels"][key] or 0) / truth["test_images"] for key in ("value", "low")
+        )
+
+        def left(expected: float, labels: int, removed: int = 0) -> tuple[float, int]:
+            if drawn and expected + removed < least * labels:
+                expected = share * labels - removed
+            return expected, labels - removed
+
         return {
-            "training": (cleanse["wrong_in_kept"], cleanse["images"] - cleanse["removed"]),
-            "val": (cleanse["wrong_in_val"], cleanse["val_images"]),
+            "training": left(cleanse["wrong_in_kept"], cleanse["images"], cleanse["removed"]),
+            "val": left(cleanse["wrong_in_val"], cleanse["val_images"]),
         } | wrong
+
+    @cached_property
+    def unexplained_mistakes(self) -> int:
+        """The probe's test mistakes, if none is checked and they far exceed the wrong labels."""
+        scores = self.project.read_metrics("evaluation").get("probe", {})
+        top1 = max((scores[s]["top1"] for s in COMPARED if s in scores), default=1)
+        wrong, tested = self.wrong_labels["test"]
+        mistakes = round((1 - top1) * tested)
+        return mistakes * (not self.truth["answers"] and is_unexplained(mistakes, wrong, tested))
 
     @cached_property
     def class_sizes(self) -> pl.DataFrame:

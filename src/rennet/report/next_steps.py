@@ -32,7 +32,7 @@ def next_steps(facts: Facts, failed: Collection[fitness.Rule]) -> Iterator[str]:
     if fitness.TRAINING_LABELS in failed:
         yield "run `rennet review`, and confirm or correct the most doubted labels."
     wrong, tested = facts.wrong_labels["test"]
-    in_doubt = wrong >= WORTH_A_STEP * tested or not truth["learnt"]
+    in_doubt = wrong >= WORTH_A_STEP * tested or not truth["learnt"] or facts.unexplained_mistakes
     unanswered = min(ENOUGH_LABELS, tested) - truth["answers"] - truth["skipped"]
     if in_doubt and unanswered > 0:
         yield f"check {unanswered:,} test labels in `rennet review`, for the true accuracy."

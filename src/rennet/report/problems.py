@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from rennet.archive.inventory import UNLABELLED
+from rennet.archive.manifests.reading import SUFFIXES
 from rennet.report.facts import FEW_IMAGES, Facts
 
 LEAKS, WRONG_LABELS, UNLEARNT = "Leaks", "Wrong labels", "Labels that can't be learnt"
@@ -96,6 +97,8 @@ def _conflicts(facts: Facts) -> Problem:
 def _unusable(facts: Facts) -> Problem:
     unlabelled = [reason for reason in UNLABELLED if reason != "left_out"]
     count = facts.dropped(*UNREADABLE, *unlabelled, "not_an_image", "low_quality")
+    is_table = pl.any_horizontal(pl.col("path").str.ends_with(suffix) for suffix in SUFFIXES)
+    count -= len(facts.ledger.filter(is_table, reason="not_an_image"))
     return _dropped(facts, UNUSABLE, count, "as unreadable, unlabelled or of low quality")
 
 

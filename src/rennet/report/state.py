@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rennet.project.paths import TRUTH, TRUTH_QUEUE
-from rennet.report.facts import Facts
+from rennet.report.facts import HARD_OR_WRONG, Facts
 from rennet.report.next_steps import ENOUGH_LABELS
 
 
@@ -21,11 +21,17 @@ def what_is_still_wrong(facts: Facts) -> Iterator[str]:
             f"{n:,.0f} of {of:,} {fate} labels" for fate, (n, of) in facts.wrong_labels.items()
         )
         yield f"Probably still wrong: about {', '.join(counts)}."
+        if mistakes := facts.unexplained_mistakes:
+            yield (
+                f"The probe disputes {mistakes:,} of the {truth['test_images']:,} test labels. "
+                f"{HARD_OR_WRONG}"
+            )
     else:
         yield "How many labels are wrong is not known, since no classifier beats chance on them."
     if truth["wrong_labels"]["low"] is not None:
         low, high = (truth["wrong_labels"][end] for end in ("low", "high"))
-        yield f"Your answers put the wrong test labels at {low:,.0f} to {high:,.0f} (95% interval)."
+        span = f"{low:,.0f}" if low == high else f"{low:,.0f} to {high:,.0f} (95% interval)"
+        yield f"Your answers put the wrong test labels at {span}."
     if not truth["answers"]:
         rows = f"the first {ENOUGH_LABELS}" if truth["test_images"] > ENOUGH_LABELS else "the"
         yield (

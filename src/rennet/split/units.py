@@ -68,6 +68,11 @@ def number_units(images: pl.DataFrame) -> Ints | None:
     """Number each image's `UNIT` from 0. Returns None if no image touches a user group."""
     if "unit" not in images.columns or images["unit"].is_null().all():
         return None
+    return independent_units(images)
+
+
+def independent_units(images: pl.DataFrame) -> Ints:
+    """Number each image's user group, or its scene if it has none."""
     return images.select(UNIT.rank("dense").cast(pl.Int64) - 1).to_series().to_numpy()
 
 
