@@ -143,7 +143,9 @@ def metrics(truths):
         for space, seed, names, predicted in runs
     )
     text = "md5,true_label\n" + "".join(f"{m},{t}\n" for m, t in zip(md5s, truths, strict=False))
-    merge_map = pl.DataFrame({"raw": list(CANONICAL), "canonical": list(CANONICAL.values())})
+    merge_map = pl.DataFrame(
+        {"raw": list(CANONICAL), "canonical": list(CANONICAL.values()), "kind": "coarsening"}
+    )
     step = {"source": "scoring", "before": ["m", "raw"], "after": ["m", "rescored"]}
     answers = match_answers(text.encode(), images, merge_map)
     steps = {"m": {"breakdown": [step]}}

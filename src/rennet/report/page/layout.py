@@ -29,7 +29,7 @@ def render_page(
     The first section is the first screen, and comes before the table of contents.
     """
     sections = {
-        title: [b for b in blocks if not isinstance(b, Strip | Sets) or any(_tiles(b))]
+        title: [b for b in blocks if not isinstance(b, Strip | Sets) or b.share or any(_tiles(b))]
         for title, blocks in contents.items()
     }
     shown = [t.md5 for blocks in sections.values() for b in blocks for t in _tiles(b) if t.md5]
