@@ -1,7 +1,7 @@
 """How well are people's wrong labels found? `python benchmarks/cifar10n.py FOLDER [SEEDS]`
 
 FOLDER has CIFAR-10N's `images/` and `labels.csv`. Rennet's constants were set on the first 1,500
-rows, so the first two blocks leave those out. Each seed draws a 70/15/15 split. The figures are
+rows, so those are left out. Each seed draws a 70/15/15 split. The figures are
 for train, at the `cleanse` stage's default decision. cleanlab gets the same features and folds.
 "No split" is `judge_labels` on every row, as in `rennet check`. Accuracy is against true labels.
 """
@@ -21,7 +21,11 @@ from rennet.encoders.encoder import embed_images
 from rennet.project.checked_files import LocalFile
 from wrong_labels import cleanlab_doubts
 
-ROWS = {"3,500 held out": (1500, 5000), "1,500 held out": (1500, 3000), "all 5,000": (0, 5000)}
+ROWS = {
+    "3,500 held out": (1500, 5000),
+    "1,500 held out": (1500, 3000),
+    "400 held out": (4600, 5000),
+}
 LABEL_SETS = ("majority", "one_worker", "worst")
 PARAMS = Params(archive="unused")
 

@@ -35,7 +35,8 @@ def trial(images, features, odds, wanted, seed):
 
     def judge(places):
         verdicts = {images["md5"][row]: wanted[row] for row in offered[places].tolist()}
-        passed = run_filter(images, features, odds, verdicts, Filter()).scores.to_numpy() >= 0.5
+        scores = run_filter(images, features, odds, verdicts, Filter()).scores
+        passed = scores.fill_null(1).to_numpy() >= 0.5  # With too few labels, everything stays.
         whole = np.mean((passed == wanted) | images["md5"].is_in(list(verdicts)).to_numpy())
         return *figures(passed[judged], wanted[judged]), whole
 
