@@ -3,7 +3,7 @@ import itertools
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from helpers import encode, picture
 from rennet.copies.compare import compare
@@ -114,3 +114,24 @@ def test_matching_agrees_with_brute_force():
     passing = np.flatnonzero(best < RATIO * second)
     winner = {distances[i].argmin(): i for i in sorted(passing, key=lambda i: (-best[i], -i))}
     assert len(winner) > 30 and {j: i for i, j in zip(*match(a, b), strict=True)} == winner
+
+
+def filled_in(seed):
+    """One ruled form, with other entries for each seed."""
+    page, rng = Image.new("RGB", (600, 800), "white"), np.random.default_rng(seed)
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(22)
+    pen.text((200, 30), "APPLICATION FORM", "black", font)
+    for row in range(12):
+        top = 90 + 56 * row
+        pen.rectangle((40, top, 560, top + 44), outline="black", width=3)
+        pen.line((190, top, 190, top + 44), "black", 3)
+        pen.text((50, top + 10), f"Field {row}", "black", font)
+        entry = "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz "), rng.integers(8, 20)))
+        pen.text((200, top + 10), entry, "black", font)
+    return page
+
+
+def test_one_form_filled_in_twice_is_no_copy():
+    pages = [filled_in(seed) for seed in range(5)]
+    assert kinds_among(pages) == {None}
+    assert {kind(page, page.resize((450, 600))) for page in pages} == {"copy"}

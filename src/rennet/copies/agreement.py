@@ -17,6 +17,11 @@ FINE, COARSE = 1.0, 4
 NOISE, CLEAR = 1.0, 4.0
 # The least correlation at which two blocks agree, and at which they are the very same pixels.
 SAME, EXACT = 0.8, 0.97
+# A picture is a page if this share of its pixels is within PAPER_RANGE levels of its median.
+PAPER, PAPER_RANGE = 0.6, 12
+# Two pages need this many blocks with writing on both, for it to be compared. A block has other
+# writing below this correlation, which a slight misfit of thin strokes does not reach.
+LEAST_WRITING, UNLIKE = 10, 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Agreement:
     - `contrast`: the median block's distance from the median grey, in grey levels. It is near 0 if
       either picture is mostly a plain backdrop.
     - `detail`: the share of the area that is not blank.
+    - `writing`: on two pages, the share of the writing on which they agree, where both have some.
+      Ruled lines don't count, and with little writing or on other pictures it is 1.
     - `tints`: the difference in colour of each block in the overlap.
     """
 
@@ -41,6 +48,7 @@ class Agreement:
     other_subject: float
     contrast: float
     detail: float
+    writing: float
     tints: Floats
 
 
@@ -63,13 +71,18 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
     unit = max(inner.zoom, outer.zoom * abs(np.linalg.det(to_outer)) ** -0.5)
     greys = inner.grey.astype(np.float32), warped(outer.grey.astype(np.float32))
     box = [2 * int(max(COARSE, 2.5 * FINE * unit)) + 1] * 2
-    a, b = (cv2.GaussianBlur(grey, (0, 0), FINE * unit) - cv2.blur(grey, box) for grey in greys)
+    smooth = [cv2.GaussianBlur(grey, (0, 0), FINE * unit) for grey in greys]
     inside = warped(np.ones(outer.shape, np.float32), cv2.BORDER_CONSTANT)
-    b *= inside
-    aa, bb, ab, shared = by_block(a * a), by_block(b * b), by_block(a * b), by_block(inside) > 0.5
-    correlation = ab / np.sqrt(aa * bb + 1e-3)
-    clear = [np.clip((np.sqrt(energy) - NOISE) / (CLEAR - NOISE), 0, 1) for energy in (aa, bb)]
-    has_detail = np.maximum(*clear)
+
+    def correlate(a: Floats, b: Floats) -> tuple[Floats, list[Floats]]:
+        """Each block's correlation, and how clear its detail is in each picture."""
+        b = b * inside
+        aa, bb, ab = by_block(a * a), by_block(b * b), by_block(a * b)
+        clear = [np.clip((np.sqrt(energy) - NOISE) / (CLEAR - NOISE), 0, 1) for energy in (aa, bb)]
+        return ab / np.sqrt(aa * bb + 1e-3), clear
+
+    correlation, clear = correlate(*(smooth[i] - cv2.blur(greys[i], box) for i in (0, 1)))
+    has_detail, shared = np.maximum(*clear), by_block(inside) > 0.5
 
     def share(weights: Floats, least: float = SAME) -> float:
         return float(weights[correlation >= least].sum() / (weights.sum() + 1e-6))
@@ -81,6 +94,11 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
         for weight, salience in zip(clear, standing_out, strict=True)
     ]
     contrast = min(map(median, standing_out))
+    writing = 1.0
+    if contrast < 2 * PAPER_RANGE and all(map(_is_page, greys)):  # The first test is the quicker.
+        alike, written = correlate(*map(_without_lines, smooth))
+        if (on_both := np.minimum(*written)).sum() >= LEAST_WRITING:
+            writing = float(np.average(alike >= UNLIKE, weights=on_both))
     tints = cv2.absdiff(by_block(inner.colours), by_block(warped(outer.colours))).max(axis=2)
     return Agreement(
         share(has_detail),
@@ -89,8 +107,19 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
         min(subjects),
         contrast,
         float(has_detail.mean()),
+        writing,
         tints[shared],
     )
+
+
+def _is_page(grey: Floats) -> bool:
+    return bool((np.abs(grey - median(grey)) <= PAPER_RANGE).mean() >= PAPER)
+
+
+def _without_lines(grey: Floats) -> Floats:
+    """Take out whatever is constant along a row or a column, as a form's lines are."""
+    grey = grey - cv2.blur(grey, (BLOCK + 1, 1))
+    return np.asarray(grey - cv2.blur(grey, (1, BLOCK + 1)))
 
 
 def median(values: Floats) -> float:

@@ -34,6 +34,8 @@ LEAST_EXACT_STRAIGHT, LEAST_EXACT_TILTED = 0.12, 0.5
 # `subject` and `whole` add up to LEAST_BOTH. That is not allowed on a plain backdrop (a contrast
 # below PLAIN_CONTRAST), where a shared watermark can be most of the detail.
 LEAST_CAPTIONED, LEAST_BOTH, PLAIN_CONTRAST = 0.35, 1.1, 8
+# Two pages that agree on less of their writing are one form, filled in twice.
+SAME_WRITING = 0.8
 # A picture that covers less than this share of the other, as in a collage of four, is a `part`.
 LEAST_COVER = 0.3
 
@@ -120,7 +122,7 @@ def _is_same_photograph(
     a: Sketch, b: Sketch, agreement: Agreement, inliers: int, straight: bool
 ) -> bool:
     """Whether `agreement` is strong enough to call two aligned pictures copies."""
-    if not len(agreement.tints):
+    if not len(agreement.tints) or agreement.writing < SAME_WRITING:
         return False
     small = max(a.area, b.area) < SMALL_AREA
     if small and np.abs(np.subtract(a.margin, b.margin)).max() > SAME_TINT / 2:
@@ -186,9 +188,9 @@ def _as_scene(a: Sketch, b: Sketch, fit: Alignment) -> Evidence | None:
         return None
     if _is_overlay(fit):
         agreement = agree(a, b, fit.affine)
-        if (
-            agreement.other_subject if _has_plain_backdrop(a, b, agreement) else agreement.subject
-        ) < OVERLAY_SUBJECT:
+        plain = _has_plain_backdrop(a, b, agreement)
+        subject = agreement.other_subject if plain else agreement.subject
+        if subject < OVERLAY_SUBJECT or agreement.writing < SAME_WRITING:
             return None
     return Evidence("scene", int(is_inlier.sum()), None, cover, fit.affine)
 
