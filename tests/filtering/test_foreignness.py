@@ -95,3 +95,10 @@ def test_a_second_style_that_follows_the_classes_is_ranked_but_not_clear():
 def test_a_handful_of_images_has_no_junk_and_no_nan(count, spread):
     found = measured((*cloud(TOPIC, count, spread=spread), np.arange(count) % 2))
     assert (found.evidence < CLEAR).all()
+
+
+@pytest.mark.parametrize("kind", [0, 3])
+def test_a_class_too_small_to_set_its_baseline_is_not_junk(kind):
+    rare = (*cloud(ELSEWHERE, 2, kind), [5] * 2)
+    found = measured(*archive(kind), rare)
+    assert found.spared == 2 and found.evidence.max() < CLEAR

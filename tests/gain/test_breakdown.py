@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from rennet.config import Evaluate
@@ -91,6 +92,16 @@ def test_a_cleaning_steps_interval_covers_when_few_predictions_change(lost, won)
         gain = found.gain(("probe", "retrained"), ("probe", "cleansed"))
         held.append(gain.low <= won - lost <= gain.high or not (gain.lost or gain.won))
     assert np.mean(held) >= 0.95
+
+
+def test_two_models_that_get_the_same_images_right_may_still_differ():
+    images, arm = np.arange(50), pl.DataFrame({"md5": ["a", "b"], "target": "x", "fate": "train"})
+    runs = {"probe": {None: Scored({}, dict.fromkeys(["retrained", "cleansed"], images < 40))}}
+    for cleansed, differs in ((arm, False), (arm[:1], True)):
+        arms = {"canonical": arm, "cleansed": cleansed}
+        found = Results(runs, {}, images, images, Evaluate(), arms=arms)
+        gain = found.gain(("probe", "retrained"), ("probe", "cleansed"))
+        assert gain.value == 0 and (gain.low < 0 < gain.high) == differs
 
 
 def test_four_images_won_and_none_lost_do_not_exclude_zero():

@@ -48,7 +48,8 @@ def test_an_upgrade_rewrites_rennets_own_stages_and_keeps_the_users(tmp_path, ca
         stages = pipeline["stages"]
         stages["split"]["cmd"] += " --old"
         stages["split"]["outs"].append("data/obsolete.csv")
-        stages["ingest"]["frozen"] = True
+        stages["ingest"]["frozen"] = stages["cleanse"]["frozen"] = True
+        stages["cleanse"]["outs"].remove("data/val_doubts.parquet")
         stages["retired"] = {"cmd": "python src/stage.py retired", "params": ["retired"]}
         stages["mine"] = OWN_STAGE
         pipeline["plots"] += [{"data/result_tables/nulls.csv": {"x": "gain"}}, "mine.csv"]
@@ -59,7 +60,9 @@ def test_an_upgrade_rewrites_rennets_own_stages_and_keeps_the_users(tmp_path, ca
     (tmp_path / "src/stage.py").write_text("print('an old script')\n")
     set_params(tmp_path, split__seed=7, split__retired=1, retired={"x": 1})
     assert sorted(rennet.upgrade(tmp_path)) == ["dvc.yaml", "params.yaml", "src/stage.py"]
-    assert "does not use: 'retired', 'split.retired'" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "does not use: 'retired', 'split.retired'" in said
+    assert "cleanse is no longer frozen" in said
 
     fresh["stages"]["ingest"]["frozen"], fresh["stages"]["mine"] = True, OWN_STAGE
     own = {"plots": [*fresh["plots"], "mine.csv"], "artifacts": {"model": {"path": "data/runs"}}}

@@ -36,6 +36,7 @@ def test_a_typed_list_or_a_ledger_will_do():
     ("rows", "message"),
     [
         ("a/9.jpg,m9,test", "line 2 pins 'a/9.jpg', which is not a labelled image"),
+        ("a/8.jpg,m8,train\na/9.jpg,m9,test", "line 2 pins 'a/8.jpg'\n.*line 3 pins 'a/9.jpg'"),
         ("b/broken.jpg,,test", "not a labelled image"),
         ("a/9.jpg,,test", "the archive has no file 'a/9.jpg'"),
         ("b/2.jpg,,holdout", "Write train, val or test"),

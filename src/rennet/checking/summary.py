@@ -172,8 +172,8 @@ def _skipped(findings: Findings) -> Iterator[str]:
         )
     if findings.blind:
         yield (
-            "Wrong labels, since the encoders tell these classes apart no better than chance. The "
-            "doubts say little, and drop nothing."
+            "Wrong labels, since the encoders predict the labels no better than chance: the "
+            "classes look alike, or many labels are wrong. The doubts say little, and drop nothing."
         )
     if len(classes) and (unlabelled := images["class"].null_count()):
         yield f"The labels of {unlabelled:,} of {len(images):,} images, which have none."

@@ -98,7 +98,8 @@ def measure_foreignness(
     foreign = evidence >= CLEAR
     if _is_second_style(foreign, classes, agreement):
         return _spare(evidence, [np.ones(len(classes), bool)])
-    return _spare(evidence, [classes == c for c in _varied_classes(foreign, classes, photographs)])
+    ordinary = photographs | (logits.argmax(axis=1) == usual_kind)
+    return _spare(evidence, [classes == c for c in _varied_classes(foreign, classes, ordinary)])
 
 
 def _agreement(vectors: Floats, classes: Ints) -> Floats:
@@ -118,16 +119,18 @@ def _is_second_style(foreign: Bools, classes: Ints, agreement: Floats) -> bool:
     return bool(not classes.any() or agreement[foreign].mean() - chance > 0.2 * (1 - chance))
 
 
-def _varied_classes(foreign: Bools, classes: Ints, photographs: Bools) -> Ints:
-    """The classes with far more foreign images than the others, most of them photographs.
+def _varied_classes(foreign: Bools, classes: Ints, ordinary: Bools) -> Ints:
+    """The classes with far more foreign images than the others, most of them of an `ordinary` kind.
 
-    A scrape's junk turns up under most of its queries. Without labels, there is one class.
+    A scrape's junk turns up under most of its queries. Without labels, there is one class. A class
+    that is mostly foreign is a rare one, too small or too mislabelled to set its own baseline.
     """
     counts = np.bincount(classes, foreign)
     shares = counts / np.bincount(classes)
     typical = np.quantile(shares, 0.5, method="lower") if len(shares) > 1 else 0
     many = (counts >= LEAST_PART) & (shares >= max(PART_SHARE, PART_RATIO * typical))
-    return np.flatnonzero(many & (np.bincount(classes, foreign & photographs) > counts / 2))
+    of_kind = np.bincount(classes, foreign & ordinary) > counts / 2
+    return np.flatnonzero((many | (shares > 0.5)) & of_kind)
 
 
 def _spare(evidence: Floats, parts: list[Bools]) -> Foreignness:

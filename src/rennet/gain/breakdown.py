@@ -9,7 +9,7 @@ from rennet.gain.evaluation import BEFORE_RAW, ONE_ENCODER
 from rennet.gain.results import Findings, Results, Setting
 from rennet.gain.verdict import describe_test_set, join_sentences, state_gain
 from rennet.numerics.statistics import Gain
-from rennet.split.arms import Change, count_changes
+from rennet.split.arms import Change
 from rennet.split.scrape import BASELINES
 
 # For each baseline, label space or arm: what the step into it is attributed to.
@@ -62,7 +62,7 @@ def break_down(results: Results, model: str) -> list[Step]:
     for before, after in pairwise(dict.fromkeys(path)):
         if gain := results.gain(before, after):
             source = SOURCES[after[1]] if before[0] == after[0] else "model"
-            images = _change(results, before, after)
+            images = results.change(before, after)
             steps.append(Step(source, before, after, results.top1(*after), gain, images))
     return steps
 
@@ -71,11 +71,6 @@ def _unbroken(results: Results, model: str) -> list[str]:
     """The model's `SPACES`, from the first that it has until one is missing."""
     has = [space for space in SPACES if results.right(model, space)]
     return list(takewhile(has.__contains__, SPACES[SPACES.index(has[0]) :])) if has else []
-
-
-def _change(results: Results, before: Setting, after: Setting) -> Change | None:
-    arms = [{"rescored": "raw", "retrained": "canonical"}.get(s, s) for _, s in (before, after)]
-    return count_changes(*(results.arms[arm] for arm in arms)) if results.arms else None
 
 
 def explain_models(
@@ -108,10 +103,10 @@ def describe_cleaning(results: Results, steps: list[Step]) -> list[str]:
     ends = ("probe", BASELINES[0]), ("probe", "raw")
     if not any(step.before == ends[0] for step in steps):
         return []
-    change, gain = _change(results, *ends), results.gain(*ends)
+    change, gain = results.change(*ends), results.gain(*ends)
     if change is None or gain is None:
         return []
-    if not (change.removed or change.added or change.relabelled):
+    if not change.any:
         return ["No training image was dropped as a copy, as off-topic or by your decisions."]
     done = [f"dropping {change.removed:,}"] if change.removed else []
     done += [f"relabelling {change.relabelled:,}"] if change.relabelled else []

@@ -11,9 +11,10 @@ import polars as pl
 from rennet.base.arrays import Bools, Ints
 from rennet.config import CLEANSING_ARMS, Evaluate
 from rennet.gain.decomposition import Decomposition
-from rennet.gain.evaluation import BEFORE_RAW, Scored, summarise
+from rennet.gain.evaluation import BEFORE_RAW, ONE_ENCODER, Scored, summarise
 from rennet.numerics.paired import paired_difference
 from rennet.numerics.statistics import LEVEL, Gain, paired_gain, share_interval
+from rennet.split.arms import Change, count_changes
 
 # A model's name, and a label space or a control arm.
 Setting = tuple[str, str]
@@ -77,10 +78,22 @@ class Results:
         gain = paired_gain(
             old, new, self.scenes, self.params.resamples, self.params.seed, self.units
         )
-        if {before[1], after[1]}.isdisjoint([*BEFORE_RAW, *CLEANSING_ARMS]) or (old == new).all():
+        if {before[1], after[1]}.isdisjoint([*BEFORE_RAW, *CLEANSING_ARMS]):
+            return gain
+        if (old == new).all() and not self._may_differ(before, after):
             return gain
         wider = paired_difference(new.mean(axis=0) - old.mean(axis=0), self.independent)
         return replace(gain, low=wider.low, high=wider.high, clear=gain.clear and wider.p < LEVEL)
+
+    def change(self, before: Setting, after: Setting) -> Change | None:
+        """How the training set changes from one setting to the other, if the arms are known."""
+        arms = [{"rescored": "raw", "retrained": "canonical"}.get(s, s) for _, s in (before, after)]
+        return count_changes(*(self.arms[arm] for arm in arms)) if self.arms else None
+
+    def _may_differ(self, before: Setting, after: Setting) -> bool:
+        """Whether these are known to be two models, which further images could tell apart."""
+        change = self.change(before, after)
+        return before[0] != after[0] or before[1] == ONE_ENCODER or bool(change and change.any)
 
     @property
     def by_size(self) -> list[str]:

@@ -29,9 +29,9 @@ RETIRED_PLOTS = (
 def upgrade_project(project: Project) -> list[str]:
     """Rewrite what Rennet owns, and return the names of the files that changed.
 
-    The user's own stages, plots and values stay, and so does a stage's `frozen`. A new param takes
-    its value from the preset that the project was made with. Each file that is rewritten is first
-    copied to `curation/.history/`.
+    The user's own stages, plots and values stay, and so does a stage's `frozen`, unless the stage
+    has new outputs. A new param takes its value from the preset that the project was made with.
+    Each file that is rewritten is first copied to `curation/.history/`.
     """
     with changing_curation(project):
         changes = _changes(project)
@@ -95,8 +95,8 @@ def _upgraded_pipeline(own: Any, fresh: Any) -> Any:
     """`fresh`, with the user's own stages, plots, variables and other sections of `own`."""
     for name, stage in own.get("stages", {}).items():
         if name in fresh["stages"]:
-            if _body(stage).get("frozen") and name != "decisions":
-                _body(fresh["stages"][name])["frozen"] = True
+            if _stays_frozen(name, _body(stage), new := _body(fresh["stages"][name])):
+                new["frozen"] = True
         elif not _is_ours(stage):
             fresh["stages"][name] = stage
     ours = {PIPELINE_KEY, *RETIRED_PLOTS, *map(_name, fresh["plots"])}
@@ -107,8 +107,18 @@ def _upgraded_pipeline(own: Any, fresh: Any) -> Any:
     return fresh
 
 
+def _stays_frozen(name: str, old: Any, new: Any) -> bool:
+    """A stage with new outputs must run, or the stages that read them would fail."""
+    if not old.get("frozen") or name == "decisions":
+        return False
+    had = set(map(_name, old.get("outs", [])))
+    if added := [out for out in map(_name, new.get("outs", [])) if out not in had]:
+        note(f"The stage {name} is no longer frozen, since it must now write {some(added)} too.")
+    return not added
+
+
 def _name(item: Any) -> Any:
-    """A plot or a variable is a name, or a map from its name to its settings."""
+    """A plot, an output or a variable is a name, or a map from its name to its settings."""
     return next(iter(item)) if isinstance(item, dict) else item
 
 

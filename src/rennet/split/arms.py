@@ -101,6 +101,10 @@ class Change:
     added: int
     relabelled: int
 
+    @property
+    def any(self) -> bool:
+        return bool(self.removed or self.added or self.relabelled)
+
 
 def count_changes(before: pl.DataFrame, after: pl.DataFrame) -> Change:
     """Compare two arms' training images. Identical files each count."""

@@ -62,9 +62,11 @@ def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
             (pin, *((pin.path, pin.md5) if pin.md5 else finder.find(pin.path, pin.where)))
             for pin in pins
         ]
+        if gone := [(pin, path or md5) for pin, path, md5 in named if not paths_of[md5]]:
+            raise _missing(gone)
         # Pins whose path still exists choose first, so that a renamed one can't take their file.
         for pin, path, md5 in sorted(named, key=lambda row: row[1] not in paths_of[row[2]]):
-            chosen = _choose_file(pin, path, paths_of[md5], pin_of)
+            chosen = _choose_file(path, paths_of[md5], pin_of)
             if pin_of.setdefault(chosen, pin).split != pin.split:
                 raise RennetError(
                     f"{pin_of[chosen].where} and {pin.where} put {chosen!r} in different splits.",
@@ -76,17 +78,22 @@ def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
     )
 
 
-def _choose_file(pin: Pin, path: str, identical: list[str], taken: dict[str, Pin]) -> str:
+def _missing(gone: list[tuple[Pin, str]]) -> RennetError:
+    """Name every pin whose image is gone, so that one edit mends them all."""
+    lines = "\n".join(f"{pin.where} pins {name!r}" for pin, name in gone)
+    which = "which is not a labelled image" if len(gone) == 1 else "which are not labelled images"
+    return RennetError(
+        f"{lines}, {which} in the archive.",
+        "Put each file back as it was, or delete its row to change the pinned split.",
+    )
+
+
+def _choose_file(path: str, identical: list[str], taken: dict[str, Pin]) -> str:
     """Choose which of the `identical` files a pin means.
 
     It prefers the file at the pin's `path`, then one that has no pin yet, then one in the same
     folder.
     """
-    if not identical:
-        raise RennetError(
-            f"{pin.where} pins {path or pin.md5!r}, which is not a labelled image in the archive.",
-            "Put the file back as it was, or delete the row to change the pinned split.",
-        )
     folder = path.rpartition("/")[0]
     return min(identical, key=lambda p: (p != path, p in taken, p.rpartition("/")[0] != folder))
 

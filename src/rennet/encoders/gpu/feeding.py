@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from rennet.base.progress import note
 from rennet.encoders.device import Device
 from rennet.encoders.engine import ImageSide
 from rennet.encoders.gpu.framing import Framing, Pixels
@@ -28,7 +29,9 @@ def pixels_for(image_side: ImageSide[Any], device: Device) -> Callable[[Sequence
     fast = device.where.type == "cuda" and device.dtype != torch.float32
     if not (fast and (framing := Framing.of(image_side))):
         return image_side.pixels
-    return partial(shared_out, image_side, framing, NvJpeg.checked(framing, device.where))
+    if not (gpu := NvJpeg.checked(framing, device.where)):
+        note("The GPU's JPEG decoder fails or gives other pixels here, so the CPU decodes.")
+    return partial(shared_out, image_side, framing, gpu)
 
 
 def shared_out(
