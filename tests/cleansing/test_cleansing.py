@@ -14,8 +14,9 @@ from rennet import RennetError
 from rennet.cleansing import class_tables
 from rennet.cleansing.ablation import ablation_tables
 from rennet.cleansing.classifiers import cleanse
+from rennet.cleansing.correcting_probes import Probes
 from rennet.cleansing.criteria import Opinions, Rule, with_floor
-from rennet.cleansing.doubt import _Probes, score_folds
+from rennet.cleansing.doubt import score_folds
 from rennet.cleansing.evidence import Evidence, judge_labels
 from rennet.cleansing.label_noise import Noise, _penalty, fit_weights
 from rennet.cleansing.look_alikes import look_alikes
@@ -120,8 +121,7 @@ def test_no_label_of_a_fold_reaches_its_own_probabilities():
 def test_the_left_out_scores_are_those_of_refitting_without_the_row():
     rng = np.random.default_rng(0)
     x, labels = rng.normal(size=(30, 8)).astype(np.float32), np.arange(30) % 3
-    probes = _Probes([x], [], np.ones(30, bool), labels, 3)
-    probes._solve()
+    probes = Probes([x], [], np.ones(30, bool), labels, 3)
     [scores] = probes._left_out_scores(np.arange(30))
     targets = np.eye(3)[labels]
     for row in range(30):

@@ -19,6 +19,9 @@ FEW_EXAMPLES, HARDNESS = 3.5, 0.3
 # The odds on a wrong label are multiplied by at most `MOST_BOOST`: by 1 for each
 # `EXAMPLES_PER_BOOST` examples in the typical class.
 MOST_BOOST, EXAMPLES_PER_BOOST = 5, 10
+# What is ambiguous to an encoder is so to people only if it knows the classes, as it does not know
+# kinds of tumour. So the most grows from `LEAST_BOOST`, over this range of `by_name`.
+LEAST_BOOST, KNOWN = 2, (0.2, 0.5)
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,15 @@ class Calibration:
     boost: float
 
     @staticmethod
-    def fit(noise: Noise, uncertainty: float, others: Ints) -> "Calibration":
-        """`others` has, for each example, the number of other examples with its label."""
+    def fit(noise: Noise, uncertainty: float, others: Ints, by_name: float) -> "Calibration":
+        """`others` has, for each example, the number of other examples with its label.
+
+        `by_name` is how well the class names alone agree with the probes: 0 by chance, 1 always.
+        """
         unusual = min(float(_unusual(uncertainty, others).mean()), MOST_RATE)
         rate = max((noise.rate - unusual) / (1 - unusual), LEAST_RATE)
-        boost = float(np.clip(np.median(others) / EXAMPLES_PER_BOOST, 1, MOST_BOOST))
+        most = np.interp(by_name, KNOWN, (LEAST_BOOST, MOST_BOOST))
+        boost = float(np.clip(np.median(others) / EXAMPLES_PER_BOOST, 1, most))
         return Calibration(noise, uncertainty, rate, boost)
 
     def doubt(self, probs: Floats, labels: Ints, others: Ints, unseen: Floats) -> Floats:

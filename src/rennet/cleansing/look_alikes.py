@@ -7,6 +7,7 @@ import polars as pl
 
 from rennet.base.arrays import Floats, Ints
 from rennet.cleansing.class_tables import ByRow, blocks
+from rennet.numerics.statistics import auroc
 
 LOOK_ALIKE_PAIRS = pl.Schema(
     {"label": pl.String, "other": pl.String, "confused": pl.Float64, "auroc": pl.Float64}
@@ -36,15 +37,12 @@ def look_alikes(probs: ByRow, targets: Ints, names: Sequence[str]) -> pl.DataFra
     for (a, b), share in confused.items():
         if share >= LEAST_CONFUSED:
             of_a, of_b = (_odds(probs, np.flatnonzero(targets == c), a, b) for c in (a, b))
-            # The share of pairs in which a's scene has the higher odds. A tie counts half.
-            below = sum(np.searchsorted(of_b, of_a, side).sum() for side in ("left", "right"))
-            auroc = below / 2 / sizes[a] / sizes[b]
-            rows.append((names[a], names[b], round(share, 3), round(auroc, 3)))
+            rows.append((names[a], names[b], round(share, 3), round(auroc(of_a, of_b), 3)))
     table = pl.DataFrame(rows, schema=LOOK_ALIKE_PAIRS, orient="row")
     return table.filter(pl.col("auroc") <= MOST_AUROC).sort("auroc", "label", "other")
 
 
 def _odds(probs: ByRow, rows: Ints, a: int, b: int) -> Floats:
-    """The log-odds of class `a` against class `b` in these rows, sorted."""
+    """The log-odds of class `a` against class `b` in these rows."""
     logs = np.log(probs[rows][:, [a, b]].clip(1e-30))
-    return np.sort(logs[:, 0] - logs[:, 1])
+    return np.asarray(logs[:, 0] - logs[:, 1])

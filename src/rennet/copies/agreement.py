@@ -71,7 +71,9 @@ def agree(inner: Sketch, outer: Sketch, to_outer: Floats) -> Agreement:
     unit = max(inner.zoom, outer.zoom * abs(np.linalg.det(to_outer)) ** -0.5)
     greys = inner.grey.astype(np.float32), warped(outer.grey.astype(np.float32))
     box = [2 * int(max(COARSE, 2.5 * FINE * unit)) + 1] * 2
-    smooth = [cv2.GaussianBlur(grey, (0, 0), FINE * unit) for grey in greys]
+    smooth: list[Floats] = [
+        np.asarray(cv2.GaussianBlur(grey, (0, 0), FINE * unit)) for grey in greys
+    ]
     inside = warped(np.ones(outer.shape, np.float32), cv2.BORDER_CONSTANT)
 
     def correlate(a: Floats, b: Floats) -> tuple[Floats, list[Floats]]:

@@ -20,6 +20,13 @@ LEVEL = 0.05
 FLIPS = 10_000
 
 
+def auroc(positives: Floats, negatives: Floats) -> float:
+    """The share of pairs in which the positive has the higher score. A tie counts half."""
+    ranked = np.sort(negatives)
+    below = sum(np.searchsorted(ranked, positives, side).sum() for side in ("left", "right"))
+    return float(below / 2 / len(positives) / len(negatives))
+
+
 def wilson(successes: float, trials: float) -> tuple[float, float]:
     """The Wilson interval of a proportion. With no trials it is all of 0 to 1.
 

@@ -62,7 +62,7 @@ def pin_files(files: pl.DataFrame, pins: Sequence[Pin]) -> pl.DataFrame:
             (pin, *((pin.path, pin.md5) if pin.md5 else finder.find(pin.path, pin.where)))
             for pin in pins
         ]
-        if gone := [(pin, path or md5) for pin, path, md5 in named if not paths_of[md5]]:
+        if gone := [(pin, path or pin.md5) for pin, path, md5 in named if not paths_of[md5]]:
             raise _missing(gone)
         # Pins whose path still exists choose first, so that a renamed one can't take their file.
         for pin, path, md5 in sorted(named, key=lambda row: row[1] not in paths_of[row[2]]):
