@@ -3,7 +3,7 @@
 A NAME with a table in benchmarks/labels/ is a scrape. Half of Sports and of Dishes set the
 constants, so only the other half is scored. Any other NAME is a clean archive with a folder per
 class, and the share that it loses is reported. The peers get Rennet's features. SelfClean's ranking
-is run without its own pretraining.
+is run without its own pretraining, and needs `pip install selfclean`.
 """
 
 import hashlib

@@ -48,6 +48,12 @@ def test_junk_that_fills_most_of_one_class_does_not_become_that_class():
     assert np.array_equal(measured(*archive(), junk).evidence >= CLEAR, np.arange(390) >= 300)
 
 
+def test_a_tight_cluster_of_photographs_that_is_half_of_one_class_is_ranked_first():
+    junk = (*cloud(ELSEWHERE, 60, spread=0.01), [0] * 60)
+    evidence = measured(*archive(), junk).evidence
+    assert evidence[:300].max() < min(CLEAR, evidence[300:].min())
+
+
 def test_a_photograph_is_foreign_to_an_archive_of_drawings():
     found = measured(*archive(kind=3), spread_over_classes(cloud(ELSEWHERE, 10, kind=0)))
     assert np.array_equal(found.evidence >= CLEAR, np.arange(310) >= 300)

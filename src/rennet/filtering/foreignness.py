@@ -81,6 +81,9 @@ def measure_foreignness(
 
     by_kind = _above_class(_kind_odds(logits, usual_kind, trust) / LEAST_LOGIT, classes)
     typical = usual = trust * (expit(2 - 2 * by_kind) + 1e-3)
+    # A tight cluster in one class would draw that class's centre to itself. So the first centres
+    # lean to the images that are nearest to the rest of the archive.
+    typical = typical * (expit(2 - 2 * _remoteness(vectors, classes, typical)) + 1e-3)
     for _ in range(ROUNDS):
         odds = _kind_odds(logits, usual_kind, usual)
         by_kind = _above_class(_standardize(odds, usual, LEAST_LOGIT), classes)
@@ -168,6 +171,18 @@ def _kind_odds(logits: Floats, usual_kind: int, weights: Floats) -> Floats:
     raised = _centred(logits, weights)
     odds = logsumexp(np.delete(raised, usual_kind, axis=1), axis=1) - raised[:, usual_kind]
     return _centred(odds, weights)
+
+
+def _remoteness(vectors: Floats, classes: Ints, weights: Floats) -> Floats:
+    """How much further each image is from the other classes' mean than its class's baseline."""
+    if not classes.any():
+        return np.zeros(len(classes))
+    sums = csr_array((weights.astype(np.float32), (classes, np.arange(len(classes))))) @ vectors
+    others = unit(sums.sum(axis=0) - sums)
+    cosines = stack_slices(
+        lambda rows: np.vecdot(vectors[rows], others[classes[rows]]), len(classes), BLOCK
+    )
+    return _above_class(np.arccos(cosines.clip(-1, 1)), classes) / LEAST_ANGLE
 
 
 def _angles(vectors: Floats, classes: Ints, weights: Floats) -> Floats:
