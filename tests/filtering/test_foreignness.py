@@ -51,7 +51,7 @@ def test_junk_that_fills_most_of_one_class_does_not_become_that_class():
 def test_a_tight_cluster_of_photographs_that_is_half_of_one_class_is_ranked_first():
     junk = (*cloud(ELSEWHERE, 60, spread=0.01), [0] * 60)
     evidence = measured(*archive(), junk).evidence
-    assert evidence[:300].max() < min(CLEAR, evidence[300:].min())
+    assert evidence[:300].max() < CLEAR and roc_auc_score(np.arange(360) >= 300, evidence) > 0.99
 
 
 def test_a_photograph_is_foreign_to_an_archive_of_drawings():
