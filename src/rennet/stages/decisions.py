@@ -18,4 +18,5 @@ def run(project: Project) -> None:
         {*params.probe.more_encoders, *(params.cleanse.probes if params.cleanses else [])}
         - {"embed"}
     )
-    replace_file(project / MORE_ENCODERS, "\n".join(names).encode())
+    # DVC warns of an empty output, so the last line always ends.
+    replace_file(project / MORE_ENCODERS, ("\n".join(names) + "\n").encode())

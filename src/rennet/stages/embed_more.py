@@ -9,7 +9,8 @@ from rennet.project.paths import FILES, MORE_ENCODERS, SNAPSHOT, Project
 
 
 def run(project: Project) -> None:
-    names, params = (project / MORE_ENCODERS).read_text("utf-8").splitlines(), project.params
+    names = (project / MORE_ENCODERS).read_text("utf-8").strip().splitlines()
+    params = project.params
     md5s = labelled_images(project.read(FILES))["md5"]
     sources, workers = Snapshot(project / SNAPSHOT).by_md5(md5s), workers_of(params.cluster)
     table, encoders = more_features(md5s, sources, names, params.cleanse.image_size, workers)
