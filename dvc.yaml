@@ -247,7 +247,7 @@ stages:
       metrics/split.json, metrics/audit.json, metrics/evaluation.json, data/decomposition.json,
       metrics/cleanse.json, metrics/cross_validation.json, metrics/truth.json,
       metrics/mistakes.json, data/files.parquet, data/unmatched_rows.csv, data/report.html,
-      data/code/headline.txt, src/stage.py]
+      data/cleanse.parquet, data/code/headline.txt, src/stage.py]
 
 plots:
   - data/plots/accuracy.csv:

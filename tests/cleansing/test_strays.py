@@ -1,9 +1,12 @@
 """Wrong labels that go from one class to one other, planted in synthetic features."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 from rennet.cleansing.doubt import score_folds, score_rows
+from rennet.cleansing.evidence import _likeliest
+from rennet.report.facts import commonest_mistake
 
 
 def doubts(views, labels, by_folds=False, hints=()):
@@ -47,3 +50,16 @@ def test_fewer_right_labels_leave_where_the_encoder_does_not_know_the_classes():
         doubts(views, labels, hints=[hint]) >= 0.5 for hint in (points[:, :4], points[:, 4:8])
     )
     assert wrong[coded].mean() > wrong[named].mean() + 0.04 and coded[wrong].mean() > 0.7
+
+
+def test_a_label_that_is_surely_wrong_leaves_only_real_classes_as_the_likeliest():
+    probs = np.array([[0.9, 0.1, 0], [0.9, 0.1, 0]])
+    classes, _ = _likeliest(probs, np.array([1, 0.5]), np.array([2, 7]), 3)
+    assert classes.tolist() == [[0, 1, 2], [7, 0, 1]]
+
+
+def test_the_pair_behind_many_removals_is_named():
+    labels, suggested = pl.Series(["animal"] * 7 + ["dog"]), pl.Series(["dog"] * 7 + ["house"])
+    [said] = commonest_mistake(labels, suggested)
+    assert "7 of the 8" in said and "labelled 'animal' and look like 'dog'" in said
+    assert not any([*commonest_mistake(labels[:n], suggested[:n])] for n in (0, 5))

@@ -103,8 +103,15 @@ def test_a_handful_of_images_has_no_junk_and_no_nan(count, spread):
     assert (found.evidence < CLEAR).all()
 
 
+def test_a_few_photographs_stay_if_the_archive_has_nothing_else_that_is_foreign():
+    guitars = (*cloud(ELSEWHERE, 6), [0] * 6)
+    assert measured(*archive(), guitars).spared == 6
+    logos = spread_over_classes(cloud(-ELSEWHERE, 10, kind=2))
+    assert (measured(*archive(), guitars, logos).evidence >= CLEAR).sum() == 16
+
+
 @pytest.mark.parametrize("kind", [0, 3])
 def test_a_class_too_small_to_set_its_baseline_is_not_junk(kind):
     rare = (*cloud(ELSEWHERE, 2, kind), [5] * 2)
-    found = measured(*archive(kind), rare)
+    found = measured(*archive(), rare)
     assert found.spared == 2 and found.evidence.max() < CLEAR

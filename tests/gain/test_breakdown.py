@@ -102,6 +102,11 @@ def test_two_models_that_get_the_same_images_right_may_still_differ():
         found = Results(runs, {}, images, images, Evaluate(), arms=arms)
         gain = found.gain(("probe", "retrained"), ("probe", "cleansed"))
         assert gain.value == 0 and (gain.low < 0 < gain.high) == differs
+        # Folds have no one training set, so their probabilities tell.
+        sure = {"retrained": np.full(50, 0.8), "cleansed": np.full(50, 0.8 + differs / 10)}
+        folds = {"probe": {None: Scored({}, runs["probe"][None].right, sure=sure)}}
+        found = Results(folds, {}, images, images, Evaluate())
+        assert (found.gain(("probe", "retrained"), ("probe", "cleansed")).low < 0) == differs
 
 
 def test_four_images_won_and_none_lost_do_not_exclude_zero():

@@ -136,7 +136,8 @@ def summarise_folds(predictions: pl.DataFrame, params: Evaluate) -> dict[str, An
     right = {
         name: (rows["predicted"] == rows["target"]).to_numpy() for name, rows in spaces.items()
     }
-    scored = Scored({name: _accuracies(rows) for name, rows in spaces.items()}, right)
+    sure = {name: rows["probability"].to_numpy() for name, rows in spaces.items()}
+    scored = Scored({name: _accuracies(rows) for name, rows in spaces.items()}, right, sure=sure)
     labels, scenes = (_numbers(images[column]) for column in ("label", "scene"))
     runs: dict[str, dict[int | None, Scored]] = {"probe": {None: scored}}
     results = Results(runs, {}, labels, scenes, params, units=number_units(images))

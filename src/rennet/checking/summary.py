@@ -18,7 +18,7 @@ from rennet.checking.findings import Findings
 from rennet.config import Params
 from rennet.filtering.subset import SUSPECT_SCORE
 from rennet.project.locations import Location, lies_in
-from rennet.report.facts import HARD_OR_WRONG, is_unexplained
+from rennet.report.facts import HARD_OR_WRONG, commonest_mistake, is_unexplained
 from rennet.report.reasons import REASONS
 from rennet.report.text import FILE_WIDTH
 
@@ -97,6 +97,8 @@ def _dropped(findings: Findings) -> Iterator[str]:
     counts = findings.table["reason"].drop_nulls().value_counts()
     for reason, count in counts.sort("count", "reason", descending=[True, False]).iter_rows():
         yield f"{count:,} of {counted(len(findings.table), 'file')}, {reason}: {WHY[reason]}."
+    wrong = findings.images.filter(reason="wrong_label")
+    yield from commonest_mistake(wrong["class"], wrong["suggested"])
 
 
 def _held_out(images: pl.DataFrame, blind: bool) -> Iterator[str]:

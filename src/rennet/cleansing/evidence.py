@@ -162,6 +162,7 @@ def _likeliest(probs: Floats, doubt: Floats, targets: Ints, few: int) -> tuple[I
     own = targets.clip(0, probs.shape[1])  # One more column stands for a class that wasn't fitted.
     posterior = true_class_probs(np.pad(probs, ((0, 0), (0, 1))), own, doubt)
     left, rows, best = posterior.copy(), np.arange(len(own)), np.empty((len(own), few), np.int64)
+    left[own < probs.shape[1], -1] = -1
     for place in range(few):  # With many classes, this is much quicker than a sort.
         best[:, place] = left.argmax(axis=1)
         left[rows, best[:, place]] = -1

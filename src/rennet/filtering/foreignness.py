@@ -42,6 +42,8 @@ MOST_FOREIGN = 0.25
 # Foreign photographs may be a part of their class, as cartons are of a class "not an apple". That
 # takes this many, this share of the class, and this many times the share of a typical other class.
 LEAST_PART, PART_SHARE, PART_RATIO = 10, 0.08, 10
+# So few will do, if they are this share of all that is foreign in the archive.
+LEAST_SOLE_PART, SOLE_SHARE = 4, 0.8
 NEIGHBOURS, ROUNDS, BLOCK = 10, 2, 4096
 # Where an exact search would be slow, each image is compared with this many. Its neighbours only
 # weight it, so they need not be the very nearest.
@@ -126,14 +128,18 @@ def _varied_classes(foreign: Bools, classes: Ints, ordinary: Bools) -> Ints:
     """The classes with far more foreign images than the others, most of them of an `ordinary` kind.
 
     A scrape's junk turns up under most of its queries. Without labels, there is one class. A class
-    that is mostly foreign is a rare one, too small or too mislabelled to set its own baseline.
+    that is mostly foreign is a rare one, too mislabelled to set its own baseline. One that is too
+    small to set it counts whatever its kind.
     """
-    counts = np.bincount(classes, foreign)
-    shares = counts / np.bincount(classes)
+    counts, sizes = np.bincount(classes, foreign), np.bincount(classes)
+    shares = counts / sizes
     typical = np.quantile(shares, 0.5, method="lower") if len(shares) > 1 else 0
-    many = (counts >= LEAST_PART) & (shares >= max(PART_SHARE, PART_RATIO * typical))
+    least = np.clip(SOLE_SHARE * counts.sum(), LEAST_SOLE_PART, LEAST_PART)
+    many = (counts >= least) & (shares >= max(PART_SHARE, PART_RATIO * typical))
     of_kind = np.bincount(classes, foreign & ordinary) > counts / 2
-    return np.flatnonzero((many | (shares > 0.5)) & of_kind)
+    return np.flatnonzero(
+        ((many | (shares > 0.5)) & of_kind) | ((sizes < LEAST_CLASS) & (counts > 0))
+    )
 
 
 def _spare(evidence: Floats, parts: list[Bools]) -> Foreignness:

@@ -32,8 +32,8 @@ def find_off_topic(
         scores = scores.scatter(outside.arg_true(), own)
     if spared:
         note(
-            f"{spared:,} of {len(images):,} images are unlike the rest, but may be a subject or a "
-            "style that you want. They are ranked, and not dropped as off topic."
+            "Unlike the rest, but not dropped as off topic, since you may want that subject or "
+            f"style: {spared:,} of {len(images):,} images."
         )
     return images.with_columns(off_topic=scores)
 

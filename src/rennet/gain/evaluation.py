@@ -32,13 +32,15 @@ RAW_SPACES = ("raw", *BEFORE_RAW)
 class Scored:
     """The `accuracies` of one model with one seed, and which test images it gets `right`.
 
-    `predicted` has the number of the class that it gives each. The keys of all three are the label
-    spaces, the control arms and the baselines. A key is left out if its cell was not trained.
+    `predicted` has the number of the class that it gives each, and `sure` that class's probability,
+    where those are known. The keys of all four are the label spaces, the control arms and the
+    baselines. A key is left out if its cell was not trained.
     """
 
     accuracies: dict[str, dict[str, float]]
     right: dict[str, Bools]
     predicted: dict[str, Ints] = field(default_factory=dict)
+    sure: dict[str, Floats] = field(default_factory=dict)
 
 
 def score_run(cells: Mapping[str, Probs], raw: Task, canonical_of: Ints) -> Scored:

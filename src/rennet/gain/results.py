@@ -92,8 +92,12 @@ class Results:
 
     def _may_differ(self, before: Setting, after: Setting) -> bool:
         """Whether these are known to be two models, which further images could tell apart."""
-        change = self.change(before, after)
-        return before[0] != after[0] or before[1] == ONE_ENCODER or bool(change and change.any)
+        if before[0] != after[0] or before[1] == ONE_ENCODER:
+            return True
+        if change := self.change(before, after):
+            return change.any
+        known = (run.sure for run in self.runs[before[0]].values() if run.sure)
+        return not all(np.allclose(sure[before[1]], sure[after[1]], atol=1e-4) for sure in known)
 
     @property
     def by_size(self) -> list[str]:

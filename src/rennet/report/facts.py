@@ -1,5 +1,6 @@
 """The counts that the verdict on a data set rests on, each read once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,11 +20,25 @@ FEW_IMAGES = 10
 # If the classifiers dispute this share of the labels beyond those that they expect to be wrong,
 # many more may be.
 UNEXPLAINED = 0.25
+# With this many wrong labels from one class to one other, the pair is named.
+LEAST_IN_PAIR = 6
 HARD_OR_WRONG = "Most are taken for hard images, but wrong labels can look the same."
 
 
 def is_unexplained(disputed: float, wrong: float, labels: int) -> bool:
     return disputed - wrong > UNEXPLAINED * labels
+
+
+def commonest_mistake(labels: pl.Series, suggested: pl.Series) -> Iterator[str]:
+    """Name the pair of classes behind many of the wrong `labels` that were removed, if one is."""
+    pairs = pl.DataFrame({"label": labels, "suggested": suggested}).drop_nulls()
+    counts = pairs.group_by(pl.all()).len().sort("len", "label", "suggested")
+    for label, other, count in counts.tail(1).iter_rows():
+        if count >= max(LEAST_IN_PAIR, len(labels) / 3):
+            yield (
+                f"{count:,} of the {len(labels):,} images with a wrong label are labelled "
+                f"{label!r} and look like {other!r}. If one class includes the other, merge them."
+            )
 
 
 @dataclass(frozen=True)

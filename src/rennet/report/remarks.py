@@ -12,6 +12,7 @@ from rennet.project.csv_outputs import read_output
 from rennet.project.fates import KEPT
 from rennet.project.paths import (
     AUDIT_TABLES,
+    CLEANSE,
     DEPARTED,
     FLAGGED,
     LABEL_FIXES,
@@ -24,6 +25,7 @@ from rennet.project.paths import (
     Project,
 )
 from rennet.report.about_groups import describe_user_groups
+from rennet.report.facts import commonest_mistake
 from rennet.report.reasons import REASONS
 from rennet.split.losses import classes_without, dropped_classes
 from rennet.split.units import has_user_groups
@@ -43,6 +45,9 @@ def remarks(project: Project) -> Iterator[str]:
     yield from _unmatched_rows(project)
     yield from _gaps(ledger)
     yield from _conflicts(project, ledger)
+    if project.params.cleanses:
+        removed = project.read(CLEANSE).filter(~pl.col("keep"))
+        yield from commonest_mistake(removed["canonical"], removed["preferred"])
     yield from _merges(project, ledger)
     yield from _filter(project)
     yield from _leaks(project)
