@@ -50,7 +50,8 @@ project.write(OFF_TOPIC, project.read(FILES).select("path", off_topic=0.0))
 run_stage("filter")
 files = project.read(FILTERED)
 blocks = the_filter(types.SimpleNamespace(project=project, files=files))
-cards = FilterGallery(project, files["path", "label", "md5"], files, []).items(set(), 99)
+images = files.select("path", "label", "md5", fate=pl.lit("train"))
+cards = FilterGallery(project, images, files, []).items(set(), 99)
 try:
     parse_quality({"drop": ["red"]})
 except RennetError as error:

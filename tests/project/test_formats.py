@@ -198,7 +198,7 @@ def add_what_todays_stages_write(project):
     project.write_metrics("mistakes", {"more_images": None})
     project.write_metrics("cross_validation", without_folds("It is too small."))
     wrong = {"value": 0.5, "low": None, "high": None}
-    answers = {"test_images": 6, "answers": 0, "design": None, "wrong_labels": wrong}
+    answers = {"test_images": 6, "answers": 0, "skipped": 0, "design": None, "wrong_labels": wrong}
     project.write_metrics("truth", answers | {"learnt": True, "top1": {}, "breakdown": {}})
     (project / DEPARTED).write_text("path,label,md5,was,reason\n")
     (project / UNMATCHED_ROWS).write_text("image,label,reason\n")

@@ -45,7 +45,7 @@ def remarks(project: Project) -> Iterator[str]:
     yield from _unmatched_rows(project)
     yield from _gaps(ledger)
     yield from _conflicts(project, ledger)
-    if project.params.cleanses:
+    if project.read_metrics("cleanse")["ran"]:
         removed = project.read(CLEANSE).filter(~pl.col("keep"))
         yield from commonest_mistake(removed["canonical"], removed["preferred"])
     yield from _merges(project, ledger)
