@@ -186,6 +186,7 @@ def add_what_todays_stages_write(project):
     added = {
         "split": {"tested_classes": {"raw": 3, "canonical": 3}, "suspects": 1},
         "filter": {"no_pattern": False},
+        "summary": {"cleansed": None},
         "audit": {"conflicts": {"test_images_in_them": 0}},
     }
     for name, keys in added.items():
