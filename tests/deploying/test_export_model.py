@@ -11,7 +11,7 @@ import onnxruntime
 import polars as pl
 import pytest
 from PIL import Image
-from scipy.stats import binomtest
+from scipy import stats
 from typer.testing import CliRunner
 
 import rennet
@@ -131,8 +131,11 @@ def test_the_card_gives_the_test_accuracy_and_labels_stay_text(small, exported):
     classes = pl.Series(json.loads((cell / "model.json").read_bytes())["classes"])
     test = pl.read_parquet(cell / "predictions.parquet").filter(fate="test")
     right = (classes.gather(test["probs"].arr.arg_max()) == test["target"]).sum()
-    low, high = binomtest(right, len(test)).proportion_ci(method="wilson")
-    assert f"**{right / len(test):.1%}** (95% interval {low:.1%} to {high:.1%})" in card
+    # Wilson's interval, with Korn and Graubard's sample size for one image in each scene.
+    z, share = stats.norm.ppf(0.975), right / len(test)
+    spread = z**2 / ((len(test) - 1) * (z / stats.t.ppf(0.975, len(test) - 1)) ** 2)
+    low, high = sorted(np.roots([1 + spread, -2 * share - spread, share**2]))
+    assert f"**{share:.1%}** (95% interval {low:.1%} to {high:.1%})" in card
     assert model.cell == "probe-raw" and model.agreeing == model.tried == len(ledger_of(small))
     assert f"{(folder / 'model.onnx').stat().st_size / 1e6:.1f} MB" in card
     assert json.loads((small / "metrics/split.json").read_bytes())["test_digest"] in card

@@ -129,7 +129,7 @@ def _varied_classes(foreign: Bools, classes: Ints, ordinary: Bools) -> Ints:
 
     A scrape's junk turns up under most of its queries. Without labels, there is one class. A class
     that is mostly foreign is a rare one, too mislabelled to set its own baseline. One that is too
-    small to set it counts whatever its kind.
+    small to set it counts whatever its kind, if all of it is foreign.
     """
     counts, sizes = np.bincount(classes, foreign), np.bincount(classes)
     shares = counts / sizes
@@ -137,9 +137,8 @@ def _varied_classes(foreign: Bools, classes: Ints, ordinary: Bools) -> Ints:
     least = np.clip(SOLE_SHARE * counts.sum(), LEAST_SOLE_PART, LEAST_PART)
     many = (counts >= least) & (shares >= max(PART_SHARE, PART_RATIO * typical))
     of_kind = np.bincount(classes, foreign & ordinary) > counts / 2
-    return np.flatnonzero(
-        ((many | (shares > 0.5)) & of_kind) | ((sizes < LEAST_CLASS) & (counts > 0))
-    )
+    tiny = (sizes < LEAST_CLASS) & (of_kind | (counts == sizes))
+    return np.flatnonzero(((many | (shares > 0.5)) & of_kind) | tiny)
 
 
 def _spare(evidence: Floats, parts: list[Bools]) -> Foreignness:
