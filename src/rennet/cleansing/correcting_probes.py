@@ -44,13 +44,12 @@ class Probes:
             whiten(view[in_training]) for whiten, view in zip(self.whiteners, means, strict=True)
         ]
         self.norms = [np.vecdot(white, white) for white in self.white]
-        self.hints, self.training_rows = hints, np.flatnonzero(in_training)
+        self.means, self.hints, self.training_rows = means, hints, np.flatnonzero(in_training)
         self.blocks = blocks(np.arange(len(labels)), classes)
         self.targets = blank_probs(len(labels), classes)
         self.doubts = np.zeros(len(labels))
         count = max(1000, BLOCK // 4 // classes)
         self.sample = np.sort(np.random.default_rng(0).permutation(len(labels))[:count])
-        self.vectors = np.hstack([view[self.training_rows[self.sample]] for view in means])
         self._start_from(labels, classes)
 
     def _start_from(self, labels: Ints, classes: int) -> None:
@@ -59,19 +58,14 @@ class Probes:
             self.targets[rows] = (labels[rows, None] == np.arange(classes)).astype(np.float32)
         self._solve()
 
-    def fit(
-        self, means: list[Floats], known: Signal | None = None
-    ) -> tuple[Strays, Signal, Calibration]:
+    def fit(self, known: Signal | None = None) -> tuple[Strays, Signal, Calibration]:
         """Fit the model for all of the evidence. If it misses the strays, move them and fit again.
 
         The labels are tested for noise, unless that is `known`.
         """
         given, classes = self.labels, len(self.counts)
         strays = find_strays(
-            lambda rows: np.hstack([view[self.training_rows[rows]] for view in means]),
-            given,
-            classes,
-            lambda rows: self.left_out(rows)[:-1].sum(axis=0),
+            self._vectors, given, classes, lambda rows: self.left_out(rows)[:-1].sum(axis=0)
         )
         signal = known or self._signal()
         model, doubts = self._fit(signal.noisy), self.doubts[strays.labels != given]
@@ -83,7 +77,11 @@ class Probes:
 
     def _signal(self) -> Signal:
         evidence, labels = self.left_out(self.sample), self.labels[self.sample]
-        return find_signal(evidence, len(self.white), labels, self.vectors)
+        return find_signal(evidence, len(self.white), labels, self._vectors(self.sample))
+
+    def _vectors(self, rows: Ints) -> Floats:
+        """The features of these training rows, from all encoders side by side."""
+        return np.hstack([view[self.training_rows[rows]] for view in self.means])
 
     def _fit(self, noisy: bool) -> Calibration:
         labels = self.labels[self.sample]

@@ -14,7 +14,8 @@ from rennet.base.arrays import Bools, Floats, Ints
 from rennet.base.progress import track
 from rennet.cleansing.class_tables import ByRow, OnDemand, blocks, held_if_small
 from rennet.cleansing.correcting_probes import Probes
-from rennet.cleansing.least_squares import compact, sum_by
+from rennet.cleansing.least_squares import compact
+from rennet.numerics.sums import sum_by
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,12 @@ def score_folds(
     # Whether there is noise, and its rate, come from all the examples. Folds that disagreed on them
     # would give doubts that can't be compared.
     probes = Probes(means, hinted, everything, labels[examples.first], classes)
-    _, signal, overall = probes.fit(means)
+    _, signal, overall = probes.fit()
     del probes
     for fold in track(np.unique(folds), len(np.unique(folds)), "Scoring folds"):
         in_training = folds[examples.first] != fold
         probes = Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
-        strays, _, own = probes.fit(means, signal)
+        strays, _, own = probes.fit(signal)
         model, alone = replace(own, rate=overall.rate), probes.each_alone()
         for rows in blocks(np.flatnonzero(folds == fold), classes):
             at = examples.of_row[rows]
@@ -100,7 +101,7 @@ def score_rows(
     means = [examples.mean(compact(encoded, np.flatnonzero(fitted))) for encoded in features]
     hinted = [examples.standard_mean(hint, classes, in_training) for hint in hints]
     probes = Probes(means, hinted, in_training, labels[examples.first][in_training], classes)
-    strays, signal, model = probes.fit(means)
+    strays, signal, model = probes.fit()
     place = np.cumsum(in_training) - 1
     for was_fitted in (True, False):
         for rows in blocks(np.flatnonzero(fitted == was_fitted), classes):

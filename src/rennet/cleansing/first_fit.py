@@ -13,7 +13,7 @@ import numpy as np
 
 from rennet.base.arrays import Floats, Ints
 from rennet.cleansing.label_noise import LEAST_RATE, Noise, fit_flips, fit_weights
-from rennet.cleansing.least_squares import sum_by
+from rennet.numerics.sums import sum_by
 
 # The gain in log-likelihood that proves a model better than chance. A higher rate needs more, since
 # luck can pass for a weak signal under much noise. It is interpolated between two rates, as shares

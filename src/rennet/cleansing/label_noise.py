@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from rennet.base.arrays import Floats, Ints
-from rennet.cleansing.least_squares import sum_by
 from rennet.numerics.newton import Local, minimize_in_box
+from rennet.numerics.sums import sum_by
 
 # Bounds on the share of wrong labels. Beyond them, one can't be told from a classifier's mistake.
 LEAST_RATE, MOST_RATE = 0.005, 0.7

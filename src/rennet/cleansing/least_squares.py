@@ -1,7 +1,6 @@
 """Parts of a linear probe by ridge regression, whose closed form makes many fits cheap."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from rennet.base.arrays import Floats, Ints
 from rennet.numerics.slicing import stack_slices
@@ -23,14 +22,6 @@ def compact(features: Floats, fitted_on: Ints | slice = slice(None)) -> Floats:
     return stack_slices(
         lambda rows: np.asarray((features[rows] - pca.mean) @ axes, np.float32), len(features), 4096
     )
-
-
-def sum_by(values: Floats, ids: Ints, count: int) -> Floats:
-    """Sum the rows of `values` by their id. The result has `count` rows."""
-    members = csr_array(
-        (np.ones(len(ids), np.float32), (ids, np.arange(len(ids)))), (count, len(ids))
-    )
-    return np.asarray(members @ values)
 
 
 def ridge_penalty(training_rows: Floats, strength: float = 0.5) -> float:

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.linalg import solve
 
 from rennet.base.arrays import Bools, Floats, Ints
-from rennet.cleansing.least_squares import balance_scores, compact, ridge_penalty, sum_by
+from rennet.cleansing.least_squares import balance_scores, compact, ridge_penalty
 from rennet.numerics.neighbours import nearest, unit
 from rennet.numerics.slicing import map_slices, on_one_core, stack_slices
+from rennet.numerics.sums import sum_by
 from rennet.split.arms import Task
 
 RIDGES = (0.03, 0.3, 3.0)

@@ -14,8 +14,9 @@ from scipy.sparse import csr_array, dok_array
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.cleansing.class_tables import blocks
 from rennet.cleansing.label_noise import TINY
-from rennet.cleansing.least_squares import DIRECTIONS, sum_by
+from rennet.cleansing.least_squares import DIRECTIONS
 from rennet.numerics.statistics import auroc, wilson
+from rennet.numerics.sums import sum_by
 
 # A pair of classes needs this many strays, and this share of the cluster that they lie in.
 LEAST_STRAYS, LEAST_SHARE = 6, 0.1

@@ -14,12 +14,12 @@ constants were chosen on the development sets in docs/measurements.md.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import expit, logsumexp
 
 from rennet.base.arrays import Bools, Floats, Ints
 from rennet.numerics.neighbours import SEEN, nearest, unit
 from rennet.numerics.slicing import on_one_core, stack_slices
+from rennet.numerics.sums import sum_by
 from rennet.numerics.whitening import Whitening
 
 # The least spreads, in radians and in logits. Without them, an archive of very similar images would
@@ -182,7 +182,7 @@ def _remoteness(vectors: Floats, classes: Ints, weights: Floats) -> Floats:
     """How much further each image is from the other classes' mean than its class's baseline."""
     if not classes.any():
         return np.zeros(len(classes))
-    sums = csr_array((weights.astype(np.float32), (classes, np.arange(len(classes))))) @ vectors
+    sums = sum_by(vectors, classes, classes.max() + 1, weights)
     others = unit(sums.sum(axis=0) - sums)
     cosines = stack_slices(
         lambda rows: np.vecdot(vectors[rows], others[classes[rows]]), len(classes), BLOCK
@@ -195,8 +195,8 @@ def _angles(vectors: Floats, classes: Ints, weights: Floats) -> Floats:
 
     The archive's own centre counts as one image of every class, so that a class of one has one.
     """
-    weights, rows = weights.astype(np.float32), np.arange(len(vectors))
-    sums = csr_array((weights, (classes, rows))) @ vectors + unit((weights @ vectors)[None])
+    weights = weights.astype(np.float32)
+    sums = sum_by(vectors, classes, classes.max() + 1, weights) + unit((weights @ vectors)[None])
     centres = unit(sums)
 
     def cosines(block: slice) -> Floats:

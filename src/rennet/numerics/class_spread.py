@@ -4,14 +4,13 @@ Logistic regression and the discriminant both start from these, so they are comp
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh, qr
-from scipy.sparse import csr_array
 
 from rennet.base.arrays import Floats, Ints
 from rennet.numerics.slicing import map_slices, on_one_core, slices
+from rennet.numerics.sums import sum_by
 
 # Rows are taken in blocks of one size and summed in order, so no result depends on the cores.
 BLOCK = 1024
@@ -83,7 +82,5 @@ class ClassSpread:
         residuals = self.standard(rows) - self.means[self.class_of[rows]]
         return np.asarray(residuals.T @ residuals)
 
-    def _class_sums(self, rows: slice) -> Any:
-        own = self.class_of[rows]
-        members = np.ones(len(own), np.float32), (own, np.arange(len(own)))
-        return csr_array(members, (len(self.present), len(own))) @ self.standard(rows)
+    def _class_sums(self, rows: slice) -> Floats:
+        return sum_by(self.standard(rows), self.class_of[rows], len(self.present))
